@@ -48,7 +48,6 @@ import itertools
 import json
 import locale
 import marshal
-import platform
 import re
 import selectors
 import signal
@@ -57,8 +56,8 @@ import struct
 import subprocess
 import threading
 import time
-from typing import Any, BinaryIO, Callable, Dict, Generic, Iterable, Iterator, List, Mapping, NamedTuple
-from typing import Optional, Sequence, Set, Tuple, TypeVar, Union
+from typing import Any, BinaryIO, Callable, Dict, Generic, Iterable, Iterator, List, Mapping, Match
+from typing import NamedTuple, Optional, Sequence, Set, Tuple, TypeVar, Union
 
 if sys.platform == "win32":
     import _winapi
@@ -286,6 +285,10 @@ def one_line(text: object, most: int = 400) -> str:
     return line if len(line) <= most else line[: most - 3].rpartition(" ")[0] + " ..."
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" + ("" if count == 1 else "s")
+
+
 def size_text(size: float) -> str:
     gib = size / (1024 * MIB)
     return f"{size / MIB:.0f} MiB" if gib < 1 else f"{round(gib, 1 if gib < 10 else 0):g} GiB"
@@ -314,7 +317,7 @@ class Result(NamedTuple):
         return joined([f"{name} {self.problem or 'gave an unknown answer'}", words], ": ")
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytearray) -> str:
     for encoding in ("utf-8", "oem", locale.getpreferredencoding(False)):
         with contextlib.suppress(UnicodeError, LookupError):
             return data.decode(encoding)
@@ -366,6 +369,7 @@ class Host:
         self.timeout_text = f"timed out after {timeout:g} s"
         self.interrupted = False
         self.running: Dict[subprocess.Popen[bytes], str] = {}
+        self.listings: Dict[str, Set[str]] = {}
         self.platform = get_platform()
         self.environ = dict(os.environ)
         self.executable, self.prefix, self.base_prefix = sys.executable or "", sys.prefix, sys.base_prefix
@@ -404,7 +408,12 @@ class Host:
             kill_tree(process)
 
     def execute(
-        self, command: Union[str, Sequence[str]], label: str, env: Mapping[str, str], feed: bytes = b"", most: int = MIB
+        self,
+        command: Union[str, Sequence[str]],
+        label: str,
+        env: Mapping[str, str],
+        feed: bytes = b"",
+        most: int = MIB // 2,
     ) -> Result:
         """Runs a program until it ends or time is up, and leaves none of its processes behind."""
         if self.time_left() <= 0:
@@ -444,7 +453,7 @@ class Host:
                 ended = process.poll() is not None
                 if ended:
                     kill_tree(process)  # a grandchild may still hold the pipes
-                ready = readable(pipes, 0 if ended else 0.05 if pipes else 0.001)
+                ready = readable(pipes, 0.05 if pipes and not ended else 0.001)
                 if ended and not ready:
                     break
                 for pipe in ready:
@@ -452,10 +461,10 @@ class Host:
                     pipes[pipe] += chunk
                     if not chunk:
                         del pipes[pipe]
-                del err[:-most]
-        code = process.poll()
+                del err[: -most // 8]
         if len(out) > most:
-            return Result(None, decode(out[: out.rfind(b"\n") + 1]), "", "printed too much", True)
+            return Result(None, decode(out[: out.rfind(b"\n", 0, most // 8) + 1]), "", "printed too much", True)
+        code = process.poll()
         problem = self.out_of_time() if code is None else exit_problem(code)
         return Result(code, decode(out), decode(err), problem, bool(problem) and not self.interrupted)
 
@@ -503,6 +512,12 @@ class Host:
         except (OSError, ValueError):
             return []
 
+    def entries(self, folder: str) -> Set[str]:
+        """The names in a folder of the search path, which are asked for many times."""
+        if folder not in self.listings:
+            self.listings[folder] = set(self.listdir(folder))
+        return self.listings[folder]
+
     def stat(self, path: str) -> Optional[os.stat_result]:
         try:
             return os.stat(path)
@@ -543,19 +558,20 @@ class Host:
 
     def windows(self) -> Dict[str, Any]:
         """Asks Windows itself: wmic is gone from new releases, and PowerShell is slow."""
-        if sys.platform != "win32":
-            return {}
-        version, kernel32, memory = sys.getwindowsversion(), ctypes.WinDLL("kernel32"), (ctypes.c_uint64 * 8)(64)
-        kernel32.GlobalMemoryStatusEx(memory)  # a 64-byte structure that starts with its size, then the total
-        facts = {"version": version[:3], "client": version.product_type == 1, "memory": memory[1]}
-        features = {"avx": 39, "avx2": 40, "avx512f": 41}
-        facts["features"] = [name for name in features if kernel32.IsProcessorFeaturePresent(features[name])]
-        for key, name in (
-            (r"SOFTWARE\Microsoft\Windows NT\CurrentVersion", "ProductName"),
-            (r"HARDWARE\DESCRIPTION\System\CentralProcessor\0", "ProcessorNameString"),
-        ):
-            with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
-                facts[name] = winreg.QueryValueEx(opened, name)[0]
+        facts: Dict[str, Any] = {}
+        if sys.platform == "win32":
+            version, kernel32 = sys.getwindowsversion(), ctypes.WinDLL("kernel32")
+            memory = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX: its own size, then the total
+            kernel32.GlobalMemoryStatusEx(memory)
+            features = {"avx": 39, "avx2": 40, "avx512f": 41}
+            facts.update(version=version[:3], client=version.product_type == 1, memory=memory[1])
+            facts["features"] = [name for name in features if kernel32.IsProcessorFeaturePresent(features[name])]
+            for key, name in (
+                (r"SOFTWARE\Microsoft\Windows NT\CurrentVersion", "ProductName"),
+                (r"HARDWARE\DESCRIPTION\System\CentralProcessor\0", "ProcessorNameString"),
+            ):
+                with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
+                    facts[name] = winreg.QueryValueEx(opened, name)[0]
         return facts
 
 
@@ -711,7 +727,7 @@ def child_main(job: Dict[str, Any]) -> None:
     built = ask("import", import_torch) if job["torch"] else None
     package = job["package"]
     if package:
-        if not built and job["bar_torch"]:
+        if not built and (job["torch"] or job["shadow"]):  # the package must not run a torch.py in its place
             sys.modules["torch"] = None  # type: ignore[assignment]
         sys.path.insert(0, job["cwd"])
         ask("package", lambda: str(getattr(importlib.import_module(package), "__version__", "")))
@@ -742,7 +758,7 @@ class Answers:
                     self.replies[stage] = reply
         if stage not in self.replies and (result.at_fault or result.code == 0):
             self.timed_out = result.code is None
-            self.replies[stage] = {"error": last_words(result), "trace": result.err[-20000:].partition("\n")[2]}
+            self.replies[stage] = {"error": last_words(result), "trace": result.err}
             self.reason = f"not reached: {stage_name(stage)} failed"
         elif result.problem:
             self.reason = f"the import {result.problem}"
@@ -757,6 +773,9 @@ class Answers:
 
     def value(self, stage: str) -> Any:
         return self.replies.get(stage, {}).get("value")
+
+    def trace(self, stage: str) -> str:
+        return str(self.replies.get(stage, {}).get("trace", ""))
 
     def absence(self, stage: str) -> Missing:
         if stage not in self.replies:
@@ -778,12 +797,13 @@ def stage_name(stage: str) -> str:
 
 
 def last_words(result: Result) -> str:
-    """How a child ended, where it was, and what it printed last."""
+    """How a child ended, where faulthandler says that it was, and what it printed last."""
     said, *dump = re.split(r"Fatal Python error: |Windows fatal exception: |Timeout \(\d", result.err, maxsplit=1)
-    frames = re.findall(r'^  File "([^<"\n]+)", line (\d+)', "".join(dump).split("Thread 0x")[-1], re.M)
+    frames = re.findall(r'^  File "([^<"\n]+)", line (\d+)', "".join(dump).split("hread 0x")[-1], re.M)
     places = [f"at {path}:{line}" for path, line in frames if not re.search("ctypes|importlib", path)]
-    words = one_line(" ".join([line for line in said[-20000:].splitlines() if line.strip()][-3:]), 300)
-    return joined([joined(["the process", result.problem or "exited early", *places[:1]], " "), words], ": ")
+    words = " ".join([line for line in said.splitlines() if line.strip()][-3:])
+    ending = joined(["the process", result.problem or "exited early", *places[:1]], " ")
+    return joined([ending, one_line(words, 300)], ": ")
 
 
 # ---- Probes: each asks the Host about one thing, and hands the text to a pure parser --------------------------
@@ -894,8 +914,8 @@ def mac_system(host: Host) -> Facts:
 def probe_system(survey: Survey) -> Facts:
     host = survey.host
     describe = {"linux": linux_system, "win32": windows_system, "darwin": mac_system}.get(host.platform)
-    facts = describe(host) if describe else {"os": host.platform, "python_platform": platform.platform()}
-    return {"libc_version": "N/A", **facts}
+    facts = {"os": host.platform, "libc_version": "N/A", "python_platform": f"{host.platform}-{host.kernel}"}
+    return {**facts, **describe(host)} if describe else facts
 
 
 def surroundings(survey: Survey) -> str:
@@ -989,7 +1009,7 @@ def probe_cpu(survey: Survey) -> Facts:
     usable = min(host.usable_cpus, cgroup_limit(host, "cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
     counts = [f"{dotted(numbers(cpu.get('count'))) or host.cpu_count} ({round(usable, 1):g} usable)"]
     for unit in ("socket", "NUMA node"):
-        counts += [f"{count} {unit}" + "s" * (count != 1) for count in numbers(cpu.get(unit))]
+        counts += [counted(count, unit) for count in numbers(cpu.get(unit))]
     flags = cpu["flags"].split()
     features = " ".join(name for name in CPU_FEATURES.split() if name in flags) or ("none" if flags else "")
     lines = {"Model name": cpu["model"], "CPU(s)": joined(counts), "Features": features, "Memory": cpu["memory"]}
@@ -1055,10 +1075,6 @@ def name_and_version(host: Host, dist: str) -> Tuple[str, str]:
     head, stem = metadata(host, dist, 4096), os.path.basename(dist).rpartition(".")[0]
     name = find(r"^Name: *([\w.-]{1,200}) *$", head) or find(r"\A([\w.]+)", stem)
     return name, find(r"^Version: *([\w.!+-]{1,200})", head) or find(r"-(\d[\w.!+]*)", stem) or "unknown"
-
-
-def installed_versions(survey: Survey, name: str) -> List[str]:
-    return [name_and_version(survey.host, dist)[1] for dist in survey.need(distributions).get(package_key(name), [])]
 
 
 @probe("pip_packages")
@@ -1158,29 +1174,33 @@ def find_modules(host: Host, name: str, folders: Iterable[str]) -> List[str]:
     """What `import name` could get, in order, without running any of it."""
     found: Dict[str, str] = {}
     suffixes = importlib.machinery.all_suffixes()
-    for base in (os.path.join(folder, name) for folder in folders if folder):
-        is_package = host.is_folder(base) and any(host.exists(base, "__init__" + suffix) for suffix in suffixes)
-        for path in [base] if is_package else [base + suffix for suffix in suffixes if host.exists(base + suffix)][:1]:
-            found.setdefault(host.real(path), path)
+    for folder in folders:
+        entries, base = host.entries(folder), os.path.join(folder, name)
+        files = [base + suffix for suffix in suffixes if name + suffix in entries]
+        if name in entries and any(host.exists(base, "__init__" + suffix) for suffix in suffixes):
+            found.setdefault(host.real(base), base)
+        elif files:
+            found.setdefault(host.real(files[0]), files[0])
     return list(found.values())
+
+
+def is_built_torch(host: Host, folder: str) -> bool:
+    files = host.listdir(folder) + host.listdir(os.path.join(folder, "lib"))
+    return "version.py" in files and any(re.match(r"(_C\.|(lib)?torch).*(so|pyd|dll|dylib)$", name) for name in files)
 
 
 def locate_torch(survey: Survey) -> TorchPlace:
     host = survey.host
     path = sorted(host.path, key=lambda folder: host.real(folder) == host.real(host.cwd))
+    local = find_modules(host, "torch", [host.cwd])
+    if local and is_built_torch(host, local[0]):
+        return TorchPlace(local, "", path, [host.cwd])
     found = find_modules(host, "torch", path) or list(filter(None, [host.hooked_module("torch")]))
-    # The name is checked again because Python, unlike some file systems, minds its case.
-    local = [one for one in find_modules(host, "torch", [host.cwd]) if os.path.basename(one) in host.listdir(host.cwd)]
-    if local and host.exists(local[0], "version.py"):
-        files = host.listdir(local[0]) + host.listdir(os.path.join(local[0], "lib"))
-        if any(re.match(r"(_C\.|(lib)?torch).*(so|pyd|dll|dylib)$", name) for name in files):
-            return TorchPlace(local, "", path, [host.cwd])
-    local_real = [host.real(one) for one in local]
-    packages = [one for one in found if host.is_folder(one)]
-    strangers = [one for one in packages if host.real(one) not in local_real]
-    copies = strangers or packages or [one for one in found if host.real(one) not in local_real]
-    ahead = local + (found[: found.index(copies[0])] if copies else [])
-    shadows = [one for one in ahead if not copies or host.real(one) != host.real(copies[0])]
+    elsewhere = [one for one in found if host.real(one) not in map(host.real, local)]
+    # A package is preferred to a lone torch.py, and one in the working directory counts only if it is the only one.
+    copies = list(filter(host.is_folder, elsewhere)) or list(filter(host.is_folder, found)) or elsewhere
+    ahead = local + found[: found.index(copies[0])] if copies else local
+    shadows = [one for one in ahead if host.real(one) not in map(host.real, copies[:1])]
     path.sort(key=lambda folder: folder in map(os.path.dirname, shadows))
     return TorchPlace(copies, shadows[0] if shadows else "", path, [])
 
@@ -1206,7 +1226,7 @@ def ask_child(survey: Survey, package: str = "", env: Optional[Mapping[str, str]
         "cwd": host.cwd,
         "package": package,
         "torch": bool(place.copies) and package != "paddle",
-        "bar_torch": bool(place.copies or place.shadow),  # a package must not run a torch.py, or fail torch again
+        "shadow": place.shadow,
         "version_names": VERSION_NAMES,
         "libraries": {} if package else survey.need(core_libraries),
     }
@@ -1259,7 +1279,8 @@ def parse_config(text: str) -> Dict[str, str]:
 
 
 def torch_config(survey: Survey) -> Dict[str, str]:
-    return collections.defaultdict(str, parse_config(str(survey.need(ask_child).value("__config__.show()") or "")))
+    text = survey.need(ask_child).value("__config__.show()")
+    return collections.defaultdict(str, parse_config(str(text)) if text else {})
 
 
 def is_on(switch: str) -> bool:
@@ -1297,8 +1318,8 @@ def probe_import(survey: Survey) -> Facts:
         "torch_location": re.sub(r".__init__\.py$", "", str(survey.need(torch_build).get("__file__") or copies[0])),
         "torch_import": outcome,
         "clues": [Clue("numpy", one_line(text.split(" (Triggered")[0])) for text in warned[:1]],
-        "details": [("torch.__config__.show()", answers.value("__config__.show()") or "")]
-        + [(f"Traceback of {stage_name(stage)}", answers.replies[stage]["trace"]) for stage in answers.failures()],
+        "details": [("torch.__config__.show()", str(answers.value("__config__.show()") or ""))]
+        + [(f"Traceback of {stage_name(stage)}", answers.trace(stage)) for stage in answers.failures()],
     }
 
 
@@ -1329,34 +1350,43 @@ def probe_backends(survey: Survey) -> Facts:
     }
 
 
-@torch_probe("torch_build torch_cpu_libraries torch_features")
-def probe_build(survey: Survey) -> Facts:
-    answers, config = survey.need(ask_child), survey.need(torch_config)
-    if not any(config.values()):
-        raise answers.absence("__config__.show()")
+def name_each(versions: Mapping[str, str]) -> str:
+    return joined(f"{name} {version}" for name, version in versions.items() if version)
+
+
+def build_summary(survey: Survey, config: Mapping[str, str]) -> str:
     # Clang also claims to be GCC 4.2.
     compiler = next((f"{name} {config[name]}" for name in ("MSVC", "Clang", "GCC") if config[name]), "")
-    abi = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or str(answers.value("abi"))
-    abi = "" if abi == "None" or survey.host.platform != "linux" else "CXX11 ABI" if is_on(abi) else "pre-CXX11 ABI"
-    year = {"1997": "98", "2001": "20"}.get(config["C++"], config["C++"][2:])
+    year = {"1997": "98"}.get(config["C++"], config["C++"][2:])
+    abi = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or survey.need(ask_child).value("abi")
+    abi_name = "CXX11 ABI" if is_on(str(abi)) else "pre-CXX11 ABI"
+    has_abi = abi is not None and survey.host.platform == "linux"
     commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or survey.need(torch_build).get("git_version"))
+    standard, revision = year and f"C++{year}", commit and f"commit {commit}"
+    return joined([config["BUILD_TYPE"], compiler, standard, abi_name if has_abi else "", revision])
+
+
+@torch_probe("torch_build torch_cpu_libraries torch_features")
+def probe_build(survey: Survey) -> Facts:
+    config = survey.need(torch_config)
+    if not any(config.values()):
+        raise survey.need(ask_child).absence("__config__.show()")
+    switches = {
+        key[4:]: is_on(value) for key, value in sorted(config.copy().items()) if key.startswith("USE_") and value
+    }
     libraries = {
-        "MKL": config["MKL"] or ("yes" if is_on(config["USE_MKL"]) else "none"),
-        "oneDNN": config["oneDNN"] or ("yes" if is_on(config["USE_MKLDNN"]) else "none"),
-        "OpenMP": config["OpenMP"] or config["OpenMP date"] or ("yes" if is_on(config["USE_OPENMP"]) else "none"),
+        "MKL": config["MKL"] or ("yes" if switches.get("MKL") else "none"),
+        "oneDNN": config["oneDNN"] or ("yes" if switches.get("MKLDNN") else "none"),
+        "OpenMP": config["OpenMP"] or config["OpenMP date"] or ("yes" if switches.get("OPENMP") else "none"),
         "BLAS": config["BLAS_INFO"] or config["BLAS"],
         "LAPACK": config["LAPACK_INFO"] or config["LAPACK"],
     }
-    listed = joined(f"{name} {version}" for name, version in libraries.items() if version)
-    switches = sorted(key[4:] for key in list(config) if key.startswith("USE_") and config[key])
-    switches = [name for name in switches if name not in SWITCHES_SHOWN_ELSEWHERE]
-    on, off = ([name for name in switches if is_on(config["USE_" + name]) == state] for state in (True, False))
+    on = " ".join(name for name in switches if switches[name] and name not in SWITCHES_SHOWN_ELSEWHERE)
+    off = " ".join(name for name in switches if not switches[name] and name not in SWITCHES_SHOWN_ELSEWHERE)
     return {
-        "torch_build": joined(
-            [config["BUILD_TYPE"], compiler, year and f"C++{year}", abi, commit and f"commit {commit}"]
-        ),
-        "torch_cpu_libraries": joined([listed, config["capability"]], "; "),
-        "torch_features": (" ".join(on) or "none") + ("; off: " + " ".join(off) if off else ""),
+        "torch_build": build_summary(survey, config) or Missing("this torch does not say"),
+        "torch_cpu_libraries": joined([name_each(libraries), config["capability"]], "; "),
+        "torch_features": joined([on or "none", off and f"off: {off}"], "; "),
     }
 
 
@@ -1394,28 +1424,25 @@ def probe_gpu_build(survey: Survey) -> Facts:
         return dict(facts, torch_gpu_libraries=f"XPU, oneAPI {dotted(map(int, xpu.groups()))}" if xpu else "none")
     dnn = survey.need(torch_dnn)
     dnn_text = "" if isinstance(dnn, Missing) else dnn or "none"
+    nccl = "none" if config["USE_NCCL"] and not is_on(config["USE_NCCL"]) else nccl_text(answers.value("nccl"))
+    magma = config["Magma"] or {True: "yes", False: "none"}.get(answers.value("magma"), "")
     if build.get("hip"):
         hip = loaded_and_built(config["HIP"], config["built HIP"])
-        unprinted = (
-            Missing("torch prints it only with a usable GPU") if answers.value("import") else answers.absence("")
-        )
-        facts.update(hip_runtime_version=hip or unprinted, miopen_runtime_version=dnn)
-        libraries = {"HIP": hip or build["hip"], "MIOpen": dnn_text}
+        reason = "torch gives it only with a usable GPU" if answers.value("__config__.show()") else answers.reason
+        facts.update(hip_runtime_version=hip or Missing(reason), miopen_runtime_version=dnn)
+        libraries = {"HIP": hip or build["hip"], "MIOpen": dnn_text, "RCCL": nccl, "Magma": magma}
     else:
         cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]
-        libraries = {"CUDA": cuda, "cuDNN": dnn_text}
-    without_nccl = "none" if config["USE_NCCL"] and not is_on(config["USE_NCCL"]) else ""
-    libraries["RCCL" if build.get("hip") else "NCCL"] = without_nccl or nccl_text(answers.value("nccl"))
-    libraries["Magma"] = config["Magma"] or {"True": "yes", "False": "none"}.get(str(answers.value("magma")), "")
-    facts["torch_gpu_libraries"] = joined(f"{name} {version}" for name, version in libraries.items() if version)
-    archs = str(answers.value("archs") or config["archs"]).replace(";", " ")
-    return dict(facts, torch_gpu_architectures=archs or answers.absence("archs"))
+        libraries = {"CUDA": cuda, "cuDNN": dnn_text, "NCCL": nccl, "Magma": magma}
+    archs = str(answers.value("archs") or config["archs"]).replace(";", " ") or answers.absence("archs")
+    return dict(facts, torch_gpu_libraries=name_each(libraries), torch_gpu_architectures=archs)
 
 
 # ---- Probes of the install: other copies, pinned wheels, recorded files and the loader's variables
 
 GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)"
 LOADER_ERROR = r"undefined symbol|version incompatibility|\.so\b|\.dll\b|\.dylib\b"
+FAITHFUL_INSTALLERS = ("", "pip", "uv", "poetry", "pdm")  # conda and distributions strip, patch and move libraries
 
 
 class Requirement(NamedTuple):
@@ -1431,43 +1458,40 @@ class Library(NamedTuple):
     size: int  # as recorded
 
 
-def marker_holds(marker: str, values: Mapping[str, str]) -> bool:
+def marker_holds(marker: str, values: Mapping[str, Sequence[str]]) -> bool:
     """Evaluates a requirement's marker. A test that it does not know counts as false, which raises no alarm."""
 
-    def compare(match: Any) -> str:
+    def compare(match: "Match[str]") -> str:
         name, operator, wanted = match.groups()
-        have, want = (numbers(text) if name == "python_version" else (text,) for text in (values.get(name), wanted))
-        sign = "" if name not in values else "=" if have == want else "<" if have < want else ">"  # type: ignore[operator]
-        return "1" if sign and (sign != "=" if operator == "!=" else sign in operator) else "0"
+        if name == "python_version":
+            have, want = numbers(values[name][0]), numbers(wanted)
+            signs = {"<": have < want, "=": have == want, ">": have > want}
+            return str(have != want if operator == "!=" else any(signs[sign] for sign in operator))
+        return str(name in values and operator == ("==" if wanted in values[name] else "!="))
 
     def combine(flat: str) -> str:
-        return "1" if any(set(terms.split()) <= {"1", "and"} for terms in flat.split(" or ")) else "0"
+        return str(any(set(terms.split()) <= {"True", "and"} for terms in flat.split(" or ")))
 
     marker = re.sub(r"""\b(\w+) *([<>]=?|[=!]=) *['"]([^'"]*)['"]""", compare, marker)
     for _ in range(marker.count("(")):
         marker = re.sub(r"\(([^()]*)\)", lambda match: f" {combine(match.group(1))} ", marker)
-    return combine(marker) == "1"
+    return combine(marker) == "True"
 
 
 def requirements(host: Host, dist: str, extras: str = "") -> List[Requirement]:
     values = {
-        "sys_platform": host.platform,
-        "platform_system": {"win32": "Windows"}.get(host.platform, host.platform.capitalize()),
-        "platform_machine": host.machine,
-        "python_version": dotted(numbers(host.python_version)[:2]),
+        "sys_platform": [host.platform],
+        "platform_system": ["Windows" if host.platform == "win32" else host.platform.capitalize()],
+        "platform_machine": [host.machine],
+        "python_version": [dotted(numbers(host.python_version)[:2])],
+        "extra": extras.replace(" ", "").split(","),
     }
-    wanted = [dict(values, extra=extra.strip()) for extra in extras.split(",")]
     pattern = r"^Requires-Dist: *([\w.-]+) *(?:\[([^\]\n]*)\])?([^;\n]*);?(.{0,1000})"
     return [
         Requirement(package_key(name), its_extras, re.sub(r"[()\s]", "", spec))
         for name, its_extras, spec, marker in re.findall(pattern, metadata(host, dist), re.M)
-        if not marker.strip() or any(marker_holds(marker, one) for one in wanted_by(marker, wanted))
+        if (extras or "extra" not in marker) and marker_holds(marker, values)
     ]
-
-
-def wanted_by(marker: str, choices: List[Dict[str, str]]) -> List[Dict[str, str]]:
-    """Spares the evaluation for each extra that the marker does not even name."""
-    return [one for one in choices if one["extra"] in marker] if "extra" in marker else choices[:1]
 
 
 def meets_pin(version: str, spec: str) -> bool:
@@ -1493,39 +1517,33 @@ def torch_dists(survey: Survey) -> List[str]:
 
 
 def dependencies(survey: Survey) -> Tuple[List[str], List[Clue]]:
-    """The metadata folders of torch and of all it requires, and the GPU wheels that miss their pins."""
-    found, clues = survey.need(distributions), []
+    """The metadata folders of torch and all it requires; and what is missing, or a GPU wheel that misses its pin."""
+    found, clues, seen = survey.need(distributions), [], {"torch"}
     queue = [(dist, "") for dist in survey.need(torch_dists)[:1]]
-    seen = {"torch"}
     for dist, extras in queue:
         for name, its_extras, spec in requirements(survey.host, dist, extras):
             if name in seen:
                 continue
             seen.add(name)
-            versions = installed_versions(survey, name)
-            if re.match(GPU_WHEEL, name) and not any(meets_pin(version, spec) for version in versions):
-                text = f"torch needs {name}{spec}, " + (
-                    f"but {versions[0]} is installed" if versions else "which is missing"
-                )
-                clues.append(Clue("pin", text, name + (f"[{its_extras}]" if its_extras else "") + spec))
-            elif not versions:
-                clues.append(Clue("requirement", f"torch needs {name}{spec}, which is missing", name + spec))
+            versions = [name_and_version(survey.host, one)[1] for one in found.get(name, [])]
+            is_gpu_wheel = re.match(GPU_WHEEL, name)
+            if not any(meets_pin(version, spec) or not is_gpu_wheel for version in versions):
+                state = f"but {versions[0]} is installed" if versions else "which is missing"
+                requirement = name + (its_extras and f"[{its_extras}]") + spec
+                kind = "pin" if is_gpu_wheel else "requirement"
+                clues.append(Clue(kind, f"torch needs {name}{spec}, {state}", requirement, name))
             elif len(versions) == 1:  # of two records, one is stale and would only mislead
                 queue.append((found[name][0], its_extras))
     return [dist for dist, _ in queue], clues
 
 
 def recorded_libraries(host: Host, dist: str) -> List[Library]:
-    rows = (
-        line.rsplit(",", 2)
-        for line in host.read(os.path.join(dist, "RECORD"), 8 * MIB).splitlines()
-        if ".h," not in line
-    )
-    return [
-        Library(dist, row[0], os.path.join(os.path.dirname(dist), row[0]), int(find(r"\A(\d{1,15})\Z", row[2]) or 0))
-        for row in rows
-        if len(row) == 3 and re.search(r"\.(so(\.\d+){0,4}|dll|dylib|pyd)$|^torch/__init__\.py$", row[0])
-    ]
+    record, libraries = "\n" + host.read(os.path.join(dist, "RECORD"), 8 * MIB), []
+    # Searching for the suffix, not the whole row, is five times as fast on torch's 12,000 rows.
+    for match in re.finditer(r"\.(?:so[.\d]{0,20}|dll|dylib|pyd)(?=,[^,\n]{0,200},(\d{0,15}))", record):
+        name = record[max(0, match.end() - 500) : match.end()].rpartition("\n")[2]
+        libraries.append(Library(dist, name, os.path.join(os.path.dirname(dist), name), int(match.group(1) or 0)))
+    return libraries
 
 
 def shipped_libraries(survey: Survey) -> List[Library]:
@@ -1570,37 +1588,42 @@ def other_claims(survey: Survey) -> Dict[Tuple[str, int], str]:
     return {(one.path, one.size): dist for dist in dists for one in recorded_libraries(survey.host, dist)}
 
 
-def library_damage(survey: Survey, library: Library, error: str) -> Optional[Clue]:
-    """`error` is torch's own, if it is hurt and nothing else explains it."""
+def library_harm(survey: Survey, library: Library, error: str) -> Tuple[str, str]:
+    """What is wrong with a library, if anything, and who did it. `error` is torch's own, if still unexplained."""
     host, status = survey.host, survey.host.stat(library.path)
-    if status and (status.st_size == library.size or not library.size or library.name.endswith(".py")):
-        return None
-    name, version = name_and_version(host, library.dist)
-    repackaged = installer_of(host, library.dist) not in (
-        "",
-        "pip",
-        "uv",
-        "poetry",
-        "pdm",
-    )  # it may strip or move files
-    if repackaged and os.path.basename(library.name) not in error and not (status and is_cut_short(host, library.path)):
-        return None
-    rival = ""
+    if status and library.size in (0, status.st_size):
+        return "", ""
+    is_cut = is_cut_short(host, library.path)
+    is_faithful = installer_of(host, library.dist) in FAITHFUL_INSTALLERS
+    if not (is_faithful or is_cut or os.path.basename(library.name) in error):
+        return "", ""
     if not status:
-        harm = "is gone"
-    else:
-        claimant = survey.need(other_claims).get((library.path, status.st_size))
-        rival = name_and_version(host, claimant)[0] if claimant else ""
-        cut = is_cut_short(host, library.path)
-        if rival and package_key(rival) != package_key(name):
-            harm = f"was overwritten by {rival}"
-        elif status.st_size < library.size and (cut or not status.st_size or (error and cut is None)):
-            harm, rival = f"is cut short ({status.st_size} of {library.size} bytes)", ""
-        elif re.search(LOADER_ERROR, error):
-            return Clue("resized", f"{library.name} of {name} is not the size recorded", f"{name}=={version}")
-        else:
-            return None
-    return Clue("damage", f"{library.name} of {name} {harm}", f"{name}=={version}", rival)
+        return "gone", ""
+    claimant = survey.need(other_claims).get((library.path, status.st_size))
+    rival = name_and_version(host, claimant)[0] if claimant else ""
+    if rival and package_key(rival) != package_key(name_and_version(host, library.dist)[0]):
+        return f"overwritten by {rival}", rival
+    if status.st_size < library.size and (is_cut or not status.st_size or (error and is_cut is None)):
+        return "cut short", ""
+    return "resized" if re.search(LOADER_ERROR, error) else "", ""
+
+
+def damaged_files(survey: Survey, error: str, has_other_cause: bool) -> List[Clue]:
+    harmed = collections.defaultdict(list)
+    for library in survey.need(shipped_libraries):
+        harm, rival = library_harm(survey, library, error)
+        if harm:
+            harmed[library.dist, harm, rival].append(os.path.basename(library.name))
+    # Libraries get stripped, so a size alone counts only as the last explanation left, and not when many differ.
+    proven = {key: files for key, files in harmed.items() if key[1] != "resized"}
+    if proven or has_other_cause or sum(map(len, harmed.values())) > 3:
+        harmed = collections.defaultdict(list, proven)
+    clues = []
+    for (dist, harm, rival), files in harmed.items():
+        name, version = name_and_version(survey.host, dist)
+        which = f"{files[0]} of {name} is" if len(files) == 1 else f"{files[0]} and {len(files) - 1} more of {name} are"
+        clues.append(Clue("damage", f"{which} {harm}", f"{name}=={version}", rival))
+    return clues
 
 
 def installer_of(host: Host, dist: str) -> str:
@@ -1612,7 +1635,6 @@ def loader_overrides(survey: Survey, shipped: Set[str]) -> List[Clue]:
     host, first = survey.host, survey.need(ask_child)
     failed = first.failures() + [stage for stage in first.replies if stage.startswith("load ") and first.error(stage)]
     wrong_driver = re.search(r"stub library|Error 80[34]", first.error("cuda.init()"))
-    needs_gpu = bool(wrong_driver or first.value("cuda.is_available()"))
     if first.timed_out or not (failed or wrong_driver):  # after a timeout, a warm cache would fake the proof
         return []
     separators = {"LD_PRELOAD": "[: ]", "LD_LIBRARY_PATH": "[:;]"}
@@ -1624,75 +1646,83 @@ def loader_overrides(survey: Survey, shipped: Set[str]) -> List[Clue]:
     def cures(suspects: Sequence[Tuple[str, str]]) -> bool:
         again = ask_child(survey, env=dict(host.environ, **without(suspects)))
         mended = all(stage in again.replies and not again.error(stage) for stage in ["import", *failed])
+        needs_gpu = wrong_driver or first.value("cuda.is_available()")  # losing the driver would hide some errors
         return mended and (not needs_gpu or bool(again.value("cuda.is_available()")))
 
-    held = {
-        (name, entry): [os.path.basename(entry)] if name == "LD_PRELOAD" else host.listdir(entry or os.curdir)
-        for name in entries
-        for entry in entries[name]
-    }
-    names = shipped | ({"libcuda.so.1"} if wrong_driver else set())
-    likely = [key for key in held if names.intersection(held[key])]
-    possible = [key for key in held if any(held[key]) and not any(file.startswith("libpython") for file in held[key])]
-    guilty = next(
-        (group for group in ([likely] if likely == possible else [likely, possible]) if group and cures(group)), []
-    )
+    held = {("LD_PRELOAD", entry): [os.path.basename(entry)] for entry in entries.get("LD_PRELOAD", []) if entry}
+    held.update({("LD_LIBRARY_PATH", one): host.listdir(one or ".") for one in entries.get("LD_LIBRARY_PATH", [])})
+    likely = [key for key in held if shipped.intersection(held[key]) or (wrong_driver and "libcuda.so.1" in held[key])]
+    possible = [key for key in held if held[key] and not any(file.startswith("libpython") for file in held[key])]
+    if likely and cures(likely):
+        guilty = likely
+    else:
+        guilty = possible if possible and possible != likely and cures(possible) else []
     for suspect in guilty[:8]:  # each acquittal costs an import
         rest = [one for one in guilty if one != suspect]
-        guilty = rest if rest and cures(rest) else guilty
-    return [
-        Clue(
-            "override", f"torch fails with {entry or '.'} in {name}, and works without it", name, without(guilty)[name]
-        )
-        for name, entry in guilty
-    ]
+        if rest and cures(rest):
+            guilty = rest
+    text = "torch fails with {} in {}, and works without it"
+    return [Clue("override", text.format(entry or ".", name), name, without(guilty)[name]) for name, entry in guilty]
+
+
+def hidden_copy(survey: Survey, winner: str, loser: str) -> Clue:
+    """Its subject is the loser's version. Its detail is what PYTHONPATH should be, or the winner's metadata."""
+    host, folder = survey.host, os.path.dirname(winner)
+    versions = [version_file(host, copy).get("__version__") or "of unknown version" for copy in (winner, loser)]
+    text = f"torch {versions[0]} in {folder} wins over torch {versions[1]} in {os.path.dirname(loser)}"
+    entries = host.environ.get("PYTHONPATH", "").split(os.pathsep)
+    kept = [one for one in entries if not one or host.real(os.path.join(host.cwd, one)) != host.real(folder)]
+    if kept != entries:
+        return Clue("pythonpath-copy", text, versions[1], os.pathsep.join(kept))
+    kind = "user-site-copy" if host.real(folder) == host.real(host.user_site) else "other-copy"
+    return Clue(kind, text, versions[1], joined(survey.need(torch_dists)))
 
 
 def other_copies(survey: Survey) -> List[Clue]:
     host, copies, dists = survey.host, survey.need(locate_torch).copies, survey.need(torch_dists)
+    if len(copies) != 1:
+        return [hidden_copy(survey, *copies[:2])] if copies else []
     recorded = [name_and_version(host, dist)[1] for dist in dists]
-    files = [version_file(host, copy).get("__version__") or "of unknown version" for copy in copies]
-    if len(copies) > 1:
-        folder = os.path.dirname(copies[0])
-        text = f"torch {files[0]} in {folder} wins over torch {files[1]} in {os.path.dirname(copies[1])}"
-        entries = host.environ.get("PYTHONPATH", "").split(os.pathsep)
-        kept = [one for one in entries if not one or host.real(os.path.join(host.cwd, one)) != host.real(folder)]
-        if kept != entries:
-            return [Clue("pythonpath-copy", text, "PYTHONPATH", os.pathsep.join(kept))]
-        in_user_site = host.real(folder) == host.real(host.user_site)
-        return [Clue("user-site-copy" if in_user_site else "second-copy", text, "torch" if dists else "")]
+    version = version_file(host, copies[0]).get("__version__") or "of unknown version"
     conda_version = find(r"\A\S+ (\S+)", survey.need(conda_records).get("pytorch"))
     by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in dists)
-    if copies and conda_version and by_pip and copies[0].startswith(host.prefix):
-        text = f"pip and conda (pytorch {conda_version}) both installed torch, and the files of {files[0]} win"
+    if conda_version and by_pip and copies[0].startswith(host.prefix):
+        text = f"pip and conda (pytorch {conda_version}) both installed torch, and the files of {version} win"
         return [Clue("pip-over-conda", text)]
-    return [
-        Clue("stale-record", f"torch {files[0]} wins, but {os.path.basename(dist)} also lies beside it", dist)
-        for dist, version in zip(dists[1:], recorded[1:])
-        if copies and version != recorded[0] and numbers(recorded[0]) == numbers(files[0])
-    ]
+    if len(set(recorded)) > 1 and numbers(recorded[0]) != numbers(version):
+        return [Clue("other-copy", f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
+    stale = [dist for dist, its_version in zip(dists, recorded) if its_version != recorded[0]]
+    return [Clue("stale-record", f"torch {version} wins over {os.path.basename(dist)}", dist) for dist in stale]
+
+
+def foreign_libraries(survey: Survey) -> List[str]:
+    """The GPU libraries that the child loaded from somewhere other than their wheels."""
+    libraries = [library for library in survey.need(shipped_libraries) if library.name.startswith("nvidia")]
+    own = {os.path.basename(library.name): library.path for library in libraries}
+    mapped = [path for path in survey.need(ask_child).value("mapped") or [] if os.path.basename(path) in own]
+    return [path for path in mapped if path != survey.host.real(own[os.path.basename(path)])]
 
 
 @probe("torch_install")
 def probe_install(survey: Survey) -> Facts:
-    host, place, dists = survey.host, survey.need(locate_torch), survey.need(torch_dists)
-    libraries, unmet = survey.need(shipped_libraries), survey.need(dependencies)[1]
+    host, place, libraries = survey.host, survey.need(locate_torch), survey.need(shipped_libraries)
     answers = survey.need(ask_child)
-    pins = [clue for clue in unmet if clue.kind == "pin" or "No module named" in answers.error("import")]
-    own_files = host.listdir(os.path.join(place.copies[0], "lib")) if place.copies else []
-    overrides = loader_overrides(survey, {os.path.basename(one.name) for one in libraries} | set(own_files))
+    lost_module = package_key(find(r"No module named '(\w+)'", answers.error("import")))
+    unmet = [clue for clue in survey.need(dependencies)[1] if clue.kind == "pin" or clue.detail == lost_module]
+    shipped = {os.path.basename(library.name) for library in libraries}
+    shipped.update(name for copy in place.copies[:1] for name in host.listdir(os.path.join(copy, "lib")))
+    overrides = loader_overrides(survey, shipped)
     error = "" if overrides or answers.timed_out else joined(map(answers.error, answers.failures()))
-    harms = [clue for clue in (library_damage(survey, library, error) for library in libraries) if clue]
-    # A library may be stripped or patched, so a size alone counts only if it is the last explanation left.
-    damage = [clue for clue in harms if clue.kind == "damage"] or ([] if pins or len(harms) > 3 else harms)
-    shadows = [Clue("shadow", f"{place.shadow} is imported in place of PyTorch", place.shadow)] if place.shadow else []
-    clues = shadows + other_copies(survey) + pins + damage + overrides
-    paths = {os.path.basename(one.name): host.real(one.path) for one in libraries if one.name.startswith("nvidia")}
-    mapped = [path for path in answers.value("mapped") or [] if paths.get(os.path.basename(path), path) != path]
-    installer = joined(installer_of(host, dist) for dist in dists[:1])
-    sound = joined(["one copy", installer and f"by {installer}"]) + ("; pins met, files intact" if libraries else "")
-    state = some([clue.text for clue in clues]) or (sound if place.copies else "N/A")
-    return {"torch_install": joined([state, mapped and f"loads {some(mapped, 2, ', ')}" or ""], "; "), "clues": clues}
+    clues = [Clue("shadow", f"{place.shadow} is imported in place of PyTorch", place.shadow)] if place.shadow else []
+    clues += other_copies(survey) + unmet + damaged_files(survey, error, bool(unmet)) + overrides
+    if clues or not place.copies:
+        state = some([clue.text for clue in clues]) or "N/A"
+    else:
+        installer = joined(installer_of(host, dist) for dist in survey.need(torch_dists)[:1])
+        state = "one copy" + (installer and f", by {installer}")
+        state += "; pins met, files intact" if libraries and installer in FAITHFUL_INSTALLERS else ""
+    foreign = some(foreign_libraries(survey), 1, " ")
+    return {"torch_install": joined([state, foreign and f"loaded from elsewhere: {foreign}"], "; "), "clues": clues}
 
 
 # ---- Probes of extensions: compiled packages that must fit torch
@@ -1711,11 +1741,12 @@ CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's 
 
 
 def module_location(survey: Survey, name: str) -> str:
-    host, asked = survey.host, any(package.split(".")[0] == name for package in survey.options.package)
-    folders = [host.cwd] * (asked and name != "torch") + survey.need(locate_torch).path
-    bare = [os.path.join(folder, name) for folder in folders if asked and folder]  # a namespace package has no __init__
-    found = find_modules(host, name, folders) or [host.hooked_module(name), *filter(host.is_folder, bare)]
-    return next(filter(None, found), "")
+    host, folders = survey.host, survey.need(locate_torch).path
+    if not any(package.split(".")[0] == name for package in survey.options.package):
+        return joined(find_modules(host, name, folders)[:1]) or host.hooked_module(name)
+    folders = folders if name == "torch" else [host.cwd, *folders]
+    namespaces = [os.path.join(folder, name) for folder in folders if name in host.entries(folder)]
+    return joined(find_modules(host, name, folders)[:1]) or host.hooked_module(name) or joined(namespaces[:1])
 
 
 def core_library(host: Host, location: str, stems: Sequence[str]) -> str:
@@ -1773,28 +1804,36 @@ def gpu_archs(host: Host, paths: Iterable[str]) -> str:
     return " ".join(sorted(archs, key=lambda arch: (arch[0] == "c", numbers(arch.partition("_")[2]), arch)))
 
 
+def load_outcome(survey: Survey, name: str) -> Tuple[str, str]:
+    """The status and the error of its core library's loading and, with --package, of its import."""
+    steps = [(survey.need(ask_child, name), "package")] if name in survey.options.package else []
+    if name in survey.need(core_libraries):
+        steps.append((survey.need(ask_child), f"load {name}"))
+    errors = [answers.error(stage) for answers, stage in steps if answers.error(stage)]
+    if errors:
+        return "does not load", errors[-1]  # the loader's own words, if there are any
+    if not steps:
+        return "no compiled library found", ""
+    answers, stage = steps[0]
+    return "loads" if stage in answers.replies else f"not loaded ({answers.reason})", ""
+
+
 def examine_extension(survey: Survey, name: str) -> Extension:
-    host, asked, top = survey.host, name in survey.options.package, name.split(".")[0]
+    host, is_asked, top = survey.host, name in survey.options.package, name.split(".")[0]
     location = survey.need(module_location, top)
     if not location:
         return Extension(name, status="not found")
-    library = survey.need(core_libraries).get(name)
-    archs = gpu_archs(host, [*compiled_files(host, location)] * asked + [library or ""])
-    found = survey.need(distributions).get(package_key(top), [])
-    dists = [] if os.path.dirname(location) == host.cwd and host.cwd not in host.path else found
-    specs = [one.spec for dist in dists[:1] for one in requirements(host, dist) if one.name == "torch"]
-    recorded = name_and_version(host, dists[0])[1] if dists else ""
-    steps = [(survey.need(ask_child, name), "package")] if asked else []
-    steps += [(survey.need(ask_child), f"load {name}")] if library is not None else []
-    version = (steps[0][0].value("package") if asked else "") or version_file(host, location).get("__version__")
-    error = next(filter(None, (answers.error(stage) for answers, stage in reversed(steps))), "")
-    if error or not steps:
-        status = "does not load" if error else "no compiled library found"
-    else:
-        answers, stage = steps[0]
-        status = "loads" if stage in answers.replies else f"not loaded ({answers.reason})"
-    requires = joined(specs if len(dists) == 1 else [], ",")
-    return Extension(name, one_line(version or recorded, 100), requires, archs, status, error, location * asked)
+    files = [survey.need(core_libraries).get(name, ""), *(compiled_files(host, location) if is_asked else [])]
+    archs, (status, error) = gpu_archs(host, files), load_outcome(survey, name)
+    is_local = os.path.dirname(location) == host.cwd and host.cwd not in host.path
+    dists = [] if is_local else survey.need(distributions).get(package_key(top), [])
+    version = survey.need(ask_child, name).value("package") if is_asked else ""
+    version = version or version_file(host, location).get("__version__")
+    version = version or joined(name_and_version(host, dist)[1] for dist in dists[:1])
+    requires = (
+        joined(one.spec for one in requirements(host, dists[0]) if one.name == "torch") if len(dists) == 1 else ""
+    )
+    return Extension(name, one_line(version, 100), requires, archs, status, error, location if is_asked else "")
 
 
 @probe("extensions extension_records")
@@ -1802,14 +1841,12 @@ def probe_extensions(survey: Survey) -> Facts:
     asked = survey.options.package
     names = dict.fromkeys([*(name for name in CORE_LIBRARIES if survey.need(module_location, name)), *asked])
     tasks = [Task(examine_extension, survey, name).start() for name in names]
-    records = tuple(task.result() for task in tasks)
-    entries = (
-        joined([f"{one.name} {one.version}".strip(), joined([one.status, one.error], ": "), one.archs, one.location])
-        for one in records
-    )
-    tried = [name for name in asked if survey.need(module_location, name.split(".")[0])]
-    replies = {name: survey.need(ask_child, name).replies.get("package", {}) for name in tried}
-    details = [(f"Traceback of import {name}", reply.get("trace", "")) for name, reply in replies.items()]
+    records, entries, details = tuple(task.result() for task in tasks), [], []
+    for one in records:
+        status = one.status + (one.error and f" ({one.error})")
+        entries.append(joined([f"{one.name} {one.version}".strip(), status, one.archs, one.location]))
+        if one.name in asked and one.error:
+            details.append((f"Traceback of import {one.name}", survey.need(ask_child, one.name).trace("package")))
     return {"extensions": "; ".join(entries) or "N/A", "extension_records": records, "details": details}
 
 
@@ -1837,7 +1874,6 @@ def probe_paddle(survey: Survey) -> Facts:
 
 # ---- Probes of GPUs, their drivers and their toolkits
 
-NVCC_RELEASE = r"release [\d.]+, V([\d.]+)"
 SMI_FIELDS = ["index", "name", "uuid", "driver_version", "memory.total", "compute_cap"]
 KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
 
@@ -1852,19 +1888,14 @@ class Nvidia(NamedTuple):
 
 
 def nvidia_smi(host: Host, *arguments: str) -> Result:
-    system, programs = host.environ.get("SYSTEMROOT", ""), host.environ.get("PROGRAMFILES", "")
-    folders = [
-        "/usr/lib/wsl/lib",
-        os.path.join(system, "System32"),
-        os.path.join(programs, "NVIDIA Corporation", "NVSMI"),
-    ]
-    return host.tool("nvidia-smi", *arguments, folders=folders)
+    system = os.path.join(host.environ.get("SYSTEMROOT", ""), "System32")
+    legacy = os.path.join(host.environ.get("PROGRAMFILES", ""), "NVIDIA Corporation", "NVSMI")
+    return host.tool("nvidia-smi", *arguments, folders=["/usr/lib/wsl/lib", system, legacy])
 
 
 def parse_smi_banner(text: str) -> Tuple[str, str]:
     """The driver and its CUDA ceiling. Driver 610 renamed both."""
-    driver, ceiling = (rf"(?i)\b(?:{label}) version *: *(\d+\.[\d.]+)" for label in ("Driver|KMD", "CUDA|CUDA UMD"))
-    return find(driver, text), find(ceiling, text)
+    return find(r"(?:Driver|KMD) Version *: *(\d+\.[\d.]+)", text), find(r"CUDA (?:UMD )?Version *: *(\d+\.\d+)", text)
 
 
 def parse_smi_list(text: str) -> List[Gpu]:
@@ -1916,38 +1947,41 @@ def nvidia_gpus_in_files(host: Host, place: str) -> List[Gpu]:
     folder = "/proc/driver/nvidia/gpus"
     listed = [key_values(host.read(f"{folder}/{bus}/information")) for bus in host.listdir(folder)]
     names = [one.get("Model", "") for one in listed if one.get("Device Minor") in nodes or "container" not in place]
-    if not names and "container" not in place and "Jetson" not in place:
+    if not names and not place:
         names = [f"NVIDIA device {device}" for device in nvidia_pci_devices(host) or []]
-    on_jetson = "Jetson" in place and (host.exists("/dev/nvgpu") or host.exists("/dev/nvhost-gpu"))
-    names = names or [""] * (len(nodes) or on_jetson)
-    return [Gpu("NVIDIA", str(index), one_line(name.replace("Unknown", ""))) for index, name in enumerate(names)]
+    if not names and "Jetson" in place and (host.exists("/dev/nvgpu") or host.exists("/dev/nvhost-gpu")):
+        names = ["Jetson GPU"]
+    names = [name.replace("Unknown", "") for name in names] or ["" for _ in nodes]
+    return [Gpu("NVIDIA", str(index), one_line(name)) for index, name in enumerate(names)]
+
+
+def smi_fault(result: Result) -> str:
+    """nvidia-smi prints its errors on stdout, among the GPUs that did answer, and does not always fail."""
+    errors = re.findall(r"^(?:Unable to|Failed to|NVIDIA-SMI has failed).*", result.out + "\n" + result.err, re.M)
+    if errors:
+        return "nvidia-smi: " + one_line(" ".join(errors[:3]), 300)
+    return result.complaint("nvidia-smi") if result.at_fault else ""
 
 
 def nvidia_state(survey: Survey) -> Nvidia:
     host, place = survey.host, survey.need(surroundings)
-    asked = Task(nvidia_smi, host).start(), Task(query_smi, host).start()
-    listing, banner, rows = nvidia_smi(host, "-L"), asked[0].result(), asked[1].result()
-    gpus = merge_gpus(parse_smi_list(listing.out), [smi_gpu(*numbered) for numbered in enumerate(rows)])
+    banner_task, rows_task = Task(nvidia_smi, host).start(), Task(query_smi, host).start()
+    listing, banner, rows = nvidia_smi(host, "-L"), banner_task.result(), rows_task.result()
     driver, ceiling = parse_smi_banner(banner.out)
-    kernel_module = (
-        host.read("/sys/module/nvidia/version") + " " + find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version"))
-    )
-    driver = driver or find(
-        r"(?<!\S)(\d{3}\.[\d.]+)", joined([*(row.get("driver_version") for row in rows), kernel_module], " ")
-    )
-    uuids = re.findall(r"\(UUID: ([^\s()]+)", listing.out) or [row["uuid"] for row in rows if "uuid" in row]
-    if (listing.out + listing.err).strip() == "No devices were found":  # a job that was given no GPU
-        return Nvidia([], [], driver, ceiling, "nvidia-smi: No devices were found", "")
-    failed = listing if listing.problem or not banner.problem else banner
-    errors = re.findall(r"^(?:Unable to|Failed to|NVIDIA-SMI has failed).*", failed.out + "\n" + failed.err, re.M)
-    reason = failed._replace(err=joined(errors, "\n") or failed.err).complaint("nvidia-smi")
-    fault = reason if failed.at_fault or errors else ""
-    reason = reason if fault or failed.problem else "nvidia-smi does not say"
+    fallbacks = [row.get("driver_version") for row in rows] + [host.read("/sys/module/nvidia/version")]
+    fallbacks.append(find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version")))
+    driver = driver or find(r"(?<!\S)(\d{3}\.[\d.]+)", joined(fallbacks, " "))
+    if (listing.out + listing.err).strip().rstrip(".") in ("No devices were found", "No devices found"):
+        return Nvidia([], [], driver, ceiling, "nvidia-smi: No devices were found", "")  # a job that was given no GPU
+    gpus = merge_gpus(parse_smi_list(listing.out), [smi_gpu(*numbered) for numbered in enumerate(rows)])
     gpus = gpus or nvidia_gpus_in_files(host, place)
-    if gpus and not driver and not place and listing.problem == "not found":
+    uuids = re.findall(r"\(UUID: ([^\s()]+)", listing.out) or [row["uuid"] for row in rows if "uuid" in row]
+    fault = smi_fault(listing) or smi_fault(banner)
+    reason = fault or (listing.complaint("nvidia-smi") if listing.problem else "nvidia-smi does not say")
+    if not place and gpus and not driver and listing.problem == "not found":
         fault = "an NVIDIA GPU is present, but its driver is not loaded"
-    elif not gpus and not place and fault and nvidia_pci_devices(host) == []:
-        fault = ""  # the tool is left over from an image: the bus shows that there is no GPU
+    elif not place and not gpus and fault and nvidia_pci_devices(host) == []:
+        fault = ""  # the tool came with the machine's image: the bus shows that there is no GPU
     return Nvidia(gpus, uuids, driver, ceiling, reason, fault)
 
 
@@ -1970,16 +2004,16 @@ def parse_rocminfo(text: str) -> List[Gpu]:
 def kfd_gpus(host: Host, place: str) -> List[Gpu]:
     gpus: List[Gpu] = []
     for node in sorted(host.listdir(KFD_NODES), key=numbers):
-        text = host.read(f"{KFD_NODES}/{node}/properties") + host.read(f"{KFD_NODES}/{node}/mem_banks/0/properties")
+        text = "\n".join(host.read(f"{KFD_NODES}/{node}/{name}") for name in ("properties", "mem_banks/0/properties"))
         values = collections.Counter({key: int(value) for key, value in re.findall(r"^(\w+) (\d{1,20})$", text, re.M)})
         render, target = f"renderD{values['drm_render_minor']}", values["gfx_target_version"]
-        if values["simd_count"] and (
-            "container" not in place or (host.exists("/dev/kfd") and host.exists("/dev/dri", render))
-        ):
+        is_reachable = "container" not in place or (host.exists("/dev/kfd") and host.exists("/dev/dri", render))
+        if values["simd_count"] and is_reachable:
             name = one_line(host.read(f"/sys/class/drm/{render}/device/product_name"))
             arch = gfx_name(target // 10000 % 100, target // 100 % 100, target % 100) if target else ""
             memory = size_text(values["size_in_bytes"]) if values["size_in_bytes"] else ""
-            gpus.append(Gpu("AMD", str(len(gpus)), name, arch, memory, "integrated" * bool(values["cpu_cores_count"])))
+            notes = "integrated" if values["cpu_cores_count"] and not target else ""
+            gpus.append(Gpu("AMD", str(len(gpus)), name, arch, memory, notes))
     return gpus
 
 
@@ -2011,32 +2045,23 @@ def other_gpus(survey: Survey) -> List[Gpu]:
 def torch_devices(survey: Survey, backend: str, vendor: str) -> List[Gpu]:
     gpus = []
     for index, device in enumerate(survey.need(ask_child).value(f"{backend}.get_device_properties()") or []):
-        has_capability = vendor == "NVIDIA" and device["major"] is not None
-        arch = (
-            f"sm_{device['major']}{device['minor']}"
-            if has_capability
-            else find(r"\A(gfx\S+)", str(device["gcnArchName"]))
-        )
+        arch = f"sm_{device['major']}{device['minor']}" if vendor == "NVIDIA" else str(device["gcnArchName"])
+        arch = find(r"\A(sm_\d+|gfx\S+)", arch)
         memory = size_text(device["total_memory"]) if isinstance(device["total_memory"], int) else ""
         notes = f"driver {device['driver_version']}" if device["driver_version"] else ""
-        gpus.append(Gpu(vendor, str(index), one_line(device["name"] or "", 100), one_line(arch), memory, notes))
+        gpus.append(Gpu(vendor, str(index), one_line(device["name"] or "", 100), arch, memory, notes))
     return gpus
 
 
 def merge_gpus(preferred: List[Gpu], other: List[Gpu]) -> List[Gpu]:
     """The longer list, since a mask may shorten either, with its gaps filled from the same GPU in the other."""
     longer, shorter = (other, preferred) if len(other) > len(preferred) else (preferred, other)
-    twins = {key: gpu for gpu in shorter for key in (gpu.name, gpu.arch.split(":")[0], (gpu.number, gpu.name)) if key}
-    in_step = len(longer) == len(shorter) and all(
-        a.name == b.name or not (a.name and b.name) for a, b in zip(longer, shorter)
-    )
+    by_model = {key: gpu for gpu in shorter for key in (gpu.name, gpu.arch.split(":")[0]) if key}
     merged = []
     for position, gpu in enumerate(longer):
-        twin = (
-            shorter[position]
-            if in_step
-            else twins.get(gpu.name or gpu.arch, shorter[0] if len(longer) == 1 == len(shorter) else Gpu())
-        )
+        twin = shorter[position] if len(shorter) == len(longer) else Gpu()
+        if not gpu.name or twin.name != gpu.name:  # the two may count in different orders
+            twin = by_model.get(gpu.name or gpu.arch, twin)
         merged.append(Gpu(*(mine or theirs for mine, theirs in zip(gpu, twin))))
     return merged
 
@@ -2047,44 +2072,49 @@ def describe_gpus(gpus: Sequence[Gpu], named_vendor: str) -> str:
     for _, group in itertools.groupby(gpus, key=lambda gpu: gpu._replace(number="")):
         first, *rest = group
         span = first.number + (f"-{rest[-1].number}" if rest else "")
-        owner, name = ("", "") if first.vendor == named_vendor else (f"{first.vendor} ", first.name)
-        groups.append(
-            f"{owner}{span}: " + (joined([name, first.arch, first.memory, first.notes]) or "no details known")
-        )
+        facts = [first.arch, first.memory, first.notes]
+        if first.vendor != named_vendor:
+            span, facts = f"{first.vendor} {span}", [first.name, *facts]
+        groups.append(f"{span}: {joined(facts) or 'no details known'}")
     return "; ".join(groups)
 
 
-def hiding_variable(variables: Mapping[str, str], vendor: str, count: int, uuids: Sequence[str] = ()) -> str:
+def gpu_models(gpus: Sequence[Gpu], with_target: bool) -> str:
+    """As upstream words them: NVIDIA's by number, and AMD's with their gfx target."""
+    lines = []
+    for gpu in gpus:
+        number = f"GPU {gpu.number}: " if gpu.vendor == "NVIDIA" or len(gpus) > 1 else ""
+        target = f" ({gpu.arch})" if gpu.vendor == "AMD" and gpu.arch and with_target else ""
+        lines.append(number + (gpu.name or f"{gpu.vendor} GPU") + target)
+    return "\n".join(lines)
+
+
+def mask_clues(variables: Mapping[str, str], vendor: str, count: int, uuids: Sequence[str] = ()) -> List[Clue]:
     """The mask that hides every GPU, if one does. A list ends at its first invalid entry, so the first decides."""
-    last = "HIP_VISIBLE_DEVICES" if vendor == "AMD" and "HIP_VISIBLE_DEVICES" in variables else "CUDA_VISIBLE_DEVICES"
-    for name in ["ROCR_VISIBLE_DEVICES", last] if vendor == "AMD" else [last]:
-        if name not in variables:
-            continue
+    names = ["CUDA_VISIBLE_DEVICES"]
+    if vendor == "AMD":
+        names = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in variables else names[0]]
+    for name in (name for name in names if name in variables and count):
         entries = [entry.strip() for entry in variables[name].split(",")]
-        indices = list(itertools.takewhile(lambda index: index and index[0] < count, map(numbers, entries)))
+        indices = list(itertools.takewhile(lambda index: index and index[0] < count, map(numbers, entries)))  # noqa: B023
         if entries[0].startswith(("GPU-", "MIG-")):
-            hidden = bool(uuids) and not any(uuid.startswith(entries[0]) or uuid in entries[0] for uuid in uuids)
+            hides = bool(uuids) and not any(uuid.startswith(entries[0]) or uuid in entries[0] for uuid in uuids)
         else:
-            hidden = not indices or (vendor == "NVIDIA" and len(set(indices)) < len(indices))
-        if hidden:
-            return name
-        count = min(count, len(entries))
-    return ""
+            hides = not indices or (vendor == "NVIDIA" and len(set(indices)) < len(indices))
+        if hides:
+            return [Clue("mask", f"{name}='{variables[name]}' hides every GPU", name)]
+        count = min(count, len(entries))  # the next mask picks from what this one leaves
+    return []
 
 
 def access_clues(survey: Survey, vendor: str, count: int) -> List[Clue]:
     host = survey.host
-    if vendor == "NVIDIA":
-        uuids = survey.need(nvidia_state).uuids
-        count += sum(uuid.startswith("MIG-") for uuid in uuids)
-    else:  # rocminfo obeys the mask, so its list is no measure of it
-        uuids = []
-        kfd = host.stat("/dev/kfd")
-        if kfd and not host.is_usable("/dev/kfd"):
-            group = find(rf"^([\w.-]+):[^:\n]*:{kfd.st_gid}:", host.read("/etc/group"))
-            return [Clue("kfd", "this user may not read and write /dev/kfd", group)]
-    name = hiding_variable(host.environ, vendor, count, uuids) if count else ""
-    return [Clue("mask", f"{name}='{host.environ[name]}' hides every GPU", name)] if name else []
+    kfd = host.stat("/dev/kfd")
+    if vendor == "AMD" and kfd and not host.is_usable("/dev/kfd"):
+        group = find(rf"^([\w.-]+):[^:\n]*:{kfd.st_gid}:", host.read("/etc/group"))
+        return [Clue("kfd", "this user may not read and write /dev/kfd", group)]
+    uuids = survey.need(nvidia_state).uuids if vendor == "NVIDIA" else []
+    return mask_clues(host.environ, vendor, max(count, len(uuids)), uuids)
 
 
 def torch_gpu_status(survey: Survey, count: int) -> Union[str, Missing]:
@@ -2103,9 +2133,8 @@ def torch_gpu_status(survey: Survey, count: int) -> Union[str, Missing]:
 def torch_reason(text: str) -> str:
     """torch's words, less its stock advice."""
     words = re.split(r"\.? (?:Please |\(Triggered internally)", one_line(text, 2000))[0]
-    return one_line(
-        re.sub(r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?", "", words)
-    )
+    words = re.sub(r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?", "", words)
+    return one_line(words)
 
 
 @probe("nvidia_driver_version driver_cuda_version")
@@ -2132,43 +2161,40 @@ def probe_amd_driver(survey: Survey) -> Facts:
 
 @probe("nvidia_gpu_models gpu_details gpu_status gpus torch_gpus")
 def probe_gpus(survey: Survey) -> Facts:
-    sources = survey.task(amd_gpus).start(), survey.task(other_gpus).start()
-    nvidia, amd, others = survey.need(nvidia_state), sources[0].result(), sources[1].result()
+    amd_task, others_task = survey.task(amd_gpus).start(), survey.task(other_gpus).start()
+    nvidia = survey.need(nvidia_state)
     is_rocm = bool(survey.need(torch_build).get("hip"))
     seen = torch_devices(survey, "cuda", "AMD" if is_rocm else "NVIDIA")
-    by_vendor = {"NVIDIA": merge_gpus(nvidia.gpus, [] if is_rocm else seen), "AMD": merge_gpus(seen * is_rocm, amd)}
-    vendor = "AMD" if is_rocm or (amd and not by_vendor["NVIDIA"]) else "NVIDIA"
-    named = by_vendor[vendor]
-    gpus = (
-        named
-        + by_vendor["NVIDIA" if vendor == "AMD" else "AMD"]
-        + merge_gpus(torch_devices(survey, "xpu", "Intel"), others)
-    )
-    models = [gpu.name or f"{vendor} GPU" for gpu in named]
-    if vendor == "AMD":  # as upstream has it: the target follows the name, unless torch is too old to know it
-        models = [
-            name + (f" ({gpu.arch})" if gpu.arch and all(one.arch for one in seen) else "")
-            for name, gpu in zip(models, named)
-        ]
-    if vendor == "NVIDIA" or len(named) > 1:
-        models = [f"GPU {gpu.number}: {name}" for name, gpu in zip(models, named)]
-    clues = access_clues(survey, vendor, len(named))
-    status = torch_gpu_status(survey, len(seen))
-    notes = [clue.text for clue in clues if not seen] + [nvidia.fault]
+    gpus = merge_gpus(nvidia.gpus, [] if is_rocm else seen) + merge_gpus(seen if is_rocm else [], amd_task.result())
+    vendor = "AMD" if is_rocm or (gpus and gpus[0].vendor == "AMD") else "NVIDIA"
+    gpus += merge_gpus(torch_devices(survey, "xpu", "Intel"), others_task.result())
+    named = [gpu for gpu in gpus if gpu.vendor == vendor]
+    clues, status = access_clues(survey, vendor, len(named)), torch_gpu_status(survey, len(seen))
+    remarks = joined([*(clue.text for clue in clues if not seen), nvidia.fault], "; ")
+    if remarks:
+        status = joined([status, remarks], "; ") if isinstance(status, str) else remarks
+    models = gpu_models(named, with_target=all(gpu.arch for gpu in seen))
     return {
-        "nvidia_gpu_models": "\n".join(models) or Missing("no AMD GPU found" if is_rocm else nvidia.reason),
+        "nvidia_gpu_models": models or Missing("no AMD GPU found" if is_rocm else nvidia.reason),
         "gpu_details": describe_gpus(gpus, vendor) or "N/A",
-        "gpu_status": joined([status if isinstance(status, str) else "", *notes], "; ") or status or "N/A",
+        "gpu_status": status or "N/A",
         "gpus": tuple(gpus),
         "torch_gpus": tuple(seen),
         "clues": clues,
     }
 
 
+# ---- Probes of the toolkits: CUDA, ROCm and the system's cuDNN
+
+NVCC_RELEASE = r"release [\d.]+, V([\d.]+)"
+
+
 def first_root(host: Host, variables: Sequence[str], guesses: Mapping[str, str]) -> Tuple[str, str]:
     """A toolkit's folder and how it was found. Like torch, this trusts a variable even if it leads nowhere."""
-    named = [(host.environ[name], f"from {name}") for name in variables if host.environ.get(name)]
-    return next(iter(named + [(path, how) for how, path in guesses.items() if path and host.is_folder(path)]), ("", ""))
+    for name in variables:
+        if host.environ.get(name):
+            return host.environ[name], f"from {name}"
+    return next(((path, how) for how, path in guesses.items() if path and host.is_folder(path)), ("", ""))
 
 
 def cuda_root(survey: Survey) -> Tuple[str, str]:
@@ -2182,11 +2208,10 @@ def cuda_root(survey: Survey) -> Tuple[str, str]:
 
 def rocm_root(survey: Survey) -> Tuple[str, str]:
     host = survey.host
+    above_hipcc = os.path.dirname(os.path.dirname(host.real(host.which("hipcc"))))
     guesses = {
         "from the rocm-sdk-core wheel": joined(find_modules(host, "_rocm_sdk_core", host.path)[:1]),
-        "from hipcc on PATH": re.sub(
-            r"[\\/]hip$", "", os.path.dirname(os.path.dirname(host.real(host.which("hipcc"))))
-        ),
+        "from hipcc on PATH": re.sub(r"[\\/]hip$", "", above_hipcc),
         "the default": "/opt/rocm",
     }
     return first_root(host, ["ROCM_HOME", "ROCM_PATH"], guesses)
@@ -2208,44 +2233,41 @@ def toolkit_home(survey: Survey, backend: str, root: Tuple[str, str], note: str)
 
 @probe("cuda_runtime_version cuda_home")
 def probe_cuda_toolkit(survey: Survey) -> Facts:
-    host, root = survey.host, survey.need(cuda_root)
-    on_path = own = tool_version(host, ["nvcc", "--version"], NVCC_RELEASE)
-    if root[0] and not root[1].endswith("on PATH"):  # extensions are compiled by this one
-        own = tool_version(host, [os.path.join(root[0], "bin", "nvcc"), "--version"], NVCC_RELEASE)
-    version = own if isinstance(own, str) and not host.which("nvcc") else on_path
-    note = (
-        "no nvcc there"
-        if str(own) == "nvcc not found"
-        else f"nvcc {own}"
-        if isinstance(own, str) and own != version
-        else ""
-    )
+    host, (root, how) = survey.host, survey.need(cuda_root)
+    version, note = tool_version(host, ["nvcc", "--version"], NVCC_RELEASE), ""
+    if root and not how.endswith("on PATH"):  # extensions are compiled by the nvcc there, whatever PATH has
+        own = tool_version(host, [os.path.join(root, "bin", "nvcc"), "--version"], NVCC_RELEASE)
+        if isinstance(own, str) and not host.which("nvcc"):
+            version = own
+        elif own != version:
+            note = f"nvcc {own}" if isinstance(own, str) else str(own)
     return {
         "cuda_runtime_version": "N/A" if survey.need(torch_build).get("hip") else version,
-        "cuda_home": toolkit_home(survey, "CUDA", root, note),
+        "cuda_home": toolkit_home(survey, "CUDA", (root, how), note),
     }
 
 
 @probe("rocm_home")
 def probe_rocm_toolkit(survey: Survey) -> Facts:
-    host, root = survey.host, survey.need(rocm_root)
-    files = (".info/version", "core/.info/version", ".info/version-rocm", ".info/version-dev") if root[0] else ()
-    version = find(r"^(\d+\.[\d.]+)", "\n".join(host.read(os.path.join(root[0], name)) for name in files))
-    header = host.read(os.path.join(root[0], "include/rocm-core/rocm_version.h")) if root[0] else ""
-    version = version or header_version(header, "ROCM_VERSION")
-    return {"rocm_home": toolkit_home(survey, "ROCm", root, f"ROCm {version}" if version else "version unknown")}
+    host, (root, how) = survey.host, survey.need(rocm_root)
+    version = ""
+    if root:
+        files = (".info/version", "core/.info/version", ".info/version-rocm", ".info/version-dev")
+        version = find(r"^(\d+\.[\d.]+)", "\n".join(host.read(os.path.join(root, name)) for name in files))
+        version = version or header_version(host.read(f"{root}/include/rocm-core/rocm_version.h"), "ROCM_VERSION")
+    return {"rocm_home": toolkit_home(survey, "ROCm", (root, how), f"ROCm {version}" if version else "version unknown")}
 
 
 def system_cudnn(survey: Survey) -> Union[str, Missing]:
-    host, cuda = survey.host, survey.need(cuda_root)[0]
-    triplet = f"{host.machine}-linux-gnu"
-    for folder in [os.path.join(cuda, "lib64")] * bool(cuda) + [f"/usr/lib/{triplet}", "/usr/lib64"]:
-        version = find(r"^libcudnn\.so\.(\d+\.\d+\.\d+)$", "\n".join(reversed(host.listdir(folder))))
-        if version:
-            return f"{version} (the system's, in {folder})"
-    for folder in [os.path.join(cuda, "include")] * bool(cuda) + ["/usr/include", f"/usr/include/{triplet}"]:
-        headers = (host.read(os.path.join(folder, name), 65536) for name in ("cudnn_version.h", "cudnn.h"))
-        version = header_version("\n".join(headers), "CUDNN")
+    host, triplet = survey.host, f"{survey.host.machine}-linux-gnu"
+    cuda = survey.need(cuda_root)[0] or "/usr/local/cuda"
+    libraries = [os.path.join(cuda, "lib64"), f"/usr/lib/{triplet}", "/usr/lib64"]
+    for folder in [*libraries, os.path.join(cuda, "include"), "/usr/include", f"/usr/include/{triplet}"]:
+        if folder in libraries:
+            version = find(r"^libcudnn\.so\.(\d+\.\d+\.\d+)$", "\n".join(reversed(host.listdir(folder))))
+        else:
+            header = host.read(os.path.join(folder, "cudnn_version.h")) or host.read(os.path.join(folder, "cudnn.h"))
+            version = header and header_version(header, "CUDNN")
         if version:
             return f"{version} (the system's, in {folder})"
     return Missing("none in torch or on the system")
@@ -2253,11 +2275,8 @@ def system_cudnn(survey: Survey) -> Union[str, Missing]:
 
 @probe("cudnn_version")
 def probe_cudnn(survey: Survey) -> Facts:
-    return {
-        "cudnn_version": "N/A"
-        if survey.need(torch_build).get("hip")
-        else survey.need(torch_dnn) or system_cudnn(survey)
-    }
+    is_rocm = survey.need(torch_build).get("hip")
+    return {"cudnn_version": "N/A" if is_rocm else survey.need(torch_dnn) or system_cudnn(survey)}
 
 
 # ---- Collect: run the probes at once, fill the tuple, and make it safe to paste -------------------------------
@@ -2265,11 +2284,11 @@ def probe_cudnn(survey: Survey) -> Facts:
 GRACE = 0.4  # seconds after the deadline, for probes to report what their killed commands left
 MULTILINE_FIELDS = ("nvidia_gpu_models", "cpu_info", "pip_packages", "conda_packages", "details")
 # Made of product names and versions, where a word that equals a user's name is not that user.
-PRODUCT_FIELDS = {*SystemEnv._fields[:27], "runs_in", "gpu_details", "gpus", "torch_gpus", "installer"}
+PRODUCT_FIELDS = {*SystemEnv._fields[:27], "runs_in", "gpu_details", "gpus", "torch_gpus"} - {"conda_packages"}
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
-PLAIN_WORDS = set(
-    "root user admin host localhost home users usr bin lib local opt dev tmp var app data build src env venv conda"
-    " python pip linux container default cuda gpu cpu hip system error import failed version driver".split()
+PLAIN_WORD = (
+    r"(?i)root|users?|admin|host|localhost|home|usr|bin|lib|local|opt|dev|tmp|var|app|data|build|src|v?env|conda"
+    r"|python3?|pip|linux|container|default|cuda|[cg]pu|hip|system|error|import|failed|version|driver|[\d.]+"
 )
 ESCAPE = r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))"
 UNSAFE_TEXT = [
@@ -2279,29 +2298,32 @@ UNSAFE_TEXT = [
     (re.compile(r"(?<!\w)::(?=(error|warning|notice|debug|(end)?group|echo|(set|add|stop|save)-\w+)\b)"), ": :"),
     (re.compile(r"##(?=(vso|teamcity)?\[)"), "## "),  # as above, a command to some CI system
 ]
-PRIVATE_TEXT = [
-    (r"://[^\s/]{1,1000}@", "://<secret>@"),
-    (r"://[^\s/:@<]{1,200}:(?!\d+/)[^\s@]{1,500}@", "://<secret>@"),  # a password with a slash in it
-    (r"(://[^\s?:]{1,500}(?::\d+[^\s?:]{0,500})?\?)[^\s'\"]+", r"\1<secret>"),
-    (r"(://[^\s/]{1,300}/t/)[^\s/]+", r"\1<secret>"),
-    (r"\b(hf_|gh[opsu]_|github_pat_|glpat-|nvapi-|sk-|pypi-|xox[abp]-|AKIA)[\w-]{16,}", "<secret>"),
-    (r"(?i)((?:token|passw(?:or)?d|secret|api[_-]?key|access[_-]?key)=|\bBearer )[^\s&;,]+", r"\1<secret>"),
-    (r"\b(GPU|MIG)-(?:GPU-)?[0-9a-fA-F]{4}[0-9a-fA-F-]*(?![\w:])", r"\1-<uuid>"),
-    (r"(?<![\w/\\-])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "<uuid>"),
-    (r"(?i)(\bserial(?: number| no\.?)?[ ]{0,80}[:=][ ]{0,80}|\bserial(?: number)? (?=\d))[\w-]+", r"\1<serial>"),
+PRIVATE_TEXT = [  # a hint that spares most texts the search, the pattern, and its replacement
+    ("://", r"://[^\s/]{1,1000}@", "://<secret>@"),
+    ("://", r"://[^\s/:@<]{1,200}:(?!\d+/)[^\s@]{1,500}@", "://<secret>@"),  # a password with a slash in it
+    ("://", r"(://[^\s?:]{1,500}(?::\d{1,5}[^\s?:]{0,500})?\?)[^\s'\"]+", r"\1<secret>"),
+    ("/t/", r"(://[^\s/]{1,300}/t/)[^\s/]+", r"\1<secret>"),  # a conda channel's token
+    ("", r"\b(hf_|gh[opsu]_|github_pat_|glpat-|nvapi-|sk-|pypi-|xox[abp]-|AKIA)[\w-]{16,}", "<secret>"),
+    ("=", r"(?i)((?:token|passw(?:or)?d|secret|(?:api|access|secret)[_-]?key)=)[^\s&;,]+", r"\1<secret>"),
+    ("bearer ", r"\bBearer \S+", "Bearer <secret>"),
+    ("-", r"\b(GPU|MIG)-(?:GPU-)?[0-9a-fA-F]{4}[0-9a-fA-F-]{0,40}(?!\w)", r"\1-<uuid>"),
+    ("-", r"(?<![\w/\\])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "<uuid>"),
+    ("serial", r"(?i)(\bserial(?: number| no\.?)?(?: {0,80}[:=] {0,80}| (?=\d)))[\w-]+", r"\1<serial>"),
 ]
 # Someone's home, by position. In a fix, `<user>` can be spelt out again by the shell; the other marks cannot.
 HOME_FOLDER = r"((?:/home|[/\\]Users)[/\\]{1,2})"
-OTHERS_HOME = (HOME_FOLDER + r"(?!<|Public\b|Shared\b|linuxbrew\b)[^\s/\\:;'\",()]+", r"\1<someone>")
-Redactions = List[Tuple[str, str]]
+OTHERS_HOME = ("", HOME_FOLDER + r"(?!<|Public\b|Shared\b|linuxbrew\b)[^\s/\\:;'\",()]+", r"\1<someone>")
+Redactions = List[Tuple[str, str, str]]
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:
     """Applies `change` to each string in a field, however deep."""
     if isinstance(value, str):
         return change(value)
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, Clue):  # its kind is never printed, and a host may be called "shadow"
+        return Clue(value.kind, *map(change, value[1:]))
     if isinstance(value, (tuple, list)):
         items = [map_text(item, change) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
@@ -2320,18 +2342,16 @@ def made_safe(env: SystemEnv, everywhere: Redactions, in_prose: Redactions) -> S
 
     def scrub(field: str, text: str) -> str:
         text = defused(text) if field in MULTILINE_FIELDS else defused(text).replace("\n", " ")
-        for pattern, replacement in (
-            everywhere if field in PRODUCT_FIELDS - {"conda_packages"} else everywhere + in_prose
-        ):
-            text = re.sub(pattern, replacement, text)
+        for hint, pattern, replacement in everywhere if field in PRODUCT_FIELDS else everywhere + in_prose:
+            if hint in text.lower():
+                text = re.sub(pattern, replacement, text)
         return text
 
-    fields = env._asdict()
-    for field in ("environment_variables", "caching_allocator_config"):
-        variables = fields[field] or {}
-        shown = [name for name in variables if re.fullmatch(r"\w+", name) and not re.search(SECRET_NAME, name)]
-        fields[field] = fields[field] and {name: variables[name] for name in shown}
-    return SystemEnv(**{field: map_text(value, functools.partial(scrub, field)) for field, value in fields.items()})
+    fields: Facts = env._asdict()
+    for field in filter(fields.get, ("environment_variables", "caching_allocator_config")):
+        names = [name for name in fields[field] if re.fullmatch(r"\w+", name) and not re.search(SECRET_NAME, name)]
+        fields[field] = {name: fields[field][name] for name in names}
+    return SystemEnv(*(map_text(fields[field], functools.partial(scrub, field)) for field in SystemEnv._fields))
 
 
 def account(survey: Survey) -> Tuple[str, List[str]]:
@@ -2339,49 +2359,59 @@ def account(survey: Survey) -> Tuple[str, List[str]]:
     host = survey.host
     entry = re.search(rf"^([^:\n]+):[^:\n]*:{host.user_id}:[^:\n]*:[^:\n]*:([^:\n]*)", host.read("/etc/passwd"), re.M)
     name, home = entry.groups() if entry else ("", "")
-    return name, [host.real(host.environ.get("HOME") or home), "" if host.environ.get("HOME") else home]
+    home = host.environ.get("HOME") or home
+    return name, [home, host.real(home)]
+
+
+def home_redactions(homes: Iterable[str], is_windows: bool) -> Redactions:
+    redactions = []
+    for home in sorted({defused(home).rstrip("/\\") for home in homes if re.search(r"[/\\]\w", home)}, reverse=True):
+        parts = re.split(r"[/\\]", home)
+        spelling = r"[/\\]{1,2}".join(map(re.escape, parts))  # a traceback may double a backslash
+        case = "(?i)" if is_windows else ""
+        redactions.append((parts[-1].lower(), rf"{case}(?<![\w.~>-]){spelling}(?![\w-]|\.\w)", "~"))
+    return redactions
 
 
 def private_names(host: Host, login: str, homes: Sequence[str]) -> Tuple[Redactions, Redactions]:
-    """Patterns for the home folder and the names of user and host: by position everywhere, as words in prose."""
-    everywhere, in_prose = list(PRIVATE_TEXT), []
+    """For the home folder and the names of user and host: by position everywhere, and as whole words in prose."""
     is_windows, variables = host.platform == "win32", host.environ
     homes = [variables.get("USERPROFILE" if is_windows else "HOME", ""), *homes]
-    for home in sorted({defused(home).rstrip("/\\") for home in homes if re.search(r"[/\\]\w", home)}, key=len)[::-1]:
-        spelling = r"[/\\]{1,2}".join(map(re.escape, re.split(r"[/\\]", home)))
-        everywhere.append(("(?i)" * is_windows + rf"(?<![\w.~>-]){spelling}(?![\w-]|\.\w)", "~"))
-    users = [variables.get("USERNAME" if is_windows else "USER") or login, login, variables.get("LOGNAME")]
-    users += [variables.get("SUDO_USER"), *(re.split(r"[/\\]", home.rstrip("/\\"))[-1] for home in homes[:1])]
-    hosts = [name for full in (host.name, variables.get("HOSTNAME", "")) for name in (full, full.split(".")[0])]
-    marks = [(name, "<host>") for name in hosts if name not in users]
-    marks += [(name, "<someone>" if index else "<user>") for index, name in enumerate(users)]
-    for name, mark in ((name, mark) for name, mark in marks if name):
-        case, word = "(?i)" * (is_windows or mark == "<host>"), re.escape(defused(name))
-        if mark != "<host>":
-            everywhere.append((rf"{case}{HOME_FOLDER}{word}(?![\w.-])", r"\1" + mark))
-        everywhere.append((rf"{case}(?<![\w<.-]){word}(?=@)|(?<=@){word}(?![\w-])", mark))
-        if name.lower() not in PLAIN_WORDS and not is_relevant(package_key(name)) and not re.fullmatch(r"[\d.]+", name):
-            everywhere.append((rf"{case}(?<=[/\\]){word}(?![\w-]|\.\w)", mark))
-            in_prose += [(rf"{case}(?<![^\W_])(?<!<){word}(?![^\W_])", mark)] * (len(name) > 2)
+    marks = {
+        name: "<host>" for full in (host.name, variables.get("HOSTNAME", "")) for name in (full, full.split(".")[0])
+    }
+    marks.update({variables.get(name, ""): "<someone>" for name in ("LOGNAME", "SUDO_USER", "USERNAME")})
+    marks.update({login: "<someone>", variables.get("USERNAME" if is_windows else "USER") or login: "<user>"})
+    everywhere, in_prose = PRIVATE_TEXT + home_redactions(homes, is_windows), []
+    for name in sorted(filter(None, marks), key=len, reverse=True):
+        hint, word, mark = defused(name).lower(), re.escape(defused(name)), marks[name]
+        case = "(?i)" if is_windows or mark == "<host>" else ""
+        everywhere.append((hint, rf"{case}{HOME_FOLDER}{word}(?![\w.-])", r"\1" + mark))
+        everywhere.append((hint, rf"{case}(?<![\w<.-]){word}(?=@)|(?<=@){word}(?![\w-])", mark))
+        if not re.fullmatch(PLAIN_WORD, name) and not is_relevant(package_key(name)):
+            everywhere.append((hint, rf"{case}(?<=[/\\]){word}(?![\w-]|\.\w)", mark))
+            if len(name) > 2:
+                in_prose.append((hint, rf"{case}(?<![^\W_])(?<!<){word}(?![^\W_])", mark))
     return [*everywhere, OTHERS_HOME], in_prose
 
 
 def redacted(env: SystemEnv, survey: Survey) -> SystemEnv:
     host, known = survey.host, survey.task(account)
     # A secret's value may also turn up in a traceback or in another variable.
-    secrets = {value for name, value in host.environ.items() if re.search(SECRET_NAME, name) and len(value) >= 8}
-    values = [(re.escape(defused(one).replace("\n", " ")), "<secret>") for one in secrets if not os.path.isabs(one)]
+    values = [value for name, value in host.environ.items() if len(value) > 8 and re.search(SECRET_NAME, name)]
+    values = [defused(value).replace("\n", " ") for value in values if not os.path.isabs(value)]
+    secrets = [(value.lower(), re.escape(value), "<secret>") for value in values if value]
     if survey.options.no_redact:
-        return made_safe(env, [], values)
+        return made_safe(env, secrets, [])
     everywhere, in_prose = private_names(host, *(known.result() if known.done.is_set() else ("", [])))
-    return made_safe(env, everywhere, values + in_prose)
+    return made_safe(env, secrets + everywhere, in_prose)
 
 
 def assemble(facts: Facts) -> SystemEnv:
     """Turns each Missing into None and a reason."""
     missing = {field: str(facts[field]) for field in SystemEnv._fields if isinstance(facts.get(field), Missing)}
     values: Facts = {**dict.fromkeys(SystemEnv._fields[:26]), "pip_version": "pip3", **facts, **dict.fromkeys(missing)}
-    return SystemEnv(**dict(values, missing=missing))
+    return SystemEnv(**values)._replace(missing=missing)
 
 
 def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts:
@@ -2397,31 +2427,32 @@ def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts
 def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: None, only: str = "") -> SystemEnv:
     """Runs every probe, or `only` that of one field. `tick` is called while it waits."""
     survey = Survey(host, options)
-    tasks = [(survey.task(function), fields) for function, fields in PROBES.items() if not only or only in fields]
+    probes = [(survey.task(function), fields) for function, fields in PROBES.items() if not only or only in fields]
+    tasks: List[Task[Any]] = [survey.task(account), *(task for task, _ in probes)]
     try:
-        if not only:
-            survey.task(ask_child).start()  # first, as it is by far the slowest
-        for task in [one.start() for one in [survey.task(account), *(task for task, _ in tasks)]]:
+        if not only:  # the import is by far the slowest, so it gets a head start
+            child, soon = survey.task(ask_child).start(), time.monotonic() + 0.05
+            while not host.running and time.monotonic() < soon and not child.done.wait(0.001):
+                pass
+        for task in [task.start() for task in tasks]:
             if not task.started:
                 task.finish()
             while host.time_left() > -GRACE and not task.done.wait(0.02):
                 tick()
     finally:
         host.close()
-    facts: Facts = {}
-    clues: List[Clue] = []
-    details = []
-    for task, fields in tasks:
-        outcome = dict(probe_outcome(task, fields, host))
-        clues += outcome.pop("clues", [])
-        details += [f"{title}:\n{text.rstrip()}" for title, text in outcome.pop("details", []) if str(text).strip()]
-        facts.update(outcome)
-    return redacted(assemble(dict(facts, clues=clues, details="\n\n".join(details) if options.verbose else "")), survey)
+    facts: Facts = {"clues": [], "details": []}
+    for task, fields in probes:
+        outcome = probe_outcome(task, fields, host)
+        facts.update(outcome, **{name: facts[name] + outcome.get(name, []) for name in ("clues", "details")})
+    details = [f"{title}:\n{text.rstrip()}" for title, text in facts["details"] if options.verbose and text.strip()]
+    return redacted(assemble(dict(facts, details="\n\n".join(details))), survey)
 
 
 # ---- Rules: vendor tables, as of 2026-12. What is newer than they know raises nothing -------------------------
 
-NEWEST_TORCH = (2, 14)
+NEWEST_TORCH, NEWEST_CUDA = (2, 14), (13, 2)
+RELEASES = [(1, minor) for minor in range(7, 14)] + [(2, minor) for minor in range(NEWEST_TORCH[1] + 1)]
 WHEEL_INDEX = "https://download.pytorch.org/whl/"
 WHEELS = {  # from this release on: the flavours of the official x86-64 wheels, in the order to offer them
     (1, 7): "cu110 cu101 cu102 cu92",
@@ -2550,10 +2581,20 @@ def cuda_works(env: SystemEnv) -> bool:
     return env.is_cuda_available == "True"
 
 
+def is_ours(env: SystemEnv) -> bool:
+    """Whether this script made the report, and not upstream or vLLM."""
+    return env.python_executable is not None
+
+
+def has_whole_package_list(env: SystemEnv) -> bool:
+    """conda's lines follow pip's, so a report that has them was not cut off in the list."""
+    return env.pip_packages is not None and env.missing.get("conda_packages") != NOT_IN_REPORT
+
+
 def is_hurt(env: SystemEnv) -> bool:
-    """Whether torch fails for a reason that may lie in its files."""
+    """Whether torch fails for a reason that may lie in its libraries."""
     failure = find(r"^(?:ok, but \S+ )?failed: (.*)", env.torch_import)
-    return bool(failure) and "the process timed out" not in failure and not clues_of(env, "override")
+    return bool(failure) and "the process timed out" not in failure and not clues_of(env, "override", "requirement")
 
 
 def clues_of(env: SystemEnv, *kinds: str) -> List[Clue]:
@@ -2570,11 +2611,9 @@ def pip_versions(env: SystemEnv) -> Dict[str, List[str]]:
 def listed_version(env: SystemEnv, name: str) -> str:
     """Unknown if two are listed, or if the list has another torch: upstream once asked any `pip3` on PATH."""
     listed = pip_versions(env)
-    is_ours = env.gpus is not None or numbers(env.torch_version) in map(
-        numbers, listed.get("torch", [env.torch_version])
-    )
+    is_foreign = "torch" in listed and numbers(env.torch_version) not in map(numbers, listed["torch"])
     versions = listed.get(name) or conda_row(env, name)[1:2]
-    return versions[0] if is_ours and len(versions) == 1 else ""
+    return versions[0] if len(versions) == 1 and (is_ours(env) or not is_foreign) else ""
 
 
 def conda_row(env: SystemEnv, name: str) -> List[str]:
@@ -2586,24 +2625,42 @@ def conda_owns(env: SystemEnv, name: str) -> bool:
     return bool(row) and not {"pypi", "pypi_0", "<pip>"}.intersection(row)
 
 
-def gpus_of(env: SystemEnv, vendor: str) -> List[Gpu]:
-    if env.gpus is not None:
-        return [gpu for gpu in env.gpus if gpu.vendor == vendor]
+def pip_owns(env: SystemEnv, name: str) -> bool:
+    """Upstream's conda list has pip's packages too, so one that lacks an untagged torch was cut off before it."""
+    is_unlisted = env.conda_packages and not is_ours(env) and not conda_row(env, "torch")
+    is_unsure = name == "torch" and is_unlisted and is_release(env.torch_version) and "+" not in str(env.torch_version)
+    return not conda_owns(env, name) and not is_unsure
+
+
+def gpus_in_text(env: SystemEnv) -> List[Gpu]:
     gpus = []
     for line in (env.nvidia_gpu_models or "").splitlines():
         number, name, target = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line), find(r"\((gfx\w+)", line)
-        family = next((arch for arch, names in GPU_FAMILIES.items() if re.search(rf"\b(?:{names})\b", name)), "")
         if target or build_kind(env) == "rocm":
             gpus.append(Gpu("AMD", number, name, target))
         elif number:
-            gpus.append(Gpu("NVIDIA", number, name, family))
-    # Upstream learns the driver from nvidia-smi, so there is a GPU even if its name was cut off.
-    has_driver = numbers(env.nvidia_driver_version) and env.python_executable is None
-    return [gpu for gpu in gpus if gpu.vendor == vendor] or [Gpu(vendor)] * bool(has_driver and vendor == "NVIDIA")
+            gpus.append(Gpu("NVIDIA", number, name))
+    # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
+    if numbers(env.nvidia_driver_version) and not is_ours(env) and not any(gpu.vendor == "NVIDIA" for gpu in gpus):
+        gpus.append(Gpu("NVIDIA"))
+    return gpus
+
+
+def gpu_family(name: str) -> str:
+    return next((arch for arch, names in GPU_FAMILIES.items() if re.search(rf"\b(?:{names})\b", name)), "")
+
+
+def gpus_of(env: SystemEnv, vendor: str) -> List[Gpu]:
+    gpus = [gpu for gpu in (gpus_in_text(env) if env.gpus is None else env.gpus) if gpu.vendor == vendor]
+    return [gpu._replace(arch=gpu.arch or gpu_family(gpu.name)) if vendor == "NVIDIA" else gpu for gpu in gpus]
 
 
 def discrete(gpus: Iterable[Gpu]) -> List[Gpu]:
     return [gpu for gpu in gpus if not re.match(INTEGRATED_RADEON, gpu.arch) and gpu.notes != "integrated"]
+
+
+def compute_gpus(env: SystemEnv) -> List[Gpu]:
+    return gpus_of(env, "NVIDIA") or discrete(gpus_of(env, "AMD"))
 
 
 def build_gpus(env: SystemEnv) -> List[Gpu]:
@@ -2612,10 +2669,8 @@ def build_gpus(env: SystemEnv) -> List[Gpu]:
 
 
 def gpu_names(gpus: Sequence[Gpu]) -> str:
-    names = [
-        (gpu.name or f"an {gpu.vendor} GPU") + (f" ({gpu.arch})" if gpu.arch not in gpu.name else "") for gpu in gpus
-    ]
-    return some(list(dict.fromkeys(names)), 3, ", ")
+    names = {gpu.name or f"an {gpu.vendor} GPU": gpu.arch for gpu in gpus}
+    return some([name if arch in name else f"{name} ({arch})" for name, arch in names.items()], 3, ", ")
 
 
 def override_target(value: Optional[str]) -> str:
@@ -2624,18 +2679,14 @@ def override_target(value: Optional[str]) -> str:
 
 def runs_on(code: str, arch: str, cuda: Version) -> bool:
     """Whether a GPU can run this code. A spelling that is not known gets the benefit of the doubt."""
-    if arch.startswith("gfx"):
+    if arch.startswith("gfx") and code.startswith("gfx"):
         family = find(r"\A(gfx\d+(?:-\d)?)-generic", code).replace("-", "")
-        return (
-            arch.startswith(family)
-            if family
-            else not code.startswith("gfx") or code.split(":")[0] == arch.split(":")[0]
-        )
+        return arch.startswith(family) if family else code.split(":")[0] == arch.split(":")[0]
     match = re.fullmatch(r"(sm|compute)_(\d{2,4})([af]?)", code)
-    if not match or not numbers(arch[3:]):
+    if not match or not re.fullmatch(r"sm_\d{2,4}", arch):
         return True
     kind, number, suffix = match.groups()
-    built, gpu = (110 if one == 101 else one for one in (int(number), numbers(arch[3:])[0]))  # 10.1 was renamed
+    built, gpu = (110 if one == "101" else int(one) for one in (number, arch[3:]))  # 10.1 was renamed
     if kind == "compute" and not suffix:
         return gpu >= built
     if suffix == "a" or gpu in TEGRA_CAPABILITIES or built in TEGRA_CAPABILITIES:
@@ -2667,9 +2718,7 @@ def wheel_flavours(release: Version) -> List[str]:
 
 def wheel_archs(release: Version, flavour: str) -> List[str]:
     if flavour.startswith("rocm"):
-        return [
-            arch for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:]) for arch in archs.split()
-        ]
+        return " ".join(archs for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:])).split()
     rows = [archs for cuda, first, archs in CUDA_WHEEL_ARCHS if cuda <= cuda_in(flavour) and first <= release]
     return [f"sm_{arch}" for arch in rows[-1].split()] if rows else []
 
@@ -2679,13 +2728,15 @@ def build_archs(env: SystemEnv) -> List[str]:
     own = re.findall(r"\b(?:sm_|compute_|gfx|amdgcn)\S+", env.torch_gpu_architectures or "")
     version, cuda = env.torch_version or "", built_cuda(env)
     release, flavour = numbers(version), "cu" + "".join(map(str, cuda))
+    # Nightlies for CUDA 12.8 and later changed their list several times.
     is_tagged = flavour_of(version) == flavour and (is_release(version) or (".dev" in version and cuda < (12, 8)))
     is_plain = is_release(version) and "+" not in version and flavour in wheel_flavours(release)
-    if own or not (is_tagged or is_plain) or not is_x86(env) or "conda-forge" in conda_row(env, "pytorch"):
+    is_known = (is_tagged or is_plain) and release[:2] <= NEWEST_TORCH and cuda <= NEWEST_CUDA and is_x86(env)
+    if own or not is_known or "conda-forge" in conda_row(env, "pytorch"):
         return own
-    archs = wheel_archs(release, flavour) if release[:2] <= NEWEST_TORCH and cuda <= (13, 2) else []
-    if archs and (is_windows(env) or conda_owns(env, "torch")):  # these builds hold a little more
-        archs += ["compute_37"] if cuda < (12,) else ["sm_61"] if cuda < (13,) and release < (2, 10) else []
+    archs = wheel_archs(release, flavour)
+    if archs and cuda < (13,) and release < (2, 10) and (is_windows(env) or conda_owns(env, "torch")):
+        archs.append("compute_37" if cuda < (12,) else "sm_61")  # these builds hold a little more
     return archs
 
 
@@ -2754,6 +2805,15 @@ def misfits(env: SystemEnv) -> List[Extension]:
     return [one for one in companions if version_misfit(env, one) or flavour_misfit(env, one)]
 
 
+def fits_hidden_torch(env: SystemEnv, companion: Extension) -> bool:
+    """If so, the second install is the cause, and the misfit only follows from it."""
+    for clue in clues_of(env, "pythonpath-copy", "user-site-copy", "other-copy"):
+        hidden = assemble({"torch_version": clue.subject, "cuda_compiled_version": Missing(NO_REASON)})
+        if is_release(clue.subject) and not misfits(hidden._replace(extension_records=[companion._replace(error="")])):
+            return True
+    return False
+
+
 # ---- Rules: commands that work when pasted
 
 Fix = Tuple[str, Optional[str]]  # the next step in words, and a command if there is one
@@ -2774,55 +2834,60 @@ def quoted(env: SystemEnv, word: str) -> str:
 def pip_command(env: SystemEnv, *steps: Sequence[str]) -> Optional[str]:
     """Each step is `install` or `uninstall` and its arguments. None if the packages are not pip's to touch."""
     names = [find(r"\A([\w.-]+)", word) for step in steps for word in step[1:]]
-    if env.installer in (None, "system") or any(conda_owns(env, name) for name in names):
+    if env.installer in (None, "system") or not all(pip_owns(env, name) for name in names):
         return None
-    python, commands = quoted(env, env.python_command or "python"), []
+    python = quoted(env, env.python_command or "python")
+    commands = [f"{python} -m ensurepip"] if env.installer == "ensurepip" else []
     for action, *arguments in steps:
         words = " ".join(quoted(env, word) for word in arguments)
         if env.installer == "uv":
             commands.append(f"uv pip {action} --python {quoted(env, env.python_executable or 'python')} {words}")
         else:
-            commands.append(f"{python} -m pip {action} {'-y ' * (action == 'uninstall')}{words}")
-    return " && ".join([f"{python} -m ensurepip"] * (env.installer == "ensurepip") + commands)
+            commands.append(f"{python} -m pip {action.replace('uninstall', 'uninstall -y')} {words}")
+    return " && ".join(commands)
 
 
 def pip_fix(env: SystemEnv, words: str, *steps: Sequence[str]) -> Fix:
     command = pip_command(env, *steps)
-    manager = "the system's package manager, or in a virtual environment" if env.installer == "system" else "conda"
-    return (words if command or not env.installer else f"{words}, with {manager}"), command
+    if command or not env.installer:
+        return words, command
+    manager = "the system's package manager or in a virtual environment" if env.installer == "system" else "conda"
+    return f"{words}, with {manager}", None
 
 
 def reinstall(env: SystemEnv, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
     """Forced, or pip would say "already satisfied"; without dependencies, or it would upgrade them all."""
-    flavours = {flavour_of(pin) for pin in pins if "+" in pin}
-    if (
-        "" in flavours
-        or len(flavours) > 1
-        or not all(is_release(pin.partition("==")[2]) or "torch" not in pin for pin in pins)
-    ):
-        return f"{words}, from the source that it came from", None
-    install = ["install", "--force-reinstall", "--no-deps"]
+    by_flavour = collections.defaultdict(list)
+    for pin in pins:
+        version = pin.partition("==")[2]
+        if ("+" in version and not flavour_of(version)) or ("torch" in pin and not is_release(version)):
+            return f"{words}, from where it came", None  # a nightly, or somebody's own build
+        by_flavour[flavour_of(version)].append(pin)
     steps = [["uninstall", *remove]] if remove else []
-    steps += [[*install, *(pin for pin in pins if "+" not in pin)]] * any("+" not in pin for pin in pins)
-    steps += [[*install, *(pin for pin in pins if "+" in pin), "--index-url", WHEEL_INDEX + one] for one in flavours]
+    for flavour, its_pins in by_flavour.items():
+        steps.append(["install", "--force-reinstall", "--no-deps", *its_pins, *index_of(flavour)])
     return pip_fix(env, words, *steps)
+
+
+def index_of(flavour: str) -> List[str]:
+    """An empty flavour stands for PyPI's."""
+    return ["--index-url", WHEEL_INDEX + flavour] if flavour else []
 
 
 def set_variable(env: SystemEnv, name: str, value: str) -> str:
     if is_windows(env):
-        return "set " + f'"{name}=' + quoted(env, value).strip('"') + '"'
+        return 'set "{}={}"'.format(name, quoted(env, value).strip('"'))
     return f"export {name}={quoted(env, value)}" if value else f"unset {name}"
 
 
 def companion_pin(name: str, torch: Version, flavour: str) -> str:
-    """A wheel that is known to exist, or "". An empty flavour stands for PyPI's."""
+    """A wheel that is known to exist, or ""."""
     release = companion_release(name, torch)
-    is_last = release == COMPANIONS[name][2] and name != "torchvision"
-    if is_last and name == "torchaudio" and flavour not in ("", "cpu", *wheel_flavours((2, 11))):
-        return ""
     if not release or torch < (1, 8) or (name == "torchtext" and (torch >= (2, 4) or flavour)):
         return ""
-    return f"{name}=={dotted(release)}" + (f"+{flavour}" if flavour else "")
+    if name == "torchaudio" and torch >= (2, 11) and flavour not in ("", "cpu", *wheel_flavours((2, 11))):
+        return ""
+    return f"{name}=={dotted(release)}" + (flavour and f"+{flavour}")
 
 
 def suitable_wheel(env: SystemEnv, release: Version, gpus: Sequence[Gpu], mind_driver: bool = True) -> str:
@@ -2843,7 +2908,7 @@ def flavour_name(flavour: str) -> str:
 
 def other_build(env: SystemEnv, gpus: Sequence[Gpu]) -> Fix:
     """Another build of the same torch that suits this machine or, failing that, what has to change."""
-    release, vendor = numbers(env.torch_version), gpus[0].vendor if gpus else "NVIDIA"
+    release = numbers(env.torch_version)
     flavour = suitable_wheel(env, release, gpus)
     if is_jetson(env):
         return "install NVIDIA's build of PyTorch for this JetPack release", None
@@ -2851,24 +2916,17 @@ def other_build(env: SystemEnv, gpus: Sequence[Gpu]) -> Fix:
         names = [one.name for one in extensions_of(env) if one.name in ("torchvision", "torchaudio") and one.version]
         pins = [f"torch=={dotted(release)}+{flavour}", *(companion_pin(name, release, flavour) for name in names)]
         words = f"install the {flavour_name(flavour)} build"
-        return pip_fix(env, words, ["install", *filter(None, pins), "--index-url", WHEEL_INDEX + flavour])
+        return pip_fix(env, words, ["install", *filter(None, pins), *index_of(flavour)])
     if flavour:
         return f"install a {flavour_name(flavour)} build", None
-    known = [(1, minor) for minor in range(7, 14)] + [(2, minor) for minor in range(NEWEST_TORCH[1] + 1)]
-    nearest = [one for one in known if one >= release[:2]] + [one for one in reversed(known) if one < release[:2]]
-    for mind_driver, one in itertools.product((True, False), nearest if wheel_flavours(release) else []):
+    nearest = [one for one in RELEASES if one >= release[:2]] + [one for one in RELEASES[::-1] if one < release[:2]]
+    for one, mind_driver in itertools.product(nearest if wheel_flavours(release) else [], (True, False)):
         flavour = suitable_wheel(env, one, gpus, mind_driver)
-        if flavour and (one >= (2, 0) or one >= release[:2] or not mind_driver or release < (2, 0)):
+        if flavour:
             driver = "" if mind_driver else f" and driver {least_driver(env, cuda_in(flavour))} or newer"
             change = f"torch {dotted(one)} for {flavour_name(flavour)} ({WHEEL_INDEX}{flavour}){driver}"
-            return (
-                f"change to {change}, since no wheel of torch {dotted(release[:2])} suits this machine as it is",
-                None,
-            )
-    return (
-        f"install a PyTorch built for this {vendor} GPU and driver (see https://pytorch.org), or build it from source",
-        None,
-    )
+            return f"no wheel of torch {dotted(release[:2])} suits this machine as it is; change to {change}", None
+    return "install a PyTorch that was built for this GPU (see https://pytorch.org), or build it from source", None
 
 
 # ---- Rules: one function for each finding, in the order that they are printed
@@ -2896,26 +2954,22 @@ def evidence(clues: Sequence[Clue]) -> str:
     return some([clue.text for clue in clues])
 
 
-def install_torch(env: SystemEnv) -> Fix:
-    gpus = gpus_of(env, "NVIDIA") or discrete(gpus_of(env, "AMD"))
+def install_torch(env: SystemEnv, words: str) -> Fix:
+    gpus = compute_gpus(env)
     flavour = suitable_wheel(env, NEWEST_TORCH, gpus)
-    words = "activate the environment that has torch, or install it here"
     if gpus and not flavour:
-        return f"{words} in a build for this GPU (see https://pytorch.org)", None
-    return pip_fix(env, words, ["install", "torch", *(["--index-url", WHEEL_INDEX + flavour] if flavour else [])])
+        return f"{words}, in a build for this GPU (see https://pytorch.org)", None
+    return pip_fix(env, words, ["install", "torch", *index_of(flavour)])
 
 
 @rule
 def torch_missing(env: SystemEnv) -> Optional[Finding]:
     # Upstream also prints N/A when the import raised, so there only a whole package list settles it.
-    list_is_whole = env.pip_packages is not None and env.missing.get("conda_packages") != NOT_IN_REPORT
-    is_unlisted = (
-        env.torch_import is None and list_is_whole and "torch" not in pip_versions(env) and not conda_owns(env, "torch")
-    )
-    is_absent = (env.torch_import or "").startswith("not installed") or (env.torch_version == "N/A" and is_unlisted)
-    if not is_absent or any(clue.subject.startswith("torch==") for clue in clues_of(env, "damage")):
+    is_unlisted = has_whole_package_list(env) and "torch" not in pip_versions(env) and not conda_owns(env, "torch")
+    if env.torch_version != "N/A" or not (env.torch_import or is_unlisted) or clues_of(env, "damage"):
         return None
-    return warning(f"{env.python_executable or 'This Python'} has no torch", *install_torch(env))
+    fix = install_torch(env, "activate the environment that has torch, or install it here")
+    return warning(f"{env.python_executable or 'This Python'} has no torch", *fix)
 
 
 @rule
@@ -2923,10 +2977,8 @@ def pip_mismatch(env: SystemEnv) -> Optional[Finding]:
     clues = clues_of(env, "other-pip")
     if not clues:
         return None
-    command = install_torch(env)[1]
-    return warning(
-        f"{evidence(clues)}, not into this Python", "run that Python, or install torch through this one", command
-    )
+    fix = install_torch(env, "run that Python, or install torch through this one")
+    return warning(f"{evidence(clues)}, not into this Python", *fix)
 
 
 @rule
@@ -2940,66 +2992,62 @@ def torch_shadowed(env: SystemEnv) -> Optional[Finding]:
     return error(evidence(clues), "rename it, or run your program from another folder", command)
 
 
+def duplicate_clues(env: SystemEnv) -> List[Clue]:
+    if env.gpus is not None:
+        return clues_of(env, "pythonpath-copy", "user-site-copy", "other-copy", "pip-over-conda", "stale-record")
+    by_conda, by_pip = joined(conda_row(env, "pytorch")[1:2]), joined(conda_row(env, "torch")[1:2])
+    # With equal versions, conda may just be listing its own package twice.
+    if conda_owns(env, "torch") and by_pip and by_conda != by_pip and is_release(by_conda):
+        return [
+            Clue("pip-over-conda", f"conda has pytorch {by_conda}, pip has torch {by_pip}; {env.torch_version} wins")
+        ]
+    return []
+
+
 @rule
 def duplicate_install(env: SystemEnv) -> Optional[Finding]:
-    clues = clues_of(env, "pythonpath-copy", "user-site-copy", "second-copy", "pip-over-conda", "stale-record")
-    by_conda, by_pip = conda_row(env, "pytorch")[1:2], conda_row(env, "torch")[1:2]
-    # With equal versions, conda may just be listing its own package twice.
-    if env.gpus is None and conda_owns(env, "torch") and by_pip and by_conda != by_pip and is_release(by_conda[0]):
-        clues = [
-            Clue(
-                "pip-over-conda",
-                f"conda has pytorch {by_conda[0]} and pip has torch {by_pip[0]}, and {env.torch_version} wins",
-            )
-        ]
+    clues = duplicate_clues(env)
     if not clues:
         return None
-    kind, _, subject, detail = clues[0]
-    fix: Fix = "if the other one is the one you want, uninstall the winner", None
+    message, kind, detail = f"Two installs are visible: {evidence(clues)}", clues[0].kind, clues[0].detail
+    stranded = [one.name for one in misfits(env) if fits_hidden_torch(env, one)]
+    message += f". That breaks {' and '.join(stranded)}, made for the other" if stranded else ""
     if kind == "pythonpath-copy":
-        fix = "if the other one is the one you want, take the winner off PYTHONPATH", set_variable(env, subject, detail)
-    elif kind == "user-site-copy" and subject and env.installer == "pip" and not conda_owns(env, "torch"):
-        fix = fix[0], pip_command(env, ["uninstall", "torch"])
-    elif kind == "user-site-copy":
-        fix = "if the other one is the one you want, turn the user site off", set_variable(env, "PYTHONNOUSERSITE", "1")
-    elif kind == "pip-over-conda":
-        fix = "remove torch with pip and pytorch with conda, then install it with just one of them", None
-    elif kind == "stale-record":
-        remove = "rmdir /s /q " if is_windows(env) else "rm -r "
-        fix = (
-            "delete the stale record, which misleads pip",
-            remove + " ".join(quoted(env, one.subject) for one in clues),
+        return warning(
+            message, "to use the other, take the winner off PYTHONPATH", set_variable(env, "PYTHONPATH", detail)
         )
-    return warning(f"Two installs are visible: {evidence(clues)}", *fix)
+    if kind == "user-site-copy" and detail and env.installer == "pip" and pip_owns(env, "torch"):
+        return warning(message, "to use the other, uninstall the winner", pip_command(env, ["uninstall", "torch"]))
+    if kind == "user-site-copy":
+        return warning(message, "to use the other, turn the user site off", set_variable(env, "PYTHONNOUSERSITE", "1"))
+    if kind == "stale-record":
+        command = ["rmdir /s /q" if is_windows(env) else "rm -r", *(quoted(env, clue.subject) for clue in clues)]
+        return warning(message, "delete the stale record, which misleads pip", " ".join(command))
+    if kind == "pip-over-conda":
+        return warning(message, "remove torch with pip and pytorch with conda, then install it with just one of them")
+    return warning(message, "uninstall the one that you do not want")
 
 
 @rule
 def install_damaged(env: SystemEnv) -> Optional[Finding]:
-    clues = clues_of(env, "damage", "resized")
+    clues = clues_of(env, "damage")
     if not clues:
         return None
     pins = list(dict.fromkeys(clue.subject for clue in clues))
     rivals = list(dict.fromkeys(clue.detail for clue in clues if clue.detail))
-    words = (
-        f"remove {joined(rivals)}, then " if rivals else ""
-    ) + f"reinstall {joined(pin.split('==')[0] for pin in pins)}"
-    return (error if is_hurt(env) or env.torch_version == "N/A" else warning)(
-        evidence(clues), *reinstall(env, words, pins, rivals)
-    )
+    words = "reinstall " + joined(pin.split("==")[0] for pin in pins)
+    fix = reinstall(env, f"remove {joined(rivals)}, then {words}" if rivals else words, pins, rivals)
+    return (error if is_hurt(env) or env.torch_version == "N/A" else warning)(evidence(clues), *fix)
 
 
 @rule
 def cuda_libs_mismatch(env: SystemEnv) -> Optional[Finding]:
     clues = clues_of(env, "pin")
-    if not clues:
+    if not clues or env.torch_version == "N/A":
         return None
-    words, pins = "install the versions that torch pins", [clue.subject for clue in clues]
-    is_on_pypi = not any(pin.startswith("rocm") for pin in pins)
-    fix = (
-        pip_fix(env, words, ["install", *pins])
-        if is_on_pypi
-        else (f"{words}, from the index that torch came from", None)
-    )
+    fix = pip_fix(env, "install the versions that torch pins", ["install", *(clue.subject for clue in clues)])
+    if any(clue.subject.startswith("rocm") for clue in clues):  # these are not on PyPI
+        fix = ("install the versions that torch pins, from the index that torch came from", None)
     return (error if is_hurt(env) else warning)(evidence(clues), *fix)
 
 
@@ -3013,25 +3061,20 @@ def library_override(env: SystemEnv) -> Optional[Finding]:
 
 @rule
 def companion_mismatch(env: SystemEnv) -> Optional[Finding]:
-    wrong = misfits(env)
+    wrong = [one for one in misfits(env) if not fits_hidden_torch(env, one)]
     if not wrong:
         return None
     names = " and ".join(f"{one.name} {one.version}" for one in wrong)
     quote = next((f": {one.error}" for one in wrong if one.error), "")
     message = f"{names} {'do' if wrong[1:] else 'does'} not fit torch {env.torch_version}{quote}"
     # PyPI's metadata has no flavour, so a torch that is listed without one came from there.
-    listed, torch = listed_version(env, "torch") or env.torch_version or "", numbers(env.torch_version)
-    flavour = flavour_of(listed)
-    pins = [companion_pin(one.name, torch, flavour) for one in wrong]
-    if not is_release(listed) or ("+" in listed and not flavour) or not all(pins):
-        return error(
-            message,
-            f"install the {joined((one.name for one in wrong), ' and ')} made for this torch, from torch's own source",
-        )
-    words = f"install {joined((pin.replace('==', ' ') for pin in pins), ' and ')}"
-    return error(
-        message, *((f"{words}, with conda", None) if conda_owns(env, "torch") else reinstall(env, words, pins))
-    )
+    listed = listed_version(env, "torch") or env.torch_version or ""
+    pins = [companion_pin(one.name, numbers(env.torch_version), flavour_of(listed)) for one in wrong]
+    is_official = is_release(listed) and (flavour_of(listed) or "+" not in listed)
+    if not (is_official and all(pins) and pip_owns(env, "torch")):
+        names = " and ".join(one.name for one in wrong)
+        return error(message, f"install the {names} made for this torch, from where torch came")
+    return error(message, *reinstall(env, "install " + " and ".join(pins).replace("==", " "), pins))
 
 
 @rule
@@ -3047,42 +3090,37 @@ def numpy_abi(env: SystemEnv) -> Optional[Finding]:
 
 @rule
 def extension_load_failed(env: SystemEnv) -> Optional[Finding]:
-    torch_failed = not (env.torch_import or "").startswith(("ok", "not installed"))
-    failed = [
-        one
-        for one in extensions_of(env)
-        if one.error and one not in misfits(env) and not clues_of(env, "override")
-        if not (torch_failed and "torch" in one.error)  # a consequence
-        if not ("libcuda.so" in one.error and not gpus_of(env, "NVIDIA"))  # a GPU build on a machine with none
-    ]
-    if not failed:
+    failed = [one for one in extensions_of(env) if one.error and one not in misfits(env)]
+    if (env.torch_import or "").startswith("failed"):
+        failed = [one for one in failed if "torch" not in one.error]
+    if not gpus_of(env, "NVIDIA"):  # a GPU build on a machine with no GPU is no fault
+        failed = [one for one in failed if "libcuda.so" not in one.error]
+    if not failed or clues_of(env, "override"):
         return None
     message = some([f"{one.name} does not load: {one.error}" for one in failed])
-    pins = [f"{one.name}=={listed_version(env, one.name)}" for one in failed]
     if all(one.name in COMPANIONS and listed_version(env, one.name) for one in failed):
+        pins = [f"{one.name}=={listed_version(env, one.name)}" for one in failed]
         return error(message, *reinstall(env, "reinstall it", pins))
-    return error(message, f"install what the error names, or a build of it for torch {env.torch_version}")
+    return error(message, "install what the error names, or a build of the package that was made for this torch")
 
 
 @rule
 def extension_arch_missing(env: SystemEnv) -> Optional[Finding]:
-    compiled = [one for one in extensions_of(env) if build_kind(env) == "cuda" and one not in misfits(env)]
-    lacking = [(one, unserved_gpus(env, one.archs.split())) for one in compiled]
-    lacking = [
-        (one, gpus) for one, gpus in lacking if gpus and not (one.name in COMPANIONS and gpu_arch_unsupported(env))
-    ]
-    if not lacking:
-        return None
-    message = some(
-        [f"{one.name} has code for {one.archs}, and none that {gpu_names(gpus)} can run" for one, gpus in lacking]
-    )
-    wanted = ";".join(sorted({re.sub(r"sm_(\d+)(\d)", r"\1.\2", gpu.arch) for _, gpus in lacking for gpu in gpus}))
-    return warning(message, f'install a build for this GPU, or rebuild it with TORCH_CUDA_ARCH_LIST="{wanted}"')
+    texts: List[str] = []
+    wanted: Set[str] = set()
+    for one in extensions_of(env) if build_kind(env) == "cuda" else ():
+        gpus = unserved_gpus(env, one.archs.split())
+        # A companion is replaced along with a torch that does not suit.
+        if gpus and one not in misfits(env) and not (one.name in COMPANIONS and gpu_arch_unsupported(env)):
+            texts.append(f"{one.name} has code for {one.archs}, and none that {gpu_names(gpus)} can run")
+            wanted.update(f"{gpu.arch[3:-1]}.{gpu.arch[-1]}" for gpu in gpus)
+    fix = f'install a build for this GPU, or rebuild it with TORCH_CUDA_ARCH_LIST="{";".join(sorted(wanted))}"'
+    return warning(some(texts), fix) if texts else None
 
 
 @rule
 def cpu_build_on_gpu(env: SystemEnv) -> Optional[Finding]:
-    gpus = gpus_of(env, "NVIDIA") or discrete(gpus_of(env, "AMD"))
+    gpus = compute_gpus(env)
     if build_kind(env) != "cpu" or not gpus or cuda_works(env):
         return None
     return error(f"This PyTorch is built for the CPU only, so it cannot use {gpu_names(gpus)}", *other_build(env, gpus))
@@ -3100,25 +3138,23 @@ def wrong_vendor_build(env: SystemEnv) -> Optional[Finding]:
 @rule
 def driver_too_old(env: SystemEnv) -> Optional[Finding]:
     cuda, gpus = built_cuda(env), build_gpus(env)
-    least, torch_says_so = least_driver(env, cuda), "too old" in (env.gpu_status or "")
     if build_kind(env) != "cuda" or cuda_works(env) or is_jetson(env):
         return None
-    if not torch_says_so and not (gpus and least and driver_is_older(env, cuda)):
+    least = least_driver(env, cuda) if driver_is_older(env, cuda) else ""
+    if not (gpus and least) and "too old" not in (env.gpu_status or ""):
         return None
-    has = env.nvidia_driver_version or (
-        f"one for CUDA {dotted(driver_ceiling(env))}" if driver_ceiling(env) else "an older one"
-    )
-    needs = f"driver {least} or newer" if least and driver_is_older(env, cuda) else "a newer driver"
+    needs = f"driver {least} or newer" if least else "a newer driver"
+    has = env.nvidia_driver_version or f"one for CUDA {dotted(driver_ceiling(env)) or 'of an older release'}"
+    message = f"This PyTorch is built for CUDA {dotted(cuda)}, which needs {needs}; the machine has {has}"
+    update = "update the NVIDIA driver" + (" in Windows" if "microsoft" in (env.python_platform or "").lower() else "")
     words, command = other_build(env, gpus)
-    where = " in Windows" if "microsoft" in (env.python_platform or "").lower() else ""
-    has_choice = suitable_wheel(env, numbers(env.torch_version), gpus) not in ("", "cu" + "".join(map(str, cuda)))
     if gpu_arch_unsupported(env):  # a newer driver alone would not help
-        fix: Fix = words, command
-    elif has_choice:
-        fix = f"update the NVIDIA driver{where}, or {words}", command
-    else:
-        fix = f"update the NVIDIA driver{where}, or change to a torch that was built for an older CUDA", None
-    return error(f"This PyTorch is built for CUDA {dotted(cuda)}, which needs {needs}; the machine has {has}", *fix)
+        return error(message, words, command)
+    if least and suitable_wheel(env, numbers(env.torch_version), gpus):
+        return error(message, f"{update}, or {words}", command)
+    older = [(one, suitable_wheel(env, one, gpus)) for one in RELEASES if least and suitable_wheel(env, one, gpus)]
+    choice = f"torch {dotted(older[-1][0])} for {flavour_name(older[-1][1])}" if older else "a torch for an older CUDA"
+    return error(message, f"{update}, or change to {choice}")
 
 
 @rule
@@ -3139,43 +3175,38 @@ def driver_broken(env: SystemEnv) -> Optional[Finding]:
 
 @rule
 def gpu_hidden(env: SystemEnv) -> Optional[Finding]:
-    gpus, clues, variables = build_gpus(env), clues_of(env, "mask", "kfd"), env.environment_variables or {}
-    name = hiding_variable(variables, gpus[0].vendor, len(gpus)) if gpus and gpus[0].name and env.gpus is None else ""
-    clues += [Clue("mask", f"{name}='{variables[name]}' hides every GPU", name)] if name else []
-    if not clues or not gpus or cuda_works(env):
+    gpus, clues = build_gpus(env), clues_of(env, "mask", "kfd")
+    if env.gpus is None and gpus and gpus[0].name:
+        clues = mask_clues(env.environment_variables or {}, gpus[0].vendor, len(gpus))
+    if not clues or cuda_works(env) or build_kind(env) not in ("cuda", "rocm"):
         return None
     kind, text, subject, _ = clues[0]
+    if not gpus and (kind == "mask" or build_kind(env) == "cuda"):
+        return None
     if kind == "mask":
         return warning(text, "unset it, unless a job scheduler set it", set_variable(env, subject, ""))
     if subject in ("", "root") or "container" in (env.runs_in or ""):
         return warning(text, "give this user the group that owns /dev/kfd on the host (docker run --group-add)")
-    return warning(
-        text, f"join the group {subject}, then log in again", f'sudo usermod -aG {quoted(env, subject)} "$(id -un)"'
-    )
+    command = f'sudo usermod -aG {quoted(env, subject)} "$(id -un)"'
+    return warning(text, f"join the group {subject}, then log in again", command)
 
 
 @rule
 def gpu_arch_unsupported(env: SystemEnv) -> Optional[Finding]:
-    archs = build_archs(env)
+    archs, in_use = build_archs(env), list(env.torch_gpus) or build_gpus(env)
     gpus = unserved_gpus(env, archs)
-    if not gpus:
+    if not gpus or (not discrete(gpus) and gpus_of(env, "NVIDIA")):  # there the vendor is what is wrong
         return None
     message = f"This PyTorch has code for {' '.join(archs)}, and none that {gpu_names(gpus)} can run"
-    override = USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
-    if gpus[0].vendor == "AMD" and "HSA_OVERRIDE_GFX_VERSION" in (env.environment_variables or {}):
+    variable, override = "HSA_OVERRIDE_GFX_VERSION", USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
+    if gpus[0].vendor == "AMD" and variable in (env.environment_variables or {}):
         return error(
-            message,
-            "correct HSA_OVERRIDE_GFX_VERSION, which sets that target, or unset it",
-            "unset HSA_OVERRIDE_GFX_VERSION",
+            message, f"correct {variable}, which sets that target, or unset it", set_variable(env, variable, "")
         )
-    if (
-        override_target(override) in archs
-        and len(discrete(build_gpus(env))) <= len(discrete(gpus))
-        and not is_windows(env)
-    ):
+    # The override applies to every GPU, so it is offered only if that spoils none.
+    if override_target(override) in archs and len(discrete(in_use)) == len(discrete(gpus)) and not is_windows(env):
         words = f"have it run the code for {override_target(override)}, which is common but not supported by AMD"
-        return error(message, words, set_variable(env, "HSA_OVERRIDE_GFX_VERSION", override))
-    in_use = [*env.torch_gpus] or build_gpus(env)
+        return error(message, words, set_variable(env, variable, override))
     return error(message, *other_build(env, discrete(in_use) or in_use))
 
 
@@ -3219,22 +3250,20 @@ def rosetta(env: SystemEnv) -> Optional[Finding]:
 
 @rule
 def torch_import_failed(env: SystemEnv) -> Optional[Finding]:
-    failure = find(r"^failed: (.*)", env.torch_import)
+    failure, needed = find(r"^failed: (.*)", env.torch_import), clues_of(env, "requirement")
     if env.torch_import is None and env.torch_version == "N/A" and "torch" in pip_versions(env):
         failure = "torch is installed, yet the report has no version of it"
     if not failure:
         return None
-    module = find(r"No module named '(\w+)'", failure).replace("_", "-")
-    needed = [clue.subject for clue in clues_of(env, "requirement") if find(r"\A([\w-]+)", clue.subject) == module]
-    if clues_of(env, "damage", "resized", "pin", "override"):
-        fix: Fix = "mend the cause above", None
-    elif needed:
-        fix = pip_fix(env, f"install {module}, which torch requires", ["install", needed[0]])
-    elif "the process timed out" in failure:
-        fix = "try a longer --timeout, and if it still hangs, see where with --verbose", None
-    else:
-        fix = "read the whole traceback with --verbose, or install torch anew in a fresh environment", None
-    return error(f"import torch failed: {failure}", *fix)
+    message = f"import torch failed: {failure}"
+    if needed:
+        fix = pip_fix(env, f"install {needed[0].detail}, which torch requires", ["install", needed[0].subject])
+        return error(message, *fix)
+    if "the process timed out" in failure:
+        return error(message, "try a longer --timeout, and if it still hangs, see where with --verbose")
+    if clues_of(env, "damage", "pin", "override"):
+        return error(message, "mend the cause above")
+    return error(message, "read the whole traceback with --verbose, or install torch anew in a fresh environment")
 
 
 def apply_rules(env: SystemEnv) -> Tuple[List[Finding], List[str]]:
@@ -3272,20 +3301,17 @@ def shown(env: SystemEnv, field: str) -> str:
         return "Could not collect" + ("" if reason in (None, NO_REASON, NOT_CONDA) else f" ({reason})")
     if field == "environment_variables":
         return "; ".join(f"{name}={variable_text(value[name])}" for name in value) or "none"
-    empty = {
-        "caching_allocator_config": "N/A",
-        "pip_packages": "No relevant packages",
-        "conda_packages": "No relevant packages",
-    }
-    return str(value or empty.get(field, value))
+    if field == "caching_allocator_config":
+        return str(value or "N/A")
+    return str(value) or ("No relevant packages" if field.endswith("_packages") else "")
 
 
 def finding_text(finding: Finding, colour: bool) -> str:
     heading = f"[{finding.severity}] {finding.id}"
-    heading = f"{COLOURS.get(finding.severity, '')}{heading}\x1b[0m" if colour else heading
-    return f"{heading}: {finding.message}\n  Fix: {finding.fix}" + (
-        f":\n    {finding.command}" if finding.command else "."
-    )
+    if colour:
+        heading = f"{COLOURS.get(finding.severity, '')}{heading}\x1b[0m"
+    ending = f":\n    {finding.command}" if finding.command else "."
+    return f"{heading}: {finding.message}\n  Fix: {finding.fix}{ending}"
 
 
 def pretty_str(envinfo: SystemEnv, colour: bool = False) -> str:
@@ -3295,15 +3321,13 @@ def pretty_str(envinfo: SystemEnv, colour: bool = False) -> str:
     for field, tag in (("pip_packages", env.pip_version or "pip3"), ("conda_packages", "conda")):
         values[field] = "\n".join(f"[{tag}] {line}" for line in shown(env, field).split("\n"))
     if "\n" in values["nvidia_gpu_models"]:
-        values["nvidia_gpu_models"] = "\n{nvidia_gpu_models}\n".format(**values)
+        values["nvidia_gpu_models"] = f"\n{values['nvidia_gpu_models']}\n"
     # The bar keeps foreign lines from passing for the report's own.
     details = env.details and "Details:\n" + "\n".join(f"| {line}".rstrip() for line in env.details.split("\n"))
     findings, failures = apply_rules(env)
     lines = [finding_text(finding, colour) for finding in findings] + failures
-    return joined(
-        [env_info_fmt.format(**values), details, "\n".join(["Findings:", *lines]) if lines else "Findings: none"],
-        "\n\n",
-    )
+    verdict = "\n".join(["Findings:", *lines]) if lines else "Findings: none"
+    return joined([env_info_fmt.format(**values), details, verdict], "\n\n")
 
 
 def fenced(text: str, language: str = "text") -> str:
@@ -3312,29 +3336,22 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def markdown_text(text: str) -> str:
-    """Keeps foreign text from becoming markup, a mention or a link."""
-    return re.sub(
-        r"([\\`*\[\]~|$#]|(?<![^\W_])_|_(?![^\W_]))",
-        r"\\\1",
-        text.replace("&", "&amp;").replace("<", "&lt;").replace("@", "&#64;"),
-    )
+    """Keeps foreign text from becoming markup or a mention."""
+    text = re.sub(r"([\\`*\[\]~|$#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace("@", "@<!-- -->")
 
 
 def markdown_report(env: SystemEnv) -> str:
     findings = diagnose(env)
     counts = collections.Counter(finding.severity for finding in findings)
-    verdict = joined(f"{counts[name]} {name}" + "s" * (counts[name] > 1) for name in COLOURS if counts[name])
+    verdict = joined(counted(counts[severity], severity) for severity in COLOURS if counts[severity])
     torch = "No PyTorch" if env.torch_version == "N/A" else f"PyTorch {env.torch_version or 'of unknown version'}"
-    python = dotted(numbers(env.python_version))
-    machine = joined(
-        [torch, python and f"Python {python}", env.os, gpu_names(gpus_of(env, "NVIDIA") + gpus_of(env, "AMD"))]
-    )
+    python, gpus = dotted(numbers(env.python_version)), gpu_names(gpus_of(env, "NVIDIA") + gpus_of(env, "AMD"))
+    machine = joined([torch, python and f"Python {python}", env.os, gpus])
     parts = [f"{markdown_text(machine)}: **{verdict or 'no findings'}**"]
-    for finding in findings:
-        parts.append(f"**{markdown_text(f'{finding.severity}: {finding.id}')}**: {markdown_text(finding.message)}")
-        parts.append(
-            f"Fix: {markdown_text(finding.fix)}" + (f":\n\n{fenced(finding.command, 'sh')}" if finding.command else ".")
-        )
+    for name, severity, message, fix, command in findings:
+        parts.append(f"**{markdown_text(f'{severity}: {name}')}**: {markdown_text(message)}")
+        parts.append(f"Fix: {markdown_text(fix)}" + (f":\n\n{fenced(command, 'sh')}" if command else "."))
     report = fenced(f"{FIRST_LINE}\n{pretty_str(env)}")
     return "\n\n".join([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"])
 
@@ -3349,83 +3366,74 @@ def json_report(env: SystemEnv) -> str:
     return json.dumps({"schema": SCHEMA, "env": as_data(env), "findings": as_data(diagnose(env))}, indent=2)
 
 
-class Comparable(NamedTuple):
-    values: Dict[str, str]  # by label
-    is_absent: Callable[[str], bool]  # whether a label that it lacks is known not to be there, or just unknown
+CPU_FACTS = {
+    "CPU model": r"^ *Model name: *(.+?)(?: CPU family:| BIOS | Model:|$)",
+    "CPU(s)": r"^CPU\(s\): *(\d+)",
+    "Usable CPUs": r"^CPU\(s\): \d+ \(([\d.]+) usable",
+    "CPU features": r"^Features: (.+)",
+    "Memory": r"^Memory: (.+)",
+}
 
 
-def comparable(env: SystemEnv) -> Comparable:
-    """A report as single values, alike in whatever format it was saved."""
-    blocks = ("cpu_info", "pip_packages", "environment_variables")
-    known = [field for field in LABELS if field not in blocks and env.missing.get(field) != NOT_IN_REPORT]
-    values = {
-        LABELS[field]: re.sub(r"^(Could not collect) \(.*", r"\1", " ".join(shown(env, field).split()))
-        for field in known
-    }
-    cpu_lines = {
-        "CPU model": r"^ *Model name: *(.+?)(?: CPU family:| BIOS | Model:|$)",
-        "CPU(s)": r"^CPU\(s\): *(\d+)",
-        "Usable CPUs": r"^CPU\(s\): \d+ \(([\d.]+) usable",
-        "CPU features": r"^Features: (.+)",
-        "Memory": r"^Memory: (.+)",
-    }
-    values.update(
-        {label: find(pattern, env.cpu_info) for label, pattern in cpu_lines.items() if find(pattern, env.cpu_info)}
-    )
+def comparable(env: SystemEnv) -> Dict[str, str]:
+    """What a report knows as single values by label, alike in whatever format it was saved."""
+    values = {}
+    for field, label in LABELS.items():
+        is_block = field in ("cpu_info", "pip_packages", "environment_variables")
+        if not is_block and env.missing.get(field) != NOT_IN_REPORT:
+            value = " ".join(shown(env, field).split())
+            values[label] = "Could not collect" if value.startswith("Could not collect") else value
+    values.update(pair for pair in ((label, find(CPU_FACTS[label], env.cpu_info)) for label in CPU_FACTS) if pair[1])
     values.update({f"[pip] {name}": ", ".join(versions) for name, versions in pip_versions(env).items()})
-    values.update(
-        {
-            f"[conda] {row[0]}": " ".join(row[1:3])
-            for row in map(str.split, (env.conda_packages or "").splitlines())
-            if row and "pypi" not in row
-        }
-    )
-    values.update(
-        {f"${name}": variable_text(value).strip() for name, value in (env.environment_variables or {}).items()}
-    )
-    is_ours, list_is_whole = env.python_executable is not None, env.missing.get("conda_packages") != NOT_IN_REPORT
-    has_lists = {"[pip]": env.pip_packages is not None, "[conda]": env.conda_packages is not None or is_ours}
-    has_variables = is_ours and env.environment_variables is not None
+    rows = [line.split() for line in (env.conda_packages or "").splitlines()]
+    values.update({f"[conda] {row[0]}": " ".join(row[1:3]) for row in rows if row and "pypi" not in row})
+    values.update({f"${name}": variable_text(text).strip() for name, text in (env.environment_variables or {}).items()})
+    return values
 
-    def is_absent(label: str) -> bool:
-        kind, _, name = label.partition(" ")
-        if kind in has_lists:  # upstream lists fewer packages than this script
-            return has_lists[kind] and list_is_whole and (is_ours or bool(UPSTREAM_PACKAGE.search(package_key(name))))
-        return label.startswith("$") and has_variables
 
-    return Comparable(values, is_absent)
+def whole_lists(env: SystemEnv) -> Set[str]:
+    """The lists in which a report has all there is, so that what it does not name is absent and not just unknown."""
+    lists = {
+        "[pip]": has_whole_package_list(env),
+        "[conda]": has_whole_package_list(env) and (env.conda_packages is not None or is_ours(env)),
+        "$": is_ours(env) and env.environment_variables is not None,
+        "more than upstream": is_ours(env),
+    }
+    return {name for name in lists if lists[name]}
 
 
 def differences(reports: Iterable[Tuple[str, SystemEnv]]) -> Dict[str, Dict[str, List[str]]]:
     """For each label that differs: the names of the reports by value, the most common value first."""
     groups: Dict[str, Dict[str, List[str]]] = {}
-    seen = []
+    lists_by_report = {}
     for name, env in reports:
-        values, is_absent = comparable(env)
-        seen.append((name, is_absent))
-        for label, value in values.items():
+        lists_by_report[name] = whole_lists(env)
+        for label, value in comparable(env).items():
             groups.setdefault(label, {}).setdefault(value, []).append(name)
+    different = {}
     for label, by_value in groups.items():
-        if sum(map(len, by_value.values())) < len(seen):
-            having = {name for names in by_value.values() for name in names}
-            absent = [name for name, is_absent in seen if name not in having and is_absent(label)]
-            by_value.update({"(not set)" if label.startswith("$") else "(not installed)": absent} if absent else {})
-    return {
-        label: dict(sorted(one.items(), key=lambda group: -len(group[1])))
-        for label, one in groups.items()
-        if len(one) > 1
-    }
+        kind, _, package = label.partition(" ") if label[0] != "$" else ("$", "", "")
+        needed = {kind} if UPSTREAM_PACKAGE.search(package_key(package)) else {kind, "more than upstream"}
+        lacking = set(lists_by_report).difference(*by_value.values())
+        absent = sorted(name for name in lacking if needed <= lists_by_report[name])
+        if absent:
+            by_value["(not set)" if kind == "$" else "(not installed)"] = absent
+        if len(by_value) > 1:
+            different[label] = dict(sorted(by_value.items(), key=lambda group: -len(group[1])))
+    return different
 
 
-def diff_text(groups: Dict[str, Dict[str, List[str]]], count: int) -> str:
+def diff_text(groups: Dict[str, Dict[str, List[str]]]) -> str:
     lines = []
     for label, by_value in groups.items():
         lines.append(f"{label}:")
-        for rank, (value, names) in enumerate(itertools.islice(by_value.items(), 10)):
-            who = f"{len(names)} reports" if not rank and len(names) > 3 else some(names, 10, ", ")
-            lines.append(f"  {who}: {value}")
-        lines += [f"  and {len(by_value) - 10} more values, which --json lists"] * (len(by_value) > 10)
-    return "\n".join(lines) or f"No differences between {count} reports."
+        sizes = [len(names) for names in by_value.values()]
+        for value, names in itertools.islice(by_value.items(), 10):
+            is_majority = len(names) > max(3, sizes[1])
+            lines.append(f"  {f'{len(names)} reports' if is_majority else some(names, 10, ', ')}: {value}")
+        if len(by_value) > 10:
+            lines.append(f"  and {len(by_value) - 10} more values, which --json lists")
+    return "\n".join(lines) or "No differences."
 
 
 def diff_json(groups: Dict[str, Dict[str, List[str]]]) -> str:
@@ -3443,11 +3451,9 @@ FIELDS_BY_LABEL = {label.lower(): field for field, label in LABELS.items() if fi
 FIELDS_BY_LABEL.update(
     {"hip used to build pytorch": "hip_compiled_version", "details": "details", "findings": "printed_findings"}
 )
-LABEL = re.compile(
-    r"(?<![\w/])({})\**[ \t]{{0,40}}(?::\**|(?<=torch version )(?=\d\S*$))".format(
-        "|".join(map(re.escape, FIELDS_BY_LABEL))
-    ),
-    re.I | re.M,
+LABEL = (  # a label, perhaps padded or in bold, and its colon
+    rf"(?im)(?<![\w/])({'|'.join(map(re.escape, FIELDS_BY_LABEL))})"
+    r"\**[ \t]{0,40}(?::\**|(?<=torch version )(?=\d\S*$))"
 )
 # Labels that prose is unlikely to hold. They tell where a report is, and how many there are.
 LANDMARKS = (
@@ -3461,7 +3467,7 @@ LANDMARKS = (
     "PyTorch version",
 )
 # Upstream's values for these are one word, which ends them in a report that was collapsed to one line.
-ONE_WORD = r"is_\w+|torch_version|\w+_(compiled|runtime|driver)_version"
+ONE_WORD = r"is_\w+|torch_version|nvidia_driver_version|\w+_(compiled|runtime)_version"
 SECTION_END = r"={5}|```|</\w+>|Versions? of relevant|\[pip3?\]|\[conda\]"
 JSON_RECORDS: Dict[str, Any] = {
     "gpus": Gpu,
@@ -3469,8 +3475,15 @@ JSON_RECORDS: Dict[str, Any] = {
     "extension_records": Extension,
     "clues": Clue,
     "printed_findings": Finding,
-    "ignored_findings": str,
 }
+JSON_CONTAINERS = {
+    "missing": dict,
+    "environment_variables": dict,
+    "caching_allocator_config": dict,
+    "ignored_findings": list,
+}
+NOTHING_KNOWN = dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT))
+SEVERAL = "holds several reports: save each to a file of its own, and compare them with --diff"
 
 
 class ReportError(ValueError):
@@ -3510,16 +3523,15 @@ def json_field(field: str, value: Any) -> Any:
     record = JSON_RECORDS.get(field)
     if value is None:
         return None if field in LABELS else SystemEnv._field_defaults.get(field)
-    if record and isinstance(value, list) and all(isinstance(item, str if record is str else dict) for item in value):
-        if record is str:
-            return tuple(value)
-        return tuple(
-            record(**{key: item[key] for key in record._fields if isinstance(item.get(key), str)}) for item in value
-        )
-    if field in ("missing", "environment_variables", "caching_allocator_config"):
-        if isinstance(value, dict) and all(isinstance(item, str) for item in value.values()):
+    if record:
+        if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+            texts = ({key: item[key] for key in record._fields if isinstance(item.get(key), str)} for item in value)
+            return tuple(record(**text) for text in texts)
+    elif field in JSON_CONTAINERS:
+        items = value.values() if isinstance(value, dict) else value
+        if isinstance(value, JSON_CONTAINERS[field]) and all(isinstance(item, str) for item in items):
             return value
-    elif isinstance(value, str) and not record:
+    elif isinstance(value, str):
         return value
     raise ReportError(f"has a value of the wrong type in env.{field}")
 
@@ -3527,114 +3539,108 @@ def json_field(field: str, value: Any) -> Any:
 def env_from_json(report: Dict[str, Any]) -> SystemEnv:
     schema, saved = report["schema"], report.get("env")
     if isinstance(schema, int) and schema > SCHEMA:
-        raise ReportError(
-            f"has schema {schema}, but this script reads up to schema {SCHEMA}: use a newer collect_env.py"
-        )
+        raise ReportError(f"has schema {schema}, and this script reads up to {SCHEMA}: use a newer collect_env.py")
     if schema != SCHEMA or not isinstance(saved, dict) or not any(field in saved for field in LABELS):
         raise ReportError("is JSON, but not a report")
     facts = {field: json_field(field, saved[field]) for field in SystemEnv._fields if field in saved}
-    env = assemble({**dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT)), **facts})
+    env = assemble({**NOTHING_KNOWN, **facts})
     return env._replace(missing={**env.missing, **facts.get("missing", {})})
+
+
+class Hit(NamedTuple):
+    field: str
+    start: int  # of the label
+    end: int
+
+
+def longest_run(text: str, hits: Sequence[Hit]) -> range:
+    """Prose around a report uses its labels too. The report is the longest, tightest run that repeats none."""
+    best, first = (0, 0, 0), 0
+    latest: Dict[str, int] = {}
+    for index, hit in enumerate(hits):
+        gap = text[hits[index - 1].end : hit.start] if index else ""
+        is_new_part = "Collecting environment" in gap or "\n```" in gap
+        first = index if is_new_part else max(first, latest.get(hit.field, -1) + 1)
+        latest[hit.field] = index
+        best = max(best, (index + 1 - first, hits[first].start - hit.start, first))
+    length, _, first = best
+    return range(first, first + length)
 
 
 def report_labels(text: str) -> Tuple[Dict[str, Tuple[int, int]], bool]:
     """Where each field's value starts and ends, and whether this is our own report with its lines intact."""
-    hits = [
-        (FIELDS_BY_LABEL.get(hit.group(1).lower(), ""), *hit.span())
-        for hit in itertools.islice(LABEL.finditer(text), 100000)
-    ]
-    first_in_line = [hit for hit in hits if not text[max(0, hit[1] - 40) : hit[1]].rpartition("\n")[2].strip()]
-    is_intact = {"python_executable", "torch_import"} <= {field for field, _, _ in first_in_line}
-    hits = first_in_line if is_intact else hits  # our values are free text, and may quote a label
-    counts = collections.Counter(field for field, _, _ in hits)
-    repeats = sorted(counts[FIELDS_BY_LABEL[landmark.lower()]] for landmark in LANDMARKS)[-3]
-    if repeats > 1:
-        raise ReportError(f"holds {repeats} reports: save each to a file of its own, and compare them with --diff")
-    # Prose around a report uses its labels too. The report is the longest, tightest run that repeats none.
-    best, start, latest = (0, 0, 0), 0, {}  # type: Tuple[int, int, int], int, Dict[str, int]
-    for index, (field, begin, _) in enumerate(hits):
-        gap = text[hits[index - 1][2] : begin] if index else ""
-        is_new_part = "Collecting environment" in gap or "\n```" in gap
-        start = index if is_new_part else max(start, latest.get(field, -1) + 1)
-        latest[field] = index
-        best = max(best, (index + 1 - start, hits[start][1] - begin, start))
-    ends = [begin for _, begin, _ in hits[1:]] + [len(text)]
-    run = range(best[2], best[2] + best[0])
-    if best[0] < 3 and not any(LABELS.get(hits[index][0]) in LANDMARKS for index in run):
+    matches = itertools.islice(re.finditer(LABEL, text), 100000)
+    hits = [Hit(FIELDS_BY_LABEL.get(match.group(1).lower(), ""), *match.span()) for match in matches]
+    leading = [hit for hit in hits if not text[max(0, hit.start - 40) : hit.start].rpartition("\n")[2].strip()]
+    is_intact = {"python_executable", "torch_import"} <= {hit.field for hit in leading}
+    if is_intact:  # our values are free text, and may quote a label
+        hits = leading
+    counts = collections.Counter(LABELS.get(hit.field) for hit in hits)
+    if sum(counts[landmark] > 1 for landmark in LANDMARKS) > 2:
+        raise ReportError(SEVERAL)
+    run, ends = longest_run(text, hits), [hit.start for hit in hits[1:]] + [len(text)]
+    if len(run) < 3 and not any(LABELS.get(hits[index].field) in LANDMARKS for index in run):
         raise ReportError("holds no environment report")
-    return {hits[index][0]: (hits[index][2], ends[index]) for index in run}, is_intact
+    return {hits[index].field: (hits[index].end, ends[index]) for index in run}, is_intact
 
 
 def read_value(field: str, text: str, is_intact: bool) -> Any:
-    """One field from the text that follows its label, or a Missing."""
-    text = text if is_intact else re.split(SECTION_END, text)[0]
+    """One field from the text that follows its label; nothing if it is not there."""
+    if not is_intact or field == "cpu_info":
+        text = re.split(SECTION_END, text)[0]
     lines = [line.strip() for line in text.split("\n")]
     line = lines[0]
     block = "\n".join(itertools.takewhile(bool, lines if line else lines[1:]))
     if line.startswith(("Could not collect", "No CUDA")):
-        reason = find(r"^Could not collect \((.*)\)", line)
-        return Missing(reason or NO_REASON) if reason or field != "cuda_compiled_version" else None
+        return Missing(find(r"^Could not collect \((.*)\)", line) or NO_REASON)
     if field == "cpu_info":
-        block = re.split(SECTION_END, block)[0].strip()
-        return (
-            block if "\n" in block else re.sub(r" +(?=(Model name|CPU\(s\)|Features|Memory):)", "\n", block)
-        ) or Missing(NOT_IN_REPORT)
+        return block if "\n" in block else re.sub(r" (?=(Model name|CPU\(s\)|Features|Memory):)", "\n", block)
     if field == "nvidia_gpu_models":
-        gpus = [
-            one_line(re.split(r"\n|\(UUID|MIG \d", gpu)[0], 120)
-            for gpu in re.findall(r"GPU \d+:(?:(?!GPU \d+:).)*", text)
-        ]
-        return "\n".join(gpus) or line or Missing(NOT_IN_REPORT)
-    if field == "caching_allocator_config":
-        return dict(re.findall(r"'(\w+)': '([^']*)'", line)) or (
-            {} if line in ("", "N/A", "{}") else {"PYTORCH_CUDA_ALLOC_CONF": line}
-        )
+        gpus = re.findall(r"GPU \d+:(?:(?!GPU \d+:|\(UUID|MIG \d).)*", text)
+        return "\n".join(one_line(gpu, 120) for gpu in gpus) or line
+    if field == "caching_allocator_config":  # a dict, or before that the one variable's value
+        pairs = dict(re.findall(r"'(\w+)': '([^']*)'", line))
+        return pairs if pairs or line in ("", "N/A", "{}") else {"PYTORCH_CUDA_ALLOC_CONF": line}
     if field == "environment_variables":
-        return dict(pair.partition("=")[::2] for pair in re.split(r"; (?=\w+=)", line) if "=" in pair)
+        return dict(pair.split("=", 1) for pair in re.split(r"; (?=\w+=)", line) if "=" in pair)
     if field == "cudnn_version" and line.startswith("Probably one of"):
         return one_line(block, 2000)
-    if re.fullmatch(ONE_WORD, field) and not is_intact and field != "amdgpu_driver_version":
+    if re.fullmatch(ONE_WORD, field) and not is_intact:
         word = find(r"\A`?(True|False|Yes|No\b|None|N/A|\d+\.[\w.+-]*\w(?: \(built with [\d.]+\))?)", line)
-        line = {"Yes": "True", "No": "False"}.get(word, word)
-    if line == "None" and field == "cuda_compiled_version":
-        return None
-    return line if line or field == "cuda_module_loading" else Missing(NOT_IN_REPORT)
+        return {"Yes": "True", "No": "False"}.get(word, word)
+    return line
 
 
 def read_packages(text: str) -> Facts:
     rows: Dict[str, List[str]] = {"pip": [], "conda": []}
     facts: Facts = {"pip_version": find(r"\[(pip3?)\]", text) or "pip3"}
-    for kind, row in re.findall(
-        r"\[(pip|conda)3?\] +((?:(?!\[pip|\[conda|Findings:|Details:|={5}|```|\w+ Version).)*)", text
-    ):
-        pin = re.match(r"([\w.-]+)(?:==| \()([\w.!+-]+)(?<!\.)", row)
+    end = r"\[pip|\[conda|Findings:|Details:|={5}|```|\w{1,9} Version"
+    for kind, row in re.findall(rf"\[(pip|conda)3?\] ((?:(?!{end}).){{0,300}})", text):
+        pin = re.match(r" *([\w.-]+)(?:==| \()([\w.!+-]*\w)", row)  # pip once printed `name (version)`
         if row.startswith("Could not collect"):
             facts[f"{kind}_packages"] = Missing(find(r"\((.*)\)", row) or NO_REASON)
         elif row.startswith("No relevant packages"):
             facts[f"{kind}_packages"] = ""
-        elif pin if kind == "pip" else len(row.split()) > 1:
-            rows[kind].append("==".join(pin.groups()) if pin else " ".join(row.split()[:4]))
-    return dict(facts, **{f"{kind}_packages": "\n".join(dict.fromkeys(rows[kind])) for kind in rows if rows[kind]})
+        elif pin:
+            rows[kind].append(("==" if kind == "pip" else " ").join(pin.groups()))
+        elif kind == "conda" and len(row.split()) > 1:
+            rows[kind].append(" ".join(row.split()[:4]))
+    facts.update({f"{kind}_packages": "\n".join(dict.fromkeys(rows[kind])) for kind in rows if rows[kind]})
+    return facts
 
 
 def read_findings(text: str) -> Optional[List[Finding]]:
-    """None if they were cut off."""
-    findings = []
-    parts = re.split(r"\[(error|warning)\] ([a-z-]+): ", text)
-    for severity, name, body in zip(parts[1::3], parts[2::3], parts[3::3]):
-        message, _, rest = body.partition("  Fix: " if "  Fix: " in body else " Fix: ")
-        fix, command = (
-            (re.split(r":\s+", rest, maxsplit=1) + [""])[:2]
-            if re.match(r"[^\n.]*(\.\S[^\n.]*)*:\s", rest)
-            else (rest, "")
-        )
-        fix, command = (re.split(r"\n| ```", part)[0].strip() for part in (fix, command))
-        findings.append(
-            Finding(
-                name, severity, one_line(message.strip().partition("\n")[0], 4000), fix.rstrip("."), command or None
-            )
-        )
-    return [] if text.lstrip().startswith("none") else findings or None
+    """None if they were cut off. Line ends are optional, for a report that was collapsed to one line."""
+    if text.lstrip().startswith("none"):
+        return []
+    heading = r"\s*\[(error|warning)\] ([a-z-]+): (.{1,4000}?)\s{1,80}Fix: (.{1,1000}?)"
+    pattern = re.compile(heading + r"(?::\s+(.+?)(?= \[(?:error|warning)\] | ```|\n|$)|\.(?!\S))")
+    findings, match = [], pattern.match(text)
+    while match:
+        severity, name, message, fix, command = match.groups()
+        findings.append(Finding(name, severity, message, fix, command and command.strip()))
+        match = pattern.match(text, match.end())
+    return findings or None
 
 
 def read_torch_warnings(text: str) -> Facts:
@@ -3657,27 +3663,51 @@ def read_torch_warnings(text: str) -> Facts:
 
 
 def env_from_text(text: str) -> SystemEnv:
-    if re.search(r"\\n(?:\\n| )*(?:{})".format("|".join(LANDMARKS[:-1])), text) and "\nPyTorch import: " not in text:
+    if re.search(rf"\\n {{0,20}}(?:{'|'.join(LANDMARKS[:-1])})", text) and "\nPyTorch import: " not in text:
         text = without_line_prefix(re.sub(r"(?:\\r)?\\n", "\n", text))  # a report inside a string literal
     places = [place for landmark in LANDMARKS for place in (text.find(landmark), text.rfind(landmark)) if place >= 0]
-    text = text[max(0, min(places, default=0) - 65536) : max(places, default=0) + 4 * MIB]
+    text = text[max(0, min(places, default=0) - 65536) : max(places, default=0) + 4 * MIB]  # most of a log is not it
     spans, is_intact = report_labels(text)
-    raw = {field: text[begin : min(end, begin + MIB // 4)] for field, (begin, end) in spans.items()}
-    facts: Facts = dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT))
-    facts.update({field: read_value(field, raw[field], is_intact) for field in raw if field in LABELS})
+    raw = {field: text[start : min(end, start + MIB)] for field, (start, end) in spans.items()}
+    values = {field: read_value(field, raw[field], is_intact) for field in raw if field in LABELS}
+    facts: Facts = {**NOTHING_KNOWN, **{key: values[key] for key in values if values[key] != "" or "loading" in key}}
+    if str(facts["cuda_compiled_version"]) in ("None", NO_REASON):  # upstream's two ways to say "built without"
+        facts["cuda_compiled_version"] = None
     # The packages follow the labels. In our own report they follow the CPU block, and other text may quote them.
     start, _ = spans["cpu_info"] if is_intact and "cpu_info" in spans else min(spans.values())
     tail = re.split(r"\n(?:```|Details:|Findings:)", text[start : start + MIB])[0]
     facts.update(read_packages(tail))
     if "torch_import" in spans:
         findings = text[spans["printed_findings"][0] :][:65536] if "printed_findings" in spans else ""
-        details = "\n".join(line[1:] for line in re.findall(r"^ *\|(.*)", raw.get("details", ""), re.M))
+        details = "\n".join(re.findall(r"^ *\| ?(.*)", raw.get("details", ""), re.M))
         return assemble(dict(facts, printed_findings=read_findings(findings), details=details))
     # vLLM prints its variables last, one to a line.
-    variables = re.findall(r"(?<!\S)([A-Z][A-Z0-9_]*)=((?:(?! [A-Z][A-Z0-9_]*=).)*)", tail.partition("vLLM Version")[2])
+    name = r"[A-Z][A-Z0-9_]{0,80}"
+    variables = re.findall(rf"(?<!\S)({name})=((?:(?! {name}=).)*)", tail.partition("vLLM Version")[2])
     facts["environment_variables"] = {name: value.strip() for name, value in variables} or Missing(NOT_IN_REPORT)
     _, header, warnings = text[max(0, start - 4096) : start].rpartition("Collecting environment")
     return assemble(dict(facts, **read_torch_warnings(warnings if header else "")))
+
+
+def json_in(text: str) -> Optional[Dict[str, Any]]:
+    """The JSON report that `text` is or holds, if any."""
+    starts = [match.start() for match in itertools.islice(re.finditer(r'\{\s*"schema": *\d+,\s*"env"', text), 2)]
+    if not starts and not re.match(r'\s*(\{\s*"|\[\s*[\[{])', text):
+        return None
+    start = starts[0] if starts else len(text) - len(text.lstrip())
+    try:
+        report, end = json.JSONDecoder(parse_int=lambda digits: int(digits[:18])).raw_decode(text, start)
+    except RecursionError:
+        raise ReportError("is nested too deeply") from None
+    except ValueError as problem:
+        if starts or not any(landmark in text for landmark in LANDMARKS):
+            raise ReportError(f"is JSON that is cut off or damaged ({problem})") from None
+        return None
+    if not isinstance(report, dict) or "schema" not in report:
+        return None  # it may be some other JSON, with a text report in a string
+    if starts[1:] or LANDMARKS[0] in text[:start] + text[end:]:
+        raise ReportError(SEVERAL)
+    return report
 
 
 def parse_report(text: str) -> SystemEnv:
@@ -3688,21 +3718,8 @@ def parse_report(text: str) -> SystemEnv:
     if not text.strip():
         raise ReportError("is empty")
     text = without_line_prefix(text)
-    ours = [match.start() for match in itertools.islice(re.finditer(r'\{\s*"schema"\s*:\s*\d+\s*,\s*"env"', text), 2)]
-    report, start = None, ours[0] if ours else len(text) - len(text.lstrip())
-    if ours or re.match(r'\s*(\{\s*"|\[\s*[\[{])', text):
-        try:
-            report, end = json.JSONDecoder(parse_int=lambda digits: int(digits[:18])).raw_decode(text, start)
-        except RecursionError:
-            raise ReportError("is nested too deeply") from None
-        except ValueError as problem:
-            if ours or not any(landmark in text for landmark in LANDMARKS):
-                raise ReportError(f"is JSON that is cut off or damaged ({problem})") from None
-    if not isinstance(report, dict) or "schema" not in report:
-        return made_safe(env_from_text(text), [], [])
-    if ours[1:] or LANDMARKS[0] in text[:start] + text[end:]:
-        raise ReportError("holds several reports: save each to a file of its own, and compare them with --diff")
-    return made_safe(env_from_json(report), [], [])
+    report = json_in(text)
+    return made_safe(env_from_text(text) if report is None else env_from_json(report), [], [])
 
 
 # ---- Upstream's names, for programs that were written against torch.utils.collect_env -------------------------
@@ -3861,7 +3878,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         prog="collect_env.py",
         description="Report this machine's PyTorch setup, and name what is wrong with it.",
         epilog=EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=functools.partial(argparse.RawDescriptionHelpFormatter, width=100),
         allow_abbrev=False,
     )
     add, formats, inputs = (
@@ -3897,14 +3914,14 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 def load_report(path: str, redact: bool) -> SystemEnv:
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            size = os.fstat(file.fileno()).st_size
-            env = parse_report(decode_report(file.read(INPUT_LIMIT + 1 if not 0 < size <= INPUT_LIMIT else size + 1)))
+            size = os.fstat(file.fileno()).st_size or INPUT_LIMIT  # a pipe has no size
+            env = parse_report(decode_report(file.read(min(size, INPUT_LIMIT) + 1)))
     except OSError as problem:
         raise UsageError(f"cannot read {path}: {problem.strerror}") from None
     except ValueError as problem:
         raise UsageError(f"{'standard input' if path == '-' else path} {problem}") from None
     # Our own reports were redacted as their author chose. Nothing of this machine is used on the others.
-    return made_safe(env, [*PRIVATE_TEXT, OTHERS_HOME], []) if redact and env.python_executable is None else env
+    return made_safe(env, [*PRIVATE_TEXT, OTHERS_HOME], []) if redact and not is_ours(env) else env
 
 
 def save(path: str, text: str, host_name: str) -> None:
@@ -3962,18 +3979,16 @@ def collect_watched(host: Host, options: Options) -> Tuple[SystemEnv, int]:
         caught = number
         host.interrupt()
 
-    names = ["SIGINT", "SIGTERM"] + [
-        name
-        for name in ("SIGHUP", "SIGQUIT")
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN
-    ]
-    before = {name: signal.signal(getattr(signal, name), stop) for name in names}
+    # Tools run in sessions of their own, where these signals would never reach them.
+    optional = [getattr(signal, name) for name in ("SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+    stoppers = [signal.SIGINT, signal.SIGTERM, *(one for one in optional if signal.getsignal(one) != signal.SIG_IGN)]
+    before = {number: signal.signal(number, stop) for number in stoppers}
     try:
         return collect(host, options, tick), caught
     finally:
         show("")
-        for name, handler in before.items():
-            signal.signal(getattr(signal, name), handler)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def wants_colour() -> bool:
@@ -3981,38 +3996,42 @@ def wants_colour() -> bool:
     return bool(sys.stdout and sys.stdout.isatty() and understands and not os.environ.get("NO_COLOR"))
 
 
+def render(env: SystemEnv, arguments: argparse.Namespace) -> str:
+    if arguments.json or arguments.markdown:
+        return json_report(env) if arguments.json else markdown_report(env)
+    return f"{FIRST_LINE}\n{pretty_str(env, arguments.output is None and wants_colour())}"
+
+
+def print_report(text: str) -> None:
+    try:
+        emit(sys.stdout, text)
+    except OSError as problem:
+        if problem.errno not in (errno.EPIPE, errno.EBADF, errno.EINVAL):  # nobody listens, which is no fault
+            raise UsageError(f"cannot write the report: {problem.strerror}") from None
+
+
 def run_command_line(argv: Sequence[str]) -> int:
     arguments = parse_arguments(argv)
     host, caught = Host(arguments.timeout), 0
     paths = arguments.diff or ([] if arguments.source is None else [arguments.source])
-    reports: Iterable[Tuple[str, SystemEnv]] = (
-        (defused(one_line(path)), load_report(path, not arguments.no_redact)) for path in paths
-    )
+    # They are read one by one, so that ten thousand need no more memory than two.
+    reports = ((defused(one_line(path)), load_report(path, not arguments.no_redact)) for path in paths)
     if arguments.source is None and len(paths) < 2:
-        reports = list(reports)
-        env, caught = collect_watched(
-            host, Options(arguments.package, arguments.no_import, arguments.verbose, arguments.no_redact)
-        )
-        reports.append(("this machine", env))
+        saved = list(reports)
+        env, caught = collect_watched(host, Options(*(getattr(arguments, name) for name in Options._fields)))
+        reports = (report for report in [*saved, ("this machine", env)])
     if arguments.diff:
         groups = differences(reports)
-        text = diff_json(groups) if arguments.json else diff_text(groups, max(2, len(paths)))
-        text, failed = fenced(text) if arguments.markdown else text, bool(groups)
+        text, failed = diff_json(groups) if arguments.json else diff_text(groups), bool(groups)
+        text = fenced(text) if arguments.markdown else text
     else:
-        env = ignoring(next(iter(reports))[1], arguments.ignore)
+        env = ignoring(next(reports)[1], arguments.ignore)
+        text = render(env, arguments)
         failed = arguments.check and any(finding.severity == "error" for finding in diagnose(env))
-        if arguments.json or arguments.markdown:
-            text = json_report(env) if arguments.json else markdown_report(env)
-        else:
-            text = f"{FIRST_LINE}\n{pretty_str(env, arguments.output is None and wants_colour())}"
-    if arguments.output is not None:
-        save(arguments.output, text + "\n", host.name)
+    if arguments.output is None:
+        print_report(text + "\n")
     else:
-        try:
-            emit(sys.stdout, text + "\n")
-        except OSError as problem:
-            if problem.errno not in (errno.EPIPE, errno.EBADF, errno.EINVAL):  # nobody listens, which is no fault
-                raise UsageError(f"cannot write the report: {problem.strerror}") from None
+        save(arguments.output, text + "\n", host.name)
     return 128 + caught if caught else int(failed)
 
 
