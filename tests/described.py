@@ -1,0 +1,108 @@
+"""A Host that is made of data, and the reports that it leads to."""
+
+import io
+import json
+import os
+import stat
+import types
+
+import collect_env
+from collect_env import Options, Result
+
+SITE = "/venv/lib/python3.12/site-packages"
+
+
+class DescribedHost(collect_env.Host):
+    """`files` maps paths to contents, and `tools` maps command lines to outputs or Results.
+
+    `torch` maps the child's stages to values or exceptions. It may be a function of the child's variables.
+    """
+
+    def __init__(self, files=(), tools=(), torch=(), packages=(), variables=(), warnings=(), locked=(), **attributes):
+        super().__init__()
+        self.files = {"/venv/pyvenv.cfg": "", "/venv/bin/python": "", **dict(files)}
+        self.tools, self.torch, self.packages = dict(tools), torch, dict(packages)
+        self.warnings, self.locked = dict(warnings), locked
+        self.environ = {"PATH": "/venv/bin:/usr/bin", "HOME": "/home/mira", "USER": "mira", **dict(variables)}
+        self.programs = {"/venv/bin/python", *(os.path.join("/usr/bin", line.split()[0]) for line in self.tools)}
+        self.platform, self.machine, self.kernel, self.libc = "linux", "x86_64", "6.8.0-57-generic", "glibc 2.39"
+        self.executable, self.prefix, self.base_prefix, self.path = "/venv/bin/python", "/venv", "/usr", [SITE]
+        self.python_version = "3.12.3 (main, Feb  4 2025, 14:48:35) [GCC 13.3.0] (64-bit runtime)"
+        self.cwd, self.name, self.user_id, self.user_site = "/work", "node17", 1000, "/home/mira/.local/site"
+        self.cpu_count = self.usable_cpus = 8
+        self.windows_facts = {}
+        vars(self).update(attributes)
+
+    def execute(self, command, label, env, feed=b"", most=0):
+        line = " ".join(command).replace(".exe", "")
+        answer = self.tools.get(line, self.tools.get(line.replace("/usr/bin/", "", 1)))
+        if answer is None:
+            return Result(2, "Invalid combination of input arguments.", "", "exited with code 2", True)
+        return answer if isinstance(answer, Result) else Result(0, answer)
+
+    def child(self, job, env):
+        stages = dict(self.torch(env) if callable(self.torch) else self.torch)
+        stages = self.packages[job["package"]] if job["package"] else stages
+        lines = []
+        for stage, answer in stages.items():
+            is_error = isinstance(answer, Exception)
+            reply = {"error": f"{type(answer).__name__}: {answer}", "trace": ""} if is_error else {"value": answer}
+            lines.append("@@" + json.dumps(dict(reply, stage=stage, warnings=self.warnings.get(stage, []))))
+        return Result(0, "\n".join(lines))
+
+    def open(self, path):
+        if path not in self.files:
+            raise FileNotFoundError(path)
+        content = self.files[path]
+        return io.BytesIO(content if isinstance(content, bytes) else content.encode())
+
+    def listdir(self, path):
+        inside = [name[len(path) + 1 :] for name in [*self.files, *self.programs] if name.startswith(f"{path}/")]
+        return sorted({name.split("/")[0] for name in inside}) if path else []
+
+    def stat(self, path):
+        if path in self.files:
+            return types.SimpleNamespace(st_mode=stat.S_IFREG, st_size=len(self.files[path]), st_gid=110)
+        return types.SimpleNamespace(st_mode=stat.S_IFDIR, st_size=0) if self.listdir(path) else None
+
+    def is_program(self, path):
+        return path.replace(".exe", "") in self.programs
+
+    def is_usable(self, path):
+        return path not in self.locked
+
+    def real(self, path):
+        return path
+
+    def capacity(self, path):
+        return 64 << 20
+
+    def hooked_module(self, name):
+        return ""
+
+    def windows(self):
+        return self.windows_facts
+
+
+def combine(*parts):
+    """One description from several. Later files, tools, stages and variables go on top of earlier ones."""
+    whole = {}
+    for key, value in (item for part in parts for item in part.items()):
+        whole[key] = {**whole.get(key, {}), **value} if isinstance(value, dict) else value
+    return whole
+
+
+def examine(*parts, **options):
+    env = collect_env.collect(DescribedHost(**combine(*parts)), Options(**options))
+    assert "internal error" not in collect_env.pretty_str(env)  # the script hides its bugs from users, not from tests
+    return env
+
+
+def findings_of(env):
+    findings, bugs = collect_env.apply_rules(env)
+    assert not bugs
+    return {finding.id: finding for finding in findings}
+
+
+def findings(*parts, **options):
+    return findings_of(examine(*parts, **options))

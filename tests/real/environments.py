@@ -1,0 +1,93 @@
+"""Real Python environments, built on first use and cached outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPT = Path(__file__).resolve().parents[2] / "collect_env.py"
+CACHE = Path(os.environ.get("COLLECT_ENV_TEST_CACHE") or Path.home() / ".cache" / "collect-env-tests")
+PYTHON_FOLDER = "python{}.{}".format(*sys.version_info)
+REQUIREMENTS = {
+    "empty": [],
+    "cpu": ["torch==2.13.0+cpu", "numpy", "pillow"],
+    "cuda": ["torch==2.14.1", "torchvision==0.29.1"],
+    "old": ["torch==2.2.2", "numpy<2"],
+}
+
+
+def call(*command, **options):
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, **options)
+    assert result.returncode == 0, f"{command} failed:\n{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
+    return result.stdout
+
+
+def cached(name, build):
+    """The folder that `build` filled, now or in an earlier run."""
+    folder, mark = CACHE / name, CACHE / f"{name}.done"
+    if not mark.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        build(folder)
+        mark.touch()
+    return folder
+
+
+def site_packages(prefix):
+    return prefix / "lib" / PYTHON_FOLDER / "site-packages"
+
+
+def base(name):
+    """A virtual environment that no test may change."""
+
+    def build(folder):
+        call(sys.executable, "-m", "venv", folder)
+        if REQUIREMENTS[name]:
+            call(folder / "bin/python", "-m", "pip", "install", *REQUIREMENTS[name])
+
+    return cached(f"{name}-{PYTHON_FOLDER}", build)
+
+
+def unpacked(requirement):
+    """One wheel's files, in a folder of their own."""
+
+    def build(folder):
+        call(base("empty") / "bin/python", "-m", "pip", "install", "--no-deps", "--target", folder, requirement)
+
+    return cached(f"{requirement}-{PYTHON_FOLDER}", build)
+
+
+def upstream_script():
+    """The standalone script of torch 2.14, away from the modules beside it."""
+
+    def build(folder):
+        folder.mkdir()
+        shutil.copy(site_packages(base("cuda")) / "torch/utils/collect_env.py", folder / "upstream.py")
+
+    return cached("upstream", build) / "upstream.py"
+
+
+class Install:
+    """A copy of a base, made of hard links: delete or replace its files, but never edit one in place."""
+
+    def __init__(self, name, folder):
+        self.folder, self.prefix, self.work = folder, folder / "venv", folder / "work"
+        self.python, self.site = self.prefix / "bin/python", site_packages(self.prefix)
+        call(sys.executable, "-m", "venv", "--without-pip", self.prefix)
+        call("cp", "-al", f"{site_packages(base(name))}/.", self.site)
+        self.work.mkdir()
+        self.variables = {name: value for name, value in os.environ.items() if not name.startswith(("LD_", "PYTHON"))}
+        self.variables["PATH"] = f"{self.prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+    def pip(self, *arguments):
+        return call(self.python, "-m", "pip", *arguments)
+
+    def remove(self, *patterns):
+        for pattern in patterns:
+            paths = list(self.site.glob(pattern))
+            assert paths, f"nothing matches {pattern}"
+            call("rm", "-r", *paths)
+
+    def shell(self, line):
+        return call("bash", "-ec", line, env=self.variables, cwd=self.work)
