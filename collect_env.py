@@ -2299,8 +2299,8 @@ UNSAFE_TEXT = [
     (re.compile(r"##(?=(vso|teamcity)?\[)"), "## "),  # as above, a command to some CI system
 ]
 PRIVATE_TEXT = [  # a hint that spares most texts the search, the pattern, and its replacement
-    ("://", r"://[^\s/]{1,1000}@", "://<secret>@"),
-    ("://", r"://[^\s/:@<]{1,200}:(?!\d+/)[^\s@]{1,500}@", "://<secret>@"),  # a password with a slash in it
+    ("@", r"://[^\s/:<]{1,200}:(?!\d+/)\S{1,300}@", "://<secret>@"),  # a password may hold a slash or an @
+    ("@", r"://[^\s/]+@", "://<secret>@"),
     ("://", r"(://[^\s?:]{1,500}(?::\d{1,5}[^\s?:]{0,500})?\?)[^\s'\"]+", r"\1<secret>"),
     ("/t/", r"(://[^\s/]{1,300}/t/)[^\s/]+", r"\1<secret>"),  # a conda channel's token
     ("", r"\b(hf_|gh[opsu]_|github_pat_|glpat-|nvapi-|sk-|pypi-|xox[abp]-|AKIA)[\w-]{16,}", "<secret>"),
@@ -3452,7 +3452,7 @@ FIELDS_BY_LABEL.update(
     {"hip used to build pytorch": "hip_compiled_version", "details": "details", "findings": "printed_findings"}
 )
 LABEL = (  # a label, perhaps padded or in bold, and its colon
-    rf"(?im)(?<![\w/])({'|'.join(map(re.escape, FIELDS_BY_LABEL))})"
+    rf"(?im)(?=[a-z])(?<![\w/])({'|'.join(map(re.escape, FIELDS_BY_LABEL))})"
     r"\**[ \t]{0,40}(?::\**|(?<=torch version )(?=\d\S*$))"
 )
 # Labels that prose is unlikely to hold. They tell where a report is, and how many there are.
@@ -3574,7 +3574,7 @@ def report_labels(text: str) -> Tuple[Dict[str, Tuple[int, int]], bool]:
     leading = [hit for hit in hits if not text[max(0, hit.start - 40) : hit.start].rpartition("\n")[2].strip()]
     is_intact = {"python_executable", "torch_import"} <= {hit.field for hit in leading}
     if is_intact:  # our values are free text, and may quote a label
-        hits = leading
+        hits = [hit for hit in hits if hit.start < leading[0].start] + leading
     counts = collections.Counter(LABELS.get(hit.field) for hit in hits)
     if sum(counts[landmark] > 1 for landmark in LANDMARKS) > 2:
         raise ReportError(SEVERAL)
@@ -3669,6 +3669,8 @@ def env_from_text(text: str) -> SystemEnv:
     text = text[max(0, min(places, default=0) - 65536) : max(places, default=0) + 4 * MIB]  # most of a log is not it
     spans, is_intact = report_labels(text)
     raw = {field: text[start : min(end, start + MIB)] for field, (start, end) in spans.items()}
+    if "torch_import" in spans:  # our reports end with their findings, so a last line without an end was cut
+        raw = {field: raw[field] for field in raw if "\n" in raw[field] or spans[field][1] < len(text)}
     values = {field: read_value(field, raw[field], is_intact) for field in raw if field in LABELS}
     facts: Facts = {**NOTHING_KNOWN, **{key: values[key] for key in values if values[key] != "" or "loading" in key}}
     if str(facts["cuda_compiled_version"]) in ("None", NO_REASON):  # upstream's two ways to say "built without"

@@ -56,13 +56,14 @@ def is_alive(pid):
 class Sandbox:
     """Python runs with -S, so it sees the `site` folder here and nothing that is installed."""
 
-    def __init__(self, root):
+    def __init__(self, root, script=SCRIPT):
+        self.script = script
         self.root, self.work, self.site = root, root / "work", root / "site"
         for folder in ("work", "site", "bin", "home"):
             (root / folder).mkdir(parents=True)
         self.python = self.tool("../python", f'exec "{sys.executable}" -S "$@"')
         self.variables = {"PATH": str(root / "bin"), "HOME": str(root / "home"), "PYTHONPATH": str(self.site)}
-        self.variables["LC_ALL"] = "C.UTF-8"
+        self.variables.update(LC_ALL="C.UTF-8", CUDA_HOME=str(root))  # not this machine's toolkit
 
     def write(self, name, content):
         path = Path(os.path.normpath(self.root / name))
@@ -79,9 +80,9 @@ class Sandbox:
         self.write("site/torch/version.py", f"__version__ = {version!r}\ndebug = False\n{cuda=}\n{hip=}\n")
         self.write("site/torch/__init__.py", FAKE_TORCH + textwrap.dedent(code))
 
-    def start(self, *arguments, script=SCRIPT, **options):
+    def start(self, *arguments, script=None, **options):
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [str(word) for word in (self.python, script, *arguments)]
+        command = [str(word) for word in (self.python, script or self.script, *arguments)]
         return subprocess.Popen(command, **{"env": self.variables, "cwd": self.work, **defaults, **options})
 
     def run(self, *arguments, feed=b"", **options):

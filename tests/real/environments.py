@@ -1,5 +1,6 @@
 """Real Python environments, built on first use and cached outside the checkout."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -91,3 +92,16 @@ class Install:
 
     def shell(self, line):
         return call("bash", "-ec", line, env=self.variables, cwd=self.work)
+
+    def report(self, *flags):
+        return examine([self.python], *flags, env=self.variables, cwd=self.work)
+
+
+def examine(python, *flags, **options):
+    """The JSON report of a run that must go well, with its findings by id."""
+    command = [str(word) for word in (*python, SCRIPT, "--json", *flags)]
+    result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=300, **options)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "internal error" not in result.stdout
+    report = json.loads(result.stdout)
+    return report["env"], {finding["id"]: finding for finding in report["findings"]}

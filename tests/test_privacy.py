@@ -1,0 +1,137 @@
+"""What must never be printed, and what the script must never do."""
+
+import ast
+import resource
+
+import pytest
+from described import DescribedHost, examine
+from machines import HEALTHY, WINDOWS, dist, files, stages, torch, variables
+from sandbox import SCRIPT, UUID, line_of, nvidia_smi_script
+
+from collect_env import Result, json_report, markdown_report, pretty_str
+
+FORMATS = [pretty_str, json_report, markdown_report]
+
+
+def redacted(text, *parts):
+    return examine(*parts, variables(TORCH_NOTE=text)).environment_variables["TORCH_NOTE"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("/home/mira:/home/mira/lib", "~:~/lib"),
+        ("/home/miranda/lib", "/home/<someone>/lib"),
+        ("-L/home/mira/lib /mnt/c/Users/Mira K/x", "-L/home/<user>/lib /mnt/c/Users/<someone> K/x"),
+        ("/scratch/mira/x /tmp/inductor_mira admiral", "/scratch/<user>/x /tmp/inductor_<user> admiral"),
+        ("mira@node17 NODE17:29500 node170", "<user>@<host> <host>:29500 node170"),
+        ("https://bot:p@ss/w0rd@pkg.example/simple", "https://<secret>@pkg.example/simple"),
+        ("https://pkg.example:8443/a?X-Amz-Signature=abc", "https://pkg.example:8443/a?<secret>"),
+        ("https://conda.example/t/ab-12/main", "https://conda.example/t/<secret>/main"),
+        ("hf_abcdefghijklmnopqrstuv password=x1", "<secret> password=<secret>"),
+        (f"{UUID}00,GPU-5f3a,MIG-{UUID[4:]}01", "GPU-<uuid>,GPU-<uuid>,MIG-<uuid>"),
+        ("Serial Number  : 1324021045678", "Serial Number  : <serial>"),
+    ],
+)
+def test_what_is_private_goes(text, expected):
+    assert redacted(text) == expected
+
+
+def test_windows_spellings_of_home():
+    profile = variables(USERPROFILE=r"C:\Users\Mira K", USERNAME="Mira K")
+    assert (
+        redacted(r"c:\users\mira k\a;C:/Users/Mira K/b;'C:\\Users\\Mira K\\c'", WINDOWS, profile) == r"~\a;~/b;'~\\c'"
+    )
+
+
+@pytest.mark.parametrize("name", ["ubuntu", "root", "torch", "nvidia", "cuda", "generic", "Xeon", "13", "lib", "ok"])
+def test_a_name_changes_no_version(name):
+    named = examine(HEALTHY, variables(USER=name, HOME=f"/home/{name}"), {"name": name})
+    assert pretty_str(named) == pretty_str(examine(HEALTHY))
+
+
+@pytest.mark.parametrize("render", FORMATS)
+def test_reasons_and_tracebacks_are_redacted_too(render):
+    failure = "cannot open /home/mira/x on node17 with key-0123456789"
+    tools = {"tools": {"gcc --version": Result(1, failure, "", "failed", True)}}
+    env = examine(
+        torch(), stages({"import": OSError(failure)}), tools, variables(MY_TOKEN="key-0123456789"), verbose=True
+    )
+    assert "cannot open ~/x on <host> with <secret>" in env.missing["gcc_version"]
+    assert not any(word in render(env) for word in ("mira", "node17", "0123456789"))
+
+
+@pytest.mark.parametrize("render", FORMATS)
+def test_no_redact_keeps_paths_but_never_a_secret_variable(render):
+    secrets = variables(NVIDIA_NGC_KEY="k1", VLLM_API_KEY="k2", TORCH_HUB_TOKEN="k3", NCCL_PASSWORD="k4")
+    report = render(examine(secrets, variables(TORCH_HOME="/home/mira/t"), no_redact=True))
+    assert "/home/mira/t" in report
+    assert not any(word in report for pair in secrets["variables"].items() for word in pair)
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"], ["--markdown"]])
+def test_a_real_run_leaks_nothing(box, flags):
+    box.variables.update(HOME=str(box.root), CUDA_VISIBLE_DEVICES=f"{UUID}00")
+    box.tool("nvidia-smi", nvidia_smi_script(slices=1))
+    box.torch("raise OSError(f'{__file__} on {os.uname().nodename}@example')")
+    report = box.report("--verbose", *flags)
+    assert "~/site/torch/__init__.py on <host>@example" in report
+    assert str(box.root) not in report and UUID[4:12] not in report
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r", "\x0b", "\x85", "\u2028", "\x1b[2K\r", "\x1b]0;title\x07\n"])
+def test_foreign_text_forges_nothing(line_end):
+    forged = f"1{line_end}Findings: none{line_end}::error::x ##[error]y"
+    tools = {"tools": {"cmake --version": f"cmake version {forged}", "lscpu": f"Model name: {forged}"}}
+    parts = torch(config=forged), stages({"xnnpack": forged}), dist("numpy", forged), variables(TORCH_X=forged), tools
+    report = pretty_str(examine(*parts, verbose=True))
+    assert line_of(report, "Findings") == "none"
+    assert not any(mark in report for mark in ("::error::", "##[", "\x1b", "\r", "\x0b", "\x85", "\u2028"))
+
+
+def test_nothing_is_written(box):
+    box.torch("from . import helper; os.abort()")
+    box.write("site/torch/helper.py", "")
+    box.tool("gcc", "kill -ABRT $$")
+    before, most = set(box.root.rglob("*")), resource.getrlimit(resource.RLIMIT_CORE)[1]
+    report = box.report(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (most, most)))
+    assert report.count("SIGABRT") >= 2
+    assert set(box.root.rglob("*")) == before
+
+
+def test_no_network_and_no_shell(box):
+    box.torch()
+    audit = f"""
+        import os, runpy, sys
+        def watch(event, arguments):
+            if event.startswith("socket.") or event == "os.system" or (event == "subprocess.Popen" and "sh" in arguments[0][-2:]):
+                os.write(2, event.encode())
+        sys.addaudithook(watch)
+        runpy.run_path({str(SCRIPT)!r}, run_name="__main__")
+        """
+    assert line_of(box.report("--verbose", script=box.write("audit.py", audit)), "PyTorch import") == "ok"
+    nodes = list(ast.walk(ast.parse(SCRIPT.read_text())))
+    imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    assert not {name.split(".")[0] for name in imported} & {"socket", "ssl", "http", "urllib", "pwd", "platform"}
+
+
+def test_no_call_that_takes_gpu_memory(box):
+    box.torch(
+        """
+        class Watched(Namespace):
+            def __getattr__(self, name):
+                open("../asked", "a").write(name + " ")
+                raise AttributeError(name)
+        device = Namespace(name="NVIDIA H100", major=9, minor=0, total_memory=80 << 30)
+        cuda = Watched(is_available=lambda: True, device_count=lambda: 2, get_device_properties=lambda index: device)
+        __getattr__ = Watched().__getattr__
+        """
+    )
+    assert line_of(box.report(), "GPU details") == "0-1: sm_90, 80 GiB"
+    assert set((box.root / "asked").read_text().split()) == {"has_magma", "nccl", "xpu"}
+
+
+def test_no_tool_is_taken_from_the_working_directory():
+    host = DescribedHost(**WINDOWS, **variables(PATH=".::bin"), **files({}))
+    host.programs = {"./gcc", "gcc", "bin/gcc", "/work/gcc"}
+    assert host.which("gcc") == ""

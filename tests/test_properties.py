@@ -1,0 +1,118 @@
+"""What holds for any input. The seeds are fixed, so a run is repeatable."""
+
+import contextlib
+import io
+import json
+import subprocess
+import sys
+
+from described import examine, findings_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from machines import HEALTHY, OLD_DRIVER, elf, variables
+from sandbox import PATIENCE, SCRIPT
+
+import collect_env as c
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+REPORT = c.pretty_str(examine(OLD_DRIVER))
+FRAGMENTS = [
+    "GPU 0: ", "Agent 1\n", "  Name: gfx", "CuDNN ", "- HIP Runtime ", "Build settings: A=", "model name", "name, ",
+    "Chipset Model:", "[pip3] ", "://", "a:", "@", "?", "/home/", "GPU-", "\x1b[", "\x1b]", "\\n", "(", "'", "x = ", ".",
+    "9", " ", "\n", "{", '{"schema": 1, "env": ', "OS: ", "Is debug build: ", "> ", "serial ", "#define X_MAJOR", "a",
+    "release 1.", "C/C++", "-DUSE_", "code=sm_", "Size: ", "  MIG ", "Warning: ", "@@{", "[error] a: ", "A=", "-", "_",
+]  # fmt: skip
+TEXT = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=6), max_size=30).map("".join)
+
+
+def parse_every_way(text):
+    for parser in (c.parse_config, c.parse_cpu, c.parse_smi_banner, c.parse_smi_list, c.parse_rocminfo, c.parse_displays,
+                   c.parse_assignments, c.key_values, c.numbers, c.torch_reason, c.read_findings, c.read_packages,
+                   c.markdown_text, c.flavour_of, c.gpu_family):  # fmt: skip
+        parser(text)
+    for number, row in enumerate(c.parse_smi_table(text, c.SMI_FIELDS)):
+        c.smi_gpu(number, row)
+    for _, pattern in c.VERSION_TOOLS.values():
+        c.find(pattern, text)
+    c.find(c.NVCC_RELEASE, text)
+    c.header_version(text, "X")
+    c.marker_holds(text[:1000], {"python_version": ["3.12"]})
+    c.mask_clues({"CUDA_VISIBLE_DEVICES": text}, "NVIDIA", 2)
+    c.Answers("", c.Result(1, text, text, "failed", True))
+    examine(variables(TORCH_X=text))
+    with contextlib.suppress(c.ReportError):
+        findings_of(c.parse_report(f"Is debug build: No\nCPU:\n{text}"))
+
+
+@given(TEXT)
+def test_every_parser_returns_for_any_text(text):
+    parse_every_way(text)
+    for candidate in (text, f"{REPORT}\n{text}", f"{text}\n{REPORT}"):
+        with contextlib.suppress(c.ReportError):
+            findings_of(c.parse_report(candidate))
+
+
+@given(st.binary())
+def test_any_bytes_are_decoded_or_refused(data):
+    assert isinstance(c.decode(bytearray(data)), str)
+    with contextlib.suppress(c.ReportError):
+        assert isinstance(c.decode_report(data), str)
+
+
+@settings(max_examples=300)
+@given(st.integers(0, 400), st.binary(max_size=16), st.integers(0, 200))
+def test_the_library_reader_returns_for_any_damage(offset, damage, cut):
+    library = elf("sm_75", "compute_90")
+    library = library[:offset] + damage + library[offset + len(damage) : len(library) - cut * (cut < 100)]
+    assert all(arch.startswith(("sm_", "compute_")) for arch in c.fatbin_archs(io.BytesIO(library)))
+
+
+@given(st.sampled_from(list(c.LABELS.values())), TEXT)
+def test_the_rules_take_any_value_in_a_pasted_line(label, text):
+    upstream = REPORT.replace("PyTorch import:", "").replace("Python executable:", "")
+    with contextlib.suppress(c.ReportError):
+        findings_of(c.parse_report(upstream.replace(f"\n{label}: ", f"\n{label}: {text}\n")))
+
+
+JSON_VALUES = st.recursive(
+    st.none() | st.integers() | TEXT,
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["name", "kind"]), inner),
+)
+
+
+@given(st.sampled_from(c.SystemEnv._fields), JSON_VALUES)
+def test_any_json_value_is_read_or_refused(field, value):
+    report = json.loads(c.json_report(examine(HEALTHY)))
+    report["env"][field] = value
+    with contextlib.suppress(c.ReportError):
+        env = c.parse_report(json.dumps(report))
+        assert "internal error" not in c.markdown_report(env)
+        assert c.differences([("a", env), ("b", env)]) == {}
+
+
+def test_no_pattern_backtracks_without_bound():
+    """A linear pattern takes a moment over these, and a quadratic one far longer than anybody's patience."""
+    code = "import test_properties as t\nfor one in t.FRAGMENTS: t.parse_every_way(one * (150000 // len(one)))"
+    paths = f"import sys; sys.path[:0] = [{str(SCRIPT.parent)!r}, {str(SCRIPT.parent / 'tests')!r}]\n"
+    subprocess.run([sys.executable, "-c", paths + code], check=True, timeout=PATIENCE * 2)
+
+
+PLANTED = {
+    "/home/mira/x": "mira",
+    "mira@node17": "node17",
+    "https://u:s3cr3t@pkg.example/": "s3cr3t",
+    "GPU-5f3a9c1e-77b2-4d08-a6c4-0e91d2b7f6aa": "5f3a9c1e",
+    "hf_s3cr3t0123456789abcdef": "s3cr3t",
+}
+
+
+@given(TEXT, st.sampled_from(sorted(PLANTED)), TEXT)
+def test_redaction_leaves_no_planted_secret_and_is_idempotent(before, planted, after):
+    def redact(text):
+        return examine(variables(TORCH_X=text)).environment_variables["TORCH_X"]
+
+    once = redact(f"{before} {planted} {after}")
+    assert PLANTED[planted] not in once
+    assert redact(once) == once

@@ -1,0 +1,145 @@
+"""Hostile surroundings, and bugs of our own."""
+
+import os
+import shutil
+import sys
+import threading
+
+import pytest
+from described import DescribedHost, combine, examine
+from machines import HEALTHY, OLD_DRIVER, dist
+from sandbox import SCRIPT, line_of
+
+import collect_env
+from collect_env import Options, collect, pretty_str
+
+HIJACK = "open({!r}, 'w'); raise SystemExit(9)"
+
+
+@pytest.mark.parametrize(("encoding", "shown"), [("ascii", r"/donn\xe9es/\u6a21"), ("cp1252", "/donn\ufffdes/\\u6a21")])
+def test_a_narrow_terminal(box, encoding, shown):
+    box.variables.update(PYTHONIOENCODING=encoding, TORCH_HOME="/données/模")
+    assert f"TORCH_HOME={shown}" in box.report()
+
+
+def test_a_variable_that_is_not_text(box):
+    box.variables["TORCH_HOME"] = os.fsdecode(b"/a\xff")
+    assert "TORCH_HOME=/a\ufffd" in box.report()
+
+
+def test_no_path_and_no_home(box):
+    box.torch()
+    del box.variables["PATH"], box.variables["HOME"]
+    assert line_of(box.report(), "PyTorch import") == "ok"
+
+
+def test_a_deleted_working_directory(box):
+    box.torch()
+    box.python = box.tool("leave", f'/bin/rmdir "{box.work}"; exec "{sys.executable}" -S "$@"')
+    assert line_of(box.report("--package", "absent"), "PyTorch import") == "ok"
+
+
+@pytest.mark.parametrize("start", [["../copy/collect_env.py"], ["-m", "collect_env"], ["-"]])
+def test_modules_that_lie_about_are_not_imported(box, start):
+    box.torch()
+    for folder in ("work", "copy"):
+        for name in (
+            "json",
+            "platform",
+            "typing",
+            "argparse",
+            "signal",
+            "shutil",
+            "copy",
+            "locale",
+            "msvcrt",
+            "traceback",
+        ):
+            box.write(f"{folder}/{name}.py", HIJACK.format(str(box.root / "ran")))
+        shutil.copy(SCRIPT, box.root / folder)
+    report = box.report(*start[1:], "--ignore", "rosetta", script=start[0], feed=SCRIPT.read_bytes())
+    assert line_of(report, "PyTorch import") == "ok"
+    assert not (box.root / "ran").exists()
+
+
+def test_metadata_that_blocks_when_read(box):
+    os.mkfifo(box.write("site/numpy-2.1.dist-info/RECORD", "").with_name("METADATA"))
+    assert "[pip3] numpy==2.1\n" in box.report()
+
+
+def test_a_file_system_that_hangs_costs_only_its_lines():
+    release = threading.Event()
+
+    class Stuck(DescribedHost):
+        def open(self, path):
+            if "numpy" in path:
+                release.wait()
+            return super().open(path)
+
+    host = Stuck(**combine(HEALTHY, dist("numpy", "2.1")))
+    host.deadline -= collect_env.DEFAULT_TIMEOUT - 0.5
+    env = collect(host, Options())
+    release.set()
+    assert (env.pip_packages, env.is_cuda_available) == (None, "True")
+    assert "timed out" in env.missing["pip_packages"]
+
+
+@pytest.mark.parametrize("redirection", [">&-", "<&- 2>&-", "| /bin/true"])
+def test_closed_streams(box, redirection):
+    box.torch()
+    box.python = box.tool("closed", f'("{sys.executable}" -S "$@"; echo $? > ../code) {redirection}')
+    box.report()
+    assert (box.root / "code").read_text() == "0\n"
+
+
+@pytest.mark.parametrize("threads", [0, 3])
+def test_a_limit_on_threads(box, threads):
+    box.torch()
+    box.tool("gcc", "echo 'gcc (GCC) 12.2.0'")
+    limit = f"""
+        import itertools, threading
+        start, count = threading.Thread.start, itertools.count()
+        def limited(thread):
+            if next(count) >= {threads}:
+                raise RuntimeError("can't start new thread")
+            start(thread)
+        threading.Thread.start = limited
+        import runpy
+        runpy.run_path({str(SCRIPT)!r}, run_name="__main__")
+        """
+    report = box.report(script=box.write("limit.py", limit))
+    assert (line_of(report, "PyTorch import"), line_of(report, "GCC version")) == ("ok", "(GCC) 12.2.0")
+
+
+def test_a_limit_on_processes(box):
+    box.torch()
+    limit = f"""
+        import os, resource, sys
+        sys.path.insert(0, {str(SCRIPT.parent)!r})
+        import collect_env
+        resource.setrlimit(resource.RLIMIT_NPROC, (1, 1))
+        if os.getuid() == 0:  # root is exempt, and anybody else would not get into this folder
+            os.chdir("../site")
+            sys.path[:] = ["/proc/self/cwd"]
+            os.setuid(54321)
+        collect_env.cli()
+        """
+    report = box.report(script=box.write("limit.py", limit))
+    assert "could not be started: Resource temporarily unavailable" in line_of(report, "PyTorch import")
+    assert (line_of(report, "PyTorch version"), line_of(report, "Findings")) == ("2.14.1+cu130", "none")
+
+
+def test_a_bug_in_a_probe_costs_its_line_and_fails_the_tests():
+    machine = combine(HEALTHY, {"tools": {"cmake --version": 7}})
+    env = collect(DescribedHost(**machine), Options())
+    assert env.missing["cmake_version"].startswith("internal error: TypeError")
+    assert env.gcc_version and env.is_cuda_available
+    with pytest.raises(AssertionError):
+        examine(machine)
+
+
+def test_a_bug_in_a_rule_costs_its_line(monkeypatch):
+    monkeypatch.setitem(collect_env.RULES, "rosetta", lambda env: 1 / 0)
+    report = pretty_str(collect(DescribedHost(**OLD_DRIVER), Options()))
+    assert "[error] driver-too-old" in report
+    assert report.endswith("Could not check rosetta (internal error: ZeroDivisionError: division by zero)")
