@@ -380,7 +380,7 @@ class Host:
             self.cwd = os.getcwd()
         # Python puts the script's folder first on the path, which the user's own programs will not have.
         has_script_folder = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
-        path = STARTUP_PATH[has_script_folder:] if __name__ == "__main__" else sys.path
+        path = sys.path if __name__ != "__main__" else STARTUP_PATH[1:] if has_script_folder else STARTUP_PATH
         self.path = [os.path.join(self.cwd, entry) for entry in path if entry and isinstance(entry, str)]
         self.user_id = getattr(os, "getuid", str)()
         self.cpu_count = self.usable_cpus = os.cpu_count() or 0
@@ -616,6 +616,7 @@ def child_main(job: Dict[str, Any]) -> None:
     sys.path[:] = job["path"]
     import contextlib
     import faulthandler
+    import functools
     import gc
     import importlib
     import json
@@ -713,7 +714,7 @@ def child_main(job: Dict[str, Any]) -> None:
         ask("backends.mps.is_available()", lambda: bool(call("backends.mps.is_available")))
         ask("mapped", mapped_libraries)
         for name, library in job["libraries"].items():
-            ask(f"load {name}", lambda: load(name, library))  # noqa: B023 (ask calls it at once)
+            ask(f"load {name}", functools.partial(load, name, library))
 
     def paddle_backend(paddle: "Any") -> str:
         for backend in ("ROCm", "CUDA", "XPU", "NPU"):  # ROCm first: its builds also say yes to CUDA
@@ -1371,9 +1372,7 @@ def probe_build(survey: Survey) -> Facts:
     config = survey.need(torch_config)
     if not any(config.values()):
         raise survey.need(ask_child).absence("__config__.show()")
-    switches = {
-        key[4:]: is_on(value) for key, value in sorted(config.copy().items()) if key.startswith("USE_") and value
-    }
+    switches = {key[4:]: is_on(config[key]) for key in sorted(config) if key.startswith("USE_") and config[key]}
     libraries = {
         "MKL": config["MKL"] or ("yes" if switches.get("MKL") else "none"),
         "oneDNN": config["oneDNN"] or ("yes" if switches.get("MKLDNN") else "none"),
@@ -1830,9 +1829,8 @@ def examine_extension(survey: Survey, name: str) -> Extension:
     version = survey.need(ask_child, name).value("package") if is_asked else ""
     version = version or version_file(host, location).get("__version__")
     version = version or joined(name_and_version(host, dist)[1] for dist in dists[:1])
-    requires = (
-        joined(one.spec for one in requirements(host, dists[0]) if one.name == "torch") if len(dists) == 1 else ""
-    )
+    needs = requirements(host, dists[0]) if len(dists) == 1 else []  # of two records, one is stale
+    requires = joined(one.spec for one in needs if one.name == "torch")
     return Extension(name, one_line(version, 100), requires, archs, status, error, location if is_asked else "")
 
 
@@ -2089,14 +2087,19 @@ def gpu_models(gpus: Sequence[Gpu], with_target: bool) -> str:
     return "\n".join(lines)
 
 
+def leading_indices(entries: Iterable[str], count: int) -> List[Version]:
+    """A mask ends at its first entry that is not the index of a GPU."""
+    return list(itertools.takewhile(lambda index: index and index[0] < count, map(numbers, entries)))
+
+
 def mask_clues(variables: Mapping[str, str], vendor: str, count: int, uuids: Sequence[str] = ()) -> List[Clue]:
-    """The mask that hides every GPU, if one does. A list ends at its first invalid entry, so the first decides."""
+    """The mask that hides every GPU, if one does."""
     names = ["CUDA_VISIBLE_DEVICES"]
     if vendor == "AMD":
         names = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in variables else names[0]]
     for name in (name for name in names if name in variables and count):
         entries = [entry.strip() for entry in variables[name].split(",")]
-        indices = list(itertools.takewhile(lambda index: index and index[0] < count, map(numbers, entries)))  # noqa: B023
+        indices = leading_indices(entries, count)
         if entries[0].startswith(("GPU-", "MIG-")):
             hides = bool(uuids) and not any(uuid.startswith(entries[0]) or uuid in entries[0] for uuid in uuids)
         else:
@@ -2377,9 +2380,8 @@ def private_names(host: Host, login: str, homes: Sequence[str]) -> Tuple[Redacti
     """For the home folder and the names of user and host: by position everywhere, and as whole words in prose."""
     is_windows, variables = host.platform == "win32", host.environ
     homes = [variables.get("USERPROFILE" if is_windows else "HOME", ""), *homes]
-    marks = {
-        name: "<host>" for full in (host.name, variables.get("HOSTNAME", "")) for name in (full, full.split(".")[0])
-    }
+    host_names = (host.name, variables.get("HOSTNAME", ""))
+    marks = {name: "<host>" for full in host_names for name in (full, full.split(".")[0])}
     marks.update({variables.get(name, ""): "<someone>" for name in ("LOGNAME", "SUDO_USER", "USERNAME")})
     marks.update({login: "<someone>", variables.get("USERNAME" if is_windows else "USER") or login: "<user>"})
     everywhere, in_prose = PRIVATE_TEXT + home_redactions(homes, is_windows), []
@@ -2742,7 +2744,8 @@ def build_archs(env: SystemEnv) -> List[str]:
 
 def least_driver(env: SystemEnv, cuda: Version) -> str:
     # WSL shows a Windows driver's number, but the Linux column is the lower one, and so the safe one.
-    return (LEAST_DRIVER.get(cuda) or LEAST_DRIVER.get(cuda[:1], ("", "")))[is_windows(env)]
+    on_linux, on_windows = LEAST_DRIVER.get(cuda) or LEAST_DRIVER.get(cuda[:1], ("", ""))
+    return on_windows if is_windows(env) else on_linux
 
 
 def driver_ceiling(env: SystemEnv) -> Version:
@@ -2770,12 +2773,13 @@ def companion_release(name: str, torch: Version) -> Version:
     if len(torch) < 3 or not (1, 4) <= torch[:2] <= NEWEST_TORCH:
         return ()
     release = (0, torch[1] + offset_1) if torch[0] == 1 else (major, torch[1] + offset_2)
-    return last if release > last[:2] else (*release, torch[2] + (torch[:2] in PATCH_ONE_AHEAD[name]))
+    patch = torch[2] + 1 if torch[:2] in PATCH_ONE_AHEAD[name] else torch[2]
+    return last if release > last[:2] else (*release, patch)
 
 
 def version_misfit(env: SystemEnv, companion: Extension) -> bool:
     torch, version, last = numbers(env.torch_version), numbers(companion.version), COMPANIONS[companion.name][2]
-    releases = is_release(env.torch_version) + is_release(companion.version)
+    releases = len([one for one in (env.torch_version, companion.version) if is_release(one)])
     wanted = companion_release(companion.name, torch)
     if not torch or len(version) < 3 or not releases or (releases == 1 and companion.status == "loads"):
         return False
@@ -2794,7 +2798,8 @@ def flavour_misfit(env: SystemEnv, companion: Extension) -> bool:
     its_kind = "cuda" if cuda_in(flavour) else "rocm" if flavour.startswith("rocm") else flavour
     if its_kind == kind == "cuda":
         minds_minor = version < {"torchvision": (0, 16), "torchaudio": (2, 11, 1)}.get(companion.name, ())
-        return cuda_in(flavour)[: 1 + minds_minor] != built_cuda(env)[: 1 + minds_minor]
+        places = 2 if minds_minor else 1
+        return cuda_in(flavour)[:places] != built_cuda(env)[:places]
     if its_kind == "cpu":  # only torchvision's operators are sure to be needed on the GPU
         return kind in ("cuda", "rocm") and companion.name == "torchvision"
     return its_kind in ("cuda", "rocm") and kind not in ("", its_kind) and companion.status != "loads"
@@ -2998,9 +3003,8 @@ def duplicate_clues(env: SystemEnv) -> List[Clue]:
     by_conda, by_pip = joined(conda_row(env, "pytorch")[1:2]), joined(conda_row(env, "torch")[1:2])
     # With equal versions, conda may just be listing its own package twice.
     if conda_owns(env, "torch") and by_pip and by_conda != by_pip and is_release(by_conda):
-        return [
-            Clue("pip-over-conda", f"conda has pytorch {by_conda}, pip has torch {by_pip}; {env.torch_version} wins")
-        ]
+        text = f"conda has pytorch {by_conda}, pip has torch {by_pip}; {env.torch_version} wins"
+        return [Clue("pip-over-conda", text)]
     return []
 
 
@@ -3013,9 +3017,8 @@ def duplicate_install(env: SystemEnv) -> Optional[Finding]:
     stranded = [one.name for one in misfits(env) if fits_hidden_torch(env, one)]
     message += f". That breaks {' and '.join(stranded)}, made for the other" if stranded else ""
     if kind == "pythonpath-copy":
-        return warning(
-            message, "to use the other, take the winner off PYTHONPATH", set_variable(env, "PYTHONPATH", detail)
-        )
+        words = "to use the other, take the winner off PYTHONPATH"
+        return warning(message, words, set_variable(env, "PYTHONPATH", detail))
     if kind == "user-site-copy" and detail and env.installer == "pip" and pip_owns(env, "torch"):
         return warning(message, "to use the other, uninstall the winner", pip_command(env, ["uninstall", "torch"]))
     if kind == "user-site-copy":
@@ -3200,9 +3203,8 @@ def gpu_arch_unsupported(env: SystemEnv) -> Optional[Finding]:
     message = f"This PyTorch has code for {' '.join(archs)}, and none that {gpu_names(gpus)} can run"
     variable, override = "HSA_OVERRIDE_GFX_VERSION", USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
     if gpus[0].vendor == "AMD" and variable in (env.environment_variables or {}):
-        return error(
-            message, f"correct {variable}, which sets that target, or unset it", set_variable(env, variable, "")
-        )
+        words = f"correct {variable}, which sets that target, or unset it"
+        return error(message, words, set_variable(env, variable, ""))
     # The override applies to every GPU, so it is offered only if that spoils none.
     if override_target(override) in archs and len(discrete(in_use)) == len(discrete(gpus)) and not is_windows(env):
         words = f"have it run the code for {override_target(override)}, which is common but not supported by AMD"
@@ -3233,10 +3235,9 @@ def toolkit_mismatch(env: SystemEnv) -> Optional[Finding]:
     nvcc, cuda = numbers(find(r", nvcc ([\d.]+)\)$", env.cuda_home) or env.cuda_runtime_version), built_cuda(env)
     if build_kind(env) != "cuda" or len(nvcc) < 2 or nvcc[0] == cuda[0]:
         return None
-    message = (
-        f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}, so compiling extensions will fail"
-    )
-    return warning(message, f"if you compile any, install a CUDA {cuda[0]} toolkit and point CUDA_HOME at it")
+    versions = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}"
+    fix = f"if you compile any, install a CUDA {cuda[0]} toolkit and point CUDA_HOME at it"
+    return warning(f"{versions}, so compiling extensions will fail", fix)
 
 
 @rule
@@ -3300,7 +3301,7 @@ def shown(env: SystemEnv, field: str) -> str:
     if value is None:
         return "Could not collect" + ("" if reason in (None, NO_REASON, NOT_CONDA) else f" ({reason})")
     if field == "environment_variables":
-        return "; ".join(f"{name}={variable_text(value[name])}" for name in value) or "none"
+        return "; ".join(f"{name}={variable_text(value[name])}" for name in sorted(value)) or "none"
     if field == "caching_allocator_config":
         return str(value or "N/A")
     return str(value) or ("No relevant packages" if field.endswith("_packages") else "")
@@ -3482,6 +3483,7 @@ JSON_CONTAINERS = {
     "caching_allocator_config": dict,
     "ignored_findings": list,
 }
+ODD_CHARACTERS = {"\r": "\n", "\0": "", "\ufeff": "", "\u200b": "", "\xa0": " ", "\u202f": " ", "\uff1a": ":"}
 NOTHING_KNOWN = dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT))
 SEVERAL = "holds several reports: save each to a file of its own, and compare them with --diff"
 
@@ -3501,7 +3503,7 @@ def decode_report(data: bytes) -> str:
     else:
         text = data.decode("utf-8", "replace")
         text = data.decode("cp1252", "replace") if "\ufffd" in text and not re.search(r"[\x80-\ufffc]", text) else text
-    if "\0" in text[:4096]:
+    if "\0" in text[:4096] and not any(landmark in text for landmark in LANDMARKS):  # a log may hold a stray NUL
         raise ReportError("is a binary file")
     return text
 
@@ -3540,7 +3542,9 @@ def env_from_json(report: Dict[str, Any]) -> SystemEnv:
     schema, saved = report["schema"], report.get("env")
     if isinstance(schema, int) and schema > SCHEMA:
         raise ReportError(f"has schema {schema}, and this script reads up to {SCHEMA}: use a newer collect_env.py")
-    if schema != SCHEMA or not isinstance(saved, dict) or not any(field in saved for field in LABELS):
+    if schema != SCHEMA:
+        raise ReportError(f"has the schema {one_line(json.dumps(schema), 40)}, where a report has {SCHEMA}")
+    if not isinstance(saved, dict) or not any(field in saved for field in LABELS):
         raise ReportError("is JSON, but not a report")
     facts = {field: json_field(field, saved[field]) for field in SystemEnv._fields if field in saved}
     env = assemble({**NOTHING_KNOWN, **facts})
@@ -3648,17 +3652,14 @@ def read_torch_warnings(text: str) -> Facts:
     facts: Facts = {}
     text = " ".join(text.split())
     reason = find(r"CUDA initialization: (.{1,600}?)(?: return torch|$)", text)
-    unfit = re.search(
-        r"Warning: (.{1,80}) with CUDA capability (sm_\d+) is not compatible with the current \w+ \w+", text
-    )
+    unfit = re.search(r"Warning: (.{1,80}) with CUDA capability (sm_\d+) is not compatible with( \w+){4}", text)
     if reason:
         facts["gpu_status"] = torch_reason(reason)
     if unfit:
         facts["gpu_status"] = unfit.group()[len("Warning: ") :]
-        facts["torch_gpus"] = (Gpu("NVIDIA", "", *unfit.groups()),)
-        facts["torch_gpu_architectures"] = find(r"supports CUDA capabilities ([\w ]+)\.", text) or Missing(
-            NOT_IN_REPORT
-        )
+        facts["torch_gpus"] = (Gpu("NVIDIA", name=unfit.group(1), arch=unfit.group(2)),)
+        archs = find(r"supports CUDA capabilities ([\w ]+)\.", text)
+        facts["torch_gpu_architectures"] = archs or Missing(NOT_IN_REPORT)
     return facts
 
 
@@ -3715,7 +3716,7 @@ def json_in(text: str) -> Optional[Dict[str, Any]]:
 def parse_report(text: str) -> SystemEnv:
     """Reads a report of this script, of upstream or of vLLM, wherever it is in `text`. Raises ValueError if none is."""
     text = re.sub(ESCAPE, "", text).replace("\r\n", "\n")
-    for odd, plain in (("\r", "\n"), ("\ufeff", ""), ("\u200b", ""), ("\xa0", " "), ("\u202f", " "), ("\uff1a", ":")):
+    for odd, plain in ODD_CHARACTERS.items():
         text = text.replace(odd, plain)
     if not text.strip():
         raise ReportError("is empty")
@@ -3730,9 +3731,7 @@ RunLambda = Callable[[Any], Tuple[int, str, str]]
 
 
 def get_platform() -> str:
-    return next(
-        (name for name in ("linux", "win32", "cygwin", "darwin") if sys.platform.startswith(name)), sys.platform
-    )
+    return find(r"\A(linux|win32|cygwin|darwin)", sys.platform) or sys.platform
 
 
 def run(command: Union[str, Sequence[str]]) -> Tuple[int, str, str]:
@@ -3833,9 +3832,8 @@ def get_env_info(
     no_redact: bool = False,
 ) -> SystemEnv:
     """Describes this machine. The keywords are the command line's flags."""
-    return ignoring(
-        collect(Host(seconds(timeout)), Options(module_names(package), no_import, verbose, no_redact)), ignore
-    )
+    options = Options(module_names(package), no_import, verbose, no_redact)
+    return ignoring(collect(Host(seconds(timeout)), options), ignore)
 
 
 def get_pretty_env_info() -> str:
@@ -3883,11 +3881,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         formatter_class=functools.partial(argparse.RawDescriptionHelpFormatter, width=100),
         allow_abbrev=False,
     )
-    add, formats, inputs = (
-        parser.add_argument,
-        parser.add_mutually_exclusive_group(),
-        parser.add_mutually_exclusive_group(),
-    )
+    add = parser.add_argument
+    formats, inputs = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print JSON")
     formats.add_argument("--markdown", action="store_true", help="print Markdown: the findings, then the folded report")
     add("--check", action="store_true", help="exit 1 if there is a finding of severity error")

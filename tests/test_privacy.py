@@ -104,7 +104,8 @@ def test_no_network_and_no_shell(box):
     audit = f"""
         import os, runpy, sys
         def watch(event, arguments):
-            if event.startswith("socket.") or event == "os.system" or (event == "subprocess.Popen" and "sh" in arguments[0][-2:]):
+            is_shell = event == "os.system" or (event == "subprocess.Popen" and "sh" in arguments[0][-2:])
+            if is_shell or event.startswith("socket."):
                 os.write(2, event.encode())
         sys.addaudithook(watch)
         runpy.run_path({str(SCRIPT)!r}, run_name="__main__")

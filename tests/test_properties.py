@@ -20,17 +20,20 @@ settings.load_profile("quick")
 REPORT = c.pretty_str(examine(OLD_DRIVER))
 FRAGMENTS = [
     "GPU 0: ", "Agent 1\n", "  Name: gfx", "CuDNN ", "- HIP Runtime ", "Build settings: A=", "model name", "name, ",
-    "Chipset Model:", "[pip3] ", "://", "a:", "@", "?", "/home/", "GPU-", "\x1b[", "\x1b]", "\\n", "(", "'", "x = ", ".",
+    "Chipset Model:", "[pip3] ", "://", "a:", "@", "?", "/home/", "GPU-", "\x1b[", "\x1b]", "\\n", "(", "'", "x = ",
     "9", " ", "\n", "{", '{"schema": 1, "env": ', "OS: ", "Is debug build: ", "> ", "serial ", "#define X_MAJOR", "a",
     "release 1.", "C/C++", "-DUSE_", "code=sm_", "Size: ", "  MIG ", "Warning: ", "@@{", "[error] a: ", "A=", "-", "_",
+    ".",
 ]  # fmt: skip
 TEXT = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=6), max_size=30).map("".join)
+PARSERS = [function for name, function in vars(c).items() if name.startswith("parse_")]
+PARSERS = [parser for parser in PARSERS if parser not in (c.parse_smi_table, c.parse_report, c.parse_arguments)]
+PARSERS += [c.key_values, c.numbers, c.torch_reason, c.read_findings, c.read_packages, c.markdown_text]
+PARSERS += [c.flavour_of, c.gpu_family]
 
 
 def parse_every_way(text):
-    for parser in (c.parse_config, c.parse_cpu, c.parse_smi_banner, c.parse_smi_list, c.parse_rocminfo, c.parse_displays,
-                   c.parse_assignments, c.key_values, c.numbers, c.torch_reason, c.read_findings, c.read_packages,
-                   c.markdown_text, c.flavour_of, c.gpu_family):  # fmt: skip
+    for parser in PARSERS:
         parser(text)
     for number, row in enumerate(c.parse_smi_table(text, c.SMI_FIELDS)):
         c.smi_gpu(number, row)

@@ -51,7 +51,7 @@ def config(text):
 
 
 def smi_table(text):
-    rows = c.parse_smi_table(text, "index uuid name a b c memory.total d e f".split())
+    rows = c.parse_smi_table(text, ["index", "uuid", "name", *"abc", "memory.total", *"def"])
     keys = {"name": "name", "driver": "driver_version", "memory": "memory.total", "compute_cap": "compute_cap"}
     return {"gpus": len(rows), **{key: rows[0].get(field) for key, field in keys.items()}}
 

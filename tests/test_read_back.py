@@ -123,6 +123,16 @@ def test_encodings(encoding):
     assert parse_report(text).os == "Édition 22.04.4 LTS (x86_64)"
 
 
+def test_a_stray_nul_does_not_make_a_log_binary():
+    assert parse_report(decode_report(b"build\0\n" + UPSTREAM.encode())) == parse_report(UPSTREAM)
+
+
+def test_the_order_of_json_keys_does_not_matter():
+    env = examine(HEALTHY, variables(CUDA_A="1", CUDA_B="2"))
+    backwards = json.loads(json_report(env), object_pairs_hook=lambda pairs: dict(reversed(pairs)))
+    assert pretty_str(parse_report(json.dumps(backwards))) == pretty_str(env)
+
+
 def test_vllms_layout_with_its_variables():
     padded = re.sub(r"(?m)^(?!GPU \d|CPU|Model)([\w ]+):", lambda label: f"{label[1]:29}:", UPSTREAM)
     text = f"{padded}\n=====\n vLLM Info\n=====\nvLLM Version : 0.9\n\nCUDA_VISIBLE_DEVICES=\nVLLM_API_KEY=k\n"
@@ -212,6 +222,7 @@ REFUSED = {
     "nested too deeply": "[" * 200000,
     "holds no environment report": "OS: Linux\nPython version: 3\nIt crashes.",
     "has schema 2": '{"schema": 2, "machine": {}}',
+    'schema "1"': '{"schema": "1", "env": {"os": "Linux"}}',
     "not a report": '{"schema": 1, "differences": []}',
     "wrong type in env.os": '{"schema": 1, "env": {"os": 5}}',
     "holds several reports": UPSTREAM + UPSTREAM.replace("470", "580"),

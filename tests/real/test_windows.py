@@ -10,7 +10,8 @@ from sandbox import wait_until
 from real.environments import base, cached, call, examine
 
 pytestmark = pytest.mark.real
-# pip would apply this machine's markers, so the dependencies are named. NumPy 2 needs more of the C runtime than Wine 8 has.
+# pip would apply this machine's markers, so the dependencies are named.
+# NumPy 2 needs more of the C runtime than Wine 8 has.
 WHEELS = "torch==2.13.0 filelock typing-extensions sympy networkx jinja2 markupsafe fsspec mpmath<1.4"
 
 
