@@ -3501,8 +3501,8 @@ def decode_report(data: bytes) -> str:
     elif max(even, odd) > 0.9 * len(data[:400:2]) > 0:  # UTF-16 without its mark
         text = data.decode("utf-16-be" if even > odd else "utf-16-le", "replace")
     else:
-        text = data.decode("utf-8", "replace")
-        text = data.decode("cp1252", "replace") if "\ufffd" in text and not re.search(r"[\x80-\ufffc]", text) else text
+        has_utf8 = re.search(r"[^\x00-\x7f]", data.decode("utf-8", "ignore"))
+        text = data.decode("utf-8" if has_utf8 else "cp1252", "replace")
     if "\0" in text[:4096] and not any(landmark in text for landmark in LANDMARKS):  # a log may hold a stray NUL
         raise ReportError("is a binary file")
     return text

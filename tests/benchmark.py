@@ -5,6 +5,8 @@ python tests/benchmark.py [ROUNDS]
 
 import json
 import os
+import py_compile
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,6 +16,9 @@ from pathlib import Path
 
 from real.environments import SCRIPT, base, upstream_script
 from sandbox import Sandbox, nvidia_smi_script
+
+# The floor for any script that really imports torch: no garbage collection, no teardown and no report.
+FASTEST_IMPORT = "import gc, os; gc.disable(); import torch; os._exit(0)"
 
 
 def measure(command, **options):
@@ -35,16 +40,19 @@ def medians(cases, rounds):
     return {name: [statistics.median(column) for column in zip(*rows[1:])] for name, rows in samples.items()}
 
 
-def against_upstream(name, rounds):
+def against_upstream(name, folder, rounds):
+    """Python compiles a script at every start, and a module only once."""
     python = base(name) / "bin/python"
-    commands = {"upstream": [upstream_script()], "ours": [SCRIPT]}
+    py_compile.compile(shutil.copy(SCRIPT, folder), doraise=True)
+    commands = {"upstream": [upstream_script()], "file": [SCRIPT], "-m": ["-m", "collect_env"]}
     if name != "empty":
-        commands.update({"--no-import": [SCRIPT, "--no-import"], "import torch": ["-c", "import torch"]})
-    results = medians({case: lambda words=words: measure([python, *words]) for case, words in commands.items()}, rounds)
+        commands.update({f"{start} --no-import": [*commands[start], "--no-import"] for start in ("file", "-m")})
+        commands.update({"import torch": ["-c", "import torch"], "fastest import": ["-c", FASTEST_IMPORT]})
+    cases = {case: lambda words=words: measure([python, *words], cwd=folder) for case, words in commands.items()}
+    results = medians(cases, rounds)
     for case, (seconds, peak) in results.items():
-        print(
-            f"{name:6} {case:13} {seconds:6.2f} s {seconds / results['upstream'][0]:6.3f} of upstream {peak:5.0f} MiB"
-        )
+        share = seconds / results["upstream"][0]
+        print(f"{name:6} {case:17} {seconds:6.2f} s {share:6.3f} of upstream {peak:5.0f} MiB")
 
 
 def in_sandbox(box, *arguments):
@@ -88,9 +96,9 @@ def main():
     rounds = int(sys.argv[1]) if sys.argv[1:] else 21
     env = json.loads(subprocess.check_output([sys.executable, SCRIPT, "--json"]))["env"]
     print(env["os"], env["python_version"], env["cpu_info"], sep="\n")
-    for name in ("cpu", "cuda", "empty"):
-        against_upstream(name, rounds)
     with tempfile.TemporaryDirectory() as folder:
+        for name in ("cpu", "cuda", "empty"):
+            against_upstream(name, folder, rounds)
         at_scale(Path(folder), min(rounds, 5))
         cluster(Path(folder), min(rounds, 3))
 

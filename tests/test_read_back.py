@@ -123,6 +123,13 @@ def test_encodings(encoding):
     assert parse_report(text).os == "Édition 22.04.4 LTS (x86_64)"
 
 
+@pytest.mark.parametrize("name", ["\ufffd\ufffd", "\U0001f427", "É \ufffd"])
+def test_utf_8_is_not_taken_for_cp1252(name):
+    text = UPSTREAM.replace("Ubuntu", name)
+    assert decode_report(text.encode()) == text
+    assert decode_report(text.encode() + b"\xff") == text + "\ufffd"
+
+
 def test_a_stray_nul_does_not_make_a_log_binary():
     assert parse_report(decode_report(b"build\0\n" + UPSTREAM.encode())) == parse_report(UPSTREAM)
 
