@@ -1334,7 +1334,7 @@ def probe_torch_version(survey: Survey) -> Facts:
         "is_debug_build": str(build["debug"]) if "debug" in build else unknown,
         "cuda_compiled_version": "N/A" if hip else build.get("cuda", unknown),
         "hip_compiled_version": hip or ("N/A" if build else unknown),
-        "rocm_compiled_version": build.get("rocm") or ("N/A" if build else unknown),
+        "rocm_compiled_version": build.get("rocm") or ("N/A" if build and not hip else unknown),
     }
 
 
@@ -1427,8 +1427,11 @@ def probe_gpu_build(survey: Survey) -> Facts:
     magma = config["Magma"] or {True: "yes", False: "none"}.get(answers.value("magma"), "")
     if build.get("hip"):
         hip = loaded_and_built(config["HIP"], config["built HIP"])
-        reason = "torch gives it only with a usable GPU" if answers.value("__config__.show()") else answers.reason
-        facts.update(hip_runtime_version=hip or Missing(reason), miopen_runtime_version=dnn)
+        has_no_gpu = answers.value("cuda.is_available()") is False
+        absent = (
+            Missing("torch gives it only with a usable GPU") if has_no_gpu else answers.absence("__config__.show()")
+        )
+        facts.update(hip_runtime_version=hip or absent, miopen_runtime_version=dnn)
         libraries = {"HIP": hip or build["hip"], "MIOpen": dnn_text, "RCCL": nccl, "Magma": magma}
     else:
         cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]

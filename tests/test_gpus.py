@@ -135,6 +135,18 @@ def test_rocm_build():
     assert env.rocm_home == "/gone (from ROCM_PATH, does not exist)"
 
 
+@pytest.mark.parametrize(
+    ("sees", "reason"),
+    [([], "torch gives it only with a usable GPU"), ([device("MI300X", "gfx942")], "this torch does not say")],
+)
+def test_what_a_rocm_build_keeps_to_itself_still_applies(sees, reason):
+    missing = examine(rocm_torch(sees=sees), amd(90402)).missing
+    assert (missing["hip_runtime_version"], missing["rocm_compiled_version"]) == (
+        reason,
+        "torch/version.py does not say",
+    )
+
+
 def test_intel():
     build = torch("2.13.0+xpu")
     build["torch"]["import"]["xpu"] = "20250303"
