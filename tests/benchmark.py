@@ -5,7 +5,6 @@ python tests/benchmark.py [ROUNDS]
 
 import json
 import os
-import py_compile
 import shutil
 import statistics
 import subprocess
@@ -43,7 +42,8 @@ def medians(cases, rounds):
 def against_upstream(name, folder, rounds):
     """Python compiles a script at every start, and a module only once."""
     python = base(name) / "bin/python"
-    py_compile.compile(shutil.copy(SCRIPT, folder), doraise=True)
+    # Not in this process, whose own peak memory every child would inherit.
+    subprocess.check_call([python, "-m", "py_compile", shutil.copy(SCRIPT, folder)])
     commands = {"upstream": [upstream_script()], "file": [SCRIPT], "-m": ["-m", "collect_env"]}
     if name != "empty":
         commands.update({f"{start} --no-import": [*commands[start], "--no-import"] for start in ("file", "-m")})
