@@ -304,6 +304,8 @@ def internal_error(error: BaseException) -> str:
 
 # ---- Host: the only code that touches the machine -------------------------------------------------------------
 
+TOOL_ENCODINGS = ("utf-8", "oem", locale.getpreferredencoding(False))  # "oem" exists on Windows only
+
 
 class Result(NamedTuple):
     code: Optional[int] = None  # None if it never started, or had to be killed
@@ -318,7 +320,7 @@ class Result(NamedTuple):
 
 
 def decode(data: bytearray) -> str:
-    for encoding in ("utf-8", "oem", locale.getpreferredencoding(False)):
+    for encoding in TOOL_ENCODINGS:
         with contextlib.suppress(UnicodeError, LookupError):
             return data.decode(encoding)
     return data.decode("utf-8", "replace")
