@@ -28,7 +28,7 @@ class DescribedHost(collect_env.Host):
         self.platform, self.machine, self.kernel, self.libc = "linux", "x86_64", "6.8.0-57-generic", "glibc 2.39"
         self.executable, self.prefix, self.base_prefix, self.path = "/venv/bin/python", "/venv", "/usr", [SITE]
         self.python_version = "3.12.3 (main, Feb  4 2025, 14:48:35) [GCC 13.3.0] (64-bit runtime)"
-        self.cwd, self.name, self.user_id, self.user_site = "/work", "node17", 1000, "/home/mira/.local/site"
+        self.cwd, self.name, self.user_id, self.user_site = "/proj", "node17", 1000, "/home/mira/.local/site"
         self.cpu_count = self.usable_cpus = 8
         self.windows_facts = {}
         vars(self).update(attributes)

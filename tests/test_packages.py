@@ -60,10 +60,10 @@ def test_a_library_that_lies_about_its_sizes_gives_what_is_sound():
 
 
 def test_a_package_in_the_working_directory():
-    project = files({"/work/fastreid/__init__.py": "", "/work/fastreid/layers/ops.so": elf("sm_86")})
+    project = files({"/proj/fastreid/__init__.py": "", "/proj/fastreid/layers/ops.so": elf("sm_86")})
     described = {"packages": {"fastreid": {"import": {}, "package": "1.3"}}}
     env = examine(torch(), project, described, variables(FASTREID_DATASETS="/d"), package=["fastreid", "absent"])
-    assert env.extensions == "fastreid 1.3, loads, sm_86, /work/fastreid; absent, not found"
+    assert env.extensions == "fastreid 1.3, loads, sm_86, /proj/fastreid; absent, not found"
     assert env.environment_variables == {"FASTREID_DATASETS": "/d"}
 
 

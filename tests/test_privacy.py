@@ -134,5 +134,5 @@ def test_no_call_that_takes_gpu_memory(box):
 
 def test_no_tool_is_taken_from_the_working_directory():
     host = DescribedHost(**WINDOWS, **variables(PATH=".::bin"), **files({}))
-    host.programs = {"./gcc", "gcc", "bin/gcc", "/work/gcc"}
+    host.programs = {"./gcc", "gcc", "bin/gcc", "/proj/gcc"}
     assert host.which("gcc") == ""
