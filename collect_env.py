@@ -382,7 +382,8 @@ class Host:
             self.cwd = os.getcwd()
         # Python puts the script's folder first on the path, which the user's own programs will not have.
         has_script_folder = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
-        path = sys.path if __name__ != "__main__" else STARTUP_PATH[1:] if has_script_folder else STARTUP_PATH
+        script_path = STARTUP_PATH[1:] if has_script_folder else STARTUP_PATH
+        path = script_path if __name__ == "__main__" else sys.path
         self.path = [os.path.join(self.cwd, entry) for entry in path if entry and isinstance(entry, str)]
         self.user_id = getattr(os, "getuid", str)()
         self.cpu_count = self.usable_cpus = os.cpu_count() or 0
@@ -802,7 +803,8 @@ def stage_name(stage: str) -> str:
 def last_words(result: Result) -> str:
     """How a child ended, where faulthandler says that it was, and what it printed last."""
     said, *dump = re.split(r"Fatal Python error: |Windows fatal exception: |Timeout \(\d", result.err, maxsplit=1)
-    frames = re.findall(r'^  File "([^<"\n]+)", line (\d+)', "".join(dump).split("hread 0x")[-1], re.M)
+    last_thread = re.split(r"[Tt]hread 0x", "".join(dump))[-1]
+    frames = re.findall(r'^  File "([^<"\n]+)", line (\d+)', last_thread, re.M)
     places = [f"at {path}:{line}" for path, line in frames if not re.search("ctypes|importlib", path)]
     words = " ".join([line for line in said.splitlines() if line.strip()][-3:])
     ending = joined(["the process", result.problem or "exited early", *places[:1]], " ")
@@ -1060,7 +1062,7 @@ def distributions(survey: Survey) -> Dict[str, List[str]]:
     found: Dict[str, List[str]] = {}
     for folder in survey.host.path:
         here = collections.defaultdict(list)
-        for name in survey.host.listdir(folder):
+        for name in sorted(survey.host.entries(folder)):
             owner = os.path.basename(folder) if name == "EGG-INFO" else name
             if owner.endswith((".dist-info", ".egg-info", ".egg")) and name[0] != "~" and not name.endswith(".egg"):
                 here[package_key(re.split(r"-\d", owner.rpartition(".")[0])[0])].append(os.path.join(folder, name))
@@ -1187,6 +1189,10 @@ def find_modules(host: Host, name: str, folders: Iterable[str]) -> List[str]:
     return list(found.values())
 
 
+def find_module(host: Host, name: str, folders: Iterable[str]) -> str:
+    return joined(find_modules(host, name, folders)[:1])
+
+
 def is_built_torch(host: Host, folder: str) -> bool:
     files = host.listdir(folder) + host.listdir(os.path.join(folder, "lib"))
     return "version.py" in files and any(re.match(r"(_C\.|(lib)?torch).*(so|pyd|dll|dylib)$", name) for name in files)
@@ -1219,6 +1225,10 @@ def version_file(host: Host, folder: str) -> Dict[str, Optional[str]]:
     return parse_assignments(host.read(paths[0], 65536) or host.read(paths[1], 65536))
 
 
+def version_on_disk(host: Host, folder: str) -> str:
+    return version_file(host, folder).get("__version__") or ""
+
+
 def ask_child(survey: Survey, package: str = "", env: Optional[Mapping[str, str]] = None) -> Answers:
     host, place = survey.host, survey.need(locate_torch)
     if survey.options.no_import or not (place.copies or package):
@@ -1242,9 +1252,14 @@ def torch_build(survey: Survey) -> Dict[str, Any]:
     return {**version_file(survey.host, copies[0]), **(survey.need(ask_child).value("import") or {})} if copies else {}
 
 
-def decode_cudnn(number: int) -> str:
-    scale = 10000 if number >= 90000 else 1000
+def unpack_version(number: int, wide_from: int) -> str:
+    """cuDNN and NCCL pack a version into one number. From `wide_from` on, its minor has two digits."""
+    scale = 10000 if number >= wide_from else 1000
     return dotted([number // scale, number % scale // 100, number % 100])
+
+
+def decode_cudnn(number: int) -> str:
+    return unpack_version(number, wide_from=90000)
 
 
 def repair_cudnn(printed: str) -> str:
@@ -1409,8 +1424,7 @@ def torch_dnn(survey: Survey) -> Union[str, Missing]:
 
 def nccl_text(version: Any) -> str:
     if isinstance(version, int):
-        scale = 10000 if version >= 10000 else 1000
-        version = [version // scale, version % scale // 100, version % 100]
+        return unpack_version(version, wide_from=10000)
     return dotted(version[:3]) if isinstance(version, list) else ""
 
 
@@ -1511,7 +1525,7 @@ def torch_dists(survey: Survey) -> List[str]:
     dists = survey.need(distributions).get("torch", [])
     if not copies:
         return dists
-    version = version_file(host, copies[0]).get("__version__") or ""
+    version = version_on_disk(host, copies[0])
 
     def distance(dist: str) -> Tuple[bool, bool, bool]:
         recorded = name_and_version(host, dist)[1]
@@ -1620,10 +1634,9 @@ def damaged_files(survey: Survey, error: str, has_other_cause: bool) -> List[Clu
             harmed[library.dist, harm, rival].append(os.path.basename(library.name))
     # Libraries get stripped, so a size alone counts only as the last explanation left, and not when many differ.
     proven = {key: files for key, files in harmed.items() if key[1] != "resized"}
-    if proven or has_other_cause or sum(map(len, harmed.values())) > 3:
-        harmed = collections.defaultdict(list, proven)
+    needs_proof = proven or has_other_cause or sum(map(len, harmed.values())) > 3
     clues = []
-    for (dist, harm, rival), files in harmed.items():
+    for (dist, harm, rival), files in (proven if needs_proof else harmed).items():
         name, version = name_and_version(survey.host, dist)
         which = f"{files[0]} of {name} is" if len(files) == 1 else f"{files[0]} and {len(files) - 1} more of {name} are"
         clues.append(Clue("damage", f"{which} {harm}", f"{name}=={version}", rival))
@@ -1672,7 +1685,7 @@ def loader_overrides(survey: Survey, shipped: Set[str]) -> List[Clue]:
 def hidden_copy(survey: Survey, winner: str, loser: str) -> Clue:
     """Its subject is the loser's version. Its detail is what PYTHONPATH should be, or the winner's metadata."""
     host, folder = survey.host, os.path.dirname(winner)
-    versions = [version_file(host, copy).get("__version__") or "of unknown version" for copy in (winner, loser)]
+    versions = [version_on_disk(host, copy) or "of unknown version" for copy in (winner, loser)]
     text = f"torch {versions[0]} in {folder} wins over torch {versions[1]} in {os.path.dirname(loser)}"
     entries = host.environ.get("PYTHONPATH", "").split(os.pathsep)
     kept = [one for one in entries if not one or host.real(os.path.join(host.cwd, one)) != host.real(folder)]
@@ -1687,7 +1700,7 @@ def other_copies(survey: Survey) -> List[Clue]:
     if len(copies) != 1:
         return [hidden_copy(survey, *copies[:2])] if copies else []
     recorded = [name_and_version(host, dist)[1] for dist in dists]
-    version = version_file(host, copies[0]).get("__version__") or "of unknown version"
+    version = version_on_disk(host, copies[0]) or "of unknown version"
     conda_version = find(r"\A\S+ (\S+)", survey.need(conda_records).get("pytorch"))
     by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in dists)
     if conda_version and by_pip and copies[0].startswith(host.prefix):
@@ -1746,11 +1759,14 @@ CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's 
 
 def module_location(survey: Survey, name: str) -> str:
     host, folders = survey.host, survey.need(locate_torch).path
-    if not any(package.split(".")[0] == name for package in survey.options.package):
-        return joined(find_modules(host, name, folders)[:1]) or host.hooked_module(name)
-    folders = folders if name == "torch" else [host.cwd, *folders]
-    namespaces = [os.path.join(folder, name) for folder in folders if name in host.entries(folder)]
-    return joined(find_modules(host, name, folders)[:1]) or host.hooked_module(name) or joined(namespaces[:1])
+    is_asked = any(package.split(".")[0] == name for package in survey.options.package)
+    if is_asked and name != "torch":
+        folders = [host.cwd, *folders]
+    location = find_module(host, name, folders) or host.hooked_module(name)
+    if location or not is_asked:
+        return location
+    # A namespace package is a bare folder.
+    return next((os.path.join(folder, name) for folder in folders if name in host.entries(folder)), "")
 
 
 def core_library(host: Host, location: str, stems: Sequence[str]) -> str:
@@ -1832,7 +1848,7 @@ def examine_extension(survey: Survey, name: str) -> Extension:
     is_local = os.path.dirname(location) == host.cwd and host.cwd not in host.path
     dists = [] if is_local else survey.need(distributions).get(package_key(top), [])
     version = survey.need(ask_child, name).value("package") if is_asked else ""
-    version = version or version_file(host, location).get("__version__")
+    version = version or version_on_disk(host, location)
     version = version or joined(name_and_version(host, dist)[1] for dist in dists[:1])
     needs = requirements(host, dists[0]) if len(dists) == 1 else []  # of two records, one is stale
     requires = joined(one.spec for one in needs if one.name == "torch")
@@ -2218,7 +2234,7 @@ def rocm_root(survey: Survey) -> Tuple[str, str]:
     host = survey.host
     above_hipcc = os.path.dirname(os.path.dirname(host.real(host.which("hipcc"))))
     guesses = {
-        "from the rocm-sdk-core wheel": joined(find_modules(host, "_rocm_sdk_core", host.path)[:1]),
+        "from the rocm-sdk-core wheel": find_module(host, "_rocm_sdk_core", host.path),
         "from hipcc on PATH": re.sub(r"[\\/]hip$", "", above_hipcc),
         "the default": "/opt/rocm",
     }
@@ -2542,6 +2558,8 @@ PATCH_ONE_AHEAD = {"torchvision": [(1, 7), (1, 10), (2, 0)], "torchaudio": [(2, 
 
 # ---- Rules: what a SystemEnv implies
 
+HIDDEN_COPY_KINDS = ("pythonpath-copy", "user-site-copy", "other-copy")  # the clues that hidden_copy gives
+
 
 def flavour_of(version: Optional[str]) -> str:
     return find(r"\+(cpu|xpu|cu\d{2,3}|rocm[\d.]*\d)(?:\.cxx11\.abi)?$", version)
@@ -2817,7 +2835,7 @@ def misfits(env: SystemEnv) -> List[Extension]:
 
 def fits_hidden_torch(env: SystemEnv, companion: Extension) -> bool:
     """If so, the second install is the cause, and the misfit only follows from it."""
-    for clue in clues_of(env, "pythonpath-copy", "user-site-copy", "other-copy"):
+    for clue in clues_of(env, *HIDDEN_COPY_KINDS):
         hidden = assemble({"torch_version": clue.subject, "cuda_compiled_version": Missing(NO_REASON)})
         if is_release(clue.subject) and not misfits(hidden._replace(extension_records=[companion._replace(error="")])):
             return True
@@ -3004,7 +3022,7 @@ def torch_shadowed(env: SystemEnv) -> Optional[Finding]:
 
 def duplicate_clues(env: SystemEnv) -> List[Clue]:
     if env.gpus is not None:
-        return clues_of(env, "pythonpath-copy", "user-site-copy", "other-copy", "pip-over-conda", "stale-record")
+        return clues_of(env, *HIDDEN_COPY_KINDS, "pip-over-conda", "stale-record")
     by_conda, by_pip = joined(conda_row(env, "pytorch")[1:2]), joined(conda_row(env, "torch")[1:2])
     # With equal versions, conda may just be listing its own package twice.
     if conda_owns(env, "torch") and by_pip and by_conda != by_pip and is_release(by_conda):
@@ -3160,9 +3178,11 @@ def driver_too_old(env: SystemEnv) -> Optional[Finding]:
         return error(message, words, command)
     if least and suitable_wheel(env, numbers(env.torch_version), gpus):
         return error(message, f"{update}, or {words}", command)
-    older = [(one, suitable_wheel(env, one, gpus)) for one in RELEASES if least and suitable_wheel(env, one, gpus)]
-    choice = f"torch {dotted(older[-1][0])} for {flavour_name(older[-1][1])}" if older else "a torch for an older CUDA"
-    return error(message, f"{update}, or change to {choice}")
+    for release in reversed(RELEASES) if least else ():
+        flavour = suitable_wheel(env, release, gpus)
+        if flavour:
+            return error(message, f"{update}, or change to torch {dotted(release)} for {flavour_name(flavour)}")
+    return error(message, f"{update}, or change to a torch for an older CUDA")
 
 
 @rule
@@ -3389,7 +3409,8 @@ def comparable(env: SystemEnv) -> Dict[str, str]:
         if not is_block and env.missing.get(field) != NOT_IN_REPORT:
             value = " ".join(shown(env, field).split())
             values[label] = "Could not collect" if value.startswith("Could not collect") else value
-    values.update(pair for pair in ((label, find(CPU_FACTS[label], env.cpu_info)) for label in CPU_FACTS) if pair[1])
+    cpu = {label: find(pattern, env.cpu_info) for label, pattern in CPU_FACTS.items()}
+    values.update({label: value for label, value in cpu.items() if value})
     values.update({f"[pip] {name}": ", ".join(versions) for name, versions in pip_versions(env).items()})
     rows = [line.split() for line in (env.conda_packages or "").splitlines()]
     values.update({f"[conda] {row[0]}": " ".join(row[1:3]) for row in rows if row and "pypi" not in row})
@@ -3678,7 +3699,9 @@ def env_from_text(text: str) -> SystemEnv:
     if "torch_import" in spans:  # our reports end with their findings, so a last line without an end was cut
         raw = {field: raw[field] for field in raw if "\n" in raw[field] or spans[field][1] < len(text)}
     values = {field: read_value(field, raw[field], is_intact) for field in raw if field in LABELS}
-    facts: Facts = {**NOTHING_KNOWN, **{key: values[key] for key in values if values[key] != "" or "loading" in key}}
+    # Only CUDA_MODULE_LOADING is ever printed empty.
+    known = {field: value for field, value in values.items() if value != "" or field == "cuda_module_loading"}
+    facts: Facts = {**NOTHING_KNOWN, **known}
     if str(facts["cuda_compiled_version"]) in ("None", NO_REASON):  # upstream's two ways to say "built without"
         facts["cuda_compiled_version"] = None
     # The packages follow the labels. In our own report they follow the CPU block, and other text may quote them.
