@@ -13,8 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from real.environments import SCRIPT, base, upstream_script
-from sandbox import Sandbox, nvidia_smi_script
+from real.environments import base, upstream_script
+from sandbox import SCRIPT, Sandbox, nvidia_smi_script
 
 # The floor for any script that really imports torch: no garbage collection, no teardown and no report.
 FASTEST_IMPORT = "import gc, os; gc.disable(); import torch; os._exit(0)"

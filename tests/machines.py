@@ -97,6 +97,11 @@ def rocm_torch(version="2.9.1+rocm6.4", archs=GFX, **more):
     return torch(version, hip="6.4.43484-123eb5128", archs=archs, **more)
 
 
+def early_rocm(gpu):
+    config = "  - HIP Runtime 3.18.2\n  - MIOpen 2.6.0\n"
+    return torch("1.7.0a0+9ddd3df", hip="3.7.20315-077bcfa0", config=config, sees=[device(gpu, "")])
+
+
 def device(name, arch, **more):
     """A GPU as torch lists it."""
     major, minor = map(int, arch.split(".")) if "." in arch else (9, 0)

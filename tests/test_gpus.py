@@ -13,6 +13,7 @@ from machines import (
     amd,
     cuda_torch,
     device,
+    early_rocm,
     failing_smi,
     files,
     nvcc,
@@ -154,11 +155,6 @@ def test_intel():
     env = examine(build, stages({"xpu.is_available()": True, "xpu.get_device_properties()": [arc]}))
     assert (env.is_xpu_available, env.torch_gpu_libraries) == ("True", "XPU, oneAPI 2025.3.3")
     assert env.gpu_details == "Intel 0: Intel(R) Arc(TM) B580, 24 GiB, driver 1.6.3"
-
-
-def early_rocm(gpu):
-    config = "  - HIP Runtime 3.18.2\n  - MIOpen 2.6.0\n"
-    return torch("1.7.0a0+9ddd3df", hip="3.7.20315-077bcfa0", config=config, sees=[device(gpu, "")])
 
 
 NVIDIA_BESIDE = [nvidia(GTX_1080, driver="450.66", ceiling="11.0", knows_capability=False), nvcc("10.2.89")]

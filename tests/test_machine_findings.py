@@ -45,14 +45,13 @@ def wheel(flavour, version="2.14.1", also=""):
 def working(build, *gpus, **driver):
     return [
         nvidia(*gpus, **driver),
-        stages({"cuda.is_available()": True}),
         build,
         stages({"cuda.is_available()": True, "cuda.get_device_properties()": [device(*gpu) for gpu in gpus]}),
     ]
 
 
-def cu126(version="2.14.1", archs=SM_12):
-    return cuda_torch(f"{version}+cu126", "12.6", archs)
+def cu126(version="2.14.1", archs=SM_12, **more):
+    return cuda_torch(f"{version}+cu126", "12.6", archs, **more)
 
 
 # The machine, its one finding, and the command or some words of the fix.
@@ -150,11 +149,7 @@ BROKEN = {
         wheel("cu126"),
     ),
     "Orin": (
-        [
-            JETSON,
-            cu126(),
-            stages({"cuda.is_available()": True, "cuda.get_device_properties()": [device("Orin", "8.7")]}),
-        ],
+        [JETSON, cu126(sees=[device("Orin", "8.7")])],
         "gpu-arch-unsupported",
         "JetPack",
     ),

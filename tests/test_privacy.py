@@ -5,7 +5,7 @@ import resource
 
 import pytest
 from described import DescribedHost, examine
-from machines import HEALTHY, WINDOWS, dist, files, stages, torch, variables
+from machines import HEALTHY, WINDOWS, dist, stages, torch, variables
 from sandbox import SCRIPT, UUID, line_of, nvidia_smi_script
 
 from collect_env import Result, json_report, markdown_report, pretty_str
@@ -133,6 +133,6 @@ def test_no_call_that_takes_gpu_memory(box):
 
 
 def test_no_tool_is_taken_from_the_working_directory():
-    host = DescribedHost(**WINDOWS, **variables(PATH=".::bin"), **files({}))
+    host = DescribedHost(**WINDOWS, **variables(PATH=".::bin"))
     host.programs = {"./gcc", "gcc", "bin/gcc", "/proj/gcc"}
     assert host.which("gcc") == ""

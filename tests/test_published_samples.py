@@ -4,7 +4,7 @@ import csv
 
 import pytest
 from described import examine, findings_of
-from machines import JETSON, cuda_torch, device, failing_smi, files, torch
+from machines import JETSON, cuda_torch, early_rocm, failing_smi, files
 from sandbox import SCRIPT
 
 import collect_env as c
@@ -141,8 +141,7 @@ def test_reports(row):
 @pytest.mark.skipif(not REPORTS, reason="the published reports are absent")
 def test_the_first_rocm_report_replays():
     pasted = c.load_report(str(SHARED / "reports/040.txt"), redact=True)
-    config = "  - HIP Runtime 3.18.2\n  - MIOpen 2.6.0\n"
-    env = examine(torch("1.7.0a0+9ddd3df", hip="3.7.20315-077bcfa0", config=config, sees=[device("Device 66a1", "")]))
+    env = examine(early_rocm("Device 66a1"))
     fields = [
         field
         for field in c.SystemEnv._fields[:26]

@@ -7,7 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPT = Path(__file__).resolve().parents[2] / "collect_env.py"
+from sandbox import SCRIPT
+
 CACHE = Path(os.environ.get("COLLECT_ENV_TEST_CACHE") or Path.home() / ".cache" / "collect-env-tests")
 PYTHON_FOLDER = "python{}.{}".format(*sys.version_info)
 REQUIREMENTS = {

@@ -3,10 +3,10 @@
 import subprocess
 
 import pytest
-from sandbox import line_of
+from sandbox import SCRIPT, line_of
 
 from collect_env import LABELS, SystemEnv
-from real.environments import SCRIPT, base, call, examine, upstream_script
+from real.environments import base, call, examine, upstream_script
 
 pytestmark = pytest.mark.real
 UPSTREAM_LABELS = [

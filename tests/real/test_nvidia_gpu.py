@@ -9,9 +9,9 @@ import subprocess
 import sys
 
 import pytest
-from sandbox import line_of
+from sandbox import SCRIPT, line_of
 
-from real.environments import SCRIPT, base, call, examine, upstream_script
+from real.environments import base, call, examine, upstream_script
 
 HAS_GPU = shutil.which("nvidia-smi") and not subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode
 pytestmark = [pytest.mark.real, pytest.mark.skipif(not HAS_GPU, reason="needs an NVIDIA GPU")]

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from sandbox import Sandbox, line_of, nvidia_smi_script
+from sandbox import SCRIPT, Sandbox, line_of, nvidia_smi_script
 
-from real.environments import SCRIPT, base, cached, call, examine
+from real.environments import base, cached, call, examine
 
 pytestmark = pytest.mark.real
 UV = Path(sys.executable).with_name("uv")
