@@ -2590,6 +2590,11 @@ def is_release(version: Optional[str]) -> bool:
     return bool(re.fullmatch(r"\d+\.\d+\.\d+(\.post\d+)?(\+.*)?", version or ""))
 
 
+def is_from_source(version: Optional[str]) -> bool:
+    """Its tag is a commit or a vendor's mark, where an official wheel has a flavour or nothing."""
+    return "+" in (version or "") and not flavour_of(version)
+
+
 def is_windows(env: SystemEnv) -> bool:
     return "Windows" in f"{env.os} {env.python_platform}"
 
@@ -2806,6 +2811,10 @@ def version_misfit(env: SystemEnv, companion: Extension) -> bool:
     wanted = companion_release(companion.name, torch)
     if not torch or len(version) < 3 or not releases or (releases == 1 and companion.status == "loads"):
         return False
+    from_source = is_from_source(env.torch_version) or is_from_source(companion.version)
+    if from_source and not (companion.error and companion.requires):
+        is_leftover = not is_from_source(env.torch_version) and wanted[:2] > (version[0], version[1] + 2)
+        return is_leftover and companion.status != "loads"
     pin, least = (numbers(find(rf"{operator}([\d.]+)", companion.requires))[:2] for operator in ("==", ">="))
     if pin or least:
         outgrown = companion.name == "torchtext" and companion.error and torch[:2] > least

@@ -288,6 +288,8 @@ SOUND = {
     "torchvision with a stable ABI": [cuda_torch("2.16.0+cu132", "13.2"), vision("0.29.1+cu130", ["torch>=2.14.0"])],
     "the last torchaudio": [cuda_torch(), audio("2.11.1+cu132", ["torch>=2.11"])],
     "another patch release": [torch("2.9.1+cpu"), vision("0.24.0+cpu", ["torch==2.9.0"])],
+    "builds from source": [torch("2.11.0+gitd0c8b1f"), vision("0.24.1+d801a34", ["torch==2.9.1"])],
+    "a wheel beside a torch from source": [torch("2.11.0+gitd0c8b1f"), audio("2.9.0")],
     "nightlies": [torch("2.4.0.dev20240424"), audio("2.2.0.dev20240424")],
     "releases newer than the tables": [torch("3.1.0+cpu"), vision("1.2.0+cpu")],
     "NumPy 2 with torch 2.3": [torch("2.3.0+cpu"), dist("numpy", "2.0.1")],
