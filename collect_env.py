@@ -11,10 +11,22 @@ It reads  package metadata, library headers, /proc, /sys, a few files in /etc an
 It opens no network connection, writes no file but that of --output, takes no GPU memory and never runs a fix.
 It removes your home directory, user and host names, GPU UUIDs and credentials from all that it prints.
 
-The file reads in the order that data flows:
+The sections come in the order that data flows, and each uses only those that are named beside it:
 
-    machine -> Host -> probes -+-> SystemEnv -> rules -> text, Markdown, JSON or a diff
-    saved report -> read-back -+
+    Section      Its job                                                        Uses
+    Model        SystemEnv, its records, and the template that prints it
+    Knowledge    All that dates: wheels, drivers, GPU code, vendors' messages   Model
+    Host         The only code that runs a program or reads a file              Model, Child
+    Child        What runs in another Python: the import, and calls of torch    Model
+    Probes       Each asks the Host about one thing, and parses the answer      all above
+    Privacy      The gate that all text passes on its way into a report         Model, Knowledge
+    Collect      Run the probes at once, and fill a SystemEnv                   all above
+    Read-back    From a saved or pasted report to a SystemEnv                   Model, Knowledge, Privacy
+    Case         What a SystemEnv implies, whoever made it                      Model, Knowledge
+    Fixes        A command for this installer and this shell                    Model, Knowledge, Case
+    Rules        One function for each finding                                  the same, Fixes, Privacy
+    Output       Text, Markdown, JSON and the diff                              the same, Rules
+    Interface    Upstream's Python names, and the command line                  all above
 """
 
 import os
@@ -46,8 +58,9 @@ import functools
 import importlib.machinery
 import itertools
 import json
-import locale
 import marshal
+import ntpath
+import posixpath
 import re
 import selectors
 import signal
@@ -57,7 +70,7 @@ import subprocess
 import threading
 import time
 from typing import Any, BinaryIO, Callable, Dict, Generic, Iterable, Iterator, List, Mapping, Match
-from typing import NamedTuple, Optional, Sequence, Set, Tuple, TypeVar, Union
+from typing import NamedTuple, Optional, Sequence, Set, Tuple, Type, TypeVar, Union
 
 if sys.platform == "win32":
     import _winapi
@@ -79,6 +92,90 @@ DEFAULT_TIMEOUT = 60.0
 MIB = 1 << 20
 T = TypeVar("T")
 Version = Tuple[int, ...]
+
+
+class Stage:
+    """What was being tried. The child announces each stage, then replies with what is noted here."""
+
+    IMPORT = "import"  # what torch.version holds, and torch's file
+    XNNPACK = "xnnpack"  # whether it is enabled
+    ABI = "abi"  # whether it is the CXX11 one
+    MAGMA = "magma"  # whether torch has it
+    CONFIG = "__config__.show()"  # its text
+    ARCHS = "archs"  # the GPU code in the build, in one string
+    NCCL = "nccl"  # its version, as a list or a packed number
+    CUDA_AVAILABLE = "cuda.is_available()"  # yes or no; a warning may say why not
+    CUDA_DEVICES = "cuda.get_device_properties()"  # those of each GPU
+    CUDA_INIT = "cuda.init()"  # nothing: it raises the reason why there is no GPU
+    MODULE_LOADING = "module loading"  # CUDA_MODULE_LOADING, as torch left it
+    CUDNN = "backends.cudnn.version()"  # a packed number
+    CUDNN_AGAIN = "cudnn again"  # the same, since only the first call raises on a mismatch
+    XPU_AVAILABLE = "xpu.is_available()"  # yes or no
+    XPU_DEVICES = "xpu.get_device_properties()"  # those of each GPU
+    MPS_AVAILABLE = "backends.mps.is_available()"  # yes or no
+    MAPPED = "mapped"  # the paths of the libraries in the process
+    LOAD = "load"  # nothing: it loads the library of the extension whose name follows
+    PACKAGE = "package"  # the version of the package that it imports
+    PADDLE = "paddle"  # the backend that PaddlePaddle was built for
+
+
+# A healthy torch answers these. In the others it may raise, being old or without a GPU, but it may not die or hang.
+VITAL_STAGES = (
+    Stage.IMPORT,
+    Stage.CONFIG,
+    Stage.CUDA_AVAILABLE,
+    Stage.CUDA_DEVICES,
+    Stage.CUDNN,
+    Stage.XPU_AVAILABLE,
+    Stage.XPU_DEVICES,
+    Stage.MPS_AVAILABLE,
+)
+DRIVER_STAGES = (Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT)
+PACKAGE_STAGES = (Stage.LOAD, Stage.PACKAGE, Stage.PADDLE)
+
+
+class Ending:
+    RAISED = "raised"
+    DIED = "died"
+    TIMED_OUT = "timed out"
+
+
+class Failure(NamedTuple):
+    """Something that was seen to fail."""
+
+    stage: str = ""
+    text: str = ""  # the vendor's words, which are the only prose that a rule may match
+    packages: str = ""  # the modules that the traceback ran through, the innermost last
+    ending: str = Ending.RAISED
+    subject: str = ""  # the package that was tried, if it is not torch
+
+
+class Kind:
+    """The kinds of Clue, each with what its subject and its detail are."""
+
+    SHADOW = "shadow"  # the file that hides torch
+    OTHER_PIP = "other-pip"  # nothing
+    PYTHONPATH_COPY = "pythonpath-copy"  # the version of the hidden torch; what PYTHONPATH should be
+    USER_SITE_COPY = "user-site-copy"  # the version of the hidden torch; the winner's metadata folder
+    OTHER_COPY = "other-copy"  # the same two
+    PIP_OVER_CONDA = "pip-over-conda"  # nothing
+    STALE_RECORD = "stale-record"  # the metadata folder of a torch that is gone
+    PIN = "pin"  # torch's requirement on a GPU wheel; that wheel's name
+    REQUIREMENT = "requirement"  # torch's requirement on a module that is missing; its name
+    DAMAGE = "damage"  # name==version of the distribution; the one that overwrote its files
+    OVERRIDE = "override"  # a variable of the loader; its value without the guilty entries
+    NUMPY = "numpy"  # nothing; the text is torch's warning
+    DRIVER = "driver"  # nothing; the text quotes nvidia-smi
+    MASK = "mask"  # the variable that hides every GPU
+    LOCKED_NODE = "kfd"  # the group that owns the device node
+
+
+class Status:
+    """How an Extension fared."""
+
+    LOADS = "loads"
+    FAILS = "does not load"
+    ABSENT = "not found"
 
 
 class Gpu(NamedTuple):
@@ -181,6 +278,7 @@ class SystemEnv(NamedTuple):
     printed_findings: Optional[Sequence[Finding]] = None  # those of a text report that was read back
     ignored_findings: Sequence[str] = ()
     missing: Mapping[str, str] = {}
+    failures: Optional[Sequence[Failure]] = None
 
 
 env_info_fmt = """
@@ -252,8 +350,27 @@ class Options(NamedTuple):
     no_redact: bool = False
 
 
+# Sentences of ours that a Case reads back, from reports that hold no data behind their lines.
+SENTENCES = {
+    "torch failed": r"\A(?:ok, but (?:torch\.|the step ')(?P<stage>[^']{1,80}?)'? )?failed: (?P<text>.*)",
+    "the process ended": r"\Athe process ",
+    "the process timed out": r"\Athe process timed out",
+    "own nvcc": r", nvcc (?P<version>[\d.]+)\)$",
+}
+
+
 class Missing(Exception):
     """Raised or returned in place of a value; its text is the reason."""
+
+
+def assemble(facts: Mapping[str, Any]) -> SystemEnv:
+    """Turns each Missing into None and a reason."""
+    values: Dict[str, Any] = dict.fromkeys(SystemEnv._fields[:26])
+    values.update(pip_version="pip3")
+    values.update(facts)
+    missing = {field: str(values[field]) for field in SystemEnv._fields if isinstance(values.get(field), Missing)}
+    values.update(dict.fromkeys(missing), missing=missing)
+    return SystemEnv(**values)
 
 
 def find(pattern: str, text: Optional[str]) -> str:
@@ -298,13 +415,405 @@ def package_key(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
+def first(values: Iterable[Optional[str]]) -> str:
+    """The first that is not empty, or ""."""
+    return next(filter(None, values), "")
+
+
+def unique(values: Iterable[T]) -> List[T]:
+    return list(dict.fromkeys(filter(None, values)))
+
+
+def file_name(path: str) -> str:
+    """The last part of a path of any system."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def key_values(text: str, separator: str = ":") -> Dict[str, str]:
+    """The first value of each key, from lines of `key: value`."""
+    pairs = (line.partition(separator) for line in reversed(text.splitlines()))
+    return {key.strip(): value.strip() for key, found, value in pairs if found}
+
+
 def internal_error(error: BaseException) -> str:
     return f"internal error: {type(error).__name__}: {one_line(error)}"
 
 
+def stage_name(stage: str) -> str:
+    return f"torch.{stage}" if "(" in stage else f"the step '{stage}'"
+
+
+# ---- Knowledge: all that dates, as of 2026-12. What is newer than these tables is accused of nothing ----------
+
+NEWEST_TORCH, NEWEST_CUDA = (2, 14), (13, 2)
+RELEASES = [(1, minor) for minor in range(7, 14)] + [(2, minor) for minor in range(NEWEST_TORCH[1] + 1)]
+WHEEL_INDEX = "https://download.pytorch.org/whl/"
+WHEELS = {  # from this release on: the flavours of the official x86-64 wheels, in the order to offer them
+    (1, 7): "cu110 cu101 cu102 cu92",
+    (1, 8): "cu111 cu102 cu101",
+    (1, 9): "cu111 cu102",
+    (1, 11): "cu113 cu102",
+    (1, 12): "cu116 cu113 cu102",
+    (1, 13): "cu117 cu116",
+    (2, 0): "cu118 cu117",
+    (2, 1): "cu121 cu118 rocm5.6",
+    (2, 2): "cu121 cu118 rocm5.7",
+    (2, 3): "cu121 cu118 rocm6.0",
+    (2, 4): "cu121 cu124 cu118 rocm6.1",
+    (2, 5): "cu124 cu121 cu118 rocm6.2",
+    (2, 6): "cu126 cu124 cu118 rocm6.2.4",
+    (2, 7): "cu126 cu128 cu118 rocm6.3",
+    (2, 8): "cu128 cu126 cu129 rocm6.4",
+    (2, 9): "cu128 cu126 cu130 rocm6.4",
+    (2, 10): "cu128 cu126 cu130 rocm7.1",
+    (2, 11): "cu130 cu128 cu126 rocm7.2",
+    (2, 12): "cu130 cu126 cu132 rocm7.2",
+}
+CUDA_WHEEL_ARCHS = [  # from this CUDA and this torch on: the GPU code in those wheels. The last match counts.
+    ((9, 2), (1, 7), "37 50 60 70"),
+    ((11, 0), (1, 7), "37 50 60 70 75 80"),
+    ((11, 1), (1, 7), "37 50 60 70 75 80 86"),
+    ((11, 8), (2, 0), "37 50 60 70 75 80 86 90"),
+    ((12, 1), (2, 1), "50 60 70 75 80 86 90"),
+    ((12, 8), (2, 7), "75 80 86 90 100 120"),
+    ((12, 8), (2, 8), "70 75 80 86 90 100 120"),
+    ((12, 8), (2, 11), "75 80 86 90 100 120"),
+    ((13, 0), (2, 9), "75 80 86 90 100 120"),
+]
+ROCM_WHEEL_ARCHS = {  # what the wheels of each ROCm release added
+    (5, 5): "gfx900 gfx906 gfx908 gfx90a gfx1030 gfx1100",
+    (6, 0): "gfx942",
+    (6, 3): "gfx1101 gfx1102 gfx1200 gfx1201",
+    (7, 2): "gfx950 gfx1150 gfx1151",
+}
+
+
+def flavour_of(version: Optional[str]) -> str:
+    return find(r"\+(cpu|xpu|cu\d{2,3}|rocm[\d.]*\d)(?:\.cxx11\.abi)?$", version)
+
+
+def cuda_in(flavour: str) -> Version:
+    return divmod(int(flavour[2:]), 10) if re.fullmatch(r"cu\d+", flavour) else ()
+
+
+def flavour_name(flavour: str) -> str:
+    return f"CUDA {dotted(cuda_in(flavour))}" if cuda_in(flavour) else f"ROCm {flavour[4:]}"
+
+
+def is_release(version: Optional[str]) -> bool:
+    return bool(re.fullmatch(r"\d+\.\d+\.\d+(\.post\d+)?(\+.*)?", version or ""))
+
+
+def is_from_source(version: Optional[str]) -> bool:
+    """Its tag is a commit or a vendor's mark, where an official wheel has a flavour or nothing."""
+    return "+" in (version or "") and not flavour_of(version)
+
+
+def wheel_flavours(release: Version) -> List[str]:
+    known = [first for first in WHEELS if first <= release[:2] <= NEWEST_TORCH]
+    return WHEELS[known[-1]].split() if known else []
+
+
+def wheel_archs(release: Version, flavour: str) -> List[str]:
+    if flavour.startswith("rocm"):
+        return " ".join(archs for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:])).split()
+    rows = [archs for cuda, first, archs in CUDA_WHEEL_ARCHS if cuda <= cuda_in(flavour) and first <= release]
+    return [f"sm_{arch}" for arch in rows[-1].split()] if rows else []
+
+
+# ---- Knowledge of GPUs and drivers
+
+LEAST_DRIVER: Dict[Version, Tuple[str, str]] = {  # on Linux and on Windows. From CUDA 11 on only the major counts.
+    (9, 0): ("384.81", "385.54"),
+    (9, 1): ("390.46", "391.29"),
+    (9, 2): ("396.26", "397.44"),
+    (10, 0): ("410.48", "411.31"),
+    (10, 1): ("418.39", "418.96"),
+    (10, 2): ("440.33", "441.22"),
+    (11,): ("450.36", "451.22"),
+    (12,): ("525.60", "527.41"),
+    (13,): ("580", "580"),
+}
+GPU_FAMILIES = {  # for reports that give only a name
+    "sm_121": r"GB10",
+    "sm_120": r"RTX 50[5-9]0D?|RTX PRO [2-6]\d00 Blackwell",
+    "sm_103": r"G?B300",
+    "sm_100": r"G?B200",
+    "sm_90": r"H100|G?H200",
+    "sm_89": r"L4|L40S?|RTX [2-6]\d00 Ada|RTX 40[5-9]0D?",
+    "sm_86": r"A2|A10|A16|A40|RTX A[2-6]\d00|RTX 30[5-9]0(?! A\b)",
+    "sm_80": r"A100|A30",
+    "sm_75": r"T4|Quadro RTX [4-8]000|RTX 20[6-8]0",
+    "sm_70": r"V100|TITAN V",
+    "sm_61": r"P40?|GTX 10[5-8]0|TITAN Xp",
+    "sm_60": r"P100",
+    "sm_52": r"M[46]0|GTX 9[5-8]0",
+    "sm_37": r"K80",
+    "sm_35": r"K[24]0[cm]?",
+}
+TEGRA_CAPABILITIES = (53, 62, 72, 87)
+INTEGRATED_RADEON = r"gfx(902|909|90c|103[356]|1103|115[0-3])\b"
+USUAL_OVERRIDES = {"gfx1031": "10.3.0", "gfx1032": "10.3.0", "gfx1103": "11.0.0"}
+
+
+def gpu_family(name: str) -> str:
+    return next((arch for arch, names in GPU_FAMILIES.items() if re.search(rf"\b(?:{names})\b", name)), "")
+
+
+def gfx_name(major: int, minor: int, step: int) -> str:
+    return f"gfx{major}{minor:x}{step:x}"
+
+
+def override_target(value: Optional[str]) -> str:
+    return gfx_name(*numbers(value)) if value and re.fullmatch(r"\d{1,2}\.\d{1,3}\.\d{1,3}", value) else ""
+
+
+def discrete(gpus: Iterable[Gpu]) -> List[Gpu]:
+    return [gpu for gpu in gpus if not re.match(INTEGRATED_RADEON, gpu.arch) and gpu.notes != "integrated"]
+
+
+def runs_on(code: str, arch: str, cuda: Version) -> bool:
+    """Whether a GPU can run this code. A spelling that is not known gets the benefit of the doubt."""
+    if arch.startswith("gfx") and code.startswith("gfx"):
+        return runs_on_amd(code, arch)
+    match = re.fullmatch(r"(?P<kind>sm|compute)_(?P<number>\d{2,4})(?P<suffix>[af]?)", code)
+    if not match or not re.fullmatch(r"sm_\d{2,4}", arch):
+        return True
+    built, gpu = capability_of(match["number"]), capability_of(arch[len("sm_") :])
+    if match["suffix"] == "a":
+        return gpu == built
+    if match["kind"] == "compute" and not match["suffix"]:
+        return gpu >= built
+    return runs_cubin(built, gpu, cuda)
+
+
+def runs_on_amd(code: str, arch: str) -> bool:
+    family = find(r"\A(gfx\d+(?:-\d)?)-generic", code).replace("-", "")
+    if family:
+        return arch.startswith(family)
+    return code.split(":")[0] == arch.split(":")[0]
+
+
+def capability_of(digits: str) -> int:
+    return 110 if digits == "101" else int(digits)  # 10.1 was renamed
+
+
+def runs_cubin(built: int, gpu: int, cuda: Version) -> bool:
+    if gpu == 87 and built in (80, 86):  # Orin takes the desktop's code from CUDA 13.2 on
+        return cuda >= (13, 2)
+    if gpu in TEGRA_CAPABILITIES or built in TEGRA_CAPABILITIES:
+        return gpu == built
+    return gpu // 10 == built // 10 and gpu >= built
+
+
+def serves(archs: Iterable[str], gpu: Gpu, cuda: Version) -> bool:
+    return any(runs_on(code, gpu.arch, cuda) for code in archs)
+
+
+def leading_indices(entries: Iterable[str], count: int) -> List[Version]:
+    """A mask ends at its first entry that is not the index of a GPU."""
+    return list(itertools.takewhile(lambda index: index and index[0] < count, map(numbers, entries)))
+
+
+def hides_all(entries: Sequence[str], vendor: str, count: int, uuids: Sequence[str]) -> bool:
+    if entries[0].startswith(("GPU-", "MIG-")):
+        named = [uuid for uuid in uuids if uuid.startswith(entries[0]) or uuid in entries[0]]
+        return bool(uuids) and not named
+    indices = leading_indices(entries, count)
+    repeats = len(set(indices)) < len(indices)
+    return not indices or (vendor == "NVIDIA" and repeats)
+
+
+def masks_of(vendor: str, variables: Mapping[str, str]) -> List[str]:
+    """The variables that pick this vendor's GPUs, in the order that they apply."""
+    if vendor != "AMD":
+        return ["CUDA_VISIBLE_DEVICES"]
+    if "HIP_VISIBLE_DEVICES" in variables:
+        return ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"]
+    return ["ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]
+
+
+def mask_clues(variables: Mapping[str, str], vendor: str, count: int, uuids: Sequence[str] = ()) -> List[Clue]:
+    """The mask that hides every GPU, if one does."""
+    for name in masks_of(vendor, variables):
+        if name not in variables or not count:
+            continue
+        entries = [entry.strip() for entry in variables[name].split(",")]
+        if hides_all(entries, vendor, count, uuids):
+            return [Clue(Kind.MASK, f"{name}='{variables[name]}' hides every GPU", name)]
+        count = min(count, len(entries))  # the next mask picks from what this one leaves
+    return []
+
+
+# ---- Knowledge of packages and variables
+
+UPSTREAM_PACKAGE = re.compile(
+    r"torch|onnx|(^|-)(lib)?(triton|cublas|cudnn|cufft|curand|cusolver|cusparse|nccl|nvjitlink|nvtx)"
+    r"|(^|-)(lib)?(numpy|optree|mypy|flake8|(one)?mkl|tbb(4py)?|umf|tcmlib|impi|oneccl|dpcpp|magma|cudatoolkit)(-|$)"
+    r"|(^|-)cuda-(cudart|cupti|libraries|opencl|nvrtc|runtime)|^intel-(cmplr|opencl|sycl|openmp|pti)|^(lib)?blas$"
+)
+ADDED_PACKAGE = re.compile(
+    r"^(nvidia|rocm|amd|amdsmi|pillow|opencv|transformers|accelerate|vllm|flash-attn|flashinfer|xformers|deepspeed"
+    r"|bitsandbytes|detectron2|mmcv|cuda-toolkit|cuda-version|cpuonly)(-|$)|^paddle"
+)
+GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)"
+CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's need FFmpeg
+    "torchvision": ("_C_stable", "_C"),
+    "torchaudio": ("lib/libtorchaudio", "_torchaudio"),
+    "torchtext": ("lib/libtorchtext", "_torchtext"),
+    "xformers": ("_C",),
+    "flash_attn": ("../flash_attn_2_cuda", "../flash_attn_cuda"),
+    "vllm": ("_C", "_C_stable_libtorch"),
+    "detectron2": ("_C",),
+    "mmcv": ("_ext",),
+    "pytorch3d": ("_C",),
+}
+STEERING_VARIABLE = (
+    r"(CUDA|CUDNN|CUBLAS|NCCL|NVIDIA|TORCH|TORCHINDUCTOR|TORCHDYNAMO|PYTORCH|TRITON|GLOO|HIP|HSA|ROCR|ROCM|RCCL|MIOPEN"
+    r"|OMP|KMP|MKL|OPENBLAS|ONEDNN|ONEAPI|SYCL|ZE|ATEN|DYLD|VLLM)_(?!REQUIRE_)\w+"
+    r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|GPU_DEVICE_ORDINAL|CC|CXX"
+)
+SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|_(PASS|PWD|PAT|JWT)(_|$)"
+
+
+class Companion(NamedTuple):
+    """How the releases of a package follow torch's."""
+
+    offset_1: int  # torch 1.n goes with 0.(n + offset_1)
+    major_2: int  # torch 2.n goes with major_2.(n + offset_2)
+    offset_2: int
+    last: Version  # from this release on, it is not tied to one torch
+    patch_one_ahead: Sequence[Version]  # the releases of torch whose patch n goes with its patch n + 1
+    any_cuda_minor: Version  # before this release, it refuses a torch of another minor version of CUDA
+
+
+COMPANIONS = {
+    "torchvision": Companion(1, 0, 15, (0, 29, 1), [(1, 7), (1, 10), (2, 0)], (0, 16)),
+    "torchaudio": Companion(0, 2, 0, (2, 11, 0), [(2, 0)], (2, 11, 1)),
+    "torchtext": Companion(1, 0, 15, (0, 18, 0), [(1, 10), (2, 0)], ()),
+}
+
+
+def is_relevant(key: str) -> bool:
+    return bool(UPSTREAM_PACKAGE.search(key) or ADDED_PACKAGE.search(key))
+
+
+def companion_release(name: str, torch: Version) -> Version:
+    """The release of a companion that was made for this torch; () if none is known."""
+    companion = COMPANIONS[name]
+    if len(torch) < 3 or not (1, 4) <= torch[:2] <= NEWEST_TORCH:
+        return ()
+    major, minor, patch = torch[:3]
+    release = (companion.major_2, minor + companion.offset_2)
+    if major == 1:
+        release = (0, minor + companion.offset_1)
+    if release > companion.last[:2]:
+        return companion.last
+    if torch[:2] in companion.patch_one_ahead:
+        patch += 1
+    return (*release, patch)
+
+
+# ---- Knowledge of what vendors' messages mean
+
+
+class Signature(NamedTuple):
+    """A message, and the finding that it gives where the machine shows no better. The words may use its groups."""
+
+    pattern: str
+    finding: str = ""  # none if the message proves nothing alone
+    cause: str = ""
+    fix: str = ""
+
+
+# The first row that matches and has a finding is what an error means. tests/test_signatures.py has examples.
+SIGNATURES = {
+    "no devices": Signature(r"\ANo devices (?:were )?found\.?\Z"),
+    "nvidia-smi fails": Signature(r"\A(?:Unable to|Failed to|NVIDIA-SMI has failed)"),
+    "driver half updated": Signature(r"Driver/library version mismatch"),
+    "wrong libcuda": Signature(r"stub library|Error 80[34]"),
+    "driver too old": Signature(r"driver on your system is too old(?: \(found version (?P<found>\d{4,5})\))?"),
+    "fabric down": Signature(
+        r"Error 802",
+        "gpu-unavailable",
+        "The NVSwitch fabric is not up",
+        "start nvidia-fabricmanager, in the same version as the driver",
+    ),
+    "GPU warned of": Signature(
+        r"(?:Warning: |\A)(?P<words>(?P<gpu>[^:]{1,80}) with CUDA capability (?P<arch>sm_\d+) is not compatible with"
+        r"(?: \w+){4})"
+    ),
+    "code listed": Signature(r"supports CUDA capabilities (?P<archs>[\w ]+)\."),
+    "CUDA warned of": Signature(r"CUDA initialization: (?P<reason>.{1,600}?)(?: return torch|$)"),
+    "no driver library": Signature(r"libcuda\.so"),
+    "built for NumPy 1": Signature(r"_ARRAY_API|compiled using NumPy 1"),
+    "torch withheld": Signature(r"import of torch halted|'torch' is not a package"),
+    "lost module": Signature(r"No module named '?(?P<module>\w[\w.]*)"),
+    "loader": Signature(r"undefined symbol|version incompatibility|\.so\b|\.dll\b|\.dylib\b"),
+}
+# What torch puts around the reason why it has no GPU.
+STOCK_WORDS = r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?"
+STOCK_ADVICE = r"\.? (?:Please |\(Triggered internally)"
+
+
+def said(text: str, name: str) -> Dict[str, str]:
+    """The groups of that signature in the text, and the whole match as `quote`. Empty if it is not there."""
+    match = re.search(SIGNATURES[name].pattern, text)
+    return dict(match.groupdict(""), quote=match.group()) if match else {}
+
+
+@functools.lru_cache(maxsize=64)
+def meaning_of(text: str) -> Signature:
+    """The row that explains an error, with its words filled in; an empty one if none does."""
+    for name, signature in SIGNATURES.items():
+        groups = said(text, name) if signature.finding else {}
+        if groups:
+            return signature._replace(cause=signature.cause.format(**groups), fix=signature.fix.format(**groups))
+    return Signature("")
+
+
+def gist(error: str) -> str:
+    """An error in one line. A long one keeps its start, its end, where causes go, and the line that has a meaning."""
+    words = error.split()
+    if len(" ".join(words)) <= 400:
+        return " ".join(words)
+    lines = [line for line in error.splitlines() if line.strip()]
+    meaning = meaning_of(" ".join(words)).pattern
+    telling = [line for line in lines if meaning and re.search(meaning, line)]
+    return " ... ".join(unique(map(both_ends, [lines[0], *telling[:1], lines[-1]])))
+
+
+def both_ends(line: str) -> str:
+    line = " ".join(re.sub(r"(\b_Z\w{100})\w+", r"\1...", line).split())  # a C++ symbol can fill a screen
+    if len(line) <= 400:
+        return line
+    return f"{one_line(line, 200)} {line[-200:].partition(' ')[2]}".strip()
+
+
+def torch_reason(text: str) -> str:
+    """torch's words on why it has no GPU, less its stock advice."""
+    words = re.split(STOCK_ADVICE, one_line(text, 2000))[0]
+    return one_line(re.sub(STOCK_WORDS, "", words))
+
+
+USERS_CODE = "__main__"
+
+
+def packages_in(files: Iterable[str]) -> str:
+    """The top-level modules that a traceback's files belong to, the innermost last. Python's own are left out."""
+    modules: List[str] = []
+    for file in files:
+        module = find(r"(?:site|dist)-packages[/\\]+(\w+)", file)
+        if not module and re.search(r"<frozen |[/\\]python\d\.\d+t?[/\\]|[/\\]Lib[/\\]", file):
+            continue
+        module = module or USERS_CODE
+        modules = [one for one in modules[-20:] if one != module] + [module]
+    return " ".join(modules)
+
+
 # ---- Host: the only code that touches the machine -------------------------------------------------------------
 
-TOOL_ENCODINGS = ("utf-8", "oem", locale.getpreferredencoding(False))  # "oem" exists on Windows only
+TOOL_ENCODING = "oem" if sys.platform == "win32" else "utf-8"
 
 
 class Result(NamedTuple):
@@ -320,10 +829,11 @@ class Result(NamedTuple):
 
 
 def decode(data: bytearray) -> str:
-    for encoding in TOOL_ENCODINGS:
-        with contextlib.suppress(UnicodeError, LookupError):
-            return data.decode(encoding)
-    return data.decode("utf-8", "replace")
+    return data.decode(TOOL_ENCODING, "replace")
+
+
+def get_platform() -> str:
+    return find(r"\A(linux|win32|cygwin|darwin)", sys.platform) or sys.platform
 
 
 def exit_problem(code: int) -> str:
@@ -334,21 +844,28 @@ def exit_problem(code: int) -> str:
     return f"exited with code {code}" if code else ""
 
 
-def readable(pipes: Iterable[int], seconds: float) -> List[int]:
-    """The pipes that have data or are closed. It needs no thread, since threads may have run out."""
-    if sys.platform == "win32":
+if sys.platform == "win32":
+
+    def readable(pipes: Iterable[int], seconds: float) -> List[int]:
+        """The pipes that have data or are closed. Windows cannot wait for a pipe, so this polls."""
         ready = []
         for pipe in pipes:
             with contextlib.suppress(OSError):
                 if not _winapi.PeekNamedPipe(msvcrt.get_osfhandle(pipe))[0]:
                     continue
             ready.append(pipe)
-        time.sleep(0 if ready else seconds / 5)
+        if not ready:
+            time.sleep(seconds / 5)
         return ready
-    with selectors.DefaultSelector() as selector:
-        for pipe in pipes:
-            selector.register(pipe, selectors.EVENT_READ)
-        return [key.fd for key, _ in selector.select(seconds)]
+
+else:
+
+    def readable(pipes: Iterable[int], seconds: float) -> List[int]:
+        """The pipes that have data or are closed. It needs no thread, since threads may have run out."""
+        with selectors.DefaultSelector() as selector:
+            for pipe in pipes:
+                selector.register(pipe, selectors.EVENT_READ)
+            return [key.fd for key, _ in selector.select(seconds)]
 
 
 def kill_tree(process: "subprocess.Popen[bytes]") -> None:
@@ -361,6 +878,15 @@ def kill_tree(process: "subprocess.Popen[bytes]") -> None:
             subprocess.run([taskkill, "/F", "/T", "/PID", str(process.pid)], stdout=quiet, stderr=quiet, timeout=0.3)
     with contextlib.suppress(OSError):
         process.kill()
+
+
+def search_path() -> List[str]:
+    """Python puts the script's folder first on the path, which the user's own programs will not have."""
+    if __name__ != "__main__":
+        return sys.path
+    if sys.flags.isolated or getattr(sys.flags, "safe_path", False):
+        return STARTUP_PATH
+    return STARTUP_PATH[1:]
 
 
 class Host:
@@ -380,11 +906,7 @@ class Host:
         self.cwd = self.libc = ""
         with contextlib.suppress(OSError):
             self.cwd = os.getcwd()
-        # Python puts the script's folder first on the path, which the user's own programs will not have.
-        has_script_folder = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
-        script_path = STARTUP_PATH[1:] if has_script_folder else STARTUP_PATH
-        path = script_path if __name__ == "__main__" else sys.path
-        self.path = [os.path.join(self.cwd, entry) for entry in path if entry and isinstance(entry, str)]
+        self.path = [os.path.join(self.cwd, entry) for entry in search_path() if entry and isinstance(entry, str)]
         self.user_id = getattr(os, "getuid", str)()
         self.cpu_count = self.usable_cpus = os.cpu_count() or 0
         if sys.platform == "win32":
@@ -395,6 +917,23 @@ class Host:
             with contextlib.suppress(AttributeError, OSError, ValueError):
                 self.usable_cpus = len(os.sched_getaffinity(0))
                 self.libc = os.confstr("CS_GNU_LIBC_VERSION") or ""
+
+    @property
+    def paths(self) -> Any:
+        """The module that knows this machine's flavour of paths."""
+        return ntpath if self.platform == "win32" else posixpath
+
+    def join(self, *parts: str) -> str:
+        return str(self.paths.join(*parts))
+
+    def parent(self, path: str, levels: int = 1) -> str:
+        for _ in range(levels):
+            path = self.paths.dirname(path)
+        return path
+
+    def entries_of(self, variable: str) -> List[str]:
+        """Those of a variable such as PATH."""
+        return self.environ.get(variable, "").split(self.paths.pathsep)
 
     def time_left(self) -> float:
         return self.deadline - time.monotonic()
@@ -445,26 +984,14 @@ class Host:
             del self.running[process]
 
     def drain(self, process: "subprocess.Popen[bytes]", feed: bytes, most: int) -> Result:
-        """Keeps the start of stdout, where answers are, and the end of stderr, where last words are."""
         assert process.stdin and process.stdout and process.stderr
         with contextlib.suppress(OSError), process.stdin:
             process.stdin.write(feed)
         out, err = bytearray(), bytearray()
         with process.stdout, process.stderr:
             pipes = {process.stdout.fileno(): out, process.stderr.fileno(): err}
-            while self.time_left() > 0 and len(out) <= most:
-                ended = process.poll() is not None
-                if ended:
-                    kill_tree(process)  # a grandchild may still hold the pipes
-                ready = readable(pipes, 0.05 if pipes and not ended else 0.001)
-                if ended and not ready:
-                    break
-                for pipe in ready:
-                    chunk = os.read(pipe, 65536)
-                    pipes[pipe] += chunk
-                    if not chunk:
-                        del pipes[pipe]
-                del err[: -most // 8]
+            while self.time_left() > 0 and len(out) <= most and read_more(process, pipes):
+                del err[: -most // 8]  # answers are at the start of stdout, and last words at the end of stderr
         if len(out) > most:
             return Result(None, decode(out[: out.rfind(b"\n", 0, most // 8) + 1]), "", "printed too much", True)
         code = process.poll()
@@ -474,11 +1001,11 @@ class Host:
     def which(self, name: str, folders: Sequence[str] = ()) -> str:
         """Looks on PATH and then in `folders`. Relative entries are left out: they mean the working directory."""
         suffixes = (".exe", ".bat", ".cmd") if self.platform == "win32" else ("",)
-        for folder in [*self.environ.get("PATH", os.defpath).split(os.pathsep), *folders]:
-            for suffix in suffixes:
-                path = os.path.join(folder.strip('"'), name + suffix)
-                if os.path.isabs(path) and self.is_program(path):
-                    return path
+        on_path = self.environ.get("PATH", self.paths.defpath).split(self.paths.pathsep)
+        for folder, suffix in itertools.product([*on_path, *folders], suffixes):
+            path = self.join(folder.strip('"'), name + suffix)
+            if self.paths.isabs(path) and self.is_program(path):
+                return path
         return ""
 
     def tool(self, name: str, *arguments: str, folders: Sequence[str] = ()) -> Result:
@@ -486,14 +1013,16 @@ class Host:
         if not path:
             return Result(problem="not found")
         env = dict(self.environ, LC_ALL="C", PYTHONDONTWRITEBYTECODE="1", NoDefaultCurrentDirectoryInExePath="1")
-        return self.execute([path, *arguments], os.path.basename(name), env)
+        return self.execute([path, *arguments], file_name(name), env)
 
     def child(self, job: Dict[str, Any], env: Mapping[str, str]) -> Result:
         """Runs `child_main` in a new Python. It travels as bytecode because `python -` has no file to name."""
         flags = {"-B": True, "-E": sys.flags.ignore_environment, "-s": sys.flags.no_user_site, "-S": sys.flags.no_site}
-        start = "import marshal,sys; code, job = marshal.load(sys.stdin.buffer); type(lambda: 0)(code, globals())(job)"
-        command = [self.executable, *(flag for flag in flags if flags[flag]), "-c", start]
-        feed = marshal.dumps((child_main.__code__, dict(job, deadline=time.time() + self.time_left())))
+        start = "import marshal, sys; exec(marshal.load(sys.stdin.buffer))"
+        command = [self.executable, *filter(flags.get, flags), "-c", start]
+        stages = {name: value for name, value in vars(Stage).items() if name.isupper()}
+        job = dict(job, deadline=time.time() + self.time_left())
+        feed = marshal.dumps(CHILD_START) + marshal.dumps((CHILD_CODE, stages, job))
         return self.execute(command, f"import {job['package'] or 'torch'}", dict(env, CUDA_CACHE_DISABLE="1"), feed)
 
     def open(self, path: str) -> BinaryIO:
@@ -528,7 +1057,7 @@ class Host:
             return None
 
     def exists(self, *parts: str) -> bool:
-        return self.stat(os.path.join(*parts)) is not None
+        return self.stat(self.join(*parts)) is not None
 
     def is_folder(self, path: str) -> bool:
         status = self.stat(path)
@@ -552,9 +1081,10 @@ class Host:
 
     def hooked_module(self, name: str) -> str:
         """Where an import hook, such as an editable install's, finds a module that is not on the path."""
-        for finder in sys.meta_path:
+        hooks = [finder for finder in sys.meta_path if "PathFinder" not in repr(finder)]
+        for hook in hooks:
             with contextlib.suppress(Exception):
-                spec = None if "PathFinder" in repr(finder) else finder.find_spec(name, None)
+                spec = hook.find_spec(name, None)
                 if spec and spec.origin:
                     return os.path.dirname(spec.origin) if spec.submodule_search_locations else spec.origin
         return ""
@@ -576,6 +1106,20 @@ class Host:
                 with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
                     facts[name] = winreg.QueryValueEx(opened, name)[0]
         return facts
+
+
+def read_more(process: "subprocess.Popen[bytes]", pipes: Dict[int, bytearray]) -> bool:
+    """Adds what has come to each pipe's buffer. False once the process has ended and its pipes are empty."""
+    ended = process.poll() is not None
+    if ended:
+        kill_tree(process)  # a grandchild may still hold the pipes
+    ready = readable(pipes, 0.05 if pipes and not ended else 0.001)
+    for pipe in ready:
+        chunk = os.read(pipe, 65536)
+        pipes[pipe] += chunk
+        if not chunk:
+            del pipes[pipe]
+    return bool(ready) or not ended
 
 
 class Task(Generic[T]):
@@ -609,206 +1153,207 @@ class Task(Generic[T]):
         return self.value
 
 
-# ---- Child: import torch in another process, and stream the answers back --------------------------------------
+# ---- Child: what runs in another Python, where a crash or a hang does no harm ---------------------------------
+
+Ask = Callable[[str, Callable[[], Any]], Any]
+CHILD_CODE: List[object] = []
+# The functions below see each other, Stage and the modules named here, and nothing else of this file.
+CHILD_START = """
+code, stages, job = marshal.load(sys.stdin.buffer)
+sys.path[:] = job["path"]
+import contextlib, functools, importlib, json, os, time, types
+Stage = types.SimpleNamespace(**stages)
+globals().update({one.co_name: types.FunctionType(one, globals()) for one in code})
+child_main(job)
+"""
 
 
+def in_child(function: Callable[..., T]) -> Callable[..., T]:
+    CHILD_CODE.append(function.__code__)
+    return function
+
+
+@in_child
 def child_main(job: Dict[str, Any]) -> None:
-    """Runs in the child, and sees nothing else of this file. No call here creates a GPU context."""
-    import sys
-
-    sys.path[:] = job["path"]
-    import contextlib
-    import faulthandler
-    import functools
-    import gc
-    import importlib
-    import json
-    import os
-    import time
-    import traceback
-    import warnings
-
-    gc.disable()  # collections take a good part of torch's import time
     channel = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever torch prints is not an answer
-    with contextlib.suppress(Exception):
+    ask = functools.partial(answer, channel)
+    prepare_child(job["deadline"] - time.time())
+    sys.path[:0] = job["checkout"]
+    built = ask(Stage.IMPORT, lambda: import_torch(job["version_names"])) if job["torch"] else None
+    if not built and (job["torch"] or job["shadow"]):  # a package must not run a torch.py in its place
+        sys.modules["torch"] = None  # type: ignore[assignment]
+    if job["package"]:
+        question_package(ask, job["package"], job["cwd"])
+    elif built:
+        question_torch(ask, bool(built.get("cuda") or built.get("hip")))
+        load_extensions(ask, job["libraries"])
+    os._exit(0)  # tearing torch down is slow, and may hang
+
+
+@in_child
+def prepare_child(seconds: float) -> None:
+    import faulthandler
+    import gc
+
+    gc.disable()  # collections take a good part of torch's import time
+    if sys.platform != "win32":
         import resource
         import signal
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        signal.alarm(int(job["deadline"] - time.time()) + 3)  # in case the parent is killed outright
+        signal.alarm(max(int(seconds), 0) + 3)  # in case the parent is killed outright
     with contextlib.suppress(Exception):
         faulthandler.enable()
-        faulthandler.dump_traceback_later(job["deadline"] - time.time() - 0.2)
+        faulthandler.dump_traceback_later(seconds - 0.2)
 
-    def ask(stage: str, question: "Callable[[], Any]") -> "Any":
-        """Announces the stage first, so that the parent knows which one crashed or hung."""
-        print("\n@@" + json.dumps({"stage": stage}), file=channel, flush=True)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            try:
-                reply = {"value": question()}
-            except BaseException as error:
-                trace = traceback.format_exception(type(error), error, error.__traceback__)
-                reply = {"error": f"{type(error).__name__}: {error}"[:20000], "trace": "".join(trace)[:100000]}
-        reply.update(stage=stage, warnings=[str(warning.message)[:2000] for warning in caught[:20]])
-        print("\n@@" + json.dumps(reply, default=str), file=channel, flush=True)
-        return reply.get("value")
 
-    def import_torch() -> "Dict[str, Any]":
-        module = importlib.import_module("torch")
-        built = getattr(module, "version", None)
-        facts = {name: getattr(built, name) for name in job["version_names"] if hasattr(built, name)}
-        return dict(facts, __version__=str(module.__version__), __file__=module.__file__)
+@in_child
+def answer(channel: Any, stage: str, question: Callable[[], Any]) -> Any:
+    """Announces the stage first, so that the parent knows which one crashed or hung."""
+    import warnings
 
-    def call(path: str, default: "Any" = None) -> "Any":
-        """What `torch.<path>` holds or returns; `default` if this torch is too old to have it."""
-        target: Any = sys.modules["torch"]
-        for name in path.split("."):
-            target = getattr(target, name, None)
-        return default if target is None else target() if callable(target) else target
-
-    def devices(backend: "Any") -> "List[Dict[str, Any]]":
-        names = ("name", "major", "minor", "total_memory", "gcnArchName", "driver_version")
-        found = [backend.get_device_properties(index) for index in range(backend.device_count())]
-        return [{name: getattr(device, name, None) for name in names} for device in found]
-
-    def xnnpack() -> "Any":
-        with contextlib.suppress(ImportError):
-            importlib.import_module("torch.backends.xnnpack")
-        return call("backends.xnnpack.enabled")
-
-    def load(name: str, library: str) -> None:
-        """Loading the library alone is quick, and shows the loader's error, which the package may hide."""
-        import ctypes
-
-        if not library:
-            importlib.import_module(name)
-            return
+    print("\n@@" + json.dumps({"stage": stage}), file=channel, flush=True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
         try:
-            ctypes.CDLL(library)
-        except OSError:
-            with contextlib.suppress(Exception):
-                importlib.import_module(name)  # it may know where the library's dependencies are
-            ctypes.CDLL(library)
-
-    def mapped_libraries() -> "List[str]":
-        with open("/proc/self/maps", errors="replace") as maps:
-            return sorted({line[line.find("/") :].strip() for line in maps if ".so" in line})
-
-    def question_torch(torch: "Any", is_gpu_build: bool) -> None:
-        ask("xnnpack", xnnpack)
-        ask("abi", lambda: call("_C._GLIBCXX_USE_CXX11_ABI"))
-        ask("magma", lambda: call("cuda.has_magma"))
-        # From here on the driver is involved, and may crash or hang.
-        ask("__config__.show()", lambda: call("__config__.show") or call("_C._show_config"))
-        if is_gpu_build:
-            ask("archs", lambda: call("_C._cuda_getArchFlags") or " ".join(call("cuda.get_arch_list", [])))
-            ask("nccl", lambda: call("cuda.nccl.version"))
-        if ask("cuda.is_available()", lambda: bool(torch.cuda.is_available())):
-            ask("cuda.get_device_properties()", lambda: devices(torch.cuda))
-        elif is_gpu_build:
-            ask("cuda.init()", lambda: call("cuda.init"))  # raises the reason
-        ask("module loading", lambda: os.environ.get("CUDA_MODULE_LOADING", ""))
-        if is_gpu_build and not ask("backends.cudnn.version()", lambda: call("backends.cudnn.version")):
-            ask("cudnn again", lambda: call("backends.cudnn.version"))  # only the first call raises on a mismatch
-        if ask("xpu.is_available()", lambda: bool(call("xpu.is_available"))):
-            ask("xpu.get_device_properties()", lambda: devices(torch.xpu))
-        ask("backends.mps.is_available()", lambda: bool(call("backends.mps.is_available")))
-        ask("mapped", mapped_libraries)
-        for name, library in job["libraries"].items():
-            ask(f"load {name}", functools.partial(load, name, library))
-
-    def paddle_backend(paddle: "Any") -> str:
-        for backend in ("ROCm", "CUDA", "XPU", "NPU"):  # ROCm first: its builds also say yes to CUDA
-            for owner in (paddle, getattr(paddle, "device", None)):
-                if getattr(owner, f"is_compiled_with_{backend.lower()}", bool)():
-                    return backend
-        custom = getattr(getattr(paddle, "device", None), "is_compiled_with_custom_device", None)
-        return "NPU" if custom and custom("npu") else "CPU"
-
-    sys.path[:0] = job["checkout"]
-    built = ask("import", import_torch) if job["torch"] else None
-    package = job["package"]
-    if package:
-        if not built and (job["torch"] or job["shadow"]):  # the package must not run a torch.py in its place
-            sys.modules["torch"] = None  # type: ignore[assignment]
-        sys.path.insert(0, job["cwd"])
-        ask("package", lambda: str(getattr(importlib.import_module(package), "__version__", "")))
-        if package == "paddle" and package in sys.modules:
-            ask("paddle", lambda: paddle_backend(sys.modules[package]))
-    elif built:
-        question_torch(sys.modules["torch"], bool(built.get("cuda") or built.get("hip")))
-    os._exit(0)  # tearing torch down is slow, and may hang
+            reply = {"value": question()}
+        except BaseException as error:
+            reply = describe_error(error)
+    reply.update(stage=stage, warnings=[ends_of(str(warning.message), 2000) for warning in caught[:20]])
+    print("\n@@" + json.dumps(reply, default=str), file=channel, flush=True)
+    return reply.get("value")
 
 
-class Answers:
-    """What a child replied, by stage. A stage that it never reached has `reason` in place of a value."""
+@in_child
+def describe_error(error: BaseException) -> Dict[str, Any]:
+    import traceback
 
-    def __init__(self, reason: str, result: Optional[Result] = None) -> None:
-        self.reason = reason
-        self.replies: Dict[str, Dict[str, Any]] = {}
-        self.timed_out = False
-        if result:
-            self.read(result)
-
-    def read(self, result: Result) -> None:
-        stage = "import"
-        for line in re.findall(r"^@@(\{.*\})", result.out, re.M):
-            with contextlib.suppress(ValueError, KeyError, RecursionError):
-                reply = json.loads(line)
-                stage = str(reply["stage"])
-                if "warnings" in reply:
-                    self.replies[stage] = reply
-        if stage not in self.replies and (result.at_fault or result.code == 0):
-            self.timed_out = result.code is None
-            self.replies[stage] = {"error": last_words(result), "trace": result.err}
-            self.reason = f"not reached: {stage_name(stage)} failed"
-        elif result.problem:
-            self.reason = f"the import {result.problem}"
-        if self.error("import"):
-            self.reason = "import torch failed"
-
-    def error(self, stage: str) -> str:
-        return one_line(self.replies.get(stage, {}).get("error", ""))
-
-    def warnings(self, stage: str) -> List[str]:
-        return list(self.replies.get(stage, {}).get("warnings", ()))
-
-    def value(self, stage: str) -> Any:
-        return self.replies.get(stage, {}).get("value")
-
-    def trace(self, stage: str) -> str:
-        return str(self.replies.get(stage, {}).get("trace", ""))
-
-    def absence(self, stage: str) -> Missing:
-        if stage not in self.replies:
-            return Missing(self.reason)
-        return Missing(self.error(stage) or "this torch does not say")
-
-    def text(self, stage: str) -> Union[str, Missing]:
-        return self.absence(stage) if self.value(stage) is None else str(self.value(stage))
-
-    def failures(self) -> List[str]:
-        """The stages that show torch to be hurt. It is no injury to be old, or to have no GPU."""
-        stages = [stage for stage in self.replies if stage.endswith("()") and stage != "cuda.init()"]
-        hurt = [stage for stage in stages if self.error(stage) and not self.error(stage).startswith("AttributeError")]
-        return ["import"] if self.error("import") else hurt
+    trace = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    own_file = describe_error.__code__.co_filename
+    return {
+        "error": ends_of(f"{type(error).__name__}: {error}", 20000),
+        "trace": ends_of(trace, 50000),
+        "files": [file for file in files[-100:] if file != own_file],
+    }
 
 
-def stage_name(stage: str) -> str:
-    return f"torch.{stage}" if stage.endswith("()") else f"the step '{stage}'"
+@in_child
+def ends_of(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    return text[: most // 2].rpartition(" ")[0] + "\n...\n" + text[-most // 2 :].partition(" ")[2]
 
 
-def last_words(result: Result) -> str:
-    """How a child ended, where faulthandler says that it was, and what it printed last."""
-    said, *dump = re.split(r"Fatal Python error: |Windows fatal exception: |Timeout \(\d", result.err, maxsplit=1)
-    last_thread = re.split(r"[Tt]hread 0x", "".join(dump))[-1]
-    frames = re.findall(r'^  File "([^<"\n]+)", line (\d+)', last_thread, re.M)
-    places = [f"at {path}:{line}" for path, line in frames if not re.search("ctypes|importlib", path)]
-    words = " ".join([line for line in said.splitlines() if line.strip()][-3:])
-    ending = joined(["the process", result.problem or "exited early", *places[:1]], " ")
-    return joined([ending, one_line(words, 300)], ": ")
+@in_child
+def import_torch(version_names: Sequence[str]) -> Dict[str, Any]:
+    module = importlib.import_module("torch")
+    built = getattr(module, "version", None)
+    facts = {name: getattr(built, name) for name in version_names if hasattr(built, name)}
+    return dict(facts, __version__=str(module.__version__), __file__=module.__file__)
+
+
+@in_child
+def call(path: str) -> Any:
+    """What `torch.<path>` holds or returns; None if this torch is too old to have it."""
+    target: Any = sys.modules["torch"]
+    for name in path.split("."):
+        target = getattr(target, name, None)
+    return target() if callable(target) else target
+
+
+@in_child
+def question_torch(ask: Ask, is_gpu_build: bool) -> None:
+    """No call here creates a GPU context."""
+    ask(Stage.XNNPACK, has_xnnpack)
+    ask(Stage.ABI, lambda: call("_C._GLIBCXX_USE_CXX11_ABI"))
+    ask(Stage.MAGMA, lambda: call("cuda.has_magma"))
+    # From here on the driver is involved, and may crash or hang.
+    ask(Stage.CONFIG, lambda: call("__config__.show") or call("_C._show_config"))
+    question_cuda(ask, is_gpu_build)
+    if ask(Stage.XPU_AVAILABLE, lambda: bool(call("xpu.is_available"))):
+        ask(Stage.XPU_DEVICES, lambda: devices_of("xpu"))
+    ask(Stage.MPS_AVAILABLE, lambda: bool(call("backends.mps.is_available")))
+    ask(Stage.MAPPED, mapped_libraries)
+
+
+@in_child
+def question_cuda(ask: Ask, is_gpu_build: bool) -> None:
+    if is_gpu_build:
+        ask(Stage.ARCHS, lambda: call("_C._cuda_getArchFlags") or " ".join(call("cuda.get_arch_list") or []))
+        ask(Stage.NCCL, lambda: call("cuda.nccl.version"))
+    if ask(Stage.CUDA_AVAILABLE, lambda: bool(call("cuda.is_available"))):
+        ask(Stage.CUDA_DEVICES, lambda: devices_of("cuda"))
+    elif is_gpu_build:
+        ask(Stage.CUDA_INIT, lambda: call("cuda.init"))
+    ask(Stage.MODULE_LOADING, lambda: os.environ.get("CUDA_MODULE_LOADING", ""))
+    if is_gpu_build and not ask(Stage.CUDNN, lambda: call("backends.cudnn.version")):
+        ask(Stage.CUDNN_AGAIN, lambda: call("backends.cudnn.version"))
+
+
+@in_child
+def devices_of(backend: str) -> List[Dict[str, Any]]:
+    names = ("name", "major", "minor", "total_memory", "gcnArchName", "driver_version")
+    properties = getattr(getattr(sys.modules["torch"], backend), "get_device_properties", None)
+    if not properties:
+        return []
+    devices = [properties(index) for index in range(call(f"{backend}.device_count") or 0)]
+    return [{name: getattr(device, name, None) for name in names} for device in devices]
+
+
+@in_child
+def has_xnnpack() -> Any:
+    with contextlib.suppress(ImportError):
+        importlib.import_module("torch.backends.xnnpack")
+    return call("backends.xnnpack.enabled")
+
+
+@in_child
+def mapped_libraries() -> List[str]:
+    with open("/proc/self/maps", errors="replace") as maps:
+        return sorted({line[line.find("/") :].strip() for line in maps if ".so" in line})
+
+
+@in_child
+def load_extensions(ask: Ask, libraries: Mapping[str, str]) -> None:
+    for name, library in libraries.items():
+        ask(f"{Stage.LOAD} {name}", functools.partial(load_extension, name, library))
+
+
+@in_child
+def load_extension(name: str, library: str) -> None:
+    """Loading the library alone is quick, and shows the loader's error, which the package may hide."""
+    import ctypes
+
+    if not library:
+        importlib.import_module(name)
+        return
+    with contextlib.suppress(OSError):
+        ctypes.CDLL(library)
+        return
+    with contextlib.suppress(Exception):
+        importlib.import_module(name)  # it may know where the library's dependencies are
+    ctypes.CDLL(library)
+
+
+@in_child
+def question_package(ask: Ask, name: str, folder: str) -> None:
+    sys.path.insert(0, folder)
+    ask(Stage.PACKAGE, lambda: str(getattr(importlib.import_module(name), "__version__", "")))
+    if name == "paddle" and name in sys.modules:
+        ask(Stage.PADDLE, lambda: paddle_backend(sys.modules[name]))
+
+
+@in_child
+def paddle_backend(paddle: Any) -> str:
+    device = getattr(paddle, "device", None)
+    for backend in ("ROCm", "CUDA", "XPU", "NPU"):  # ROCm first: its builds also say yes to CUDA
+        for owner in (paddle, device):
+            if getattr(owner, f"is_compiled_with_{backend.lower()}", bool)():
+                return backend
+    has_custom = getattr(device, "is_compiled_with_custom_device", None)
+    return "NPU" if has_custom and has_custom("npu") else "CPU"
 
 
 # ---- Probes: each asks the Host about one thing, and hands the text to a pure parser --------------------------
@@ -842,10 +1387,85 @@ def probe(fields: str) -> Callable[[Probe], Probe]:
     return register
 
 
-def key_values(text: str, separator: str = ":") -> Dict[str, str]:
-    """The first value of each key, from lines of `key: value`."""
-    pairs = (line.partition(separator) for line in reversed(text.splitlines()))
-    return {key.strip(): value.strip() for key, found, value in pairs if found}
+class Answers:
+    """What a child replied, by stage. A stage that it never reached has `reason` in place of a value."""
+
+    def __init__(self, reason: str, result: Optional[Result] = None) -> None:
+        self.reason = reason
+        self.replies: Dict[str, Dict[str, Any]] = {}
+        self.timed_out = False
+        if result:
+            self.read_ending(result, self.read_replies(result.out))
+
+    def read_replies(self, text: str) -> str:
+        """Returns the stage that was announced last."""
+        stage = Stage.IMPORT
+        for line in re.findall(r"^@@(\{.*\})", text, re.M):
+            with contextlib.suppress(ValueError, KeyError, RecursionError):
+                reply = json.loads(line)
+                stage = str(reply["stage"])
+                if "warnings" in reply:
+                    self.replies[stage] = reply
+        return stage
+
+    def read_ending(self, result: Result, stage: str) -> None:
+        if stage not in self.replies and (result.at_fault or result.code == 0):
+            self.timed_out = result.code is None
+            ending = Ending.TIMED_OUT if self.timed_out else Ending.DIED
+            self.replies[stage] = {"error": last_words(result), "trace": result.err, "ending": ending}
+            self.reason = f"not reached: {stage_name(stage)} failed"
+        elif result.problem:
+            self.reason = f"the import {result.problem}"
+        if self.error(Stage.IMPORT):
+            self.reason = "import torch failed"
+
+    def error(self, stage: str) -> str:
+        return gist(self.replies.get(stage, {}).get("error", ""))
+
+    def warnings(self, stage: str) -> List[str]:
+        return list(self.replies.get(stage, {}).get("warnings", ()))
+
+    def value(self, stage: str) -> Any:
+        return self.replies.get(stage, {}).get("value")
+
+    def trace(self, stage: str) -> str:
+        return str(self.replies.get(stage, {}).get("trace", ""))
+
+    def absence(self, stage: str) -> Missing:
+        if stage not in self.replies:
+            return Missing(self.reason)
+        return Missing(self.error(stage) or "this torch does not say")
+
+    def text(self, stage: str) -> Union[str, Missing]:
+        return self.absence(stage) if self.value(stage) is None else str(self.value(stage))
+
+    def failures(self) -> List[Failure]:
+        """All that failed, less what a healthy torch may raise."""
+        failures = []
+        for key, reply in self.replies.items():
+            stage, subject = key, find(rf"\A{Stage.LOAD} (.+)", key)
+            if subject:
+                stage = Stage.LOAD
+            ending = reply.get("ending", Ending.RAISED)
+            may_raise = stage not in VITAL_STAGES + PACKAGE_STAGES
+            if "error" in reply and not (may_raise and ending == Ending.RAISED):
+                failures.append(Failure(stage, self.error(key), packages_in(reply.get("files", ())), ending, subject))
+        return failures
+
+    def harm(self) -> List[Failure]:
+        """The failures of torch itself."""
+        return [failure for failure in self.failures() if failure.stage not in PACKAGE_STAGES]
+
+
+def last_words(result: Result) -> str:
+    """How a child ended, where faulthandler says that it was, and what it printed last."""
+    said, *dump = re.split(r"Fatal Python error: |Windows fatal exception: |Timeout \(\d", result.err, maxsplit=1)
+    last_thread = re.split(r"[Tt]hread 0x", "".join(dump))[-1]
+    frames = re.findall(r'^  File "([^<"\n]+)", line (\d+)', last_thread, re.M)
+    places = [f"at {path}:{line}" for path, line in frames if not re.search("ctypes|importlib", path)]
+    words = " ".join([line for line in said.splitlines() if line.strip()][-3:])
+    ending = joined(["the process", result.problem or "exited early", *places[:1]], " ")
+    return joined([ending, one_line(words, 300)], ": ")
 
 
 # ---- Probes of the system: OS, compilers, CPU and variables
@@ -859,17 +1479,11 @@ VERSION_TOOLS = {
 CONTAINER_FILES = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
 CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_CONTAINER", "SINGULARITY_CONTAINER")
 CPU_FEATURES = "avx avx2 avx_vnni avx512f avx512_vnni avx512_bf16 avx512_fp16 amx_tile asimd sve sve2 bf16 i8mm vxe"
-STEERING_VARIABLE = (
-    r"(CUDA|CUDNN|CUBLAS|NCCL|NVIDIA|TORCH|TORCHINDUCTOR|TORCHDYNAMO|PYTORCH|TRITON|GLOO|HIP|HSA|ROCR|ROCM|RCCL|MIOPEN"
-    r"|OMP|KMP|MKL|OPENBLAS|ONEDNN|ONEAPI|SYCL|ZE|ATEN|DYLD|VLLM)_(?!REQUIRE_)\w+"
-    r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|GPU_DEVICE_ORDINAL|CC|CXX"
-)
-SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|_(PASS|PWD|PAT|JWT)(_|$)"
 
 
 def tool_version(host: Host, command: Sequence[str], pattern: str) -> Union[str, Missing]:
     result = host.tool(*command)
-    name = os.path.basename(command[0])
+    name = file_name(command[0])
     version = "" if result.code else find(pattern, result.out + "\n" + result.err)
     if not version and name == "gcc" and re.search("(clang|LLVM) version", result.out):
         return Missing("gcc is Clang under another name")
@@ -884,15 +1498,27 @@ def probe_compiler(field: str, survey: Survey) -> Facts:
 PROBES.update({functools.partial(probe_compiler, field): [field] for field in VERSION_TOOLS})
 
 
-def linux_system(host: Host) -> Facts:
+def linux_name(host: Host) -> str:
     release = key_values(host.read("/etc/os-release") or host.read("/usr/lib/os-release"), "=")
-    name = (release.get("PRETTY_NAME") or release.get("NAME", "")).strip("\"'")
-    libc = host.libc.replace(" ", "-")
-    musl = "" if libc else find(r"^Version (\d\S*)", host.tool(f"/lib/ld-musl-{host.machine}.so.1").err)
+    name = first([release.get("PRETTY_NAME"), release.get("NAME")]).strip("\"'")
+    return first([name, host.read("/etc/redhat-release").strip(), "Linux"])
+
+
+def libc_version(host: Host) -> Union[str, Missing]:
+    if host.libc:
+        return host.libc.replace(" ", "-")
+    musl = find(r"^Version (\d\S*)", host.tool(f"/lib/ld-musl-{host.machine}.so.1").err)
+    return f"musl-{musl}" if musl else Missing("neither glibc nor musl")
+
+
+def linux_system(host: Host) -> Facts:
+    platform = f"Linux-{host.kernel}-{host.machine}"
+    if host.libc:
+        platform += f"-with-{host.libc.replace(' ', '')}"
     return {
-        "os": f"{name or host.read('/etc/redhat-release').strip() or 'Linux'} ({host.machine})",
-        "libc_version": libc or (f"musl-{musl}" if musl else Missing("neither glibc nor musl")),
-        "python_platform": f"Linux-{host.kernel}-{host.machine}" + (f"-with-{libc.replace('-', '')}" if libc else ""),
+        "os": f"{linux_name(host)} ({host.machine})",
+        "libc_version": libc_version(host),
+        "python_platform": platform,
     }
 
 
@@ -923,14 +1549,18 @@ def probe_system(survey: Survey) -> Facts:
     return {**facts, **describe(host)} if describe else facts
 
 
+def in_container(host: Host) -> bool:
+    if host.platform != "linux":
+        return False
+    if any(map(host.exists, CONTAINER_FILES)) or host.environ.keys() & CONTAINER_VARIABLES:
+        return True
+    return bool(re.search(r"/(docker|kubepods|lxc|libpod)", host.read("/proc/1/cgroup")))
+
+
 def surroundings(survey: Survey) -> str:
-    host = survey.host
-    in_container = (
-        any(host.exists(path) for path in CONTAINER_FILES)
-        or any(name in host.environ for name in CONTAINER_VARIABLES)
-        or re.search(r"/(docker|kubepods|lxc|libpod)", host.read("/proc/1/cgroup"))
-    )
-    places = ["container"] if in_container and host.platform == "linux" else []
+    host, places = survey.host, []
+    if in_container(host):
+        places.append("container")
     if "microsoft" in host.kernel.lower():
         places.append("WSL 2" if "standard" in host.kernel else "WSL")
     if host.exists("/etc/nv_tegra_release"):
@@ -944,18 +1574,24 @@ def probe_surroundings(survey: Survey) -> Facts:
     return {"runs_in": survey.need(surroundings) or "N/A"}
 
 
-def cgroup_limit(host: Host, controller: str, *files: str) -> float:
-    """The tightest limit that these files set, in this process's cgroup or above; for a CPU, quota over period."""
-    limit = float("inf")
+def cgroup_folders(host: Host, controller: str) -> Iterator[str]:
+    """This process's cgroup, and all above it."""
     for controllers, path in re.findall(r"^\d+:([^:\n]*):(/.*)", host.read("/proc/self/cgroup", 8192), re.M):
         if controllers and controller not in controllers.split(","):
             continue
         parts = path.rstrip("/").split("/")
         for depth in range(1, len(parts) + 1):
-            folder = joined(["/sys/fs/cgroup", controllers, *parts[:depth]], "/")
-            words = " ".join(host.read(f"{folder}/{name}") for name in files).split()
-            if words and all(numbers(word) > (0,) for word in words):
-                limit = min(limit, float(words[0]) / float(words[1] if words[1:] else 1))
+            yield joined(["/sys/fs/cgroup", controllers, *parts[:depth]], "/")
+
+
+def cgroup_limit(host: Host, controller: str, *files: str) -> float:
+    """The tightest limit that these files set; for a CPU, its quota over its period."""
+    limit = float("inf")
+    for folder in cgroup_folders(host, controller):
+        words = " ".join(host.read(f"{folder}/{name}") for name in files).split()
+        if words and all(numbers(word) > (0,) for word in words):
+            amount, period, *_ = [*words, "1"]
+            limit = min(limit, float(amount) / float(period))
     return limit
 
 
@@ -973,18 +1609,28 @@ def parse_cpu(text: str) -> Dict[str, str]:
     }
 
 
-def linux_cpu(host: Host) -> Dict[str, str]:
-    lscpu = host.tool("lscpu")
-    cpu = parse_cpu(host.read("/proc/cpuinfo", 16384))
-    cpu.update({key: value for key, value in parse_cpu(lscpu.out).items() if value and not lscpu.code})
+def linux_memory(host: Host) -> str:
     total = int(find(r"^MemTotal: +(\d{1,15}) kB", host.read("/proc/meminfo")) or 0) * 1024
     limit = cgroup_limit(host, "memory", "memory.max", "memory.limit_in_bytes")
     shared = host.capacity("/dev/shm")
-    memory = [
-        size_text(total) + (f" ({size_text(limit)} usable)" if limit < total else "") if total else "",
-        f"/dev/shm {size_text(shared)}" if shared else "",
-    ]
-    return dict(cpu, memory=joined(memory), reason=lscpu.complaint("lscpu") if lscpu.problem else "", lscpu=lscpu.out)
+    parts = []
+    if limit < total:
+        parts.append(f"{size_text(total)} ({size_text(limit)} usable)")
+    elif total:
+        parts.append(size_text(total))
+    if shared:
+        parts.append(f"/dev/shm {size_text(shared)}")
+    return joined(parts)
+
+
+def linux_cpu(host: Host) -> Dict[str, str]:
+    lscpu = host.tool("lscpu")
+    cpu = parse_cpu(host.read("/proc/cpuinfo", 16384))
+    if not lscpu.code:
+        cpu.update({key: value for key, value in parse_cpu(lscpu.out).items() if value})
+    if lscpu.problem:
+        cpu.update(reason=lscpu.complaint("lscpu"))
+    return dict(cpu, memory=linux_memory(host), lscpu=lscpu.out)
 
 
 def mac_cpu(host: Host) -> Dict[str, str]:
@@ -1007,17 +1653,31 @@ def windows_cpu(host: Host) -> Dict[str, str]:
     return {"model": model, "flags": " ".join(windows["features"]), "memory": size_text(memory) if memory else ""}
 
 
+def cpu_counts(host: Host, cpu: Mapping[str, str]) -> str:
+    total = dotted(numbers(cpu.get("count"))) or host.cpu_count
+    quota = cgroup_limit(host, "cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    counts = [f"{total} ({round(min(host.usable_cpus, quota), 1):g} usable)"]
+    for unit in ("socket", "NUMA node"):
+        counts += [counted(count, unit) for count in numbers(cpu.get(unit))]
+    return joined(counts)
+
+
+def cpu_features(flags: Sequence[str]) -> str:
+    if not flags:
+        return ""
+    return " ".join(name for name in CPU_FEATURES.split() if name in flags) or "none"
+
+
 @probe("cpu_info")
 def probe_cpu(survey: Survey) -> Facts:
     host = survey.host
     cpu = {"darwin": mac_cpu, "win32": windows_cpu}.get(host.platform, linux_cpu)(host)
-    usable = min(host.usable_cpus, cgroup_limit(host, "cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
-    counts = [f"{dotted(numbers(cpu.get('count'))) or host.cpu_count} ({round(usable, 1):g} usable)"]
-    for unit in ("socket", "NUMA node"):
-        counts += [counted(count, unit) for count in numbers(cpu.get(unit))]
-    flags = cpu["flags"].split()
-    features = " ".join(name for name in CPU_FEATURES.split() if name in flags) or ("none" if flags else "")
-    lines = {"Model name": cpu["model"], "CPU(s)": joined(counts), "Features": features, "Memory": cpu["memory"]}
+    lines = {
+        "Model name": cpu["model"],
+        "CPU(s)": cpu_counts(host, cpu),
+        "Features": cpu_features(cpu["flags"].split()),
+        "Memory": cpu["memory"],
+    }
     unknown = f"Could not collect ({cpu.get('reason') or 'the system does not say'})"
     return {
         "cpu_info": "\n".join(f"{label}: {value or unknown}" for label, value in lines.items()),
@@ -1042,19 +1702,14 @@ def probe_process(survey: Survey) -> Facts:
 
 # ---- Probes of packages: what is installed, and what installs more
 
-UPSTREAM_PACKAGE = re.compile(
-    r"torch|onnx|(^|-)(lib)?(triton|cublas|cudnn|cufft|curand|cusolver|cusparse|nccl|nvjitlink|nvtx)"
-    r"|(^|-)(lib)?(numpy|optree|mypy|flake8|(one)?mkl|tbb(4py)?|umf|tcmlib|impi|oneccl|dpcpp|magma|cudatoolkit)(-|$)"
-    r"|(^|-)cuda-(cudart|cupti|libraries|opencl|nvrtc|runtime)|^intel-(cmplr|opencl|sycl|openmp|pti)|^(lib)?blas$"
-)
-ADDED_PACKAGE = re.compile(
-    r"^(nvidia|rocm|amd|amdsmi|pillow|opencv|transformers|accelerate|vllm|flash-attn|flashinfer|xformers|deepspeed"
-    r"|bitsandbytes|detectron2|mmcv|cuda-toolkit|cuda-version|cpuonly)(-|$)|^paddle"
-)
 
-
-def is_relevant(key: str) -> bool:
-    return bool(UPSTREAM_PACKAGE.search(key) or ADDED_PACKAGE.search(key))
+def distribution_key(folder: str, entry: str) -> str:
+    """The distribution whose metadata is this entry of a folder on the path, or ""."""
+    if entry == "EGG-INFO" and folder.endswith(".egg"):
+        entry = file_name(folder)
+    elif not entry.endswith((".dist-info", ".egg-info")) or entry.startswith("~"):  # pip leaves ~ ones when killed
+        return ""
+    return package_key(re.split(r"-\d", entry.rpartition(".")[0])[0])
 
 
 def distributions(survey: Survey) -> Dict[str, List[str]]:
@@ -1062,24 +1717,28 @@ def distributions(survey: Survey) -> Dict[str, List[str]]:
     found: Dict[str, List[str]] = {}
     for folder in survey.host.path:
         here = collections.defaultdict(list)
-        for name in sorted(survey.host.entries(folder)):
-            owner = os.path.basename(folder) if name == "EGG-INFO" else name
-            if owner.endswith((".dist-info", ".egg-info", ".egg")) and name[0] != "~" and not name.endswith(".egg"):
-                here[package_key(re.split(r"-\d", owner.rpartition(".")[0])[0])].append(os.path.join(folder, name))
+        for entry in sorted(survey.host.entries(folder)):
+            key = distribution_key(folder, entry)
+            if key:
+                here[key].append(survey.host.join(folder, entry))
         found = {**here, **found}
     return found
 
 
 def metadata(host: Host, dist: str, most: int = MIB) -> str:
-    paths = (os.path.join(dist, "METADATA"), os.path.join(dist, "PKG-INFO"), dist)
-    return next(filter(None, (host.read(path, most) for path in paths)), "").replace("\r", "").split("\n\n")[0]
+    paths = (host.join(dist, "METADATA"), host.join(dist, "PKG-INFO"), dist)
+    return first(host.read(path, most) for path in paths).replace("\r", "").split("\n\n")[0]
 
 
 def name_and_version(host: Host, dist: str) -> Tuple[str, str]:
     """From the metadata, or from the folder's name where that is damaged."""
-    head, stem = metadata(host, dist, 4096), os.path.basename(dist).rpartition(".")[0]
+    head, stem = metadata(host, dist, 4096), file_name(dist).rpartition(".")[0]
     name = find(r"^Name: *([\w.-]{1,200}) *$", head) or find(r"\A([\w.]+)", stem)
     return name, find(r"^Version: *([\w.!+-]{1,200})", head) or find(r"-(\d[\w.!+]*)", stem) or "unknown"
+
+
+def installer_of(host: Host, dist: str) -> str:
+    return find(r"\A(\w{1,20})", host.read(host.join(dist, "INSTALLER"))).lower()
 
 
 @probe("pip_packages")
@@ -1091,17 +1750,24 @@ def probe_pip_packages(survey: Survey) -> Facts:
 
 
 def conda_records(survey: Survey) -> Dict[str, str]:
-    """Rows as `conda list` has them, by name. A record can run to megabytes, so only its head is read."""
-    folder, rows = os.path.join(survey.host.prefix, "conda-meta"), {}
-    for file in survey.host.listdir(folder):
-        match = re.fullmatch(r"(\S+)-([^\s-]+)-([^\s-]+)\.json", file)
-        if match:
-            rows[match.group(1)] = " ".join(match.groups())
-        if match and is_relevant(package_key(match.group(1))):
-            channel = find(r'"channel": *"([^"\s]+)"', survey.host.read(os.path.join(folder, file), 32768))
-            channel = re.sub(r"/(noarch|(linux|osx|win)-\w+)$", "", channel.rstrip("/"))
-            rows[match.group(1)] += " " + re.sub(r"^https?://[^/]+/(t/[^/]+/)?", "", channel)
+    """Rows as `conda list` has them, by name."""
+    host, rows = survey.host, {}
+    folder = host.join(host.prefix, "conda-meta")
+    for file in host.listdir(folder):
+        match = re.fullmatch(r"(?P<name>\S+)-(?P<version>[^\s-]+)-(?P<build>[^\s-]+)\.json", file)
+        if not match:
+            continue
+        row = " ".join(match.groups())
+        if is_relevant(package_key(match["name"])):
+            row += " " + parse_channel(host.read(host.join(folder, file), 32768))  # all of it can be megabytes
+        rows[match["name"]] = row
     return rows
+
+
+def parse_channel(record: str) -> str:
+    channel = find(r'"channel": *"([^"\s]+)"', record).rstrip("/")
+    channel = re.sub(r"/(noarch|(linux|osx|win)-\w+)$", "", channel)
+    return re.sub(r"^https?://[^/]+/(t/[^/]+/)?", "", channel)
 
 
 @probe("conda_packages")
@@ -1113,32 +1779,46 @@ def probe_conda_packages(survey: Survey) -> Facts:
 
 def environment_of(host: Host, python: str) -> str:
     """Equal for two interpreters that see the same packages. A venv's is a mere link to its base."""
-    prefix = os.path.dirname(os.path.dirname(python))
+    prefix = host.parent(python, 2)
     return host.real(prefix if host.exists(prefix, "pyvenv.cfg") else python)
+
+
+def python_command(host: Host) -> str:
+    """How a fix names this interpreter."""
+    for name in ("python", "python3"):
+        if environment_of(host, host.which(name)) == environment_of(host, host.executable):
+            return name
+    return host.executable
+
+
+def usual_installer(survey: Survey) -> str:
+    host, dists = survey.host, survey.need(distributions)
+    is_managed = any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path)
+    if is_managed and host.prefix == host.base_prefix:
+        return "system"
+    made_by = [installer_of(host, dist) for dist in dists.get("torch", [])]
+    made_by.append(find(r"^(uv) *=", host.read(host.join(host.prefix, "pyvenv.cfg"))))
+    by_uv, has_uv = "uv" in made_by, bool(host.which("uv"))
+    if "pip" in dists:
+        return "uv" if by_uv and has_uv else "pip"
+    return "uv" if by_uv or has_uv else "ensurepip"
+
+
+# A script names its Python at the top (#!/venv/bin/python3), and a Windows launcher near its end. A shim names none.
+SCRIPTS_PYTHON = r"""(?:#!|exec'? )"?((?:/|[A-Za-z]:\\)[^\n"]{0,500}?python[\d.]*t?(?:\.exe)?)["\s]"""
+
+
+def other_pip(host: Host) -> List[Clue]:
+    python = find(SCRIPTS_PYTHON, host.read(host.which("pip") or host.which("pip3")))
+    if not python or "/env " in python or environment_of(host, python) == environment_of(host, host.executable):
+        return []
+    return [Clue(Kind.OTHER_PIP, f"the pip on PATH installs into {python}")]
 
 
 @probe("python_command installer")
 def probe_installer(survey: Survey) -> Facts:
-    """How to name this interpreter in a fix, and what installs into it."""
-    host, dists = survey.host, survey.need(distributions)
-    own = environment_of(host, host.executable)
-    names = [name for name in ("python", "python3") if environment_of(host, host.which(name)) == own]
-    by_uv = find(r"^(uv) *=", host.read(os.path.join(host.prefix, "pyvenv.cfg"))) or any(
-        host.read(os.path.join(dist, "INSTALLER")).strip() == "uv" for dist in dists.get("torch", [])
-    )
-    if host.prefix == host.base_prefix and any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path):
-        installer = "system"
-    elif "pip" in dists:
-        installer = "uv" if by_uv and host.which("uv") else "pip"
-    else:
-        installer = "uv" if by_uv or host.which("uv") else "ensurepip"
-    clues = []
-    pip = "" if survey.need(locate_torch).copies else host.which("pip") or host.which("pip3")
-    # A script names its Python at the top, and a Windows launcher near its end. A shim names none.
-    other = find(r"""(?:#!|exec'? )"?((?:/|[A-Za-z]:\\)[^\n"]{0,500}?python[\d.]*t?(?:\.exe)?)["\s]""", host.read(pip))
-    if other and "/env " not in other and environment_of(host, other) != own:
-        clues.append(Clue("other-pip", f"the pip on PATH installs into {other}"))
-    return {"python_command": names[0] if names else host.executable, "installer": installer, "clues": clues}
+    clues = [] if survey.need(locate_torch).copies else other_pip(survey.host)
+    return {"python_command": python_command(survey.host), "installer": usual_installer(survey), "clues": clues}
 
 
 # ---- Probes of torch: where it is, whether it imports, and how it was built
@@ -1175,43 +1855,50 @@ class TorchPlace(NamedTuple):
     checkout: List[str]  # the working directory, if the winner was built there
 
 
+def module_in(host: Host, folder: str, name: str) -> str:
+    """The package or the file that `import name` would get from this folder, without running any of it."""
+    entries, suffixes = host.entries(folder), importlib.machinery.all_suffixes()
+    if name in entries and any(host.exists(folder, name, "__init__" + suffix) for suffix in suffixes):
+        return host.join(folder, name)
+    return first(host.join(folder, name + suffix) for suffix in suffixes if name + suffix in entries)
+
+
 def find_modules(host: Host, name: str, folders: Iterable[str]) -> List[str]:
-    """What `import name` could get, in order, without running any of it."""
     found: Dict[str, str] = {}
-    suffixes = importlib.machinery.all_suffixes()
-    for folder in folders:
-        entries, base = host.entries(folder), os.path.join(folder, name)
-        files = [base + suffix for suffix in suffixes if name + suffix in entries]
-        if name in entries and any(host.exists(base, "__init__" + suffix) for suffix in suffixes):
-            found.setdefault(host.real(base), base)
-        elif files:
-            found.setdefault(host.real(files[0]), files[0])
+    for path in unique(module_in(host, folder, name) for folder in folders):
+        found.setdefault(host.real(path), path)
     return list(found.values())
 
 
 def find_module(host: Host, name: str, folders: Iterable[str]) -> str:
-    return joined(find_modules(host, name, folders)[:1])
+    return first(module_in(host, folder, name) for folder in folders)
 
 
 def is_built_torch(host: Host, folder: str) -> bool:
-    files = host.listdir(folder) + host.listdir(os.path.join(folder, "lib"))
+    files = host.listdir(folder) + host.listdir(host.join(folder, "lib"))
     return "version.py" in files and any(re.match(r"(_C\.|(lib)?torch).*(so|pyd|dll|dylib)$", name) for name in files)
+
+
+def installs_among(host: Host, found: Sequence[str], local: str) -> List[str]:
+    """A package is preferred to a lone torch.py, and one in the working directory counts only if it is the only one."""
+    elsewhere = [one for one in found if host.real(one) != host.real(local)]
+    return list(filter(host.is_folder, elsewhere)) or list(filter(host.is_folder, found)) or elsewhere
 
 
 def locate_torch(survey: Survey) -> TorchPlace:
     host = survey.host
     path = sorted(host.path, key=lambda folder: host.real(folder) == host.real(host.cwd))
-    local = find_modules(host, "torch", [host.cwd])
-    if local and is_built_torch(host, local[0]):
-        return TorchPlace(local, "", path, [host.cwd])
-    found = find_modules(host, "torch", path) or list(filter(None, [host.hooked_module("torch")]))
-    elsewhere = [one for one in found if host.real(one) not in map(host.real, local)]
-    # A package is preferred to a lone torch.py, and one in the working directory counts only if it is the only one.
-    copies = list(filter(host.is_folder, elsewhere)) or list(filter(host.is_folder, found)) or elsewhere
-    ahead = local + found[: found.index(copies[0])] if copies else local
-    shadows = [one for one in ahead if host.real(one) not in map(host.real, copies[:1])]
-    path.sort(key=lambda folder: folder in map(os.path.dirname, shadows))
-    return TorchPlace(copies, shadows[0] if shadows else "", path, [])
+    local = module_in(host, host.cwd, "torch")
+    if local and is_built_torch(host, local):
+        return TorchPlace([local], "", path, [host.cwd])
+    found = find_modules(host, "torch", path) or unique([host.hooked_module("torch")])
+    copies = installs_among(host, found, local)
+    winner, ahead = first(copies), [local]
+    if winner:
+        ahead += found[: found.index(winner)]
+    shadows = [one for one in unique(ahead) if host.real(one) != host.real(winner)]
+    path.sort(key=lambda folder: folder in map(host.parent, shadows))
+    return TorchPlace(copies, first(shadows), path, [])
 
 
 def parse_assignments(text: str) -> Dict[str, Optional[str]]:
@@ -1221,7 +1908,7 @@ def parse_assignments(text: str) -> Dict[str, Optional[str]]:
 
 
 def version_file(host: Host, folder: str) -> Dict[str, Optional[str]]:
-    paths = (os.path.join(folder, "version.py"), os.path.join(folder, "version", "__init__.py"))
+    paths = (host.join(folder, "version.py"), host.join(folder, "version", "__init__.py"))
     return parse_assignments(host.read(paths[0], 65536) or host.read(paths[1], 65536))
 
 
@@ -1231,8 +1918,10 @@ def version_on_disk(host: Host, folder: str) -> str:
 
 def ask_child(survey: Survey, package: str = "", env: Optional[Mapping[str, str]] = None) -> Answers:
     host, place = survey.host, survey.need(locate_torch)
-    if survey.options.no_import or not (place.copies or package):
-        return Answers("--no-import" if survey.options.no_import else "torch is not installed")
+    if survey.options.no_import:
+        return Answers("--no-import")
+    if not place.copies and not package:
+        return Answers("torch is not installed")
     job = {
         "path": place.path,
         "checkout": place.checkout,
@@ -1249,7 +1938,10 @@ def ask_child(survey: Survey, package: str = "", env: Optional[Mapping[str, str]
 def torch_build(survey: Survey) -> Dict[str, Any]:
     """What torch.version holds: from the import, or else from the file."""
     copies = survey.need(locate_torch).copies
-    return {**version_file(survey.host, copies[0]), **(survey.need(ask_child).value("import") or {})} if copies else {}
+    if not copies:
+        return {}
+    imported = survey.need(ask_child).value(Stage.IMPORT) or {}
+    return {**version_file(survey.host, copies[0]), **imported}
 
 
 def unpack_version(number: int, wide_from: int) -> str:
@@ -1264,9 +1956,12 @@ def decode_cudnn(number: int) -> str:
 
 def repair_cudnn(printed: str) -> str:
     """torch prints cuDNN 9 by the formula for 8 (90.1 for 9.1.0), and once printed 7 by CUDA's (7.10.2 for 7.1.2)."""
-    major, minor, patch = (*numbers(printed[6:]), 0, 0, 0)[:3]
-    if printed.startswith("CudNN") or major >= 90:
-        return decode_cudnn(major * 1000 + minor * (10 if printed.startswith("CudNN") else 100) + patch)
+    spelling, _, version = printed.partition(" ")
+    major, minor, patch = (*numbers(version), 0, 0, 0)[:3]
+    if spelling == "CudNN":
+        return decode_cudnn(major * 1000 + minor * 10 + patch)
+    if major >= 90:
+        return decode_cudnn(major * 1000 + minor * 100 + patch)
     return dotted([major, minor, patch]) if major else ""
 
 
@@ -1297,7 +1992,7 @@ def parse_config(text: str) -> Dict[str, str]:
 
 
 def torch_config(survey: Survey) -> Dict[str, str]:
-    text = survey.need(ask_child).value("__config__.show()")
+    text = survey.need(ask_child).value(Stage.CONFIG)
     return collections.defaultdict(str, parse_config(str(text)) if text else {})
 
 
@@ -1306,7 +2001,9 @@ def is_on(switch: str) -> bool:
 
 
 def loaded_and_built(loaded: str, built: str) -> str:
-    return f"{loaded} (built with {built})" if loaded and built and loaded != built else loaded or built
+    if loaded and built and loaded != built:
+        return f"{loaded} (built with {built})"
+    return loaded or built
 
 
 def torch_probe(fields: str) -> Callable[[Probe], Probe]:
@@ -1321,50 +2018,66 @@ def torch_probe(fields: str) -> Callable[[Probe], Probe]:
     return register
 
 
+def without_torch(host: Host) -> str:
+    for folder in host.path:
+        if host.exists(folder, "torch"):
+            return f"not installed ({host.join(folder, 'torch')} is a leftover folder)"
+    return "not installed"
+
+
+def import_outcome(answers: Answers) -> Union[str, Missing]:
+    for failure in answers.harm():
+        if failure.stage == Stage.IMPORT:
+            return f"failed: {failure.text}"
+        return f"ok, but {stage_name(failure.stage)} failed: {failure.text}"
+    return "ok" if answers.value(Stage.IMPORT) else answers.absence(Stage.IMPORT)
+
+
 @probe("torch_location torch_import")
 def probe_import(survey: Survey) -> Facts:
     copies, answers = survey.need(locate_torch).copies, survey.need(ask_child)
     if not copies:
-        leftovers = [os.path.join(entry, "torch") for entry in survey.host.path if survey.host.exists(entry, "torch")]
-        note = f" ({leftovers[0]} is a leftover folder)" if leftovers else ""
-        return {"torch_location": "N/A", "torch_import": "not installed" + note}
-    outcome: Union[str, Missing] = "ok" if answers.value("import") else answers.absence("import")
-    for stage in answers.failures()[:1]:
-        outcome = ("" if stage == "import" else f"ok, but {stage_name(stage)} ") + f"failed: {answers.error(stage)}"
-    warned = [text for text in answers.warnings("import") if re.search(r"_ARRAY_API|compiled using NumPy 1", text)]
+        return {"torch_location": "N/A", "torch_import": without_torch(survey.host)}
+    file = str(survey.need(torch_build).get("__file__") or copies[0])
+    warned = [text for text in answers.warnings(Stage.IMPORT) if said(text, "built for NumPy 1")]
+    details = [(stage_name(Stage.CONFIG), str(answers.value(Stage.CONFIG) or ""))]
+    details += [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in answers.harm()]
     return {
-        "torch_location": re.sub(r".__init__\.py$", "", str(survey.need(torch_build).get("__file__") or copies[0])),
-        "torch_import": outcome,
-        "clues": [Clue("numpy", one_line(text.split(" (Triggered")[0])) for text in warned[:1]],
-        "details": [("torch.__config__.show()", str(answers.value("__config__.show()") or ""))]
-        + [(f"Traceback of {stage_name(stage)}", answers.trace(stage)) for stage in answers.failures()],
+        "torch_location": re.sub(r".__init__\.py$", "", file),
+        "torch_import": import_outcome(answers),
+        "failures": answers.harm(),
+        "clues": [Clue(Kind.NUMPY, torch_reason(text)) for text in warned[:1]],
+        "details": details,
     }
 
 
 @torch_probe("torch_version is_debug_build cuda_compiled_version hip_compiled_version rocm_compiled_version")
 def probe_torch_version(survey: Survey) -> Facts:
-    build = survey.need(torch_build)
-    unknown = Missing("torch/version.py does not say")
-    hip = build.get("hip")
+    build, unknown = survey.need(torch_build), Missing("torch/version.py does not say")
+    if not build:
+        raise unknown
+    cuda, hip, rocm = build.get("cuda", unknown), "N/A", "N/A"
+    if build.get("hip"):
+        cuda, hip, rocm = "N/A", build["hip"], build.get("rocm") or ""
     return {
         "torch_version": build.get("__version__") or unknown,
         "is_debug_build": str(build["debug"]) if "debug" in build else unknown,
-        "cuda_compiled_version": "N/A" if hip else build.get("cuda", unknown),
-        "hip_compiled_version": hip or ("N/A" if build else unknown),
-        "rocm_compiled_version": build.get("rocm") or ("N/A" if build and not hip else unknown),
+        "cuda_compiled_version": cuda,
+        "hip_compiled_version": hip,
+        "rocm_compiled_version": rocm or unknown,
     }
 
 
 @torch_probe("is_cuda_available cuda_module_loading is_xpu_available is_mps_available is_xnnpack_available")
 def probe_backends(survey: Survey) -> Facts:
     answers = survey.need(ask_child)
-    unavailable = answers.value("cuda.is_available()") is False
+    unavailable = answers.value(Stage.CUDA_AVAILABLE) is False
     return {
-        "is_cuda_available": answers.text("cuda.is_available()"),
-        "cuda_module_loading": "N/A" if unavailable else answers.text("module loading"),
-        "is_xpu_available": answers.text("xpu.is_available()"),
-        "is_mps_available": answers.text("backends.mps.is_available()"),
-        "is_xnnpack_available": answers.text("xnnpack"),
+        "is_cuda_available": answers.text(Stage.CUDA_AVAILABLE),
+        "cuda_module_loading": "N/A" if unavailable else answers.text(Stage.MODULE_LOADING),
+        "is_xpu_available": answers.text(Stage.XPU_AVAILABLE),
+        "is_mps_available": answers.text(Stage.MPS_AVAILABLE),
+        "is_xnnpack_available": answers.text(Stage.XNNPACK),
     }
 
 
@@ -1372,54 +2085,82 @@ def name_each(versions: Mapping[str, str]) -> str:
     return joined(f"{name} {version}" for name, version in versions.items() if version)
 
 
+def abi_name(survey: Survey, config: Mapping[str, str]) -> str:
+    abi = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or survey.need(ask_child).value(Stage.ABI)
+    if abi is None or survey.host.platform != "linux":
+        return ""
+    return "CXX11 ABI" if is_on(str(abi)) else "pre-CXX11 ABI"
+
+
 def build_summary(survey: Survey, config: Mapping[str, str]) -> str:
-    # Clang also claims to be GCC 4.2.
-    compiler = next((f"{name} {config[name]}" for name in ("MSVC", "Clang", "GCC") if config[name]), "")
+    compilers = ("MSVC", "Clang", "GCC")  # in this order, since Clang also claims to be GCC 4.2
+    compiler = first(f"{name} {config[name]}" for name in compilers if config[name])
     year = {"1997": "98"}.get(config["C++"], config["C++"][2:])
-    abi = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or survey.need(ask_child).value("abi")
-    abi_name = "CXX11 ABI" if is_on(str(abi)) else "pre-CXX11 ABI"
-    has_abi = abi is not None and survey.host.platform == "linux"
     commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or survey.need(torch_build).get("git_version"))
     standard, revision = year and f"C++{year}", commit and f"commit {commit}"
-    return joined([config["BUILD_TYPE"], compiler, standard, abi_name if has_abi else "", revision])
+    return joined([config["BUILD_TYPE"], compiler, standard, abi_name(survey, config), revision])
+
+
+def cpu_libraries(config: Mapping[str, str]) -> str:
+    def presence(switch: str) -> str:
+        return "yes" if is_on(config[switch]) else "none"
+
+    libraries = {
+        "MKL": first([config["MKL"], presence("USE_MKL")]),
+        "oneDNN": first([config["oneDNN"], presence("USE_MKLDNN")]),
+        "OpenMP": first([config["OpenMP"], config["OpenMP date"], presence("USE_OPENMP")]),
+        "BLAS": first([config["BLAS_INFO"], config["BLAS"]]),
+        "LAPACK": first([config["LAPACK_INFO"], config["LAPACK"]]),
+    }
+    return joined([name_each(libraries), config["capability"]], "; ")
+
+
+def build_features(config: Mapping[str, str]) -> str:
+    on: List[str] = []
+    off: List[str] = []
+    for key in sorted(config):
+        name = find(r"\AUSE_(.+)", key)
+        if name and config[key] and name not in SWITCHES_SHOWN_ELSEWHERE:
+            (on if is_on(config[key]) else off).append(name)
+    features = " ".join(on) or "none"
+    return f"{features}; off: {' '.join(off)}" if off else features
 
 
 @torch_probe("torch_build torch_cpu_libraries torch_features")
 def probe_build(survey: Survey) -> Facts:
-    config = survey.need(torch_config)
+    config = survey.need(torch_config).copy()  # a look-up adds its key, and other probes read it too
     if not any(config.values()):
-        raise survey.need(ask_child).absence("__config__.show()")
-    switches = {key[4:]: is_on(config[key]) for key in sorted(config) if key.startswith("USE_") and config[key]}
-    libraries = {
-        "MKL": config["MKL"] or ("yes" if switches.get("MKL") else "none"),
-        "oneDNN": config["oneDNN"] or ("yes" if switches.get("MKLDNN") else "none"),
-        "OpenMP": config["OpenMP"] or config["OpenMP date"] or ("yes" if switches.get("OPENMP") else "none"),
-        "BLAS": config["BLAS_INFO"] or config["BLAS"],
-        "LAPACK": config["LAPACK_INFO"] or config["LAPACK"],
-    }
-    on = " ".join(name for name in switches if switches[name] and name not in SWITCHES_SHOWN_ELSEWHERE)
-    off = " ".join(name for name in switches if not switches[name] and name not in SWITCHES_SHOWN_ELSEWHERE)
+        raise survey.need(ask_child).absence(Stage.CONFIG)
     return {
         "torch_build": build_summary(survey, config) or Missing("this torch does not say"),
-        "torch_cpu_libraries": joined([name_each(libraries), config["capability"]], "; "),
-        "torch_features": joined([on or "none", off and f"off: {off}"], "; "),
+        "torch_cpu_libraries": cpu_libraries(config),
+        "torch_features": build_features(config),
     }
 
 
-def torch_dnn(survey: Survey) -> Union[str, Missing]:
-    """The cuDNN, or on ROCm the MIOpen, that torch loads; "" if it was built without."""
-    answers, config, build = survey.need(ask_child), survey.need(torch_config), survey.need(torch_build)
-    stage = "backends.cudnn.version()"
-    number = answers.value(stage) or answers.value("cudnn again")
-    number = number if isinstance(number, int) else 0
-    if build.get("hip"):
-        loaded = dotted([number // 10**6, number // 1000 % 1000, number % 1000]) if number else ""
-        return loaded_and_built(loaded, config["MIOpen"]) or answers.absence(stage)
+def dnn_number(answers: Answers) -> int:
+    number = answers.value(Stage.CUDNN) or answers.value(Stage.CUDNN_AGAIN)
+    return number if isinstance(number, int) else 0
+
+
+def torch_miopen(survey: Survey) -> Union[str, Missing]:
+    answers = survey.need(ask_child)
+    number = dnn_number(answers)
+    loaded = dotted([number // 10**6, number // 1000 % 1000, number % 1000]) if number else ""
+    return loaded_and_built(loaded, survey.need(torch_config)["MIOpen"]) or answers.absence(Stage.CUDNN)
+
+
+def torch_cudnn(survey: Survey) -> Union[str, Missing]:
+    """The cuDNN that torch loads; "" if it was built without."""
+    answers, config = survey.need(ask_child), survey.need(torch_config)
+    number = dnn_number(answers)
     loaded = decode_cudnn(number) if number else config["cuDNN"]
     if loaded:
         return loaded_and_built(loaded, config["built cuDNN"] or config["CUDNN_VERSION"])
-    has_none = not build.get("cuda") or (stage in answers.replies and not answers.error(stage))
-    return "" if has_none else answers.absence(stage)
+    answered = Stage.CUDNN in answers.replies and not answers.error(Stage.CUDNN)
+    if answered or not survey.need(torch_build).get("cuda"):
+        return ""
+    return answers.absence(Stage.CUDNN)
 
 
 def nccl_text(version: Any) -> str:
@@ -1428,52 +2169,180 @@ def nccl_text(version: Any) -> str:
     return dotted(version[:3]) if isinstance(version, list) else ""
 
 
+def gpu_libraries(survey: Survey) -> str:
+    answers, config, build = survey.need(ask_child), survey.need(torch_config), survey.need(torch_build)
+    nccl = nccl_text(answers.value(Stage.NCCL))
+    if config["USE_NCCL"] and not is_on(config["USE_NCCL"]):
+        nccl = "none"
+    magma = config["Magma"] or {True: "yes", False: "none"}.get(answers.value(Stage.MAGMA), "")
+    if build.get("hip"):
+        hip = loaded_and_built(config["HIP"], config["built HIP"]) or build["hip"]
+        return name_each({"HIP": hip, "MIOpen": library_text(torch_miopen(survey)), "RCCL": nccl, "Magma": magma})
+    cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]
+    return name_each({"CUDA": cuda, "cuDNN": library_text(torch_cudnn(survey)), "NCCL": nccl, "Magma": magma})
+
+
+def library_text(version: Union[str, Missing]) -> str:
+    if isinstance(version, Missing):
+        return ""
+    return version or "none"
+
+
+def xpu_libraries(packed: object) -> str:
+    """torch.version.xpu is the version of oneAPI's compiler: 20250303."""
+    match = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", str(packed))
+    return f"XPU, oneAPI {dotted(map(int, match.groups()))}" if match else "none"
+
+
+def hip_runtime(survey: Survey) -> Union[str, Missing]:
+    answers, config = survey.need(ask_child), survey.need(torch_config)
+    version = loaded_and_built(config["HIP"], config["built HIP"])
+    if not version and answers.value(Stage.CUDA_AVAILABLE) is False:
+        return Missing("torch gives it only with a usable GPU")
+    return version or answers.absence(Stage.CONFIG)
+
+
 @torch_probe("torch_gpu_libraries torch_gpu_architectures hip_runtime_version miopen_runtime_version")
 def probe_gpu_build(survey: Survey) -> Facts:
     answers, config, build = survey.need(ask_child), survey.need(torch_config), survey.need(torch_build)
     facts: Facts = {"hip_runtime_version": "N/A", "miopen_runtime_version": "N/A", "torch_gpu_architectures": "N/A"}
     if not build:
-        raise answers.absence("import")
-    if not build.get("cuda") and not build.get("hip"):
-        xpu = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", str(build.get("xpu")))  # the oneAPI compiler's version, packed
-        return dict(facts, torch_gpu_libraries=f"XPU, oneAPI {dotted(map(int, xpu.groups()))}" if xpu else "none")
-    dnn = survey.need(torch_dnn)
-    dnn_text = "" if isinstance(dnn, Missing) else dnn or "none"
-    nccl = "none" if config["USE_NCCL"] and not is_on(config["USE_NCCL"]) else nccl_text(answers.value("nccl"))
-    magma = config["Magma"] or {True: "yes", False: "none"}.get(answers.value("magma"), "")
+        raise answers.absence(Stage.IMPORT)
     if build.get("hip"):
-        hip = loaded_and_built(config["HIP"], config["built HIP"])
-        has_no_gpu = answers.value("cuda.is_available()") is False
-        absent = (
-            Missing("torch gives it only with a usable GPU") if has_no_gpu else answers.absence("__config__.show()")
-        )
-        facts.update(hip_runtime_version=hip or absent, miopen_runtime_version=dnn)
-        libraries = {"HIP": hip or build["hip"], "MIOpen": dnn_text, "RCCL": nccl, "Magma": magma}
-    else:
-        cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]
-        libraries = {"CUDA": cuda, "cuDNN": dnn_text, "NCCL": nccl, "Magma": magma}
-    archs = str(answers.value("archs") or config["archs"]).replace(";", " ") or answers.absence("archs")
-    return dict(facts, torch_gpu_libraries=name_each(libraries), torch_gpu_architectures=archs)
+        facts.update(hip_runtime_version=hip_runtime(survey), miopen_runtime_version=torch_miopen(survey))
+    elif not build.get("cuda"):
+        return dict(facts, torch_gpu_libraries=xpu_libraries(build.get("xpu")))
+    archs = str(answers.value(Stage.ARCHS) or config["archs"]).replace(";", " ") or answers.absence(Stage.ARCHS)
+    return dict(facts, torch_gpu_libraries=gpu_libraries(survey), torch_gpu_architectures=archs)
 
 
-# ---- Probes of the install: other copies, pinned wheels, recorded files and the loader's variables
+# ---- Probes of binary files
 
-GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)"
-LOADER_ERROR = r"undefined symbol|version incompatibility|\.so\b|\.dll\b|\.dylib\b"
-FAITHFUL_INSTALLERS = ("", "pip", "uv", "poetry", "pdm")  # conda and distributions strip, patch and move libraries
+
+class ElfHeader(NamedTuple):
+    """Elf64_Ehdr, little-endian: https://refspecs.linuxfoundation.org/elf/gabi4+/ch4.eheader.html"""
+
+    magic: bytes
+    table_offset: int
+    entry_size: int
+    section_count: int
+    names_index: int
+
+
+class ElfSection(NamedTuple):
+    """Elf64_Shdr: https://refspecs.linuxfoundation.org/elf/gabi4+/ch4.sheader.html"""
+
+    name_offset: int
+    offset: int
+    size: int
+
+
+class FatbinContainer(NamedTuple):
+    """fatBinaryHeader, in the CUDA toolkit's fatbinary.h. Its payload is a row of entries."""
+
+    magic: int
+    header_size: int
+    payload_size: int
+
+
+class FatbinEntry(NamedTuple):
+    """NVIDIA does not publish this one. tests/real/test_installs.py holds it to what nvcc writes."""
+
+    kind: int
+    header_size: int
+    payload_size: int
+    arch: int
+    flags: int
+
+
+LAYOUTS = {  # an x is a byte that is not needed here
+    ElfHeader: "<6s34xQ10xHHH",
+    ElfSection: "<I20xQQ24x",
+    FatbinContainer: "<I2xHQ",
+    FatbinEntry: "<H2xIQ12xI8xQ",
+}
+ELF_MAGIC = b"\x7fELF\x02\x01"
+FATBIN_MAGIC = 0xBA55ED50
+FATBIN_KINDS = {1: "compute", 2: "sm"}
+FATBIN_SUFFIXES = {0x100000: "a", 0x200000: "f"}
+
+
+def read_bytes(file: BinaryIO, offset: int, size: int) -> bytes:
+    """Raises EOFError if the file ends before they do."""
+    if offset + size > file.seek(0, os.SEEK_END):
+        raise EOFError
+    file.seek(offset)
+    return file.read(min(size, 64 * MIB))
+
+
+def read_records(file: BinaryIO, record: Type[T], offset: int, count: int = 1) -> List[T]:
+    layout = struct.Struct(LAYOUTS[record])
+    count = min(count, MIB)
+    return [record(*values) for values in layout.iter_unpack(read_bytes(file, offset, count * layout.size))]
+
+
+def name_at(names: bytes, offset: int) -> bytes:
+    return names[offset : names.find(b"\0", offset, offset + 4096)][:4096]
+
+
+def elf_sections(file: BinaryIO) -> Dict[bytes, ElfSection]:
+    """By name. Raises ValueError if the file is of another format, and EOFError if it is cut short."""
+    file.seek(0)
+    if file.read(len(ELF_MAGIC)) != ELF_MAGIC:
+        raise ValueError("not an ELF file")
+    (header,) = read_records(file, ElfHeader, 0)
+    if header.entry_size != struct.calcsize(LAYOUTS[ElfSection]) or header.names_index >= header.section_count:
+        raise ValueError("no section table")
+    sections = read_records(file, ElfSection, header.table_offset, header.section_count)
+    names = read_bytes(file, sections[header.names_index].offset, sections[header.names_index].size)
+    return {name_at(names, section.name_offset): section for section in sections}
+
+
+def is_cut_short(host: Host, path: str) -> Optional[bool]:
+    """An ELF file ends with its section table, even when stripped. None for other formats."""
+    try:
+        with host.open(path) as file:
+            return not elf_sections(file)
+    except EOFError:
+        return True
+    except (OSError, ValueError):
+        return None
+
+
+def fatbin_entries(file: BinaryIO, section: ElfSection) -> Iterator[FatbinEntry]:
+    position, section_end = section.offset, section.offset + section.size
+    while position < section_end:
+        (container,) = read_records(file, FatbinContainer, position)
+        if container.magic != FATBIN_MAGIC or container.header_size < 16:
+            return
+        position += container.header_size
+        container_end = min(position + container.payload_size, section_end)
+        while position < container_end:
+            (entry,) = read_records(file, FatbinEntry, position)
+            if entry.header_size < 48:
+                return
+            yield entry
+            position += entry.header_size + entry.payload_size
+
+
+def fatbin_archs(file: BinaryIO) -> Set[str]:
+    """The GPU code in a library's .nv_fatbin section, as far as that is sound."""
+    archs = set()
+    with contextlib.suppress(ValueError, EOFError, KeyError):
+        for entry in fatbin_entries(file, elf_sections(file)[b".nv_fatbin"]):
+            suffix = first(letter for flag, letter in FATBIN_SUFFIXES.items() if entry.flags & flag)
+            if entry.kind in FATBIN_KINDS:
+                archs.add(f"{FATBIN_KINDS[entry.kind]}_{entry.arch}{suffix}")
+    return archs
+
+
+# ---- Probes of requirements: what torch declares that it needs
 
 
 class Requirement(NamedTuple):
     name: str
     extras: str
     spec: str
-
-
-class Library(NamedTuple):
-    dist: str  # the metadata folder that records it
-    name: str  # relative to site-packages
-    path: str
-    size: int  # as recorded
 
 
 def marker_holds(marker: str, values: Mapping[str, Sequence[str]]) -> bool:
@@ -1531,7 +2400,17 @@ def torch_dists(survey: Survey) -> List[str]:
         recorded = name_and_version(host, dist)[1]
         return numbers(recorded) != numbers(version), recorded != version, "+" in recorded
 
-    return sorted((dist for dist in dists if os.path.dirname(dist) == os.path.dirname(copies[0])), key=distance)
+    return sorted((dist for dist in dists if host.parent(dist) == host.parent(copies[0])), key=distance)
+
+
+def unmet_clue(requirement: Requirement, versions: Sequence[str]) -> Optional[Clue]:
+    name, extras, spec = requirement
+    is_gpu_wheel = re.match(GPU_WHEEL, name)
+    if any(meets_pin(version, spec) or not is_gpu_wheel for version in versions):
+        return None
+    state = f"but {versions[0]} is installed" if versions else "which is missing"
+    kind = Kind.PIN if is_gpu_wheel else Kind.REQUIREMENT
+    return Clue(kind, f"torch needs {name}{spec}, {state}", name + (extras and f"[{extras}]") + spec, name)
 
 
 def dependencies(survey: Survey) -> Tuple[List[str], List[Clue]]:
@@ -1539,28 +2418,43 @@ def dependencies(survey: Survey) -> Tuple[List[str], List[Clue]]:
     found, clues, seen = survey.need(distributions), [], {"torch"}
     queue = [(dist, "") for dist in survey.need(torch_dists)[:1]]
     for dist, extras in queue:
-        for name, its_extras, spec in requirements(survey.host, dist, extras):
-            if name in seen:
+        for requirement in requirements(survey.host, dist, extras):
+            if requirement.name in seen:
                 continue
-            seen.add(name)
-            versions = [name_and_version(survey.host, one)[1] for one in found.get(name, [])]
-            is_gpu_wheel = re.match(GPU_WHEEL, name)
-            if not any(meets_pin(version, spec) or not is_gpu_wheel for version in versions):
-                state = f"but {versions[0]} is installed" if versions else "which is missing"
-                requirement = name + (its_extras and f"[{its_extras}]") + spec
-                kind = "pin" if is_gpu_wheel else "requirement"
-                clues.append(Clue(kind, f"torch needs {name}{spec}, {state}", requirement, name))
-            elif len(versions) == 1:  # of two records, one is stale and would only mislead
-                queue.append((found[name][0], its_extras))
+            seen.add(requirement.name)
+            dists = found.get(requirement.name, [])
+            clue = unmet_clue(requirement, [name_and_version(survey.host, one)[1] for one in dists])
+            if clue:
+                clues.append(clue)
+            elif len(dists) == 1:  # of two records, one is stale and would only mislead
+                queue.append((dists[0], requirement.extras))
     return [dist for dist, _ in queue], clues
 
 
+# ---- Probes of damage: files that are not as their installer recorded them
+
+FAITHFUL_INSTALLERS = ("", "pip", "uv", "poetry", "pdm")  # conda and distributions strip, patch and move libraries
+
+
+class Library(NamedTuple):
+    dist: str  # the metadata folder that records it
+    name: str  # relative to site-packages
+    path: str
+    size: int  # as recorded
+
+
+class Harm(NamedTuple):
+    dist: str
+    what: str
+    rival: str = ""  # the distribution that overwrote it
+
+
 def recorded_libraries(host: Host, dist: str) -> List[Library]:
-    record, libraries = "\n" + host.read(os.path.join(dist, "RECORD"), 8 * MIB), []
+    record, libraries = "\n" + host.read(host.join(dist, "RECORD"), 8 * MIB), []
     # Searching for the suffix, not the whole row, is five times as fast on torch's 12,000 rows.
     for match in re.finditer(r"\.(?:so[.\d]{0,20}|dll|dylib|pyd)(?=,[^,\n]{0,200},(\d{0,15}))", record):
         name = record[max(0, match.end() - 500) : match.end()].rpartition("\n")[2]
-        libraries.append(Library(dist, name, os.path.join(os.path.dirname(dist), name), int(match.group(1) or 0)))
+        libraries.append(Library(dist, name, host.join(host.parent(dist), name), int(match.group(1) or 0)))
     return libraries
 
 
@@ -1568,193 +2462,245 @@ def shipped_libraries(survey: Survey) -> List[Library]:
     return [library for dist in survey.need(dependencies)[0] for library in recorded_libraries(survey.host, dist)]
 
 
-def elf_sections(file: BinaryIO) -> Dict[bytes, Tuple[int, int]]:
-    """Offset and size by name, for 64-bit little-endian ELF. ValueError if not that, EOFError if it is cut short."""
-    end = file.seek(0, os.SEEK_END)
-
-    def read(offset: int, size: int) -> bytes:
-        if offset + size > end:
-            raise EOFError
-        file.seek(offset)
-        return file.read(min(size, 4 * MIB))
-
-    if end < 6 or read(0, 6) != b"\x7fELF\x02\x01":
-        raise ValueError("not an ELF file")
-    table, entry_size, count, names_index = struct.unpack("<40xQ10xHHH", read(0, 64))
-    if entry_size != 64 or names_index >= count:
-        raise ValueError("no section table")
-    entries = list(struct.iter_unpack("<I20xQQ24x", read(table, count * 64)))
-    names = read(*entries[names_index][1:])
-    return {names[name : name + 32].split(b"\0")[0]: (offset, size) for name, offset, size in entries}
-
-
-def is_cut_short(host: Host, path: str) -> Optional[bool]:
-    """An ELF file ends with its section table, even when stripped. None for other formats."""
-    try:
-        with host.open(path) as file:
-            return not elf_sections(file)
-    except EOFError:
-        return True
-    except (OSError, ValueError):
-        return None
-
-
 def other_claims(survey: Survey) -> Dict[Tuple[str, int], str]:
     """Which distribution recorded a library at a path and size. Slow, so it waits until a size differs."""
-    hurt = survey.need(ask_child).failures()
-    dists = [dist for key, dists in survey.need(distributions).items() if hurt or is_relevant(key) for dist in dists]
-    return {(one.path, one.size): dist for dist in dists for one in recorded_libraries(survey.host, dist)}
+    is_hurt, claims = bool(survey.need(ask_child).harm()), {}
+    for key, dists in survey.need(distributions).items():
+        for dist in dists if is_hurt or is_relevant(key) else ():
+            claims.update({(one.path, one.size): dist for one in recorded_libraries(survey.host, dist)})
+    return claims
 
 
-def library_harm(survey: Survey, library: Library, error: str) -> Tuple[str, str]:
-    """What is wrong with a library, if anything, and who did it. `error` is torch's own, if still unexplained."""
+def overwriter(survey: Survey, library: Library, size: int) -> str:
+    claimant = survey.need(other_claims).get((library.path, size))
+    if not claimant:
+        return ""
+    rival, owner = (name_and_version(survey.host, dist)[0] for dist in (claimant, library.dist))
+    return "" if package_key(rival) == package_key(owner) else rival
+
+
+def library_harm(survey: Survey, library: Library, error: str) -> Optional[Harm]:
+    """What is wrong with a library, if anything. `error` is torch's own, if still unexplained."""
     host, status = survey.host, survey.host.stat(library.path)
     if status and library.size in (0, status.st_size):
-        return "", ""
-    is_cut = is_cut_short(host, library.path)
+        return None
     is_faithful = installer_of(host, library.dist) in FAITHFUL_INSTALLERS
-    if not (is_faithful or is_cut or os.path.basename(library.name) in error):
-        return "", ""
+    if not (is_faithful or is_cut_short(host, library.path) or file_name(library.name) in error):
+        return None
     if not status:
-        return "gone", ""
-    claimant = survey.need(other_claims).get((library.path, status.st_size))
-    rival = name_and_version(host, claimant)[0] if claimant else ""
-    if rival and package_key(rival) != package_key(name_and_version(host, library.dist)[0]):
-        return f"overwritten by {rival}", rival
-    if status.st_size < library.size and (is_cut or not status.st_size or (error and is_cut is None)):
-        return "cut short", ""
-    return "resized" if re.search(LOADER_ERROR, error) else "", ""
+        return Harm(library.dist, "gone")
+    return resized_harm(survey, library, status.st_size, error)
+
+
+def resized_harm(survey: Survey, library: Library, size: int, error: str) -> Optional[Harm]:
+    rival = overwriter(survey, library, size)
+    if rival:
+        return Harm(library.dist, f"overwritten by {rival}", rival)
+    is_cut = is_cut_short(survey.host, library.path)
+    if is_cut is None:  # a format whose end we cannot tell
+        is_cut = bool(error) or not size
+    if is_cut and size < library.size:
+        return Harm(library.dist, "cut short")
+    return Harm(library.dist, "resized") if said(error, "loader") else None
+
+
+def damage_clue(host: Host, harm: Harm, files: Sequence[str]) -> Clue:
+    name, version = name_and_version(host, harm.dist)
+    which = f"{files[0]} and {len(files) - 1} more of {name} are" if files[1:] else f"{files[0]} of {name} is"
+    return Clue(Kind.DAMAGE, f"{which} {harm.what}", f"{name}=={version}", harm.rival)
 
 
 def damaged_files(survey: Survey, error: str, has_other_cause: bool) -> List[Clue]:
-    harmed = collections.defaultdict(list)
+    harmed: Dict[Harm, List[str]] = {}
     for library in survey.need(shipped_libraries):
-        harm, rival = library_harm(survey, library, error)
+        harm = library_harm(survey, library, error)
         if harm:
-            harmed[library.dist, harm, rival].append(os.path.basename(library.name))
+            harmed.setdefault(harm, []).append(file_name(library.name))
     # Libraries get stripped, so a size alone counts only as the last explanation left, and not when many differ.
-    proven = {key: files for key, files in harmed.items() if key[1] != "resized"}
-    needs_proof = proven or has_other_cause or sum(map(len, harmed.values())) > 3
-    clues = []
-    for (dist, harm, rival), files in (proven if needs_proof else harmed).items():
-        name, version = name_and_version(survey.host, dist)
-        which = f"{files[0]} of {name} is" if len(files) == 1 else f"{files[0]} and {len(files) - 1} more of {name} are"
-        clues.append(Clue("damage", f"{which} {harm}", f"{name}=={version}", rival))
-    return clues
+    proven = {harm: files for harm, files in harmed.items() if harm.what != "resized"}
+    if proven or has_other_cause or sum(map(len, harmed.values())) > 3:
+        harmed = proven
+    return [damage_clue(survey.host, harm, files) for harm, files in harmed.items()]
 
 
-def installer_of(host: Host, dist: str) -> str:
-    return find(r"\A(\w{1,20})", host.read(os.path.join(dist, "INSTALLER"))).lower()
+# ---- Probes of variables: what fails with one and works without it is proof
+
+LOADER_SEPARATORS = {"LD_PRELOAD": "[: ]", "LD_LIBRARY_PATH": "[:;]"}
 
 
-def loader_overrides(survey: Survey, shipped: Set[str]) -> List[Clue]:
-    """Proves that entries of LD_PRELOAD or LD_LIBRARY_PATH break torch, by trying again without them."""
-    host, first = survey.host, survey.need(ask_child)
-    failed = first.failures() + [stage for stage in first.replies if stage.startswith("load ") and first.error(stage)]
-    wrong_driver = re.search(r"stub library|Error 80[34]", first.error("cuda.init()"))
-    if first.timed_out or not (failed or wrong_driver):  # after a timeout, a warm cache would fake the proof
-        return []
-    separators = {"LD_PRELOAD": "[: ]", "LD_LIBRARY_PATH": "[:;]"}
-    entries = {name: re.split(separators[name], host.environ[name]) for name in separators if host.environ.get(name)}
+class Suspect(NamedTuple):
+    variable: str
+    entry: str
 
-    def without(suspects: Sequence[Tuple[str, str]]) -> Dict[str, str]:
-        return {name: ":".join(one for one in entries[name] if (name, one) not in suspects) for name in entries}
 
-    def cures(suspects: Sequence[Tuple[str, str]]) -> bool:
-        again = ask_child(survey, env=dict(host.environ, **without(suspects)))
-        mended = all(stage in again.replies and not again.error(stage) for stage in ["import", *failed])
-        needs_gpu = wrong_driver or first.value("cuda.is_available()")  # losing the driver would hide some errors
-        return mended and (not needs_gpu or bool(again.value("cuda.is_available()")))
+def loader_entries(host: Host, variable: str) -> List[str]:
+    value = host.environ.get(variable)
+    return re.split(LOADER_SEPARATORS[variable], value) if value else []
 
-    held = {("LD_PRELOAD", entry): [os.path.basename(entry)] for entry in entries.get("LD_PRELOAD", []) if entry}
-    held.update({("LD_LIBRARY_PATH", one): host.listdir(one or ".") for one in entries.get("LD_LIBRARY_PATH", [])})
-    likely = [key for key in held if shipped.intersection(held[key]) or (wrong_driver and "libcuda.so.1" in held[key])]
-    possible = [key for key in held if held[key] and not any(file.startswith("libpython") for file in held[key])]
-    if likely and cures(likely):
-        guilty = likely
+
+def environ_without(host: Host, suspects: Sequence[Suspect]) -> Dict[str, str]:
+    environ = dict(host.environ)
+    for variable, _ in suspects:
+        kept = [entry for entry in loader_entries(host, variable) if Suspect(variable, entry) not in suspects]
+        environ[variable] = ":".join(kept)
+    return environ
+
+
+def loader_suspects(host: Host) -> Dict[Suspect, List[str]]:
+    """The libraries that each entry of the loader's variables holds."""
+    held = {Suspect("LD_PRELOAD", entry): [file_name(entry)] for entry in unique(loader_entries(host, "LD_PRELOAD"))}
+    for entry in loader_entries(host, "LD_LIBRARY_PATH"):
+        held[Suspect("LD_LIBRARY_PATH", entry)] = host.listdir(entry or ".")
+    return held
+
+
+def convict(groups: Iterable[List[Suspect]], cures: Callable[[Sequence[Suspect]], bool]) -> List[Suspect]:
+    """The first group whose absence cures, less those of it that may stay."""
+    tried: List[List[Suspect]] = [[]]
+    for guilty in groups:
+        if guilty not in tried and cures(guilty):
+            break
+        tried.append(guilty)
     else:
-        guilty = possible if possible and possible != likely and cures(possible) else []
+        return []
     for suspect in guilty[:8]:  # each acquittal costs an import
         rest = [one for one in guilty if one != suspect]
         if rest and cures(rest):
             guilty = rest
-    text = "torch fails with {} in {}, and works without it"
-    return [Clue("override", text.format(entry or ".", name), name, without(guilty)[name]) for name, entry in guilty]
+    return guilty
+
+
+def has_wrong_libcuda(answers: Answers) -> bool:
+    return bool(said(answers.error(Stage.CUDA_INIT), "wrong libcuda"))
+
+
+def is_cured(before: Answers, after: Answers) -> bool:
+    failed = {(failure.stage, failure.subject) for failure in before.failures()}
+    for stage, subject in failed | {(Stage.IMPORT, "")}:
+        key = f"{stage} {subject}".strip()
+        if key not in after.replies or after.error(key):
+            return False
+    needs_gpu = has_wrong_libcuda(before) or before.value(Stage.CUDA_AVAILABLE)  # losing the driver hides some errors
+    return not needs_gpu or bool(after.value(Stage.CUDA_AVAILABLE))
+
+
+def loader_groups(survey: Survey) -> List[List[Suspect]]:
+    """First the entries that hold a library of torch's, then all but those that Python itself needs."""
+    host, held = survey.host, loader_suspects(survey.host)
+    shipped = {file_name(library.name) for library in survey.need(shipped_libraries)}
+    shipped.update(host.listdir(host.join(first(survey.need(locate_torch).copies), "lib")))
+    if has_wrong_libcuda(survey.need(ask_child)):
+        shipped.add("libcuda.so.1")
+    likely = [suspect for suspect, files in held.items() if shipped.intersection(files)]
+    possible = [suspect for suspect, files in held.items() if files and "libpython" not in " ".join(files)]
+    return [likely, possible]
+
+
+def loader_overrides(survey: Survey) -> List[Clue]:
+    host, before = survey.host, survey.need(ask_child)
+    if before.timed_out:  # a warm cache would fake the proof
+        return []
+    if not before.failures() and not has_wrong_libcuda(before):
+        return []
+
+    def cures(suspects: Sequence[Suspect]) -> bool:
+        return is_cured(before, ask_child(survey, env=environ_without(host, suspects)))
+
+    guilty = convict(loader_groups(survey), cures)
+    clean, text = environ_without(host, guilty), "torch fails with {} in {}, and works without it"
+    return [Clue(Kind.OVERRIDE, text.format(entry or ".", name), name, clean[name]) for name, entry in guilty]
+
+
+# ---- Probes of the install as a whole
 
 
 def hidden_copy(survey: Survey, winner: str, loser: str) -> Clue:
-    """Its subject is the loser's version. Its detail is what PYTHONPATH should be, or the winner's metadata."""
-    host, folder = survey.host, os.path.dirname(winner)
+    host, folder = survey.host, survey.host.parent(winner)
     versions = [version_on_disk(host, copy) or "of unknown version" for copy in (winner, loser)]
-    text = f"torch {versions[0]} in {folder} wins over torch {versions[1]} in {os.path.dirname(loser)}"
-    entries = host.environ.get("PYTHONPATH", "").split(os.pathsep)
-    kept = [one for one in entries if not one or host.real(os.path.join(host.cwd, one)) != host.real(folder)]
+    text = f"torch {versions[0]} in {folder} wins over torch {versions[1]} in {host.parent(loser)}"
+    entries = host.entries_of("PYTHONPATH")
+    kept = [one for one in entries if not one or host.real(host.join(host.cwd, one)) != host.real(folder)]
     if kept != entries:
-        return Clue("pythonpath-copy", text, versions[1], os.pathsep.join(kept))
-    kind = "user-site-copy" if host.real(folder) == host.real(host.user_site) else "other-copy"
+        return Clue(Kind.PYTHONPATH_COPY, text, versions[1], host.paths.pathsep.join(kept))
+    kind = Kind.USER_SITE_COPY if host.real(folder) == host.real(host.user_site) else Kind.OTHER_COPY
     return Clue(kind, text, versions[1], joined(survey.need(torch_dists)))
 
 
-def other_copies(survey: Survey) -> List[Clue]:
-    host, copies, dists = survey.host, survey.need(locate_torch).copies, survey.need(torch_dists)
-    if len(copies) != 1:
-        return [hidden_copy(survey, *copies[:2])] if copies else []
-    recorded = [name_and_version(host, dist)[1] for dist in dists]
-    version = version_on_disk(host, copies[0]) or "of unknown version"
+def pip_over_conda(survey: Survey, copy: str, version: str) -> List[Clue]:
+    host = survey.host
     conda_version = find(r"\A\S+ (\S+)", survey.need(conda_records).get("pytorch"))
-    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in dists)
-    if conda_version and by_pip and copies[0].startswith(host.prefix):
-        text = f"pip and conda (pytorch {conda_version}) both installed torch, and the files of {version} win"
-        return [Clue("pip-over-conda", text)]
+    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in survey.need(torch_dists))
+    if not (conda_version and by_pip and copy.startswith(host.prefix)):
+        return []
+    text = f"pip and conda (pytorch {conda_version}) both installed torch, and the files of {version} win"
+    return [Clue(Kind.PIP_OVER_CONDA, text)]
+
+
+def stale_records(survey: Survey, version: str) -> List[Clue]:
+    dists = survey.need(torch_dists)
+    recorded = [name_and_version(survey.host, dist)[1] for dist in dists]
     if len(set(recorded)) > 1 and numbers(recorded[0]) != numbers(version):
-        return [Clue("other-copy", f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
+        return [Clue(Kind.OTHER_COPY, f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
     stale = [dist for dist, its_version in zip(dists, recorded) if its_version != recorded[0]]
-    return [Clue("stale-record", f"torch {version} wins over {os.path.basename(dist)}", dist) for dist in stale]
+    return [Clue(Kind.STALE_RECORD, f"torch {version} wins over {file_name(dist)}", dist) for dist in stale]
+
+
+def other_copies(survey: Survey) -> List[Clue]:
+    copies = survey.need(locate_torch).copies
+    if not copies:
+        return []
+    if len(copies) > 1:
+        return [hidden_copy(survey, *copies[:2])]
+    version = version_on_disk(survey.host, copies[0]) or "of unknown version"
+    return pip_over_conda(survey, copies[0], version) or stale_records(survey, version)
 
 
 def foreign_libraries(survey: Survey) -> List[str]:
     """The GPU libraries that the child loaded from somewhere other than their wheels."""
-    libraries = [library for library in survey.need(shipped_libraries) if library.name.startswith("nvidia")]
-    own = {os.path.basename(library.name): library.path for library in libraries}
-    mapped = [path for path in survey.need(ask_child).value("mapped") or [] if os.path.basename(path) in own]
-    return [path for path in mapped if path != survey.host.real(own[os.path.basename(path)])]
+    own = {file_name(one.name): one.path for one in survey.need(shipped_libraries) if one.name.startswith("nvidia")}
+    mapped = [path for path in survey.need(ask_child).value(Stage.MAPPED) or [] if file_name(path) in own]
+    return [path for path in mapped if path != survey.host.real(own[file_name(path)])]
+
+
+def shadow_clues(survey: Survey) -> List[Clue]:
+    shadow = survey.need(locate_torch).shadow
+    return [Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow)] if shadow else []
+
+
+def install_clues(survey: Survey) -> List[Clue]:
+    survey.need(shipped_libraries)  # read while torch imports
+    answers = survey.need(ask_child)
+    lost = package_key(said(answers.error(Stage.IMPORT), "lost module").get("module", ""))
+    unmet = [clue for clue in survey.need(dependencies)[1] if clue.kind == Kind.PIN or clue.detail == lost]
+    overrides = loader_overrides(survey)
+    error = joined(failure.text for failure in answers.harm())
+    if overrides or answers.timed_out:
+        error = ""
+    return shadow_clues(survey) + other_copies(survey) + unmet + damaged_files(survey, error, bool(unmet)) + overrides
+
+
+def sound_install(survey: Survey) -> str:
+    """It claims only what was checked."""
+    if not survey.need(locate_torch).copies:
+        return "N/A"
+    installer = first(installer_of(survey.host, dist) for dist in survey.need(torch_dists)[:1])
+    state = f"one copy, by {installer}" if installer else "one copy"
+    if survey.need(shipped_libraries) and installer in FAITHFUL_INSTALLERS:
+        state += "; pins met, files intact"
+    return state
 
 
 @probe("torch_install")
 def probe_install(survey: Survey) -> Facts:
-    host, place, libraries = survey.host, survey.need(locate_torch), survey.need(shipped_libraries)
-    answers = survey.need(ask_child)
-    lost_module = package_key(find(r"No module named '(\w+)'", answers.error("import")))
-    unmet = [clue for clue in survey.need(dependencies)[1] if clue.kind == "pin" or clue.detail == lost_module]
-    shipped = {os.path.basename(library.name) for library in libraries}
-    shipped.update(name for copy in place.copies[:1] for name in host.listdir(os.path.join(copy, "lib")))
-    overrides = loader_overrides(survey, shipped)
-    error = "" if overrides or answers.timed_out else joined(map(answers.error, answers.failures()))
-    clues = [Clue("shadow", f"{place.shadow} is imported in place of PyTorch", place.shadow)] if place.shadow else []
-    clues += other_copies(survey) + unmet + damaged_files(survey, error, bool(unmet)) + overrides
-    if clues or not place.copies:
-        state = some([clue.text for clue in clues]) or "N/A"
-    else:
-        installer = joined(installer_of(host, dist) for dist in survey.need(torch_dists)[:1])
-        state = "one copy" + (installer and f", by {installer}")
-        state += "; pins met, files intact" if libraries and installer in FAITHFUL_INSTALLERS else ""
-    foreign = some(foreign_libraries(survey), 1, " ")
-    return {"torch_install": joined([state, foreign and f"loaded from elsewhere: {foreign}"], "; "), "clues": clues}
+    clues = install_clues(survey)
+    state = some([clue.text for clue in clues]) or sound_install(survey)
+    foreign = foreign_libraries(survey)
+    if foreign:
+        state += f"; loaded from elsewhere: {some(foreign, 1, ' ')}"
+    return {"torch_install": state, "clues": clues}
 
 
 # ---- Probes of extensions: compiled packages that must fit torch
-
-CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's need FFmpeg
-    "torchvision": ("_C_stable", "_C"),
-    "torchaudio": ("lib/libtorchaudio", "_torchaudio"),
-    "torchtext": ("lib/libtorchtext", "_torchtext"),
-    "xformers": ("_C",),
-    "flash_attn": ("../flash_attn_2_cuda", "../flash_attn_cuda"),
-    "vllm": ("_C", "_C_stable_libtorch"),
-    "detectron2": ("_C",),
-    "mmcv": ("_ext",),
-    "pytorch3d": ("_C",),
-}
 
 
 def module_location(survey: Survey, name: str) -> str:
@@ -1765,16 +2711,15 @@ def module_location(survey: Survey, name: str) -> str:
     location = find_module(host, name, folders) or host.hooked_module(name)
     if location or not is_asked:
         return location
-    # A namespace package is a bare folder.
-    return next((os.path.join(folder, name) for folder in folders if name in host.entries(folder)), "")
+    return first(host.join(folder, name) for folder in folders if name in host.entries(folder))  # a namespace package
 
 
 def core_library(host: Host, location: str, stems: Sequence[str]) -> str:
-    for folder, stem in (os.path.split(os.path.normpath(os.path.join(location, stem))) for stem in stems):
-        for suffix in (*importlib.machinery.EXTENSION_SUFFIXES, ".so"):
-            if host.exists(folder, stem + suffix):
-                return os.path.join(folder, stem + suffix)
-    return ""
+    suffixes = (*importlib.machinery.EXTENSION_SUFFIXES, ".so")
+    paths = (
+        host.paths.normpath(host.join(location, stem + suffix)) for stem, suffix in itertools.product(stems, suffixes)
+    )
+    return first(path for path in paths if host.exists(path))
 
 
 def core_libraries(survey: Survey) -> Dict[str, str]:
@@ -1784,36 +2729,12 @@ def core_libraries(survey: Survey) -> Dict[str, str]:
     return {name: library for name, library in found.items() if library or name in COMPANIONS}
 
 
-def fatbin_archs(file: BinaryIO) -> Set[str]:
-    """The GPU code in a library's .nv_fatbin section, from the headers of its containers and their entries."""
-    archs = set()
-    with contextlib.suppress(ValueError, EOFError, struct.error):
-        position, size = elf_sections(file).get(b".nv_fatbin", (0, 0))
-        section_end, container_end = min(position + size, file.seek(0, os.SEEK_END)), position
-        while position < section_end:
-            file.seek(position)
-            if position >= container_end:
-                magic, header, payload = struct.unpack("<I2xHQ", file.read(16))
-                if magic != 0xBA55ED50 or header < 16:
-                    break
-                position, container_end = position + header, position + header + payload
-                continue
-            kind, header, payload, arch, flags = struct.unpack("<H2xIQ12xI8xQ", file.read(48))
-            if header < 48:
-                break
-            if kind in (1, 2):
-                suffix = "a" if flags & 0x100000 else "f" if flags & 0x200000 else ""
-                archs.add(f"{'compute' if kind == 1 else 'sm'}_{arch}{suffix}")
-            position += header + payload
-    return archs
-
-
 def compiled_files(host: Host, path: str, depth: int = 5) -> Iterator[str]:
     if re.search(r"\.so(\.\d+){0,4}$", path):
         yield path
-    elif depth and os.path.basename(path) not in ("__pycache__", "include") and not path.endswith(".py"):
+    elif depth and file_name(path) not in ("__pycache__", "include") and not path.endswith(".py"):
         for name in host.listdir(path):
-            yield from compiled_files(host, os.path.join(path, name), depth - 1)
+            yield from compiled_files(host, host.join(path, name), depth - 1)
 
 
 def gpu_archs(host: Host, paths: Iterable[str]) -> str:
@@ -1824,49 +2745,98 @@ def gpu_archs(host: Host, paths: Iterable[str]) -> str:
     return " ".join(sorted(archs, key=lambda arch: (arch[0] == "c", numbers(arch.partition("_")[2]), arch)))
 
 
-def load_outcome(survey: Survey, name: str) -> Tuple[str, str]:
-    """The status and the error of its core library's loading and, with --package, of its import."""
-    steps = [(survey.need(ask_child, name), "package")] if name in survey.options.package else []
-    if name in survey.need(core_libraries):
-        steps.append((survey.need(ask_child), f"load {name}"))
-    errors = [answers.error(stage) for answers, stage in steps if answers.error(stage)]
-    if errors:
-        return "does not load", errors[-1]  # the loader's own words, if there are any
-    if not steps:
-        return "no compiled library found", ""
-    answers, stage = steps[0]
-    return "loads" if stage in answers.replies else f"not loaded ({answers.reason})", ""
+def extension_failures(survey: Survey, name: str) -> List[Failure]:
+    """Those of its import, with --package, and of its core library's loading."""
+    failures = [failure for failure in survey.need(ask_child).failures() if failure.subject == name]
+    if name in survey.options.package:
+        imports = [one for one in survey.need(ask_child, name).failures() if one.stage == Stage.PACKAGE]
+        failures += [failure._replace(subject=name) for failure in imports]
+    return failures[:1]  # the loader's own words, if there are any
+
+
+def load_status(survey: Survey, name: str) -> str:
+    if extension_failures(survey, name):
+        return Status.FAILS
+    if name in survey.options.package:
+        answers, stage = survey.need(ask_child, name), Stage.PACKAGE
+    elif name in survey.need(core_libraries):
+        answers, stage = survey.need(ask_child), f"{Stage.LOAD} {name}"
+    else:
+        return "no compiled library found"
+    return Status.LOADS if stage in answers.replies else f"not loaded ({answers.reason})"
+
+
+def extension_dists(survey: Survey, name: str, location: str) -> List[str]:
+    host = survey.host
+    is_local = host.parent(location) == host.cwd and host.cwd not in host.path
+    return [] if is_local else survey.need(distributions).get(package_key(name.split(".")[0]), [])
+
+
+def extension_version(survey: Survey, name: str, location: str) -> str:
+    versions = [version_on_disk(survey.host, location)]
+    versions += [name_and_version(survey.host, dist)[1] for dist in extension_dists(survey, name, location)]
+    if name in survey.options.package:
+        versions.insert(0, survey.need(ask_child, name).value(Stage.PACKAGE))
+    return one_line(first(versions), 100)
+
+
+def torch_bound(host: Host, dists: Sequence[str]) -> str:
+    if len(dists) != 1:  # of two records, one is stale
+        return ""
+    return joined(one.spec for one in requirements(host, dists[0]) if one.name == "torch")
 
 
 def examine_extension(survey: Survey, name: str) -> Extension:
-    host, is_asked, top = survey.host, name in survey.options.package, name.split(".")[0]
-    location = survey.need(module_location, top)
+    host, is_asked = survey.host, name in survey.options.package
+    location = survey.need(module_location, name.split(".")[0])
     if not location:
-        return Extension(name, status="not found")
-    files = [survey.need(core_libraries).get(name, ""), *(compiled_files(host, location) if is_asked else [])]
-    archs, (status, error) = gpu_archs(host, files), load_outcome(survey, name)
-    is_local = os.path.dirname(location) == host.cwd and host.cwd not in host.path
-    dists = [] if is_local else survey.need(distributions).get(package_key(top), [])
-    version = survey.need(ask_child, name).value("package") if is_asked else ""
-    version = version or version_on_disk(host, location)
-    version = version or joined(name_and_version(host, dist)[1] for dist in dists[:1])
-    needs = requirements(host, dists[0]) if len(dists) == 1 else []  # of two records, one is stale
-    requires = joined(one.spec for one in needs if one.name == "torch")
-    return Extension(name, one_line(version, 100), requires, archs, status, error, location if is_asked else "")
+        return Extension(name, status=Status.ABSENT)
+    files = [survey.need(core_libraries).get(name, "")]
+    if is_asked:
+        files += compiled_files(host, location)
+    return Extension(
+        name=name,
+        archs=gpu_archs(host, files),
+        version=extension_version(survey, name, location),
+        requires=torch_bound(host, extension_dists(survey, name, location)),
+        status=load_status(survey, name),
+        error=first(failure.text for failure in extension_failures(survey, name)),
+        location=location if is_asked else "",
+    )
+
+
+def extension_text(one: Extension) -> str:
+    status = f"{one.status} ({one.error})" if one.error else one.status
+    return joined([f"{one.name} {one.version}".strip(), status, one.archs, one.location])
 
 
 @probe("extensions extension_records")
 def probe_extensions(survey: Survey) -> Facts:
     asked = survey.options.package
-    names = dict.fromkeys([*(name for name in CORE_LIBRARIES if survey.need(module_location, name)), *asked])
-    tasks = [Task(examine_extension, survey, name).start() for name in names]
-    records, entries, details = tuple(task.result() for task in tasks), [], []
-    for one in records:
-        status = one.status + (one.error and f" ({one.error})")
-        entries.append(joined([f"{one.name} {one.version}".strip(), status, one.archs, one.location]))
-        if one.name in asked and one.error:
-            details.append((f"Traceback of import {one.name}", survey.need(ask_child, one.name).trace("package")))
-    return {"extensions": "; ".join(entries) or "N/A", "extension_records": records, "details": details}
+    known = [name for name in CORE_LIBRARIES if survey.need(module_location, name)]
+    tasks = [Task(examine_extension, survey, name).start() for name in unique([*known, *asked])]
+    records = tuple(task.result() for task in tasks)
+    failures, details = [], []
+    for name in (one.name for one in records if one.error):
+        failures += extension_failures(survey, name)
+        if name in asked:
+            details.append((f"Traceback of import {name}", survey.need(ask_child, name).trace(Stage.PACKAGE)))
+    text = "; ".join(map(extension_text, records)) or "N/A"
+    return {"extensions": text, "extension_records": records, "failures": failures, "details": details}
+
+
+PADDLE_BACKENDS = {"ROCm": "rocm_version hip_version", "CUDA": "cuda_version", "XPU": "xpu_version xpu_xre_version"}
+
+
+def paddle_backend_name(survey: Survey, values: Mapping[str, Optional[str]]) -> str:
+    if "paddle" in survey.options.package and survey.need(ask_child, "paddle").value(Stage.PADDLE):
+        return str(survey.need(ask_child, "paddle").value(Stage.PADDLE))
+    for backend, keys in PADDLE_BACKENDS.items():
+        if first(map(values.get, keys.split())):
+            return backend
+    # The file has no word on some backends; their wheels are named paddlepaddle-dcu and the like.
+    is_special = any(key.startswith("paddlepaddle-") for key in survey.need(distributions))
+    return "CPU" if values and not is_special else "backend unknown (try --package paddle)"
 
 
 def paddle_build(survey: Survey) -> str:
@@ -1874,16 +2844,12 @@ def paddle_build(survey: Survey) -> str:
     if not location:
         return "N/A"
     values = {name: value for name, value in version_file(survey.host, location).items() if value not in ("False", "0")}
-    backends = {"ROCm": "rocm_version hip_version", "CUDA": "cuda_version", "XPU": "xpu_version xpu_xre_version"}
-    versions = {name: next(filter(None, map(values.get, keys.split())), "") for name, keys in backends.items()}
-    # The file has no word on some backends; their wheels are named paddlepaddle-dcu and the like.
-    is_plain = values and not any(key.startswith("paddlepaddle-") for key in survey.need(distributions))
-    backend = next((name for name in versions if versions[name]), "CPU" if is_plain else "")
-    if "paddle" in survey.options.package:
-        backend = survey.need(ask_child, "paddle").value("paddle") or backend
-    cudnn = values.get("cudnn_version") if backend == "CUDA" else ""
-    built_for = joined([backend, versions.get(backend)], " ") or "backend unknown (try --package paddle)"
-    return joined([values.get("full_version") or "version unknown", built_for, cudnn and f"cuDNN {cudnn}"])
+    backend = paddle_backend_name(survey, values)
+    its_version = first(map(values.get, PADDLE_BACKENDS.get(backend, "").split()))
+    parts = [values.get("full_version") or "version unknown", joined([backend, its_version], " ")]
+    if backend == "CUDA" and values.get("cudnn_version"):
+        parts.append(f"cuDNN {values['cudnn_version']}")
+    return joined(parts)
 
 
 @probe("paddle")
@@ -1891,10 +2857,12 @@ def probe_paddle(survey: Survey) -> Facts:
     return {"paddle": survey.need(paddle_build)}
 
 
-# ---- Probes of GPUs, their drivers and their toolkits
+# ---- Probes of NVIDIA's GPUs and driver
 
 SMI_FIELDS = ["index", "name", "uuid", "driver_version", "memory.total", "compute_cap"]
-KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
+NO_DEVICES = "nvidia-smi: No devices were found"
+PCI_DEVICES = "/sys/bus/pci/devices"
+PCI_NVIDIA = "0x10de"
 
 
 class Nvidia(NamedTuple):
@@ -1907,8 +2875,8 @@ class Nvidia(NamedTuple):
 
 
 def nvidia_smi(host: Host, *arguments: str) -> Result:
-    system = os.path.join(host.environ.get("SYSTEMROOT", ""), "System32")
-    legacy = os.path.join(host.environ.get("PROGRAMFILES", ""), "NVIDIA Corporation", "NVSMI")
+    system = host.join(host.environ.get("SYSTEMROOT", ""), "System32")
+    legacy = host.join(host.environ.get("PROGRAMFILES", ""), "NVIDIA Corporation", "NVSMI")
     return host.tool("nvidia-smi", *arguments, folders=["/usr/lib/wsl/lib", system, legacy])
 
 
@@ -1929,11 +2897,14 @@ def parse_smi_list(text: str) -> List[Gpu]:
 
 def parse_smi_table(text: str, fields: Sequence[str]) -> List[Dict[str, str]]:
     """Rows of --query-gpu, less the cells such as [N/A] and the lines that are errors."""
-    rows = [[cell.strip() for cell in line.split(",")] for line in text.splitlines()]
+    rows = [list(map(str.strip, line.split(","))) for line in text.splitlines()]
     if rows and "name" in rows[0]:
         fields = [cell.partition(" [")[0] for cell in rows.pop(0)]
-    whole = (row for row in rows if len(row) == len(fields))
-    return [{field: cell for field, cell in zip(fields, row) if not cell.startswith(("[", "N/A"))} for row in whole]
+    return [known_cells(zip(fields, row)) for row in rows if len(row) == len(fields)]
+
+
+def known_cells(cells: Iterable[Tuple[str, str]]) -> Dict[str, str]:
+    return {field: cell for field, cell in cells if not cell.startswith(("[", "N/A"))}
 
 
 def query_smi(host: Host) -> List[Dict[str, str]]:
@@ -1952,60 +2923,107 @@ def smi_gpu(position: int, row: Dict[str, str]) -> Gpu:
     return Gpu("NVIDIA", index, one_line(row.get("name", ""), 100), arch, size_text(mib[0] * MIB) if mib else "")
 
 
-def nvidia_pci_devices(host: Host) -> Optional[List[str]]:
-    """Their ids, less those set aside for a virtual machine. None if the bus cannot be seen."""
-    folders = [f"/sys/bus/pci/devices/{name}" for name in host.listdir("/sys/bus/pci/devices")]
-    ours = [one for one in folders if host.read(f"{one}/vendor").strip() == "0x10de"]
-    gpus = [one for one in ours if host.read(f"{one}/class")[:4] == "0x03" and "vfio" not in host.read(f"{one}/uevent")]
-    return [host.read(f"{one}/device").strip()[2:] for one in gpus] if folders else None
+def pci_gpus(host: Host, vendor: str) -> List[str]:
+    """The folders of that vendor's GPUs, less those set aside for a virtual machine."""
+    gpus = []
+    for folder in (f"{PCI_DEVICES}/{name}" for name in host.listdir(PCI_DEVICES)):
+        if host.read(f"{folder}/vendor").strip() != vendor:
+            continue
+        if host.read(f"{folder}/class").startswith("0x03") and "vfio" not in host.read(f"{folder}/uevent"):
+            gpus.append(folder)
+    return gpus
 
 
-def nvidia_gpus_in_files(host: Host, place: str) -> List[Gpu]:
+def pci_id(host: Host, folder: str) -> str:
+    return host.read(f"{folder}/device").strip()[len("0x") :]
+
+
+def nvidia_nodes(host: Host) -> List[str]:
+    return unique(find(r"\Anvidia(\d+)\Z", name) for name in host.listdir("/dev"))
+
+
+def nvidia_names_in_files(host: Host, place: str) -> List[str]:
     """A container sees its host's /proc and PCI bus, so there only a device node counts."""
-    nodes = [name[6:] for name in host.listdir("/dev") if re.fullmatch(r"nvidia\d+", name)]
-    folder = "/proc/driver/nvidia/gpus"
+    nodes, folder = nvidia_nodes(host), "/proc/driver/nvidia/gpus"
     listed = [key_values(host.read(f"{folder}/{bus}/information")) for bus in host.listdir(folder)]
-    names = [one.get("Model", "") for one in listed if one.get("Device Minor") in nodes or "container" not in place]
-    if not names and not place:
-        names = [f"NVIDIA device {device}" for device in nvidia_pci_devices(host) or []]
-    if not names and "Jetson" in place and (host.exists("/dev/nvgpu") or host.exists("/dev/nvhost-gpu")):
-        names = ["Jetson GPU"]
-    names = [name.replace("Unknown", "") for name in names] or ["" for _ in nodes]
-    return [Gpu("NVIDIA", str(index), one_line(name)) for index, name in enumerate(names)]
+    if "container" in place:
+        listed = [one for one in listed if one.get("Device Minor") in nodes]
+    if listed:
+        return [one.get("Model", "").replace("Unknown", "") for one in listed]
+    return nvidia_names_on_bus(host, place) or [""] * len(nodes)
+
+
+def nvidia_names_on_bus(host: Host, place: str) -> List[str]:
+    if not place:
+        return [f"NVIDIA device {pci_id(host, folder)}" for folder in pci_gpus(host, PCI_NVIDIA)]
+    if "Jetson" in place and (host.exists("/dev/nvgpu") or host.exists("/dev/nvhost-gpu")):
+        return ["Jetson GPU"]
+    return []
 
 
 def smi_fault(result: Result) -> str:
     """nvidia-smi prints its errors on stdout, among the GPUs that did answer, and does not always fail."""
-    errors = re.findall(r"^(?:Unable to|Failed to|NVIDIA-SMI has failed).*", result.out + "\n" + result.err, re.M)
+    errors = [line for line in f"{result.out}\n{result.err}".splitlines() if said(line, "nvidia-smi fails")]
     if errors:
         return "nvidia-smi: " + one_line(" ".join(errors[:3]), 300)
     return result.complaint("nvidia-smi") if result.at_fault else ""
 
 
-def nvidia_state(survey: Survey) -> Nvidia:
-    host, place = survey.host, survey.need(surroundings)
+def fallback_driver(host: Host, rows: Sequence[Mapping[str, str]]) -> str:
+    texts = [row.get("driver_version") for row in rows]
+    texts.append(host.read("/sys/module/nvidia/version"))
+    texts.append(find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version")))
+    return find(r"(?<!\S)(\d{3}\.[\d.]+)", joined(texts, " "))
+
+
+def ask_nvidia_smi(host: Host) -> Nvidia:
     banner_task, rows_task = Task(nvidia_smi, host).start(), Task(query_smi, host).start()
     listing, banner, rows = nvidia_smi(host, "-L"), banner_task.result(), rows_task.result()
     driver, ceiling = parse_smi_banner(banner.out)
-    fallbacks = [row.get("driver_version") for row in rows] + [host.read("/sys/module/nvidia/version")]
-    fallbacks.append(find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version")))
-    driver = driver or find(r"(?<!\S)(\d{3}\.[\d.]+)", joined(fallbacks, " "))
-    if (listing.out + listing.err).strip().rstrip(".") in ("No devices were found", "No devices found"):
-        return Nvidia([], [], driver, ceiling, "nvidia-smi: No devices were found", "")  # a job that was given no GPU
+    driver = driver or fallback_driver(host, rows)
+    if said((listing.out + listing.err).strip(), "no devices"):
+        return Nvidia([], [], driver, ceiling, NO_DEVICES, "")
     gpus = merge_gpus(parse_smi_list(listing.out), [smi_gpu(*numbered) for numbered in enumerate(rows)])
-    gpus = gpus or nvidia_gpus_in_files(host, place)
-    uuids = re.findall(r"\(UUID: ([^\s()]+)", listing.out) or [row["uuid"] for row in rows if "uuid" in row]
+    uuids = re.findall(r"\(UUID: ([^\s()]+)", listing.out) or unique(row.get("uuid", "") for row in rows)
     fault = smi_fault(listing) or smi_fault(banner)
-    reason = fault or (listing.complaint("nvidia-smi") if listing.problem else "nvidia-smi does not say")
-    if not place and gpus and not driver and listing.problem == "not found":
-        fault = "an NVIDIA GPU is present, but its driver is not loaded"
-    elif not place and not gpus and fault and nvidia_pci_devices(host) == []:
-        fault = ""  # the tool came with the machine's image: the bus shows that there is no GPU
-    return Nvidia(gpus, uuids, driver, ceiling, reason, fault)
+    complaint = listing.complaint("nvidia-smi") if listing.problem else "nvidia-smi does not say"
+    return Nvidia(gpus, uuids, driver, ceiling, fault or complaint, fault)
 
 
-def gfx_name(major: int, minor: int, step: int) -> str:
-    return f"gfx{major}{minor:x}{step:x}"
+def nvidia_state(survey: Survey) -> Nvidia:
+    host, place = survey.host, survey.need(surroundings)
+    nvidia = ask_nvidia_smi(host)
+    if not nvidia.gpus and nvidia.reason != NO_DEVICES:
+        names = nvidia_names_in_files(host, place)
+        nvidia = nvidia._replace(gpus=[Gpu("NVIDIA", str(index), one_line(name)) for index, name in enumerate(names)])
+    return nvidia if place else nvidia._replace(fault=fault_on_bare_metal(host, nvidia))
+
+
+def fault_on_bare_metal(host: Host, nvidia: Nvidia) -> str:
+    """Here the PCI bus is this machine's own, and settles whether there is a GPU."""
+    if nvidia.gpus and not nvidia.driver and nvidia.reason == "nvidia-smi not found":
+        return "an NVIDIA GPU is present, but its driver is not loaded"
+    if not nvidia.gpus and host.listdir(PCI_DEVICES):
+        return ""  # the tool came with the machine's image
+    return nvidia.fault
+
+
+@probe("nvidia_driver_version driver_cuda_version")
+def probe_nvidia_driver(survey: Survey) -> Facts:
+    nvidia, unknown = survey.need(nvidia_state), Missing(survey.need(nvidia_state).reason)
+    facts: Facts = {"nvidia_driver_version": nvidia.driver or unknown, "driver_cuda_version": "N/A"}
+    if nvidia.ceiling or nvidia.driver or nvidia.fault:
+        facts["driver_cuda_version"] = nvidia.ceiling or unknown
+    if nvidia.fault:
+        facts["clues"] = [Clue(Kind.DRIVER, nvidia.fault)]
+    elif nvidia.gpus and survey.options.verbose:
+        facts["details"] = [("GPU topology", nvidia_smi(survey.host, "topo", "-m").out)]
+    return facts
+
+
+# ---- Probes of AMD's, Intel's and Apple's GPUs
+
+KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
 
 
 def parse_rocminfo(text: str) -> List[Gpu]:
@@ -2025,23 +3043,41 @@ def kfd_gpus(host: Host, place: str) -> List[Gpu]:
     for node in sorted(host.listdir(KFD_NODES), key=numbers):
         text = "\n".join(host.read(f"{KFD_NODES}/{node}/{name}") for name in ("properties", "mem_banks/0/properties"))
         values = collections.Counter({key: int(value) for key, value in re.findall(r"^(\w+) (\d{1,20})$", text, re.M)})
-        render, target = f"renderD{values['drm_render_minor']}", values["gfx_target_version"]
-        is_reachable = "container" not in place or (host.exists("/dev/kfd") and host.exists("/dev/dri", render))
-        if values["simd_count"] and is_reachable:
+        render = f"renderD{values['drm_render_minor']}"
+        is_passed_in = host.exists("/dev/kfd") and host.exists("/dev/dri", render)
+        if values["simd_count"] and (is_passed_in or "container" not in place):
             name = one_line(host.read(f"/sys/class/drm/{render}/device/product_name"))
-            arch = gfx_name(target // 10000 % 100, target // 100 % 100, target % 100) if target else ""
-            memory = size_text(values["size_in_bytes"]) if values["size_in_bytes"] else ""
-            notes = "integrated" if values["cpu_cores_count"] and not target else ""
-            gpus.append(Gpu("AMD", str(len(gpus)), name, arch, memory, notes))
+            gpus.append(kfd_gpu(Gpu("AMD", str(len(gpus)), name), values))
     return gpus
 
 
+def kfd_gpu(gpu: Gpu, values: Mapping[str, int]) -> Gpu:
+    target = values["gfx_target_version"]  # 90010 is gfx90a
+    if target:
+        gpu = gpu._replace(arch=gfx_name(target // 10000 % 100, target // 100 % 100, target % 100))
+    elif values["cpu_cores_count"]:
+        gpu = gpu._replace(notes="integrated")
+    if values["size_in_bytes"]:
+        gpu = gpu._replace(memory=size_text(values["size_in_bytes"]))
+    return gpu
+
+
 def rocminfo_output(survey: Survey) -> str:
-    return survey.host.tool("rocminfo", folders=[os.path.join(survey.need(rocm_root)[0], "bin")]).out
+    return survey.host.tool("rocminfo", folders=[survey.host.join(survey.need(rocm_root)[0], "bin")]).out
 
 
 def amd_gpus(survey: Survey) -> List[Gpu]:
     return merge_gpus(parse_rocminfo(survey.need(rocminfo_output)), kfd_gpus(survey.host, survey.need(surroundings)))
+
+
+@probe("amdgpu_driver_version")
+def probe_amd_driver(survey: Survey) -> Facts:
+    host = survey.host
+    version = host.read("/sys/module/amdgpu/version").strip()
+    version = version or find(r"ROCk module version (\S+) is loaded", survey.need(rocminfo_output))
+    if not version and host.exists("/sys/module/amdgpu"):
+        version = f"that of kernel {host.kernel}"
+    return {"amdgpu_driver_version": version or (Missing("no amdgpu module") if survey.need(amd_gpus) else "N/A")}
 
 
 def parse_displays(text: str) -> List[Gpu]:
@@ -2061,28 +3097,41 @@ def other_gpus(survey: Survey) -> List[Gpu]:
     return [Gpu("Intel", str(index), one_line(name, 100)) for index, name in enumerate(names)]
 
 
-def torch_devices(survey: Survey, backend: str, vendor: str) -> List[Gpu]:
-    gpus = []
-    for index, device in enumerate(survey.need(ask_child).value(f"{backend}.get_device_properties()") or []):
-        arch = f"sm_{device['major']}{device['minor']}" if vendor == "NVIDIA" else str(device["gcnArchName"])
-        arch = find(r"\A(sm_\d+|gfx\S+)", arch)
-        memory = size_text(device["total_memory"]) if isinstance(device["total_memory"], int) else ""
-        notes = f"driver {device['driver_version']}" if device["driver_version"] else ""
-        gpus.append(Gpu(vendor, str(index), one_line(device["name"] or "", 100), arch, memory, notes))
-    return gpus
+# ---- Probes of all GPUs together, and of what torch makes of them
+
+
+def torch_device(vendor: str, index: int, device: Mapping[str, Any]) -> Gpu:
+    arch = f"sm_{device['major']}{device['minor']}" if vendor == "NVIDIA" else str(device["gcnArchName"])
+    gpu = Gpu(vendor, str(index), one_line(device["name"] or "", 100), find(r"\A(sm_\d+|gfx\S+)", arch))
+    if isinstance(device["total_memory"], int):
+        gpu = gpu._replace(memory=size_text(device["total_memory"]))
+    if device["driver_version"]:
+        gpu = gpu._replace(notes=f"driver {device['driver_version']}")
+    return gpu
+
+
+def torch_devices(survey: Survey, stage: str, vendor: str) -> List[Gpu]:
+    devices = survey.need(ask_child).value(stage) or []
+    return [torch_device(vendor, index, device) for index, device in enumerate(devices)]
 
 
 def merge_gpus(preferred: List[Gpu], other: List[Gpu]) -> List[Gpu]:
     """The longer list, since a mask may shorten either, with its gaps filled from the same GPU in the other."""
     longer, shorter = (other, preferred) if len(other) > len(preferred) else (preferred, other)
-    by_model = {key: gpu for gpu in shorter for key in (gpu.name, gpu.arch.split(":")[0]) if key}
-    merged = []
-    for position, gpu in enumerate(longer):
-        twin = shorter[position] if len(shorter) == len(longer) else Gpu()
-        if not gpu.name or twin.name != gpu.name:  # the two may count in different orders
-            twin = by_model.get(gpu.name or gpu.arch, twin)
-        merged.append(Gpu(*(mine or theirs for mine, theirs in zip(gpu, twin))))
-    return merged
+    in_place = shorter if len(shorter) == len(longer) else [Gpu()] * len(longer)
+    twins = [twin_of(gpu, neighbour, shorter) for gpu, neighbour in zip(longer, in_place)]
+    return [Gpu(*map(first, zip(gpu, twin))) for gpu, twin in zip(longer, twins)]
+
+
+def twin_of(gpu: Gpu, in_same_place: Gpu, candidates: Sequence[Gpu]) -> Gpu:
+    """Two lists may count in different orders, so the model decides before the place does."""
+    if gpu.name and gpu.name == in_same_place.name:
+        return in_same_place
+    model = gpu.name or gpu.arch
+    for candidate in reversed(candidates):
+        if model and model in (candidate.name, candidate.arch.split(":")[0]):
+            return candidate
+    return in_same_place
 
 
 def describe_gpus(gpus: Sequence[Gpu], named_vendor: str) -> str:
@@ -2108,35 +3157,12 @@ def gpu_models(gpus: Sequence[Gpu], with_target: bool) -> str:
     return "\n".join(lines)
 
 
-def leading_indices(entries: Iterable[str], count: int) -> List[Version]:
-    """A mask ends at its first entry that is not the index of a GPU."""
-    return list(itertools.takewhile(lambda index: index and index[0] < count, map(numbers, entries)))
-
-
-def mask_clues(variables: Mapping[str, str], vendor: str, count: int, uuids: Sequence[str] = ()) -> List[Clue]:
-    """The mask that hides every GPU, if one does."""
-    names = ["CUDA_VISIBLE_DEVICES"]
-    if vendor == "AMD":
-        names = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in variables else names[0]]
-    for name in (name for name in names if name in variables and count):
-        entries = [entry.strip() for entry in variables[name].split(",")]
-        indices = leading_indices(entries, count)
-        if entries[0].startswith(("GPU-", "MIG-")):
-            hides = bool(uuids) and not any(uuid.startswith(entries[0]) or uuid in entries[0] for uuid in uuids)
-        else:
-            hides = not indices or (vendor == "NVIDIA" and len(set(indices)) < len(indices))
-        if hides:
-            return [Clue("mask", f"{name}='{variables[name]}' hides every GPU", name)]
-        count = min(count, len(entries))  # the next mask picks from what this one leaves
-    return []
-
-
 def access_clues(survey: Survey, vendor: str, count: int) -> List[Clue]:
     host = survey.host
     kfd = host.stat("/dev/kfd")
     if vendor == "AMD" and kfd and not host.is_usable("/dev/kfd"):
         group = find(rf"^([\w.-]+):[^:\n]*:{kfd.st_gid}:", host.read("/etc/group"))
-        return [Clue("kfd", "this user may not read and write /dev/kfd", group)]
+        return [Clue(Kind.LOCKED_NODE, "this user may not read and write /dev/kfd", group)]
     uuids = survey.need(nvidia_state).uuids if vendor == "NVIDIA" else []
     return mask_clues(host.environ, vendor, max(count, len(uuids)), uuids)
 
@@ -2145,63 +3171,60 @@ def torch_gpu_status(survey: Survey, count: int) -> Union[str, Missing]:
     answers, build = survey.need(ask_child), survey.need(torch_build)
     if not build.get("cuda") and not build.get("hip"):
         return ""
-    stages = ("cuda.is_available()", "cuda.get_device_properties()", "cuda.init()")
-    reasons = [*answers.warnings(stages[0]), *filter(None, map(answers.error, stages))]
-    if answers.value(stages[0]):
-        return answers.error(stages[1]) or f"ok, torch sees {count}"
-    if reasons:
-        return torch_reason(reasons[0])
-    return "torch sees no GPU, and gives no reason" if stages[0] in answers.replies else answers.absence(stages[0])
+    if answers.value(Stage.CUDA_AVAILABLE):
+        return answers.error(Stage.CUDA_DEVICES) or f"ok, torch sees {count}"
+    reason = first([*answers.warnings(Stage.CUDA_AVAILABLE), *map(answers.error, DRIVER_STAGES)])
+    if reason:
+        return torch_reason(reason)
+    if Stage.CUDA_AVAILABLE in answers.replies:
+        return "torch sees no GPU, and gives no reason"
+    return answers.absence(Stage.CUDA_AVAILABLE)
 
 
-def torch_reason(text: str) -> str:
-    """torch's words, less its stock advice."""
-    words = re.split(r"\.? (?:Please |\(Triggered internally)", one_line(text, 2000))[0]
-    words = re.sub(r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?", "", words)
-    return one_line(words)
+def with_remarks(status: Union[str, Missing], remarks: Iterable[str]) -> Union[str, Missing]:
+    text = joined(remarks, "; ")
+    if isinstance(status, Missing):
+        return text or status
+    return joined([status, text], "; ") or "N/A"
 
 
-@probe("nvidia_driver_version driver_cuda_version")
-def probe_nvidia_driver(survey: Survey) -> Facts:
-    nvidia = survey.need(nvidia_state)
-    wants_topology = survey.options.verbose and nvidia.gpus and not nvidia.fault
-    return {
-        "nvidia_driver_version": nvidia.driver or Missing(nvidia.reason),
-        "driver_cuda_version": nvidia.ceiling or (Missing(nvidia.reason) if nvidia.driver or nvidia.fault else "N/A"),
-        "clues": [Clue("driver", nvidia.fault)] if nvidia.fault else [],
-        "details": [("GPU topology", nvidia_smi(survey.host, "topo", "-m").out)] if wants_topology else [],
-    }
+def gpus_by_cuda(survey: Survey) -> List[Gpu]:
+    return torch_devices(survey, Stage.CUDA_DEVICES, "AMD" if survey.need(torch_build).get("hip") else "NVIDIA")
 
 
-@probe("amdgpu_driver_version")
-def probe_amd_driver(survey: Survey) -> Facts:
-    host = survey.host
-    version = host.read("/sys/module/amdgpu/version").strip()
-    version = version or find(r"ROCk module version (\S+) is loaded", survey.need(rocminfo_output))
-    if not version and host.exists("/sys/module/amdgpu"):
-        version = f"that of kernel {host.kernel}"
-    return {"amdgpu_driver_version": version or (Missing("no amdgpu module") if survey.need(amd_gpus) else "N/A")}
+def all_gpus(survey: Survey) -> List[Gpu]:
+    """The vendors' tools and torch each know a part."""
+    amd_task, others_task = survey.task(amd_gpus).start(), survey.task(other_gpus).start()
+    nvidia, amd, seen = survey.need(nvidia_state).gpus, amd_task.result(), gpus_by_cuda(survey)
+    if survey.need(torch_build).get("hip"):
+        amd = merge_gpus(seen, amd)
+    else:
+        nvidia = merge_gpus(nvidia, seen)
+    return nvidia + amd + merge_gpus(torch_devices(survey, Stage.XPU_DEVICES, "Intel"), others_task.result())
+
+
+def main_vendor(survey: Survey) -> str:
+    """Whose GPUs upstream's line lists."""
+    leading = first(gpu.vendor for gpu in survey.need(all_gpus))
+    return "AMD" if leading == "AMD" or survey.need(torch_build).get("hip") else "NVIDIA"
 
 
 @probe("nvidia_gpu_models gpu_details gpu_status gpus torch_gpus")
 def probe_gpus(survey: Survey) -> Facts:
-    amd_task, others_task = survey.task(amd_gpus).start(), survey.task(other_gpus).start()
-    nvidia = survey.need(nvidia_state)
-    is_rocm = bool(survey.need(torch_build).get("hip"))
-    seen = torch_devices(survey, "cuda", "AMD" if is_rocm else "NVIDIA")
-    gpus = merge_gpus(nvidia.gpus, [] if is_rocm else seen) + merge_gpus(seen if is_rocm else [], amd_task.result())
-    vendor = "AMD" if is_rocm or (gpus and gpus[0].vendor == "AMD") else "NVIDIA"
-    gpus += merge_gpus(torch_devices(survey, "xpu", "Intel"), others_task.result())
+    gpus, nvidia, seen, vendor = (
+        survey.need(all_gpus),
+        survey.need(nvidia_state),
+        gpus_by_cuda(survey),
+        main_vendor(survey),
+    )
     named = [gpu for gpu in gpus if gpu.vendor == vendor]
-    clues, status = access_clues(survey, vendor, len(named)), torch_gpu_status(survey, len(seen))
-    remarks = joined([*(clue.text for clue in clues if not seen), nvidia.fault], "; ")
-    if remarks:
-        status = joined([status, remarks], "; ") if isinstance(status, str) else remarks
-    models = gpu_models(named, with_target=all(gpu.arch for gpu in seen))
+    clues = access_clues(survey, vendor, len(named))
+    remarks = [] if seen else [clue.text for clue in clues]
+    absence = Missing("no AMD GPU found" if vendor == "AMD" else nvidia.reason)
     return {
-        "nvidia_gpu_models": models or Missing("no AMD GPU found" if is_rocm else nvidia.reason),
+        "nvidia_gpu_models": gpu_models(named, with_target=all(gpu.arch for gpu in seen)) or absence,
         "gpu_details": describe_gpus(gpus, vendor) or "N/A",
-        "gpu_status": status or "N/A",
+        "gpu_status": with_remarks(torch_gpu_status(survey, len(seen)), [*remarks, nvidia.fault]),
         "gpus": tuple(gpus),
         "torch_gpus": tuple(seen),
         "clues": clues,
@@ -2224,15 +3247,15 @@ def first_root(host: Host, variables: Sequence[str], guesses: Mapping[str, str])
 def cuda_root(survey: Survey) -> Tuple[str, str]:
     host, default = survey.host, "/usr/local/cuda"
     if host.platform == "win32":
-        parent = "C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA"
-        default = next((f"{parent}/{name}" for name in host.listdir(parent) if name.startswith("v")), "")
-    guesses = {"from nvcc on PATH": os.path.dirname(os.path.dirname(host.which("nvcc"))), "the default": default}
+        parent = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"
+        default = first(host.join(parent, name) for name in host.listdir(parent) if name.startswith("v"))
+    guesses = {"from nvcc on PATH": host.parent(host.which("nvcc"), 2), "the default": default}
     return first_root(host, ["CUDA_HOME", "CUDA_PATH"], guesses)
 
 
 def rocm_root(survey: Survey) -> Tuple[str, str]:
     host = survey.host
-    above_hipcc = os.path.dirname(os.path.dirname(host.real(host.which("hipcc"))))
+    above_hipcc = host.parent(host.real(host.which("hipcc")), 2)
     guesses = {
         "from the rocm-sdk-core wheel": find_module(host, "_rocm_sdk_core", host.path),
         "from hipcc on PATH": re.sub(r"[\\/]hip$", "", above_hipcc),
@@ -2249,10 +3272,14 @@ def header_version(text: str, prefix: str) -> str:
 def toolkit_home(survey: Survey, backend: str, root: Tuple[str, str], note: str) -> Union[str, Missing]:
     """As in torch, a toolkit applies to its own kind of build only. Without torch, any that is found is shown."""
     build, (path, how) = survey.need(torch_build), root
-    applies = build.get("hip" if backend == "ROCm" else "cuda") or backend in survey.need(paddle_build)
-    if path and (applies or not build):
-        return f"{path} ({joined([how, note if survey.host.exists(path) else 'does not exist'])})"
-    return Missing(f"no {backend} toolkit found") if applies else "N/A"
+    applies = build.get({"ROCm": "hip", "CUDA": "cuda"}[backend]) or backend in survey.need(paddle_build)
+    if not path:
+        return Missing(f"no {backend} toolkit found") if applies else "N/A"
+    if build and not applies:
+        return "N/A"
+    if not survey.host.exists(path):
+        note = "does not exist"
+    return f"{path} ({joined([how, note])})"
 
 
 @probe("cuda_runtime_version cuda_home")
@@ -2260,7 +3287,7 @@ def probe_cuda_toolkit(survey: Survey) -> Facts:
     host, (root, how) = survey.host, survey.need(cuda_root)
     version, note = tool_version(host, ["nvcc", "--version"], NVCC_RELEASE), ""
     if root and not how.endswith("on PATH"):  # extensions are compiled by the nvcc there, whatever PATH has
-        own = tool_version(host, [os.path.join(root, "bin", "nvcc"), "--version"], NVCC_RELEASE)
+        own = tool_version(host, [survey.host.join(root, "bin", "nvcc"), "--version"], NVCC_RELEASE)
         if isinstance(own, str) and not host.which("nvcc"):
             version = own
         elif own != version:
@@ -2277,7 +3304,7 @@ def probe_rocm_toolkit(survey: Survey) -> Facts:
     version = ""
     if root:
         files = (".info/version", "core/.info/version", ".info/version-rocm", ".info/version-dev")
-        version = find(r"^(\d+\.[\d.]+)", "\n".join(host.read(os.path.join(root, name)) for name in files))
+        version = find(r"^(\d+\.[\d.]+)", "\n".join(host.read(survey.host.join(root, name)) for name in files))
         version = version or header_version(host.read(f"{root}/include/rocm-core/rocm_version.h"), "ROCM_VERSION")
     return {"rocm_home": toolkit_home(survey, "ROCm", (root, how), f"ROCm {version}" if version else "version unknown")}
 
@@ -2285,27 +3312,26 @@ def probe_rocm_toolkit(survey: Survey) -> Facts:
 def system_cudnn(survey: Survey) -> Union[str, Missing]:
     host, triplet = survey.host, f"{survey.host.machine}-linux-gnu"
     cuda = survey.need(cuda_root)[0] or "/usr/local/cuda"
-    libraries = [os.path.join(cuda, "lib64"), f"/usr/lib/{triplet}", "/usr/lib64"]
-    for folder in [*libraries, os.path.join(cuda, "include"), "/usr/include", f"/usr/include/{triplet}"]:
-        if folder in libraries:
-            version = find(r"^libcudnn\.so\.(\d+\.\d+\.\d+)$", "\n".join(reversed(host.listdir(folder))))
-        else:
-            header = host.read(os.path.join(folder, "cudnn_version.h")) or host.read(os.path.join(folder, "cudnn.h"))
-            version = header and header_version(header, "CUDNN")
+    for folder in (host.join(cuda, "lib64"), f"/usr/lib/{triplet}", "/usr/lib64"):
+        version = find(r"^libcudnn\.so\.(\d+\.\d+\.\d+)$", "\n".join(reversed(host.listdir(folder))))
         if version:
             return f"{version} (the system's, in {folder})"
+    for folder in (host.join(cuda, "include"), "/usr/include", f"/usr/include/{triplet}"):
+        header = first(host.read(host.join(folder, name)) for name in ("cudnn_version.h", "cudnn.h"))
+        if header and header_version(header, "CUDNN"):
+            return f"{header_version(header, 'CUDNN')} (the system's, in {folder})"
     return Missing("none in torch or on the system")
 
 
 @probe("cudnn_version")
 def probe_cudnn(survey: Survey) -> Facts:
-    is_rocm = survey.need(torch_build).get("hip")
-    return {"cudnn_version": "N/A" if is_rocm else survey.need(torch_dnn) or system_cudnn(survey)}
+    if survey.need(torch_build).get("hip"):
+        return {"cudnn_version": "N/A"}
+    return {"cudnn_version": torch_cudnn(survey) or system_cudnn(survey)}
 
 
-# ---- Collect: run the probes at once, fill the tuple, and make it safe to paste -------------------------------
+# ---- Privacy: the gate that all text passes on its way into a report ------------------------------------------
 
-GRACE = 0.4  # seconds after the deadline, for probes to report what their killed commands left
 MULTILINE_FIELDS = ("nvidia_gpu_models", "cpu_info", "pip_packages", "conda_packages", "details")
 # Made of product names and versions, where a word that equals a user's name is not that user.
 PRODUCT_FIELDS = {*SystemEnv._fields[:27], "runs_in", "gpu_details", "gpus", "torch_gpus"} - {"conda_packages"}
@@ -2339,6 +3365,9 @@ HOME_FOLDER = r"((?:/home|[/\\]Users)[/\\]{1,2})"
 OTHERS_HOME = ("", HOME_FOLDER + r"(?!<|Public\b|Shared\b|linuxbrew\b)[^\s/\\:;'\",()]+", r"\1<someone>")
 Redactions = List[Tuple[str, str, str]]
 
+# These hold constants of ours, and a host may be called "shadow" or "loads".
+CONSTANT_FIELDS = ("kind", "stage", "ending", "status", "vendor", "installer", "ignored_findings", "id", "severity")
+
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:
     """Applies `change` to each string in a field, however deep."""
@@ -2346,12 +3375,15 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
         return change(value)
     if isinstance(value, dict):
         return {key: map_text(item, change) for key, item in value.items()}
-    if isinstance(value, Clue):  # its kind is never printed, and a host may be called "shadow"
-        return Clue(value.kind, *map(change, value[1:]))
+    if hasattr(value, "_fields"):
+        return type(value)(*(map_field(name, item, change) for name, item in zip(value._fields, value)))
     if isinstance(value, (tuple, list)):
-        items = [map_text(item, change) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+        return tuple(map_text(item, change) for item in value)
     return value
+
+
+def map_field(name: str, value: Any, change: Callable[[str], str]) -> Any:
+    return map_text(value, defused if name in CONSTANT_FIELDS else change)
 
 
 @functools.lru_cache(maxsize=1024)  # a cluster's reports repeat each other
@@ -2375,16 +3407,7 @@ def made_safe(env: SystemEnv, everywhere: Redactions, in_prose: Redactions) -> S
     for field in filter(fields.get, ("environment_variables", "caching_allocator_config")):
         names = [name for name in fields[field] if re.fullmatch(r"\w+", name) and not re.search(SECRET_NAME, name)]
         fields[field] = {name: fields[field][name] for name in names}
-    return SystemEnv(*(map_text(fields[field], functools.partial(scrub, field)) for field in SystemEnv._fields))
-
-
-def account(survey: Survey) -> Tuple[str, List[str]]:
-    """This user's name in /etc/passwd, and the other spellings of the home folder. pwd might ask the network."""
-    host = survey.host
-    entry = re.search(rf"^([^:\n]+):[^:\n]*:{host.user_id}:[^:\n]*:[^:\n]*:([^:\n]*)", host.read("/etc/passwd"), re.M)
-    name, home = entry.groups() if entry else ("", "")
-    home = host.environ.get("HOME") or home
-    return name, [home, host.real(home)]
+    return SystemEnv(*(map_field(field, fields[field], functools.partial(scrub, field)) for field in SystemEnv._fields))
 
 
 def home_redactions(homes: Iterable[str], is_windows: bool) -> Redactions:
@@ -2395,6 +3418,28 @@ def home_redactions(homes: Iterable[str], is_windows: bool) -> Redactions:
         case = "(?i)" if is_windows else ""
         redactions.append((parts[-1].lower(), rf"{case}(?<![\w.~>-]){spelling}(?![\w-]|\.\w)", "~"))
     return redactions
+
+
+@functools.lru_cache(maxsize=1)
+def vocabulary() -> Set[str]:
+    """The words that a diagnosis reads. Alone they identify nobody, even if a user or a host is called so."""
+    patterns = [signature.pattern for signature in SIGNATURES.values()]
+    text = " ".join([*patterns, *SENTENCES.values(), NOT_CONDA])
+    return set(re.findall(r"[^\W_]+", re.sub(r"\\[A-Za-z]|\?P<\w+>", " ", text).lower()))
+
+
+# ---- Collect: run the probes at once, fill the tuple, and make it safe to paste -------------------------------
+
+GRACE = 0.4  # seconds after the deadline, for probes to report what their killed commands left
+
+
+def account(survey: Survey) -> Tuple[str, List[str]]:
+    """This user's name in /etc/passwd, and the other spellings of the home folder. pwd might ask the network."""
+    host = survey.host
+    entry = re.search(rf"^([^:\n]+):[^:\n]*:{host.user_id}:[^:\n]*:[^:\n]*:([^:\n]*)", host.read("/etc/passwd"), re.M)
+    name, home = entry.groups() if entry else ("", "")
+    home = host.environ.get("HOME") or home
+    return name, [home, host.real(home)]
 
 
 def private_names(host: Host, login: str, homes: Sequence[str]) -> Tuple[Redactions, Redactions]:
@@ -2413,7 +3458,7 @@ def private_names(host: Host, login: str, homes: Sequence[str]) -> Tuple[Redacti
         everywhere.append((hint, rf"{case}(?<![\w<.-]){word}(?=@)|(?<=@){word}(?![\w-])", mark))
         if not re.fullmatch(PLAIN_WORD, name) and not is_relevant(package_key(name)):
             everywhere.append((hint, rf"{case}(?<=[/\\]){word}(?![\w-]|\.\w)", mark))
-            if len(name) > 2:
+            if len(name) > 2 and name.lower() not in vocabulary():
                 in_prose.append((hint, rf"{case}(?<![^\W_])(?<!<){word}(?![^\W_])", mark))
     return [*everywhere, OTHERS_HOME], in_prose
 
@@ -2422,19 +3467,12 @@ def redacted(env: SystemEnv, survey: Survey) -> SystemEnv:
     host, known = survey.host, survey.task(account)
     # A secret's value may also turn up in a traceback or in another variable.
     values = [value for name, value in host.environ.items() if len(value) > 8 and re.search(SECRET_NAME, name)]
-    values = [defused(value).replace("\n", " ") for value in values if not os.path.isabs(value)]
+    values = [defused(value).replace("\n", " ") for value in values if not host.paths.isabs(value)]
     secrets = [(value.lower(), re.escape(value), "<secret>") for value in values if value]
     if survey.options.no_redact:
         return made_safe(env, secrets, [])
     everywhere, in_prose = private_names(host, *(known.result() if known.done.is_set() else ("", [])))
     return made_safe(env, secrets + everywhere, in_prose)
-
-
-def assemble(facts: Facts) -> SystemEnv:
-    """Turns each Missing into None and a reason."""
-    missing = {field: str(facts[field]) for field in SystemEnv._fields if isinstance(facts.get(field), Missing)}
-    values: Facts = {**dict.fromkeys(SystemEnv._fields[:26]), "pip_version": "pip3", **facts, **dict.fromkeys(missing)}
-    return SystemEnv(**values)._replace(missing=missing)
 
 
 def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts:
@@ -2447,1037 +3485,49 @@ def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts
         return dict.fromkeys(fields, error if isinstance(error, Missing) else Missing(internal_error(error)))
 
 
+def wait_for(tasks: Sequence[Task[Any]], host: Host, tick: Callable[[], None]) -> None:
+    for task in [task.start() for task in tasks]:
+        if not task.started:
+            task.finish()
+        while host.time_left() > -GRACE and not task.done.wait(0.02):
+            tick()
+
+
+def start_import(survey: Survey) -> None:
+    """It is by far the slowest, so it gets a head start."""
+    child, soon = survey.task(ask_child).start(), time.monotonic() + 0.05
+    while not survey.host.running and time.monotonic() < soon and not child.done.wait(0.001):
+        pass
+
+
+def merged(outcomes: Iterable[Facts]) -> Facts:
+    """Any probe may add to these lists. Each other field has one probe."""
+    lists: Dict[str, List[Any]] = {"clues": [], "failures": [], "details": []}
+    facts: Facts = {}
+    for outcome in outcomes:
+        facts.update(outcome)
+        for name, items in lists.items():
+            items += outcome.get(name, [])
+    return {**facts, **lists}
+
+
+def details_text(details: Iterable[Tuple[str, str]]) -> str:
+    return "\n\n".join(f"{title}:\n{text.rstrip()}" for title, text in details if text.strip())
+
+
 def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: None, only: str = "") -> SystemEnv:
     """Runs every probe, or `only` that of one field. `tick` is called while it waits."""
     survey = Survey(host, options)
-    probes = [(survey.task(function), fields) for function, fields in PROBES.items() if not only or only in fields]
-    tasks: List[Task[Any]] = [survey.task(account), *(task for task, _ in probes)]
+    probes = {survey.task(function): fields for function, fields in PROBES.items() if not only or only in fields}
     try:
-        if not only:  # the import is by far the slowest, so it gets a head start
-            child, soon = survey.task(ask_child).start(), time.monotonic() + 0.05
-            while not host.running and time.monotonic() < soon and not child.done.wait(0.001):
-                pass
-        for task in [task.start() for task in tasks]:
-            if not task.started:
-                task.finish()
-            while host.time_left() > -GRACE and not task.done.wait(0.02):
-                tick()
+        if not only:
+            start_import(survey)
+        wait_for([survey.task(account), *probes], host, tick)
     finally:
         host.close()
-    facts: Facts = {"clues": [], "details": []}
-    for task, fields in probes:
-        outcome = probe_outcome(task, fields, host)
-        facts.update(outcome, **{name: facts[name] + outcome.get(name, []) for name in ("clues", "details")})
-    details = [f"{title}:\n{text.rstrip()}" for title, text in facts["details"] if options.verbose and text.strip()]
-    return redacted(assemble(dict(facts, details="\n\n".join(details))), survey)
-
-
-# ---- Rules: vendor tables, as of 2026-12. What is newer than they know raises nothing -------------------------
-
-NEWEST_TORCH, NEWEST_CUDA = (2, 14), (13, 2)
-RELEASES = [(1, minor) for minor in range(7, 14)] + [(2, minor) for minor in range(NEWEST_TORCH[1] + 1)]
-WHEEL_INDEX = "https://download.pytorch.org/whl/"
-WHEELS = {  # from this release on: the flavours of the official x86-64 wheels, in the order to offer them
-    (1, 7): "cu110 cu101 cu102 cu92",
-    (1, 8): "cu111 cu102 cu101",
-    (1, 9): "cu111 cu102",
-    (1, 11): "cu113 cu102",
-    (1, 12): "cu116 cu113 cu102",
-    (1, 13): "cu117 cu116",
-    (2, 0): "cu118 cu117",
-    (2, 1): "cu121 cu118 rocm5.6",
-    (2, 2): "cu121 cu118 rocm5.7",
-    (2, 3): "cu121 cu118 rocm6.0",
-    (2, 4): "cu121 cu124 cu118 rocm6.1",
-    (2, 5): "cu124 cu121 cu118 rocm6.2",
-    (2, 6): "cu126 cu124 cu118 rocm6.2.4",
-    (2, 7): "cu126 cu128 cu118 rocm6.3",
-    (2, 8): "cu128 cu126 cu129 rocm6.4",
-    (2, 9): "cu128 cu126 cu130 rocm6.4",
-    (2, 10): "cu128 cu126 cu130 rocm7.1",
-    (2, 11): "cu130 cu128 cu126 rocm7.2",
-    (2, 12): "cu130 cu126 cu132 rocm7.2",
-}
-CUDA_WHEEL_ARCHS = [  # from this CUDA and this torch on: the GPU code in those wheels. The last match counts.
-    ((9, 2), (1, 7), "37 50 60 70"),
-    ((11, 0), (1, 7), "37 50 60 70 75 80"),
-    ((11, 1), (1, 7), "37 50 60 70 75 80 86"),
-    ((11, 8), (2, 0), "37 50 60 70 75 80 86 90"),
-    ((12, 1), (2, 1), "50 60 70 75 80 86 90"),
-    ((12, 8), (2, 7), "75 80 86 90 100 120"),
-    ((12, 8), (2, 8), "70 75 80 86 90 100 120"),
-    ((12, 8), (2, 11), "75 80 86 90 100 120"),
-    ((13, 0), (2, 9), "75 80 86 90 100 120"),
-]
-ROCM_WHEEL_ARCHS = {  # what the wheels of each ROCm release added
-    (5, 5): "gfx900 gfx906 gfx908 gfx90a gfx1030 gfx1100",
-    (6, 0): "gfx942",
-    (6, 3): "gfx1101 gfx1102 gfx1200 gfx1201",
-    (7, 2): "gfx950 gfx1150 gfx1151",
-}
-LEAST_DRIVER: Dict[Version, Tuple[str, str]] = {  # on Linux and on Windows. From CUDA 11 on only the major counts.
-    (9, 0): ("384.81", "385.54"),
-    (9, 1): ("390.46", "391.29"),
-    (9, 2): ("396.26", "397.44"),
-    (10, 0): ("410.48", "411.31"),
-    (10, 1): ("418.39", "418.96"),
-    (10, 2): ("440.33", "441.22"),
-    (11,): ("450.36", "451.22"),
-    (12,): ("525.60", "527.41"),
-    (13,): ("580", "580"),
-}
-GPU_FAMILIES = {  # for reports that give only a name
-    "sm_121": r"GB10",
-    "sm_120": r"RTX 50[5-9]0D?|RTX PRO [2-6]\d00 Blackwell",
-    "sm_103": r"G?B300",
-    "sm_100": r"G?B200",
-    "sm_90": r"H100|G?H200",
-    "sm_89": r"L4|L40S?|RTX [2-6]\d00 Ada|RTX 40[5-9]0D?",
-    "sm_86": r"A2|A10|A16|A40|RTX A[2-6]\d00|RTX 30[5-9]0(?! A\b)",
-    "sm_80": r"A100|A30",
-    "sm_75": r"T4|Quadro RTX [4-8]000|RTX 20[6-8]0",
-    "sm_70": r"V100|TITAN V",
-    "sm_61": r"P40?|GTX 10[5-8]0|TITAN Xp",
-    "sm_60": r"P100",
-    "sm_52": r"M[46]0|GTX 9[5-8]0",
-    "sm_37": r"K80",
-    "sm_35": r"K[24]0[cm]?",
-}
-TEGRA_CAPABILITIES = (53, 62, 72, 87)
-INTEGRATED_RADEON = r"gfx(902|909|90c|103[356]|1103|115[0-3])\b"
-USUAL_OVERRIDES = {"gfx1031": "10.3.0", "gfx1032": "10.3.0", "gfx1103": "11.0.0"}
-# The release that goes with torch 1.n is 0.(n + offset), and that for 2.n is (major).(n + offset).
-# From the last one on, a companion is not tied to one torch.
-COMPANIONS: Dict[str, Tuple[int, Tuple[int, int], Version]] = {
-    "torchvision": (1, (0, 15), (0, 29, 1)),
-    "torchaudio": (0, (2, 0), (2, 11, 0)),
-    "torchtext": (1, (0, 15), (0, 18, 0)),
-}
-PATCH_ONE_AHEAD = {"torchvision": [(1, 7), (1, 10), (2, 0)], "torchaudio": [(2, 0)], "torchtext": [(1, 10), (2, 0)]}
-
-
-# ---- Rules: what a SystemEnv implies
-
-HIDDEN_COPY_KINDS = ("pythonpath-copy", "user-site-copy", "other-copy")  # the clues that hidden_copy gives
-
-
-def flavour_of(version: Optional[str]) -> str:
-    return find(r"\+(cpu|xpu|cu\d{2,3}|rocm[\d.]*\d)(?:\.cxx11\.abi)?$", version)
-
-
-def cuda_in(flavour: str) -> Version:
-    return divmod(int(flavour[2:]), 10) if re.fullmatch(r"cu\d+", flavour) else ()
-
-
-def built_cuda(env: SystemEnv) -> Version:
-    return numbers(env.cuda_compiled_version)[:2] or cuda_in(flavour_of(env.torch_version))
-
-
-def build_kind(env: SystemEnv) -> str:
-    """cuda, rocm, xpu or cpu; "" if unknown."""
-    flavour = flavour_of(env.torch_version)
-    if numbers(env.hip_compiled_version) or flavour.startswith("rocm"):
-        return "rocm"
-    if built_cuda(env):
-        return "cuda"
-    if flavour == "xpu" or env.is_xpu_available == "True" or (env.torch_gpu_libraries or "").startswith("XPU"):
-        return "xpu"
-    without_cuda = env.cuda_compiled_version is None and "cuda_compiled_version" not in env.missing
-    return "cpu" if flavour == "cpu" or (without_cuda and numbers(env.torch_version)) else ""
-
-
-def is_release(version: Optional[str]) -> bool:
-    return bool(re.fullmatch(r"\d+\.\d+\.\d+(\.post\d+)?(\+.*)?", version or ""))
-
-
-def is_from_source(version: Optional[str]) -> bool:
-    """Its tag is a commit or a vendor's mark, where an official wheel has a flavour or nothing."""
-    return "+" in (version or "") and not flavour_of(version)
-
-
-def is_windows(env: SystemEnv) -> bool:
-    return "Windows" in f"{env.os} {env.python_platform}"
-
-
-def is_jetson(env: SystemEnv) -> bool:
-    return bool(re.search(r"Jetson|tegra|\(nvgpu\)", f"{env.runs_in} {env.python_platform} {env.nvidia_gpu_models}"))
-
-
-def is_x86(env: SystemEnv) -> bool:
-    return not re.search(r"(?i)aarch64|arm64|ppc64|s390|mac ?os", f"{env.os} {env.python_platform}")
-
-
-def cuda_works(env: SystemEnv) -> bool:
-    return env.is_cuda_available == "True"
-
-
-def is_ours(env: SystemEnv) -> bool:
-    """Whether this script made the report, and not upstream or vLLM."""
-    return env.python_executable is not None
-
-
-def has_whole_package_list(env: SystemEnv) -> bool:
-    """conda's lines follow pip's, so a report that has them was not cut off in the list."""
-    return env.pip_packages is not None and env.missing.get("conda_packages") != NOT_IN_REPORT
-
-
-def is_hurt(env: SystemEnv) -> bool:
-    """Whether torch fails for a reason that may lie in its libraries."""
-    failure = find(r"^(?:ok, but \S+ )?failed: (.*)", env.torch_import)
-    return bool(failure) and "the process timed out" not in failure and not clues_of(env, "override", "requirement")
-
-
-def clues_of(env: SystemEnv, *kinds: str) -> List[Clue]:
-    return [clue for clue in env.clues if clue.kind in kinds]
-
-
-def pip_versions(env: SystemEnv) -> Dict[str, List[str]]:
-    found = collections.defaultdict(list)
-    for name, _, version in (line.partition("==") for line in (env.pip_packages or "").splitlines()):
-        found[package_key(name)].append(version)
-    return dict(found)
-
-
-def listed_version(env: SystemEnv, name: str) -> str:
-    """Unknown if two are listed, or if the list has another torch: upstream once asked any `pip3` on PATH."""
-    listed = pip_versions(env)
-    is_foreign = "torch" in listed and numbers(env.torch_version) not in map(numbers, listed["torch"])
-    versions = listed.get(name) or conda_row(env, name)[1:2]
-    return versions[0] if len(versions) == 1 and (is_ours(env) or not is_foreign) else ""
-
-
-def conda_row(env: SystemEnv, name: str) -> List[str]:
-    return find(rf"^({re.escape(name)} .*)", env.conda_packages).split()
-
-
-def conda_owns(env: SystemEnv, name: str) -> bool:
-    row = conda_row(env, "pytorch" if name == "torch" else name)
-    return bool(row) and not {"pypi", "pypi_0", "<pip>"}.intersection(row)
-
-
-def pip_owns(env: SystemEnv, name: str) -> bool:
-    """Upstream's conda list has pip's packages too, so one that lacks an untagged torch was cut off before it."""
-    is_unlisted = env.conda_packages and not is_ours(env) and not conda_row(env, "torch")
-    is_unsure = name == "torch" and is_unlisted and is_release(env.torch_version) and "+" not in str(env.torch_version)
-    return not conda_owns(env, name) and not is_unsure
-
-
-def gpus_in_text(env: SystemEnv) -> List[Gpu]:
-    gpus = []
-    for line in (env.nvidia_gpu_models or "").splitlines():
-        number, name, target = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line), find(r"\((gfx\w+)", line)
-        if target or build_kind(env) == "rocm":
-            gpus.append(Gpu("AMD", number, name, target))
-        elif number:
-            gpus.append(Gpu("NVIDIA", number, name))
-    # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
-    if numbers(env.nvidia_driver_version) and not is_ours(env) and not any(gpu.vendor == "NVIDIA" for gpu in gpus):
-        gpus.append(Gpu("NVIDIA"))
-    return gpus
-
-
-def gpu_family(name: str) -> str:
-    return next((arch for arch, names in GPU_FAMILIES.items() if re.search(rf"\b(?:{names})\b", name)), "")
-
-
-def gpus_of(env: SystemEnv, vendor: str) -> List[Gpu]:
-    gpus = [gpu for gpu in (gpus_in_text(env) if env.gpus is None else env.gpus) if gpu.vendor == vendor]
-    return [gpu._replace(arch=gpu.arch or gpu_family(gpu.name)) if vendor == "NVIDIA" else gpu for gpu in gpus]
-
-
-def discrete(gpus: Iterable[Gpu]) -> List[Gpu]:
-    return [gpu for gpu in gpus if not re.match(INTEGRATED_RADEON, gpu.arch) and gpu.notes != "integrated"]
-
-
-def compute_gpus(env: SystemEnv) -> List[Gpu]:
-    return gpus_of(env, "NVIDIA") or discrete(gpus_of(env, "AMD"))
-
-
-def build_gpus(env: SystemEnv) -> List[Gpu]:
-    """The GPUs of the vendor that this torch was built for."""
-    return gpus_of(env, {"cuda": "NVIDIA", "rocm": "AMD"}.get(build_kind(env), "nobody"))
-
-
-def gpu_names(gpus: Sequence[Gpu]) -> str:
-    names = {gpu.name or f"an {gpu.vendor} GPU": gpu.arch for gpu in gpus}
-    return some([name if arch in name else f"{name} ({arch})" for name, arch in names.items()], 3, ", ")
-
-
-def override_target(value: Optional[str]) -> str:
-    return gfx_name(*numbers(value)) if value and re.fullmatch(r"\d{1,2}\.\d{1,3}\.\d{1,3}", value) else ""
-
-
-def runs_on(code: str, arch: str, cuda: Version) -> bool:
-    """Whether a GPU can run this code. A spelling that is not known gets the benefit of the doubt."""
-    if arch.startswith("gfx") and code.startswith("gfx"):
-        family = find(r"\A(gfx\d+(?:-\d)?)-generic", code).replace("-", "")
-        return arch.startswith(family) if family else code.split(":")[0] == arch.split(":")[0]
-    match = re.fullmatch(r"(sm|compute)_(\d{2,4})([af]?)", code)
-    if not match or not re.fullmatch(r"sm_\d{2,4}", arch):
-        return True
-    kind, number, suffix = match.groups()
-    built, gpu = (110 if one == "101" else int(one) for one in (number, arch[3:]))  # 10.1 was renamed
-    if kind == "compute" and not suffix:
-        return gpu >= built
-    if suffix == "a" or gpu in TEGRA_CAPABILITIES or built in TEGRA_CAPABILITIES:
-        return gpu == built or (gpu == 87 and built in (80, 86) and cuda >= (13, 2))
-    return gpu // 10 == built // 10 and gpu >= built
-
-
-def unserved_gpus(env: SystemEnv, archs: Sequence[str]) -> List[Gpu]:
-    """The GPUs in use that can run none of this code."""
-    variables, cuda = env.environment_variables or {}, built_cuda(env)
-    gpus = list(env.torch_gpus)
-    if not gpus and not any(name.startswith("HSA_OVERRIDE_GFX_VERSION_") for name in variables):
-        override = override_target(variables.get("HSA_OVERRIDE_GFX_VERSION")) if build_kind(env) == "rocm" else ""
-        gpus = [gpu._replace(arch=override or gpu.arch) for gpu in build_gpus(env)]
-    # The driver compiles PTX, so it must know the toolkit. If torch says that the PTX is no help, it is believed.
-    if () < numbers(env.driver_cuda_version) < cuda or "not compatible with" in (env.gpu_status or ""):
-        archs = [code for code in archs if not code.startswith("compute_")] or archs
-    unserved = [gpu for gpu in gpus if archs and gpu.arch and not any(runs_on(code, gpu.arch, cuda) for code in archs)]
-    if len(unserved) == len(gpus):
-        return unserved
-    is_masked = not env.torch_gpus and any(re.match("(CUDA|HIP|ROCR)_VISIBLE_DEVICES", name) for name in variables)
-    return [] if is_masked else discrete(unserved)  # which GPUs a mask picks, only torch can tell
-
-
-def wheel_flavours(release: Version) -> List[str]:
-    known = [first for first in WHEELS if first <= release[:2] <= NEWEST_TORCH]
-    return WHEELS[known[-1]].split() if known else []
-
-
-def wheel_archs(release: Version, flavour: str) -> List[str]:
-    if flavour.startswith("rocm"):
-        return " ".join(archs for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:])).split()
-    rows = [archs for cuda, first, archs in CUDA_WHEEL_ARCHS if cuda <= cuda_in(flavour) and first <= release]
-    return [f"sm_{arch}" for arch in rows[-1].split()] if rows else []
-
-
-def build_archs(env: SystemEnv) -> List[str]:
-    """What the build says of itself, or else the table's row, if it is plainly an official build."""
-    own = re.findall(r"\b(?:sm_|compute_|gfx|amdgcn)\S+", env.torch_gpu_architectures or "")
-    version, cuda = env.torch_version or "", built_cuda(env)
-    release, flavour = numbers(version), "cu" + "".join(map(str, cuda))
-    # Nightlies for CUDA 12.8 and later changed their list several times.
-    is_tagged = flavour_of(version) == flavour and (is_release(version) or (".dev" in version and cuda < (12, 8)))
-    is_plain = is_release(version) and "+" not in version and flavour in wheel_flavours(release)
-    is_known = (is_tagged or is_plain) and release[:2] <= NEWEST_TORCH and cuda <= NEWEST_CUDA and is_x86(env)
-    if own or not is_known or "conda-forge" in conda_row(env, "pytorch"):
-        return own
-    archs = wheel_archs(release, flavour)
-    if archs and cuda < (13,) and release < (2, 10) and (is_windows(env) or conda_owns(env, "torch")):
-        archs.append("compute_37" if cuda < (12,) else "sm_61")  # these builds hold a little more
-    return archs
-
-
-def least_driver(env: SystemEnv, cuda: Version) -> str:
-    # WSL shows a Windows driver's number, but the Linux column is the lower one, and so the safe one.
-    on_linux, on_windows = LEAST_DRIVER.get(cuda) or LEAST_DRIVER.get(cuda[:1], ("", ""))
-    return on_windows if is_windows(env) else on_linux
-
-
-def driver_ceiling(env: SystemEnv) -> Version:
-    """What torch found comes first, then what nvidia-smi says. Both reflect a forward-compatibility package."""
-    found = int(find(r"too old \(found version (\d{4,5})\)", env.gpu_status) or 0)
-    return (found // 1000, found // 10 % 100) if found else numbers(env.driver_cuda_version)[:2]
-
-
-def driver_is_older(env: SystemEnv, cuda: Version) -> bool:
-    if driver_ceiling(env):
-        return driver_ceiling(env) < (cuda if cuda < (11,) else cuda[:1])
-    driver = numbers(env.nvidia_driver_version)
-    return len(driver) > 1 and driver < numbers(least_driver(env, cuda))
-
-
-def extensions_of(env: SystemEnv) -> Sequence[Extension]:
-    if env.extension_records is not None:
-        return env.extension_records
-    return [Extension(name, listed_version(env, name)) for name in COMPANIONS if listed_version(env, name)]
-
-
-def companion_release(name: str, torch: Version) -> Version:
-    """The release of a companion that was made for this torch; () if none is known."""
-    offset_1, (major, offset_2), last = COMPANIONS[name]
-    if len(torch) < 3 or not (1, 4) <= torch[:2] <= NEWEST_TORCH:
-        return ()
-    release = (0, torch[1] + offset_1) if torch[0] == 1 else (major, torch[1] + offset_2)
-    patch = torch[2] + 1 if torch[:2] in PATCH_ONE_AHEAD[name] else torch[2]
-    return last if release > last[:2] else (*release, patch)
-
-
-def version_misfit(env: SystemEnv, companion: Extension) -> bool:
-    torch, version, last = numbers(env.torch_version), numbers(companion.version), COMPANIONS[companion.name][2]
-    releases = len([one for one in (env.torch_version, companion.version) if is_release(one)])
-    wanted = companion_release(companion.name, torch)
-    if not torch or len(version) < 3 or not releases or (releases == 1 and companion.status == "loads"):
-        return False
-    from_source = is_from_source(env.torch_version) or is_from_source(companion.version)
-    if from_source and not (companion.error and companion.requires):
-        is_leftover = not is_from_source(env.torch_version) and wanted[:2] > (version[0], version[1] + 2)
-        return is_leftover and companion.status != "loads"
-    pin, least = (numbers(find(rf"{operator}([\d.]+)", companion.requires))[:2] for operator in ("==", ">="))
-    if pin or least:
-        outgrown = companion.name == "torchtext" and companion.error and torch[:2] > least
-        return bool(pin and pin != torch[:2]) or torch[:2] < least or bool(outgrown)
-    if not wanted or version[:2] > last[:2]:
-        return False
-    slack = 2 - releases  # a nightly's number runs ahead of the release that it fits
-    return version[0] != wanted[0] or abs(version[1] - wanted[1]) > slack
-
-
-def flavour_misfit(env: SystemEnv, companion: Extension) -> bool:
-    flavour, kind, version = flavour_of(companion.version), build_kind(env), numbers(companion.version)
-    its_kind = "cuda" if cuda_in(flavour) else "rocm" if flavour.startswith("rocm") else flavour
-    if its_kind == kind == "cuda":
-        minds_minor = version < {"torchvision": (0, 16), "torchaudio": (2, 11, 1)}.get(companion.name, ())
-        places = 2 if minds_minor else 1
-        return cuda_in(flavour)[:places] != built_cuda(env)[:places]
-    if its_kind == "cpu":  # only torchvision's operators are sure to be needed on the GPU
-        return kind in ("cuda", "rocm") and companion.name == "torchvision"
-    return its_kind in ("cuda", "rocm") and kind not in ("", its_kind) and companion.status != "loads"
-
-
-def misfits(env: SystemEnv) -> List[Extension]:
-    companions = [one for one in extensions_of(env) if one.name in COMPANIONS]
-    return [one for one in companions if version_misfit(env, one) or flavour_misfit(env, one)]
-
-
-def fits_hidden_torch(env: SystemEnv, companion: Extension) -> bool:
-    """If so, the second install is the cause, and the misfit only follows from it."""
-    for clue in clues_of(env, *HIDDEN_COPY_KINDS):
-        hidden = assemble({"torch_version": clue.subject, "cuda_compiled_version": Missing(NO_REASON)})
-        if is_release(clue.subject) and not misfits(hidden._replace(extension_records=[companion._replace(error="")])):
-            return True
-    return False
-
-
-# ---- Rules: commands that work when pasted
-
-Fix = Tuple[str, Optional[str]]  # the next step in words, and a command if there is one
-
-
-def quoted(env: SystemEnv, word: str) -> str:
-    """One shell word, with the redacted home folder and user name left for the shell to spell out."""
-    if re.fullmatch(r"[\w@+=:,./\\-]+" if is_windows(env) else r"[\w@+=:,./-]+", word):
-        return word
-    if is_windows(env):
-        word = re.sub(r"(?<![^;])~", "%USERPROFILE%", word.replace('"', "")).replace("<user>", "%USERNAME%")
-    else:
-        word = re.sub(r"(?<![^:])~(?![^/:])", "$HOME", re.sub(r'([\\"$`])', r"\\\1", word))
-        word = word.replace("<user>", "${USER:-$(id -un)}")
-    return f'"{word}"'
-
-
-def pip_command(env: SystemEnv, *steps: Sequence[str]) -> Optional[str]:
-    """Each step is `install` or `uninstall` and its arguments. None if the packages are not pip's to touch."""
-    names = [find(r"\A([\w.-]+)", word) for step in steps for word in step[1:]]
-    if env.installer in (None, "system") or not all(pip_owns(env, name) for name in names):
-        return None
-    python = quoted(env, env.python_command or "python")
-    commands = [f"{python} -m ensurepip"] if env.installer == "ensurepip" else []
-    for action, *arguments in steps:
-        words = " ".join(quoted(env, word) for word in arguments)
-        if env.installer == "uv":
-            commands.append(f"uv pip {action} --python {quoted(env, env.python_executable or 'python')} {words}")
-        else:
-            commands.append(f"{python} -m pip {action.replace('uninstall', 'uninstall -y')} {words}")
-    return " && ".join(commands)
-
-
-def pip_fix(env: SystemEnv, words: str, *steps: Sequence[str]) -> Fix:
-    command = pip_command(env, *steps)
-    if command or not env.installer:
-        return words, command
-    manager = "the system's package manager or in a virtual environment" if env.installer == "system" else "conda"
-    return f"{words}, with {manager}", None
-
-
-def reinstall(env: SystemEnv, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
-    """Forced, or pip would say "already satisfied"; without dependencies, or it would upgrade them all."""
-    by_flavour = collections.defaultdict(list)
-    for pin in pins:
-        version = pin.partition("==")[2]
-        if ("+" in version and not flavour_of(version)) or ("torch" in pin and not is_release(version)):
-            return f"{words}, from where it came", None  # a nightly, or somebody's own build
-        by_flavour[flavour_of(version)].append(pin)
-    steps = [["uninstall", *remove]] if remove else []
-    for flavour, its_pins in by_flavour.items():
-        steps.append(["install", "--force-reinstall", "--no-deps", *its_pins, *index_of(flavour)])
-    return pip_fix(env, words, *steps)
-
-
-def index_of(flavour: str) -> List[str]:
-    """An empty flavour stands for PyPI's."""
-    return ["--index-url", WHEEL_INDEX + flavour] if flavour else []
-
-
-def set_variable(env: SystemEnv, name: str, value: str) -> str:
-    if is_windows(env):
-        return 'set "{}={}"'.format(name, quoted(env, value).strip('"'))
-    return f"export {name}={quoted(env, value)}" if value else f"unset {name}"
-
-
-def companion_pin(name: str, torch: Version, flavour: str) -> str:
-    """A wheel that is known to exist, or ""."""
-    release = companion_release(name, torch)
-    if not release or torch < (1, 8) or (name == "torchtext" and (torch >= (2, 4) or flavour)):
-        return ""
-    if name == "torchaudio" and torch >= (2, 11) and flavour not in ("", "cpu", *wheel_flavours((2, 11))):
-        return ""
-    return f"{name}=={dotted(release)}" + (flavour and f"+{flavour}")
-
-
-def suitable_wheel(env: SystemEnv, release: Version, gpus: Sequence[Gpu], mind_driver: bool = True) -> str:
-    """The flavour of this release that suits every GPU and the driver, or ""."""
-    for flavour in wheel_flavours(release) if is_x86(env) and gpus and all(gpu.arch for gpu in gpus) else []:
-        cuda, archs = cuda_in(flavour), wheel_archs(release, flavour)
-        if bool(cuda) != (gpus[0].vendor == "NVIDIA") or (is_windows(env) and cuda < (11,)):
-            continue
-        serves = all(any(runs_on(code, gpu.arch, cuda) for code in archs) for gpu in gpus)
-        if serves and not (cuda and mind_driver and driver_is_older(env, cuda)):
-            return flavour
-    return ""
-
-
-def flavour_name(flavour: str) -> str:
-    return f"CUDA {dotted(cuda_in(flavour))}" if cuda_in(flavour) else f"ROCm {flavour[4:]}"
-
-
-def other_build(env: SystemEnv, gpus: Sequence[Gpu]) -> Fix:
-    """Another build of the same torch that suits this machine or, failing that, what has to change."""
-    release = numbers(env.torch_version)
-    flavour = suitable_wheel(env, release, gpus)
-    if is_jetson(env):
-        return "install NVIDIA's build of PyTorch for this JetPack release", None
-    if flavour and is_release(env.torch_version):
-        names = [one.name for one in extensions_of(env) if one.name in ("torchvision", "torchaudio") and one.version]
-        pins = [f"torch=={dotted(release)}+{flavour}", *(companion_pin(name, release, flavour) for name in names)]
-        words = f"install the {flavour_name(flavour)} build"
-        return pip_fix(env, words, ["install", *filter(None, pins), *index_of(flavour)])
-    if flavour:
-        return f"install a {flavour_name(flavour)} build", None
-    nearest = [one for one in RELEASES if one >= release[:2]] + [one for one in RELEASES[::-1] if one < release[:2]]
-    for one, mind_driver in itertools.product(nearest if wheel_flavours(release) else [], (True, False)):
-        flavour = suitable_wheel(env, one, gpus, mind_driver)
-        if flavour:
-            driver = "" if mind_driver else f" and driver {least_driver(env, cuda_in(flavour))} or newer"
-            change = f"torch {dotted(one)} for {flavour_name(flavour)} ({WHEEL_INDEX}{flavour}){driver}"
-            return f"no wheel of torch {dotted(release[:2])} suits this machine as it is; change to {change}", None
-    return "install a PyTorch that was built for this GPU (see https://pytorch.org), or build it from source", None
-
-
-# ---- Rules: one function for each finding, in the order that they are printed
-
-Rule = Callable[[SystemEnv], Optional[Finding]]
-RULES: Dict[str, Rule] = {}
-
-
-def rule(function: Rule) -> Rule:
-    """The function's name is the finding's id."""
-    RULES[function.__name__.replace("_", "-")] = function
-    return function
-
-
-def error(message: str, fix: str, command: Optional[str] = None) -> Finding:
-    lost_in_redaction = re.search(r"<(someone|host|uuid|secret|serial)>|\ufffd", command or "")
-    return Finding("", "error", message.rstrip(".") + ".", fix, None if lost_in_redaction else command)
-
-
-def warning(message: str, fix: str, command: Optional[str] = None) -> Finding:
-    return error(message, fix, command)._replace(severity="warning")
-
-
-def evidence(clues: Sequence[Clue]) -> str:
-    return some([clue.text for clue in clues])
-
-
-def install_torch(env: SystemEnv, words: str) -> Fix:
-    gpus = compute_gpus(env)
-    flavour = suitable_wheel(env, NEWEST_TORCH, gpus)
-    if gpus and not flavour:
-        return f"{words}, in a build for this GPU (see https://pytorch.org)", None
-    return pip_fix(env, words, ["install", "torch", *index_of(flavour)])
-
-
-@rule
-def torch_missing(env: SystemEnv) -> Optional[Finding]:
-    # Upstream also prints N/A when the import raised, so there only a whole package list settles it.
-    is_unlisted = has_whole_package_list(env) and "torch" not in pip_versions(env) and not conda_owns(env, "torch")
-    if env.torch_version != "N/A" or not (env.torch_import or is_unlisted) or clues_of(env, "damage"):
-        return None
-    fix = install_torch(env, "activate the environment that has torch, or install it here")
-    return warning(f"{env.python_executable or 'This Python'} has no torch", *fix)
-
-
-@rule
-def pip_mismatch(env: SystemEnv) -> Optional[Finding]:
-    clues = clues_of(env, "other-pip")
-    if not clues:
-        return None
-    fix = install_torch(env, "run that Python, or install torch through this one")
-    return warning(f"{evidence(clues)}, not into this Python", *fix)
-
-
-@rule
-def torch_shadowed(env: SystemEnv) -> Optional[Finding]:
-    clues = clues_of(env, "shadow")
-    if not clues or env.torch_version == "N/A":
-        return None
-    folder, _, rest = clues[0].subject.rpartition("torch")
-    move = "move" if is_windows(env) else "mv -n"
-    command = f"{move} {quoted(env, clues[0].subject)} {quoted(env, f'{folder}my_torch{rest}')}"
-    return error(evidence(clues), "rename it, or run your program from another folder", command)
-
-
-def duplicate_clues(env: SystemEnv) -> List[Clue]:
-    if env.gpus is not None:
-        return clues_of(env, *HIDDEN_COPY_KINDS, "pip-over-conda", "stale-record")
-    by_conda, by_pip = joined(conda_row(env, "pytorch")[1:2]), joined(conda_row(env, "torch")[1:2])
-    # With equal versions, conda may just be listing its own package twice.
-    if conda_owns(env, "torch") and by_pip and by_conda != by_pip and is_release(by_conda):
-        text = f"conda has pytorch {by_conda}, pip has torch {by_pip}; {env.torch_version} wins"
-        return [Clue("pip-over-conda", text)]
-    return []
-
-
-@rule
-def duplicate_install(env: SystemEnv) -> Optional[Finding]:
-    clues = duplicate_clues(env)
-    if not clues:
-        return None
-    message, kind, detail = f"Two installs are visible: {evidence(clues)}", clues[0].kind, clues[0].detail
-    stranded = [one.name for one in misfits(env) if fits_hidden_torch(env, one)]
-    message += f". That breaks {' and '.join(stranded)}, made for the other" if stranded else ""
-    if kind == "pythonpath-copy":
-        words = "to use the other, take the winner off PYTHONPATH"
-        return warning(message, words, set_variable(env, "PYTHONPATH", detail))
-    if kind == "user-site-copy" and detail and env.installer == "pip" and pip_owns(env, "torch"):
-        return warning(message, "to use the other, uninstall the winner", pip_command(env, ["uninstall", "torch"]))
-    if kind == "user-site-copy":
-        return warning(message, "to use the other, turn the user site off", set_variable(env, "PYTHONNOUSERSITE", "1"))
-    if kind == "stale-record":
-        command = ["rmdir /s /q" if is_windows(env) else "rm -r", *(quoted(env, clue.subject) for clue in clues)]
-        return warning(message, "delete the stale record, which misleads pip", " ".join(command))
-    if kind == "pip-over-conda":
-        return warning(message, "remove torch with pip and pytorch with conda, then install it with just one of them")
-    return warning(message, "uninstall the one that you do not want")
-
-
-@rule
-def install_damaged(env: SystemEnv) -> Optional[Finding]:
-    clues = clues_of(env, "damage")
-    if not clues:
-        return None
-    pins = list(dict.fromkeys(clue.subject for clue in clues))
-    rivals = list(dict.fromkeys(clue.detail for clue in clues if clue.detail))
-    words = "reinstall " + joined(pin.split("==")[0] for pin in pins)
-    fix = reinstall(env, f"remove {joined(rivals)}, then {words}" if rivals else words, pins, rivals)
-    return (error if is_hurt(env) or env.torch_version == "N/A" else warning)(evidence(clues), *fix)
-
-
-@rule
-def cuda_libs_mismatch(env: SystemEnv) -> Optional[Finding]:
-    clues = clues_of(env, "pin")
-    if not clues or env.torch_version == "N/A":
-        return None
-    fix = pip_fix(env, "install the versions that torch pins", ["install", *(clue.subject for clue in clues)])
-    if any(clue.subject.startswith("rocm") for clue in clues):  # these are not on PyPI
-        fix = ("install the versions that torch pins, from the index that torch came from", None)
-    return (error if is_hurt(env) else warning)(evidence(clues), *fix)
-
-
-@rule
-def library_override(env: SystemEnv) -> Optional[Finding]:
-    clues = clues_of(env, "override")
-    commands = dict.fromkeys(set_variable(env, clue.subject, clue.detail) for clue in clues)
-    words = "take it out, in this shell and wherever the variable is set"
-    return error(evidence(clues), words, " && ".join(commands)) if clues else None
-
-
-@rule
-def companion_mismatch(env: SystemEnv) -> Optional[Finding]:
-    wrong = [one for one in misfits(env) if not fits_hidden_torch(env, one)]
-    if not wrong:
-        return None
-    names = " and ".join(f"{one.name} {one.version}" for one in wrong)
-    quote = next((f": {one.error}" for one in wrong if one.error), "")
-    message = f"{names} {'do' if wrong[1:] else 'does'} not fit torch {env.torch_version}{quote}"
-    # PyPI's metadata has no flavour, so a torch that is listed without one came from there.
-    listed = listed_version(env, "torch") or env.torch_version or ""
-    pins = [companion_pin(one.name, numbers(env.torch_version), flavour_of(listed)) for one in wrong]
-    is_official = is_release(listed) and (flavour_of(listed) or "+" not in listed)
-    if not (is_official and all(pins) and pip_owns(env, "torch")):
-        names = " and ".join(one.name for one in wrong)
-        return error(message, f"install the {names} made for this torch, from where torch came")
-    return error(message, *reinstall(env, "install " + " and ".join(pins).replace("==", " "), pins))
-
-
-@rule
-def numpy_abi(env: SystemEnv) -> Optional[Finding]:
-    numpy, torch = listed_version(env, "numpy"), numbers(env.torch_version)
-    is_old = is_release(env.torch_version) and torch < ((2, 4, 1) if is_windows(env) else (2, 3))
-    is_rebuilt = "conda-forge" in conda_row(env, "pytorch") or env.installer == "system"  # perhaps for NumPy 2
-    if not clues_of(env, "numpy") and not (is_old and numbers(numpy) >= (2,) and not is_rebuilt):
-        return None
-    message = f"torch {env.torch_version} was built for NumPy 1, and cannot exchange arrays with NumPy {numpy or 2}"
-    return error(message, *pip_fix(env, "upgrade torch, or go back to NumPy 1", ["install", "numpy<2"]))
-
-
-@rule
-def extension_load_failed(env: SystemEnv) -> Optional[Finding]:
-    failed = [one for one in extensions_of(env) if one.error and one not in misfits(env)]
-    if (env.torch_import or "").startswith("failed"):
-        failed = [one for one in failed if "torch" not in one.error]
-    if not gpus_of(env, "NVIDIA"):  # a GPU build on a machine with no GPU is no fault
-        failed = [one for one in failed if "libcuda.so" not in one.error]
-    if not failed or clues_of(env, "override"):
-        return None
-    message = some([f"{one.name} does not load: {one.error}" for one in failed])
-    if all(one.name in COMPANIONS and listed_version(env, one.name) for one in failed):
-        pins = [f"{one.name}=={listed_version(env, one.name)}" for one in failed]
-        return error(message, *reinstall(env, "reinstall it", pins))
-    return error(message, "install what the error names, or a build of the package that was made for this torch")
-
-
-@rule
-def extension_arch_missing(env: SystemEnv) -> Optional[Finding]:
-    texts: List[str] = []
-    wanted: Set[str] = set()
-    for one in extensions_of(env) if build_kind(env) == "cuda" else ():
-        gpus = unserved_gpus(env, one.archs.split())
-        # A companion is replaced along with a torch that does not suit.
-        if gpus and one not in misfits(env) and not (one.name in COMPANIONS and gpu_arch_unsupported(env)):
-            texts.append(f"{one.name} has code for {one.archs}, and none that {gpu_names(gpus)} can run")
-            wanted.update(f"{gpu.arch[3:-1]}.{gpu.arch[-1]}" for gpu in gpus)
-    fix = f'install a build for this GPU, or rebuild it with TORCH_CUDA_ARCH_LIST="{";".join(sorted(wanted))}"'
-    return warning(some(texts), fix) if texts else None
-
-
-@rule
-def cpu_build_on_gpu(env: SystemEnv) -> Optional[Finding]:
-    gpus = compute_gpus(env)
-    if build_kind(env) != "cpu" or not gpus or cuda_works(env):
-        return None
-    return error(f"This PyTorch is built for the CPU only, so it cannot use {gpu_names(gpus)}", *other_build(env, gpus))
-
-
-@rule
-def wrong_vendor_build(env: SystemEnv) -> Optional[Finding]:
-    name, other = {"cuda": ("CUDA", "AMD"), "rocm": ("ROCm", "NVIDIA")}.get(build_kind(env), ("", "nobody"))
-    gpus = discrete(gpus_of(env, other))
-    if not gpus or discrete(build_gpus(env)) or cuda_works(env) or (name == "CUDA" and clues_of(env, "driver")):
-        return None
-    return error(f"This PyTorch is built for {name}, so it cannot use {gpu_names(gpus)}", *other_build(env, gpus))
-
-
-@rule
-def driver_too_old(env: SystemEnv) -> Optional[Finding]:
-    cuda, gpus = built_cuda(env), build_gpus(env)
-    if build_kind(env) != "cuda" or cuda_works(env) or is_jetson(env):
-        return None
-    least = least_driver(env, cuda) if driver_is_older(env, cuda) else ""
-    if not (gpus and least) and "too old" not in (env.gpu_status or ""):
-        return None
-    needs = f"driver {least} or newer" if least else "a newer driver"
-    has = env.nvidia_driver_version or f"one for CUDA {dotted(driver_ceiling(env)) or 'of an older release'}"
-    message = f"This PyTorch is built for CUDA {dotted(cuda)}, which needs {needs}; the machine has {has}"
-    update = "update the NVIDIA driver" + (" in Windows" if "microsoft" in (env.python_platform or "").lower() else "")
-    words, command = other_build(env, gpus)
-    if gpu_arch_unsupported(env):  # a newer driver alone would not help
-        return error(message, words, command)
-    if least and suitable_wheel(env, numbers(env.torch_version), gpus):
-        return error(message, f"{update}, or {words}", command)
-    for release in reversed(RELEASES) if least else ():
-        flavour = suitable_wheel(env, release, gpus)
-        if flavour:
-            return error(message, f"{update}, or change to torch {dotted(release)} for {flavour_name(flavour)}")
-    return error(message, f"{update}, or change to a torch for an older CUDA")
-
-
-@rule
-def driver_broken(env: SystemEnv) -> Optional[Finding]:
-    clues = clues_of(env, "driver")
-    if not clues or cuda_works(env) or build_kind(env) == "rocm" or is_jetson(env) or clues_of(env, "override"):
-        return None
-    if "version mismatch" in clues[0].text:
-        fix = "reboot, so that the kernel loads the driver that was installed"
-    elif "container" in (env.runs_in or ""):
-        fix = "check nvidia-smi on the host, then start the container anew with GPU access (docker run --gpus all)"
-    elif "WSL" in (env.runs_in or ""):
-        fix = "update the NVIDIA driver in Windows, install none inside WSL, and restart WSL"
-    else:
-        fix = "reboot, and if nvidia-smi still fails, install the NVIDIA driver again"
-    return error(f"The NVIDIA driver does not work: {evidence(clues)}", fix)
-
-
-@rule
-def gpu_hidden(env: SystemEnv) -> Optional[Finding]:
-    gpus, clues = build_gpus(env), clues_of(env, "mask", "kfd")
-    if env.gpus is None and gpus and gpus[0].name:
-        clues = mask_clues(env.environment_variables or {}, gpus[0].vendor, len(gpus))
-    if not clues or cuda_works(env) or build_kind(env) not in ("cuda", "rocm"):
-        return None
-    kind, text, subject, _ = clues[0]
-    if not gpus and (kind == "mask" or build_kind(env) == "cuda"):
-        return None
-    if kind == "mask":
-        return warning(text, "unset it, unless a job scheduler set it", set_variable(env, subject, ""))
-    if subject in ("", "root") or "container" in (env.runs_in or ""):
-        return warning(text, "give this user the group that owns /dev/kfd on the host (docker run --group-add)")
-    command = f'sudo usermod -aG {quoted(env, subject)} "$(id -un)"'
-    return warning(text, f"join the group {subject}, then log in again", command)
-
-
-@rule
-def gpu_arch_unsupported(env: SystemEnv) -> Optional[Finding]:
-    archs, in_use = build_archs(env), list(env.torch_gpus) or build_gpus(env)
-    gpus = unserved_gpus(env, archs)
-    if not gpus or (not discrete(gpus) and gpus_of(env, "NVIDIA")):  # there the vendor is what is wrong
-        return None
-    message = f"This PyTorch has code for {' '.join(archs)}, and none that {gpu_names(gpus)} can run"
-    variable, override = "HSA_OVERRIDE_GFX_VERSION", USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
-    if gpus[0].vendor == "AMD" and variable in (env.environment_variables or {}):
-        words = f"correct {variable}, which sets that target, or unset it"
-        return error(message, words, set_variable(env, variable, ""))
-    # The override applies to every GPU, so it is offered only if that spoils none.
-    if override_target(override) in archs and len(discrete(in_use)) == len(discrete(gpus)) and not is_windows(env):
-        words = f"have it run the code for {override_target(override)}, which is common but not supported by AMD"
-        return error(message, words, set_variable(env, variable, override))
-    return error(message, *other_build(env, discrete(in_use) or in_use))
-
-
-@rule
-def gpu_unavailable(env: SystemEnv) -> Optional[Finding]:
-    gpus, status = discrete(build_gpus(env)), env.gpu_status or ""
-    asking_failed = (env.torch_import or "").startswith("ok, but torch.cuda.")
-    is_too_new = build_kind(env) == "cuda" and not least_driver(env, built_cuda(env)) and not status
-    if not gpus or is_too_new or not (env.is_cuda_available == "False" or asking_failed):
-        return None
-    if any(cause(env) for cause in (library_override, driver_too_old, driver_broken, gpu_hidden, gpu_arch_unsupported)):
-        return None
-    if "Error 802" in status:
-        fix = "start nvidia-fabricmanager, in the same version as the driver"
-    elif gpus[0].vendor == "AMD":
-        fix = "check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers"
-    else:
-        fix = "reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in"
-    return error(joined([f"PyTorch cannot use {gpu_names(gpus)}", status], ": "), fix)
-
-
-@rule
-def toolkit_mismatch(env: SystemEnv) -> Optional[Finding]:
-    nvcc, cuda = numbers(find(r", nvcc ([\d.]+)\)$", env.cuda_home) or env.cuda_runtime_version), built_cuda(env)
-    if build_kind(env) != "cuda" or len(nvcc) < 2 or nvcc[0] == cuda[0]:
-        return None
-    versions = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}"
-    fix = f"if you compile any, install a CUDA {cuda[0]} toolkit and point CUDA_HOME at it"
-    return warning(f"{versions}, so compiling extensions will fail", fix)
-
-
-@rule
-def rosetta(env: SystemEnv) -> Optional[Finding]:
-    is_intel_python = re.search(r"(?i)(mac ?os|darwin).{0,60}x86_64", f"{env.os} {env.python_platform}")
-    if not is_intel_python or not re.search(r"Apple M\d|VirtualApple", env.cpu_info or ""):
-        return None
-    message = "This is an x86-64 Python on Apple silicon: it runs emulated, and PyTorch's wheels for it end at 2.2"
-    return warning(message, "install an arm64 Python, and make the environment anew with it")
-
-
-@rule
-def torch_import_failed(env: SystemEnv) -> Optional[Finding]:
-    failure, needed = find(r"^failed: (.*)", env.torch_import), clues_of(env, "requirement")
-    if env.torch_import is None and env.torch_version == "N/A" and "torch" in pip_versions(env):
-        failure = "torch is installed, yet the report has no version of it"
-    if not failure:
-        return None
-    message = f"import torch failed: {failure}"
-    if needed:
-        fix = pip_fix(env, f"install {needed[0].detail}, which torch requires", ["install", needed[0].subject])
-        return error(message, *fix)
-    if "the process timed out" in failure:
-        return error(message, "try a longer --timeout, and if it still hangs, see where with --verbose")
-    if clues_of(env, "damage", "pin", "override"):
-        return error(message, "mend the cause above")
-    return error(message, "read the whole traceback with --verbose, or install torch anew in a fresh environment")
-
-
-def apply_rules(env: SystemEnv) -> Tuple[List[Finding], List[str]]:
-    """The findings, and a line for each rule that hit a bug of ours."""
-    findings, failures = list(env.printed_findings or ()), []
-    for name, function in RULES.items() if env.printed_findings is None else ():
-        try:
-            finding = function(env)
-            findings += [finding._replace(id=name)] if finding else []
-        except Exception as bug:
-            failures.append(f"Could not check {name} ({defused(internal_error(bug))})")
-    return [finding for finding in findings if finding.id not in env.ignored_findings], failures
-
-
-def diagnose(env: SystemEnv) -> List[Finding]:
-    """What is wrong with the machine that `env` describes. It reads nothing but `env`."""
-    return apply_rules(env)[0]
-
-
-# ---- Output: text, Markdown, JSON and the diff ----------------------------------------------------------------
-
-COLOURS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m"}
-
-
-def variable_text(value: str) -> str:
-    return value if len(value) <= 2000 else value[:1997] + "..."
-
-
-def shown(env: SystemEnv, field: str) -> str:
-    """A field as the report words it."""
-    value, reason = getattr(env, field), env.missing.get(field)
-    if value is None and field == "cuda_compiled_version" and reason is None:
-        return "None"
-    if value is None:
-        return "Could not collect" + ("" if reason in (None, NO_REASON, NOT_CONDA) else f" ({reason})")
-    if field == "environment_variables":
-        return "; ".join(f"{name}={variable_text(value[name])}" for name in sorted(value)) or "none"
-    if field == "caching_allocator_config":
-        return str(value or "N/A")
-    return str(value) or ("No relevant packages" if field.endswith("_packages") else "")
-
-
-def finding_text(finding: Finding, colour: bool) -> str:
-    heading = f"[{finding.severity}] {finding.id}"
-    if colour:
-        heading = f"{COLOURS.get(finding.severity, '')}{heading}\x1b[0m"
-    ending = f":\n    {finding.command}" if finding.command else "."
-    return f"{heading}: {finding.message}\n  Fix: {finding.fix}{ending}"
-
-
-def pretty_str(envinfo: SystemEnv, colour: bool = False) -> str:
-    """The text report. It also takes upstream's own tuple."""
-    env = envinfo if isinstance(envinfo, SystemEnv) else SystemEnv(*envinfo)
-    values = {field: shown(env, field) for field in LABELS}
-    for field, tag in (("pip_packages", env.pip_version or "pip3"), ("conda_packages", "conda")):
-        values[field] = "\n".join(f"[{tag}] {line}" for line in shown(env, field).split("\n"))
-    if "\n" in values["nvidia_gpu_models"]:
-        values["nvidia_gpu_models"] = f"\n{values['nvidia_gpu_models']}\n"
-    # The bar keeps foreign lines from passing for the report's own.
-    details = env.details and "Details:\n" + "\n".join(f"| {line}".rstrip() for line in env.details.split("\n"))
-    findings, failures = apply_rules(env)
-    lines = [finding_text(finding, colour) for finding in findings] + failures
-    verdict = "\n".join(["Findings:", *lines]) if lines else "Findings: none"
-    return joined([env_info_fmt.format(**values), details, verdict], "\n\n")
-
-
-def fenced(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
-
-
-def markdown_text(text: str) -> str:
-    """Keeps foreign text from becoming markup or a mention."""
-    text = re.sub(r"([\\`*\[\]~|$#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace("@", "@<!-- -->")
-
-
-def markdown_report(env: SystemEnv) -> str:
-    findings = diagnose(env)
-    counts = collections.Counter(finding.severity for finding in findings)
-    verdict = joined(counted(counts[severity], severity) for severity in COLOURS if counts[severity])
-    torch = "No PyTorch" if env.torch_version == "N/A" else f"PyTorch {env.torch_version or 'of unknown version'}"
-    python, gpus = dotted(numbers(env.python_version)), gpu_names(gpus_of(env, "NVIDIA") + gpus_of(env, "AMD"))
-    machine = joined([torch, python and f"Python {python}", env.os, gpus])
-    parts = [f"{markdown_text(machine)}: **{verdict or 'no findings'}**"]
-    for name, severity, message, fix, command in findings:
-        parts.append(f"**{markdown_text(f'{severity}: {name}')}**: {markdown_text(message)}")
-        parts.append(f"Fix: {markdown_text(fix)}" + (f":\n\n{fenced(command, 'sh')}" if command else "."))
-    report = fenced(f"{FIRST_LINE}\n{pretty_str(env)}")
-    return "\n\n".join([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"])
-
-
-def as_data(value: Any) -> Any:
-    if hasattr(value, "_asdict"):
-        return {name: as_data(item) for name, item in value._asdict().items()}
-    return [as_data(item) for item in value] if isinstance(value, (tuple, list)) else value
-
-
-def json_report(env: SystemEnv) -> str:
-    return json.dumps({"schema": SCHEMA, "env": as_data(env), "findings": as_data(diagnose(env))}, indent=2)
-
-
-CPU_FACTS = {
-    "CPU model": r"^ *Model name: *(.+?)(?: CPU family:| BIOS | Model:|$)",
-    "CPU(s)": r"^CPU\(s\): *(\d+)",
-    "Usable CPUs": r"^CPU\(s\): \d+ \(([\d.]+) usable",
-    "CPU features": r"^Features: (.+)",
-    "Memory": r"^Memory: (.+)",
-}
-
-
-def comparable(env: SystemEnv) -> Dict[str, str]:
-    """What a report knows as single values by label, alike in whatever format it was saved."""
-    values = {}
-    for field, label in LABELS.items():
-        is_block = field in ("cpu_info", "pip_packages", "environment_variables")
-        if not is_block and env.missing.get(field) != NOT_IN_REPORT:
-            value = " ".join(shown(env, field).split())
-            values[label] = "Could not collect" if value.startswith("Could not collect") else value
-    cpu = {label: find(pattern, env.cpu_info) for label, pattern in CPU_FACTS.items()}
-    values.update({label: value for label, value in cpu.items() if value})
-    values.update({f"[pip] {name}": ", ".join(versions) for name, versions in pip_versions(env).items()})
-    rows = [line.split() for line in (env.conda_packages or "").splitlines()]
-    values.update({f"[conda] {row[0]}": " ".join(row[1:3]) for row in rows if row and "pypi" not in row})
-    values.update({f"${name}": variable_text(text).strip() for name, text in (env.environment_variables or {}).items()})
-    return values
-
-
-def whole_lists(env: SystemEnv) -> Set[str]:
-    """The lists in which a report has all there is, so that what it does not name is absent and not just unknown."""
-    lists = {
-        "[pip]": has_whole_package_list(env),
-        "[conda]": has_whole_package_list(env) and (env.conda_packages is not None or is_ours(env)),
-        "$": is_ours(env) and env.environment_variables is not None,
-        "more than upstream": is_ours(env),
-    }
-    return {name for name in lists if lists[name]}
-
-
-def differences(reports: Iterable[Tuple[str, SystemEnv]]) -> Dict[str, Dict[str, List[str]]]:
-    """For each label that differs: the names of the reports by value, the most common value first."""
-    groups: Dict[str, Dict[str, List[str]]] = {}
-    lists_by_report = {}
-    for name, env in reports:
-        lists_by_report[name] = whole_lists(env)
-        for label, value in comparable(env).items():
-            groups.setdefault(label, {}).setdefault(value, []).append(name)
-    different = {}
-    for label, by_value in groups.items():
-        kind, _, package = label.partition(" ") if label[0] != "$" else ("$", "", "")
-        needed = {kind} if UPSTREAM_PACKAGE.search(package_key(package)) else {kind, "more than upstream"}
-        lacking = set(lists_by_report).difference(*by_value.values())
-        absent = sorted(name for name in lacking if needed <= lists_by_report[name])
-        if absent:
-            by_value["(not set)" if kind == "$" else "(not installed)"] = absent
-        if len(by_value) > 1:
-            different[label] = dict(sorted(by_value.items(), key=lambda group: -len(group[1])))
-    return different
-
-
-def diff_text(groups: Dict[str, Dict[str, List[str]]]) -> str:
-    lines = []
-    for label, by_value in groups.items():
-        lines.append(f"{label}:")
-        sizes = [len(names) for names in by_value.values()]
-        for value, names in itertools.islice(by_value.items(), 10):
-            is_majority = len(names) > max(3, sizes[1])
-            lines.append(f"  {f'{len(names)} reports' if is_majority else some(names, 10, ', ')}: {value}")
-        if len(by_value) > 10:
-            lines.append(f"  and {len(by_value) - 10} more values, which --json lists")
-    return "\n".join(lines) or "No differences."
-
-
-def diff_json(groups: Dict[str, Dict[str, List[str]]]) -> str:
-    entries = [
-        {"field": label, "values": [{"value": value, "reports": names} for value, names in by_value.items()]}
-        for label, by_value in groups.items()
-    ]
-    return json.dumps({"schema": SCHEMA, "differences": entries}, indent=2)
+    facts = merged(probe_outcome(task, fields, host) for task, fields in probes.items())
+    facts["details"] = details_text(facts["details"]) if options.verbose else ""
+    return redacted(assemble(facts), survey)
 
 
 # ---- Read-back: from a saved or pasted report to a SystemEnv --------------------------------------------------
@@ -3510,6 +3560,7 @@ JSON_RECORDS: Dict[str, Any] = {
     "torch_gpus": Gpu,
     "extension_records": Extension,
     "clues": Clue,
+    "failures": Failure,
     "printed_findings": Finding,
 }
 JSON_CONTAINERS = {
@@ -3530,14 +3581,7 @@ class ReportError(ValueError):
 def decode_report(data: bytes) -> str:
     if len(data) > INPUT_LIMIT:
         raise ReportError(f"is over the limit of {INPUT_LIMIT // MIB} MiB")
-    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        text = data.decode("utf-32" if data[2:4] == b"\0\0" else "utf-16", "replace")
-    elif max(even, odd) > 0.9 * len(data[:400:2]) > 0:  # UTF-16 without its mark
-        text = data.decode("utf-16-be" if even > odd else "utf-16-le", "replace")
-    else:
-        has_utf8 = re.search(r"[^\x00-\x7f]", data.decode("utf-8", "ignore"))
-        text = data.decode("utf-8" if has_utf8 else "cp1252", "replace")
+    text = data.decode(json.detect_encoding(data), "replace")
     if "\0" in text[:4096] and not any(landmark in text for landmark in LANDMARKS):  # a log may hold a stray NUL
         raise ReportError("is a binary file")
     return text
@@ -3556,32 +3600,45 @@ def without_line_prefix(text: str) -> str:
     return text
 
 
+def json_records(record: Any, items: Any) -> Tuple[Any, ...]:
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise TypeError
+    known = ({key: item[key] for key in record._fields if isinstance(item.get(key), str)} for item in items)
+    return tuple(record(**texts) for texts in known)
+
+
 def json_field(field: str, value: Any) -> Any:
-    record = JSON_RECORDS.get(field)
+    """Raises TypeError if the value does not have the field's shape."""
     if value is None:
         return None if field in LABELS else SystemEnv._field_defaults.get(field)
-    if record:
-        if isinstance(value, list) and all(isinstance(item, dict) for item in value):
-            texts = ({key: item[key] for key in record._fields if isinstance(item.get(key), str)} for item in value)
-            return tuple(record(**text) for text in texts)
-    elif field in JSON_CONTAINERS:
+    if field in JSON_RECORDS:
+        return json_records(JSON_RECORDS[field], value)
+    if not isinstance(value, JSON_CONTAINERS.get(field, str)):
+        raise TypeError
+    if field in JSON_CONTAINERS:
         items = value.values() if isinstance(value, dict) else value
-        if isinstance(value, JSON_CONTAINERS[field]) and all(isinstance(item, str) for item in items):
-            return value
-    elif isinstance(value, str):
-        return value
-    raise ReportError(f"has a value of the wrong type in env.{field}")
+        if not all(isinstance(item, str) for item in items):
+            raise TypeError
+    return value
 
 
-def env_from_json(report: Dict[str, Any]) -> SystemEnv:
-    schema, saved = report["schema"], report.get("env")
+def check_schema(schema: object) -> None:
     if isinstance(schema, int) and schema > SCHEMA:
         raise ReportError(f"has schema {schema}, and this script reads up to {SCHEMA}: use a newer collect_env.py")
     if schema != SCHEMA:
         raise ReportError(f"has the schema {one_line(json.dumps(schema), 40)}, where a report has {SCHEMA}")
-    if not isinstance(saved, dict) or not any(field in saved for field in LABELS):
+
+
+def env_from_json(report: Dict[str, Any]) -> SystemEnv:
+    check_schema(report["schema"])
+    saved, facts = report.get("env"), {}
+    if not isinstance(saved, dict) or not saved.keys() & LABELS:
         raise ReportError("is JSON, but not a report")
-    facts = {field: json_field(field, saved[field]) for field in SystemEnv._fields if field in saved}
+    for field in filter(saved.__contains__, SystemEnv._fields):
+        try:
+            facts[field] = json_field(field, saved[field])
+        except TypeError:
+            raise ReportError(f"has a value of the wrong type in env.{field}") from None
     env = assemble({**NOTHING_KNOWN, **facts})
     return env._replace(missing={**env.missing, **facts.get("missing", {})})
 
@@ -3606,48 +3663,105 @@ def longest_run(text: str, hits: Sequence[Hit]) -> range:
     return range(first, first + length)
 
 
-def report_labels(text: str) -> Tuple[Dict[str, Tuple[int, int]], bool]:
-    """Where each field's value starts and ends, and whether this is our own report with its lines intact."""
+def starts_line(text: str, position: int) -> bool:
+    return not text[max(0, position - 40) : position].rpartition("\n")[2].strip()
+
+
+def label_hits(text: str) -> Tuple[List[Hit], bool]:
+    """The labels in a text, and whether it is our own report with its lines intact."""
     matches = itertools.islice(re.finditer(LABEL, text), 100000)
     hits = [Hit(FIELDS_BY_LABEL.get(match.group(1).lower(), ""), *match.span()) for match in matches]
-    leading = [hit for hit in hits if not text[max(0, hit.start - 40) : hit.start].rpartition("\n")[2].strip()]
-    is_intact = {"python_executable", "torch_import"} <= {hit.field for hit in leading}
-    if is_intact:  # our values are free text, and may quote a label
-        hits = [hit for hit in hits if hit.start < leading[0].start] + leading
+    leading = [hit for hit in hits if starts_line(text, hit.start)]
+    if not {"python_executable", "torch_import"} <= {hit.field for hit in leading}:
+        return hits, False
+    # Our values are free text, and may quote a label.
+    return [hit for hit in hits if hit.start < leading[0].start] + leading, True
+
+
+def value_spans(text: str, hits: Sequence[Hit]) -> Dict[str, Tuple[int, int]]:
+    """Where each field's value starts and ends."""
     counts = collections.Counter(LABELS.get(hit.field) for hit in hits)
     if sum(counts[landmark] > 1 for landmark in LANDMARKS) > 2:
         raise ReportError(SEVERAL)
-    run, ends = longest_run(text, hits), [hit.start for hit in hits[1:]] + [len(text)]
-    if len(run) < 3 and not any(LABELS.get(hits[index].field) in LANDMARKS for index in run):
+    ends = [hit.start for hit in hits[1:]] + [len(text)]
+    spans = {hits[index].field: (hits[index].end, ends[index]) for index in longest_run(text, hits)}
+    if len(spans) < 3 and not set(map(LABELS.get, spans)).intersection(LANDMARKS):
         raise ReportError("holds no environment report")
-    return {hits[index].field: (hits[index].end, ends[index]) for index in run}, is_intact
+    return spans
+
+
+def first_line(text: str) -> str:
+    return text.partition("\n")[0].strip()
+
+
+def first_block(text: str) -> str:
+    """The lines up to a blank one. They may start beside their label or below it."""
+    lines = list(map(str.strip, text.split("\n")))
+    return "\n".join(itertools.takewhile(bool, lines if lines[0] else lines[1:]))
+
+
+def read_cpu(text: str) -> str:
+    block = first_block(re.split(SECTION_END, text)[0])
+    if "\n" in block:
+        return block
+    return re.sub(r" (?=(Model name|CPU\(s\)|Features|Memory):)", "\n", block)
+
+
+def read_gpu_models(text: str) -> str:
+    gpus = re.findall(r"GPU \d+:(?:(?!GPU \d+:|\(UUID|MIG \d).)*", text)
+    return "\n".join(one_line(gpu, 120) for gpu in gpus) or first_line(text)
+
+
+def read_allocator(text: str) -> Dict[str, str]:
+    """Upstream prints a dict, and once printed the one variable's value."""
+    line = first_line(text)
+    pairs = dict(re.findall(r"'(\w+)': '([^']*)'", line))
+    if pairs or line in ("", "N/A", "{}"):
+        return pairs
+    return {"PYTORCH_CUDA_ALLOC_CONF": line}
+
+
+def read_variables(text: str) -> Dict[str, str]:
+    pairs = (pair.partition("=") for pair in re.split(r"; (?=\w+=)", first_line(text)))
+    return {name: value for name, equals, value in pairs if equals}
+
+
+def read_cudnn(text: str) -> str:
+    if first_line(text).startswith("Probably one of"):
+        return one_line(first_block(text), 2000)
+    return first_line(text)
+
+
+def read_word(text: str) -> str:
+    word = find(r"\A`?(True|False|Yes|No\b|None|N/A|\d+\.[\w.+-]*\w(?: \(built with [\d.]+\))?)", first_line(text))
+    return {"Yes": "True", "No": "False"}.get(word, word)
+
+
+VALUE_READERS: Dict[str, Callable[[str], Any]] = {
+    "cpu_info": read_cpu,
+    "nvidia_gpu_models": read_gpu_models,
+    "caching_allocator_config": read_allocator,
+    "environment_variables": read_variables,
+    "cudnn_version": read_cudnn,
+}
 
 
 def read_value(field: str, text: str, is_intact: bool) -> Any:
-    """One field from the text that follows its label; nothing if it is not there."""
-    if not is_intact or field == "cpu_info":
+    """One field from the text that follows its label; "" if it is not there."""
+    if not is_intact:
         text = re.split(SECTION_END, text)[0]
-    lines = [line.strip() for line in text.split("\n")]
-    line = lines[0]
-    block = "\n".join(itertools.takewhile(bool, lines if line else lines[1:]))
-    if line.startswith(("Could not collect", "No CUDA")):
-        return Missing(find(r"^Could not collect \((.*)\)", line) or NO_REASON)
-    if field == "cpu_info":
-        return block if "\n" in block else re.sub(r" (?=(Model name|CPU\(s\)|Features|Memory):)", "\n", block)
-    if field == "nvidia_gpu_models":
-        gpus = re.findall(r"GPU \d+:(?:(?!GPU \d+:|\(UUID|MIG \d).)*", text)
-        return "\n".join(one_line(gpu, 120) for gpu in gpus) or line
-    if field == "caching_allocator_config":  # a dict, or before that the one variable's value
-        pairs = dict(re.findall(r"'(\w+)': '([^']*)'", line))
-        return pairs if pairs or line in ("", "N/A", "{}") else {"PYTORCH_CUDA_ALLOC_CONF": line}
-    if field == "environment_variables":
-        return dict(pair.split("=", 1) for pair in re.split(r"; (?=\w+=)", line) if "=" in pair)
-    if field == "cudnn_version" and line.startswith("Probably one of"):
-        return one_line(block, 2000)
-    if re.fullmatch(ONE_WORD, field) and not is_intact:
-        word = find(r"\A`?(True|False|Yes|No\b|None|N/A|\d+\.[\w.+-]*\w(?: \(built with [\d.]+\))?)", line)
-        return {"Yes": "True", "No": "False"}.get(word, word)
-    return line
+    if first_line(text).startswith(("Could not collect", "No CUDA")):
+        return Missing(find(r"^Could not collect \((.*)\)", first_line(text)) or NO_REASON)
+    if not is_intact and re.fullmatch(ONE_WORD, field):
+        return read_word(text)
+    return VALUE_READERS.get(field, first_line)(text)
+
+
+def read_package_row(kind: str, row: str) -> str:
+    pin = re.match(r" *([\w.-]+)(?:==| \()([\w.!+-]*\w)", row)  # pip once printed `name (version)`
+    if pin:
+        return {"pip": "==", "conda": " "}[kind].join(pin.groups())
+    return " ".join(row.split()[:4]) if kind == "conda" and row.split()[1:] else ""
 
 
 def read_packages(text: str) -> Facts:
@@ -3655,16 +3769,13 @@ def read_packages(text: str) -> Facts:
     facts: Facts = {"pip_version": find(r"\[(pip3?)\]", text) or "pip3"}
     end = r"\[pip|\[conda|Findings:|Details:|={5}|```|\w{1,9} Version"
     for kind, row in re.findall(rf"\[(pip|conda)3?\] ((?:(?!{end}).){{0,300}})", text):
-        pin = re.match(r" *([\w.-]+)(?:==| \()([\w.!+-]*\w)", row)  # pip once printed `name (version)`
         if row.startswith("Could not collect"):
             facts[f"{kind}_packages"] = Missing(find(r"\((.*)\)", row) or NO_REASON)
         elif row.startswith("No relevant packages"):
             facts[f"{kind}_packages"] = ""
-        elif pin:
-            rows[kind].append(("==" if kind == "pip" else " ").join(pin.groups()))
-        elif kind == "conda" and len(row.split()) > 1:
-            rows[kind].append(" ".join(row.split()[:4]))
-    facts.update({f"{kind}_packages": "\n".join(dict.fromkeys(rows[kind])) for kind in rows if rows[kind]})
+        else:
+            rows[kind].append(read_package_row(kind, row))
+    facts.update({f"{kind}_packages": "\n".join(unique(rows[kind])) for kind in rows if any(rows[kind])})
     return facts
 
 
@@ -3684,18 +3795,46 @@ def read_findings(text: str) -> Optional[List[Finding]]:
 
 def read_torch_warnings(text: str) -> Facts:
     """What torch said while upstream ran: an old report has no other word on architectures or on a failure."""
-    facts: Facts = {}
     text = " ".join(text.split())
-    reason = find(r"CUDA initialization: (.{1,600}?)(?: return torch|$)", text)
-    unfit = re.search(r"Warning: (.{1,80}) with CUDA capability (sm_\d+) is not compatible with( \w+){4}", text)
-    if reason:
-        facts["gpu_status"] = torch_reason(reason)
+    unfit, warned = said(text, "GPU warned of"), said(text, "CUDA warned of")
     if unfit:
-        facts["gpu_status"] = unfit.group()[len("Warning: ") :]
-        facts["torch_gpus"] = (Gpu("NVIDIA", name=unfit.group(1), arch=unfit.group(2)),)
-        archs = find(r"supports CUDA capabilities ([\w ]+)\.", text)
-        facts["torch_gpu_architectures"] = archs or Missing(NOT_IN_REPORT)
+        return {
+            "gpu_status": unfit["words"],
+            "torch_gpus": (Gpu("NVIDIA", name=unfit["gpu"], arch=unfit["arch"]),),
+            "torch_gpu_architectures": said(text, "code listed").get("archs") or Missing(NOT_IN_REPORT),
+        }
+    return {"gpu_status": torch_reason(warned["reason"])} if warned else {}
+
+
+def labelled_values(text: str, spans: Mapping[str, Tuple[int, int]], is_intact: bool) -> Facts:
+    facts: Facts = dict(NOTHING_KNOWN)
+    for field in spans.keys() & LABELS:
+        start, end = spans[field]
+        raw = text[start : min(end, start + MIB)]
+        if "torch_import" in spans and end == len(text) and "\n" not in raw:
+            continue  # our reports end with their findings, so this line was cut
+        value = read_value(field, raw, is_intact)
+        if value != "" or field == "cuda_module_loading":  # no other is ever printed empty
+            facts[field] = value
+    if str(facts["cuda_compiled_version"]) in ("None", NO_REASON):  # upstream's two ways to say "built without"
+        facts["cuda_compiled_version"] = None
     return facts
+
+
+def read_our_sections(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
+    details = text[slice(*spans.get("details", (0, 0)))]
+    findings = text[spans.get("printed_findings", (len(text),))[0] :][:65536]
+    return {
+        "details": "\n".join(re.findall(r"^ *\| ?(.*)", details, re.M)),
+        "printed_findings": read_findings(findings),
+    }
+
+
+def read_vllm_variables(text: str) -> Union[Dict[str, str], Missing]:
+    """vLLM prints them last, one to a line."""
+    name = r"[A-Z][A-Z0-9_]{0,80}"
+    variables = re.findall(rf"(?<!\S)({name})=((?:(?! {name}=).)*)", text.partition("vLLM Version")[2])
+    return {name: value.strip() for name, value in variables} or Missing(NOT_IN_REPORT)
 
 
 def env_from_text(text: str) -> SystemEnv:
@@ -3703,30 +3842,18 @@ def env_from_text(text: str) -> SystemEnv:
         text = without_line_prefix(re.sub(r"(?:\\r)?\\n", "\n", text))  # a report inside a string literal
     places = [place for landmark in LANDMARKS for place in (text.find(landmark), text.rfind(landmark)) if place >= 0]
     text = text[max(0, min(places, default=0) - 65536) : max(places, default=0) + 4 * MIB]  # most of a log is not it
-    spans, is_intact = report_labels(text)
-    raw = {field: text[start : min(end, start + MIB)] for field, (start, end) in spans.items()}
-    if "torch_import" in spans:  # our reports end with their findings, so a last line without an end was cut
-        raw = {field: raw[field] for field in raw if "\n" in raw[field] or spans[field][1] < len(text)}
-    values = {field: read_value(field, raw[field], is_intact) for field in raw if field in LABELS}
-    # Only CUDA_MODULE_LOADING is ever printed empty.
-    known = {field: value for field, value in values.items() if value != "" or field == "cuda_module_loading"}
-    facts: Facts = {**NOTHING_KNOWN, **known}
-    if str(facts["cuda_compiled_version"]) in ("None", NO_REASON):  # upstream's two ways to say "built without"
-        facts["cuda_compiled_version"] = None
+    hits, is_intact = label_hits(text)
+    spans = value_spans(text, hits)
+    facts = labelled_values(text, spans, is_intact)
     # The packages follow the labels. In our own report they follow the CPU block, and other text may quote them.
     start, _ = spans["cpu_info"] if is_intact and "cpu_info" in spans else min(spans.values())
     tail = re.split(r"\n(?:```|Details:|Findings:)", text[start : start + MIB])[0]
     facts.update(read_packages(tail))
     if "torch_import" in spans:
-        findings = text[spans["printed_findings"][0] :][:65536] if "printed_findings" in spans else ""
-        details = "\n".join(re.findall(r"^ *\| ?(.*)", raw.get("details", ""), re.M))
-        return assemble(dict(facts, printed_findings=read_findings(findings), details=details))
-    # vLLM prints its variables last, one to a line.
-    name = r"[A-Z][A-Z0-9_]{0,80}"
-    variables = re.findall(rf"(?<!\S)({name})=((?:(?! {name}=).)*)", tail.partition("vLLM Version")[2])
-    facts["environment_variables"] = {name: value.strip() for name, value in variables} or Missing(NOT_IN_REPORT)
-    _, header, warnings = text[max(0, start - 4096) : start].rpartition("Collecting environment")
-    return assemble(dict(facts, **read_torch_warnings(warnings if header else "")))
+        return assemble({**facts, **read_our_sections(text, spans)})
+    facts["environment_variables"] = read_vllm_variables(tail)
+    warnings = "".join(text[max(0, start - 4096) : start].rsplit("Collecting environment", 1)[1:])
+    return assemble({**facts, **read_torch_warnings(warnings)})
 
 
 def json_in(text: str) -> Optional[Dict[str, Any]]:
@@ -3762,13 +3889,1215 @@ def parse_report(text: str) -> SystemEnv:
     return made_safe(env_from_text(text) if report is None else env_from_json(report), [], [])
 
 
-# ---- Upstream's names, for programs that were written against torch.utils.collect_env -------------------------
+# ---- Case: what a SystemEnv implies, as typed values, whoever made it -----------------------------------------
+
+
+class lazy(Generic[T]):
+    """A property that is worked out once. Python has its own from 3.8 on."""
+
+    def __init__(self, work: Callable[[Any], T]) -> None:
+        self.work = work
+
+    def __get__(self, owner: Any, _: object = None) -> T:
+        value = vars(owner)[self.work.__name__] = self.work(owner)
+        return value
+
+
+def is_ours(env: SystemEnv) -> bool:
+    """Whether this script made the report, and not upstream or vLLM."""
+    return env.python_executable is not None
+
+
+def sentence(name: str, text: Optional[str]) -> Dict[str, str]:
+    match = re.search(SENTENCES[name], text or "")
+    return dict(match.groupdict(""), quote=match.group()) if match else {}
+
+
+class Machine(NamedTuple):
+    is_windows: bool
+    is_wsl: bool
+    is_jetson: bool
+    is_container: bool
+    is_x86: bool
+    is_emulated: bool  # an x86-64 Python on Apple silicon
+
+
+def machine_of(env: SystemEnv) -> Machine:
+    system = f"{env.os} {env.python_platform}"
+    is_intel_mac = re.search(r"(?i)(mac ?os|darwin).{0,60}x86_64", system)
+    return Machine(
+        is_windows="Windows" in system,
+        is_wsl="WSL" in str(env.runs_in) or "microsoft" in str(env.python_platform).lower(),
+        is_jetson=bool(re.search(r"Jetson|tegra|\(nvgpu\)", f"{env.runs_in} {system} {env.nvidia_gpu_models}")),
+        is_container="container" in str(env.runs_in),
+        is_x86=not re.search(r"(?i)aarch64|arm64|ppc64|s390|mac ?os", system),
+        is_emulated=bool(is_intel_mac and re.search(r"Apple M\d|VirtualApple", str(env.cpu_info))),
+    )
+
+
+class Torch(NamedTuple):
+    version: str  # "" if there is none, or it is unknown
+    kind: str  # cuda, rocm, xpu or cpu; "" if unknown
+    cuda: Version
+
+    @property
+    def release(self) -> Version:
+        return numbers(self.version)
+
+
+def torch_of(env: SystemEnv) -> Torch:
+    version = "" if env.torch_version in (None, "N/A") else str(env.torch_version)
+    torch = torch_named(version)
+    cuda = numbers(env.cuda_compiled_version)[:2] or torch.cuda
+    return Torch(version, build_kind(env, torch), cuda)
+
+
+def torch_named(version: str) -> Torch:
+    """What a version alone tells of a build."""
+    flavour = flavour_of(version)
+    return Torch(version, "cuda" if cuda_in(flavour) else find(r"\A([a-z]+)", flavour), cuda_in(flavour))
+
+
+def build_kind(env: SystemEnv, named: Torch) -> str:
+    if numbers(env.hip_compiled_version) or named.kind == "rocm":
+        return "rocm"
+    if numbers(env.cuda_compiled_version):
+        return "cuda"
+    if env.is_xpu_available == "True" or str(env.torch_gpu_libraries).startswith("XPU"):
+        return "xpu"
+    without_cuda = env.cuda_compiled_version is None and "cuda_compiled_version" not in env.missing
+    if not named.kind and without_cuda and named.release:
+        return "cpu"
+    return named.kind
+
+
+class Packages:
+    """The lists of pip and of conda."""
+
+    def __init__(self, env: SystemEnv) -> None:
+        self.env = env
+        self.pip: Dict[str, List[str]] = {}
+        for name, _, version in (line.partition("==") for line in (env.pip_packages or "").splitlines()):
+            self.pip.setdefault(package_key(name), []).append(version)
+        rows = filter(None, map(str.split, (env.conda_packages or "").splitlines()))
+        self.conda = {row[0]: row for row in reversed(list(rows))}  # name, version, build and channel
+        # conda's lines follow pip's, so a report that has them was not cut off in the list.
+        self.is_whole = env.pip_packages is not None and env.missing.get("conda_packages") != NOT_IN_REPORT
+
+    @lazy
+    def is_foreign(self) -> bool:
+        """Whether the list has another torch: upstream once asked any `pip3` on PATH."""
+        if is_ours(self.env) or "torch" not in self.pip:
+            return False
+        return numbers(self.env.torch_version) not in map(numbers, self.pip["torch"])
+
+    def version(self, name: str) -> str:
+        """Unknown if two are listed."""
+        versions = self.pip.get(name) or self.conda.get(name, [])[1:2]
+        return versions[0] if len(versions) == 1 and not self.is_foreign else ""
+
+    def conda_row(self, name: str) -> List[str]:
+        return self.conda.get("pytorch" if name == "torch" else name, [])
+
+    def conda_owns(self, name: str) -> bool:
+        row = self.conda_row(name)
+        return bool(row) and not {"pypi", "pypi_0", "<pip>"}.intersection(row)
+
+    def pip_owns(self, name: str) -> bool:
+        if self.conda_owns(name):
+            return False
+        if name != "torch" or is_ours(self.env) or not self.conda or "torch" in self.conda:
+            return True
+        # Upstream's conda list has pip's packages too, so one that lacks an untagged torch was cut off before it.
+        return not is_release(self.env.torch_version) or "+" in str(self.env.torch_version)
+
+
+class Driver(NamedTuple):
+    """NVIDIA's."""
+
+    version: str
+    ceiling: Version  # the newest CUDA that it runs, with any forward-compatibility package
+    is_windows: bool
+
+    def least_for(self, cuda: Version) -> str:
+        # WSL shows a Windows driver's number, but the Linux column is the lower one, and so the safe one.
+        on_linux, on_windows = LEAST_DRIVER.get(cuda) or LEAST_DRIVER.get(cuda[:1], ("", ""))
+        return on_windows if self.is_windows else on_linux
+
+    def is_older_than(self, cuda: Version) -> bool:
+        if self.ceiling:
+            return self.ceiling < (cuda if cuda < (11,) else cuda[:1])
+        return len(numbers(self.version)) > 1 and numbers(self.version) < numbers(self.least_for(cuda))
+
+
+def gpus_in_text(env: SystemEnv, torch: Torch) -> List[Gpu]:
+    gpus = []
+    for line in (env.nvidia_gpu_models or "").splitlines():
+        number, name, target = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line), find(r"\((gfx\w+)", line)
+        if target or torch.kind == "rocm":
+            gpus.append(Gpu("AMD", number, name, target))
+        elif number:
+            gpus.append(Gpu("NVIDIA", number, name))
+    # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
+    has_driver = numbers(env.nvidia_driver_version) and not is_ours(env)
+    if has_driver and "NVIDIA" not in (gpu.vendor for gpu in gpus):
+        gpus.append(Gpu("NVIDIA"))
+    return gpus
+
+
+def with_family(gpu: Gpu) -> Gpu:
+    return gpu._replace(arch=gpu_family(gpu.name)) if gpu.vendor == "NVIDIA" and not gpu.arch else gpu
+
+
+def gpu_names(gpus: Sequence[Gpu]) -> str:
+    names = {gpu.name or f"an {gpu.vendor} GPU": gpu.arch for gpu in gpus}
+    return some([name if arch in name else f"{name} ({arch})" for name, arch in names.items()], 3, ", ")
+
+
+def failure_in_text(stage: str, text: str, subject: str = "") -> Failure:
+    ending = Ending.RAISED
+    if sentence("the process ended", text):
+        ending = Ending.TIMED_OUT if sentence("the process timed out", text) else Ending.DIED
+    return Failure(stage, text, ending=ending, subject=subject)
+
+
+def failures_in_text(case: "Case") -> List[Failure]:
+    """For a report that has them only as sentences."""
+    env, failures = case.env, []
+    failed = sentence("torch failed", env.torch_import)
+    if failed:
+        failures.append(failure_in_text(failed["stage"] or Stage.IMPORT, failed["text"]))
+    elif env.torch_import is None and env.torch_version == "N/A" and "torch" in case.packages.pip:
+        failures.append(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it"))
+    return failures + [failure_in_text(Stage.LOAD, one.error, one.name) for one in case.extensions if one.error]
+
+
+def conda_and_pip_clues(case: "Case") -> List[Clue]:
+    """Upstream's conda list has pip's packages too. With equal versions, conda may be listing its own twice."""
+    by_conda, by_pip = (joined(case.packages.conda.get(name, [])[1:2]) for name in ("pytorch", "torch"))
+    if not (case.packages.conda_owns("torch") and is_release(by_conda)) or by_pip in ("", by_conda):
+        return []
+    text = f"conda has pytorch {by_conda}, pip has torch {by_pip}; {case.env.torch_version} wins"
+    return [Clue(Kind.PIP_OVER_CONDA, text)]
+
+
+def clues_in_text(case: "Case") -> List[Clue]:
+    clues, gpus = conda_and_pip_clues(case), case.own_gpus
+    if gpus and gpus[0].name:
+        clues += mask_clues(case.variables, gpus[0].vendor, len(gpus))
+    return clues
+
+
+def official_flavour(case: "Case") -> str:
+    """The CUDA flavour of a build that is plainly an official one, which the tables know; else ""."""
+    version, _, cuda = case.torch
+    is_in_tables = case.torch.release[:2] <= NEWEST_TORCH and cuda <= NEWEST_CUDA and case.machine.is_x86
+    if not is_in_tables or "conda-forge" in case.packages.conda_row("torch"):
+        return ""
+    flavour = "cu" + "".join(map(str, cuda))
+    return flavour if is_official(case.torch, flavour) else ""
+
+
+def is_official(torch: Torch, flavour: str) -> bool:
+    if "+" not in torch.version:
+        return is_release(torch.version) and flavour in wheel_flavours(torch.release)
+    is_early_nightly = ".dev" in torch.version and torch.cuda < (12, 8)  # later ones changed their list several times
+    return flavour_of(torch.version) == flavour and (is_release(torch.version) or is_early_nightly)
+
+
+def archs_from_tables(case: "Case") -> List[str]:
+    torch, flavour = case.torch, official_flavour(case)
+    archs = wheel_archs(torch.release, flavour) if flavour else []
+    holds_more = case.machine.is_windows or case.packages.conda_owns("torch")
+    if archs and holds_more and torch.cuda < (13,) and torch.release < (2, 10):
+        archs.append("compute_37" if torch.cuda < (12,) else "sm_61")
+    return archs
+
+
+def misses_bound(torch: Torch, companion: Extension) -> Optional[bool]:
+    """By the companion's own requirement; None if it has none."""
+    pin, least = (numbers(find(rf"{operator}([\d.]+)", companion.requires))[:2] for operator in ("==", ">="))
+    if pin:
+        return pin != torch.release[:2]
+    if not least:
+        return None
+    if companion.name == "torchtext" and companion.error:  # it declares no upper bound, and has one
+        return torch.release[:2] != least
+    return torch.release[:2] < least
+
+
+def misses_table(torch: Torch, companion: Extension) -> bool:
+    version, wanted = numbers(companion.version), companion_release(companion.name, torch.release)
+    if not wanted or version[:2] > COMPANIONS[companion.name].last[:2] or is_from_source(torch.version):
+        return False
+    if is_from_source(companion.version):  # it may fit whatever its number, unless that is left over from long ago
+        return wanted[:2] > (version[0], version[1] + 2)
+    slack = 0 if is_release(torch.version) and is_release(companion.version) else 1  # a nightly's number runs ahead
+    return version[0] != wanted[0] or abs(version[1] - wanted[1]) > slack
+
+
+def version_misfit(torch: Torch, companion: Extension) -> bool:
+    versions = (torch.version, companion.version)
+    if not torch.release or len(numbers(companion.version)) < 3 or not any(map(is_release, versions)):
+        return False
+    from_source = any(map(is_from_source, versions))
+    if companion.status == Status.LOADS and (from_source or not all(map(is_release, versions))):
+        return False
+    missed = None if from_source and not companion.error else misses_bound(torch, companion)
+    return misses_table(torch, companion) if missed is None else missed
+
+
+def flavour_misfit(torch: Torch, companion: Extension) -> bool:
+    its = torch_named(companion.version)
+    if its.kind == torch.kind == "cuda":
+        places = 2 if its.release < COMPANIONS[companion.name].any_cuda_minor else 1
+        return its.cuda[:places] != torch.cuda[:places]
+    if its.kind == "cpu":  # only torchvision's operators are sure to be needed on the GPU
+        return torch.kind in ("cuda", "rocm") and companion.name == "torchvision"
+    return its.kind in ("cuda", "rocm") and torch.kind not in ("", its.kind) and companion.status != Status.LOADS
+
+
+def is_misfit(torch: Torch, one: Extension) -> bool:
+    return one.name in COMPANIONS and (version_misfit(torch, one) or flavour_misfit(torch, one))
+
+
+HIDDEN_COPY_KINDS = (Kind.PYTHONPATH_COPY, Kind.USER_SITE_COPY, Kind.OTHER_COPY)
+
+
+class Case:
+    """All that the rules know. No other code asks who made a report, or reads a sentence of ours back."""
+
+    def __init__(self, env: SystemEnv) -> None:
+        self.env = env
+        self.machine, self.torch, self.packages = machine_of(env), torch_of(env), Packages(env)
+        self.variables = env.environment_variables or {}
+        self.python_executable = env.python_executable or ""
+        self.python_command = env.python_command or "python"
+        self.installer = env.installer
+        self.cuda_works = env.is_cuda_available == "True"
+        self.cuda_is_unavailable = env.is_cuda_available == "False"
+        self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
+        self.torch_gpus = list(env.torch_gpus or ())
+        self.unexplained: List[Failure] = []  # the failures that no rule has accounted for so far
+
+    @lazy
+    def lacks_torch(self) -> bool:
+        if self.env.torch_version != "N/A":
+            return False
+        if self.env.torch_import:
+            return True
+        # Upstream also prints N/A when the import raised, so there only a whole package list settles it.
+        return self.packages.is_whole and "torch" not in self.packages.pip and not self.packages.conda_owns("torch")
+
+    @lazy
+    def all_clues(self) -> List[Clue]:
+        return list(self.env.clues) + (clues_in_text(self) if self.env.gpus is None else [])
+
+    def clues(self, *kinds: str) -> List[Clue]:
+        return [clue for clue in self.all_clues if clue.kind in kinds]
+
+    @lazy
+    def failures(self) -> List[Failure]:
+        failures = failures_in_text(self) if self.env.failures is None else self.env.failures
+        return [failure for failure in failures if not self.is_excused(failure)]
+
+    def is_excused(self, failure: Failure) -> bool:
+        if failure.stage not in PACKAGE_STAGES:
+            return False
+        if said(failure.text, "torch withheld"):  # it follows from torch's own failure
+            return True
+        return bool(said(failure.text, "no driver library")) and not self.gpus_of("NVIDIA")
+
+    def failures_in(self, *stages: str) -> List[Failure]:
+        return [failure for failure in self.failures if failure.stage in stages]
+
+    @lazy
+    def torch_failures(self) -> List[Failure]:
+        return [failure for failure in self.failures if failure.stage not in PACKAGE_STAGES]
+
+    @lazy
+    def library_harm(self) -> List[Failure]:
+        """The failures of torch whose cause may lie in its libraries."""
+        if self.clues(Kind.OVERRIDE, Kind.REQUIREMENT):
+            return []
+        return [failure for failure in self.torch_failures if failure.ending != Ending.TIMED_OUT]
+
+    def failures_of(self, extensions: Iterable[Extension]) -> List[Failure]:
+        names = {one.name for one in extensions}
+        return [failure for failure in self.failures if failure.subject in names]
+
+    @lazy
+    def extensions(self) -> Sequence[Extension]:
+        if self.env.extension_records is not None:
+            return self.env.extension_records
+        return [Extension(name, self.packages.version(name)) for name in COMPANIONS if self.packages.version(name)]
+
+    @lazy
+    def misfits(self) -> List[Extension]:
+        return [one for one in self.extensions if is_misfit(self.torch, one)]
+
+    @lazy
+    def stranded(self) -> List[Extension]:
+        """The misfits that fit a torch which another one hides. There the second install is the cause."""
+        hidden = [torch_named(clue.subject) for clue in self.clues(*HIDDEN_COPY_KINDS) if is_release(clue.subject)]
+        return [one for one in self.misfits if not all(is_misfit(torch, one._replace(error="")) for torch in hidden)]
+
+    @lazy
+    def nvcc(self) -> Version:
+        """That of the toolkit which compiles extensions."""
+        return numbers(sentence("own nvcc", self.env.cuda_home).get("version") or self.env.cuda_runtime_version)
+
+    @lazy
+    def driver(self) -> Driver:
+        found = int(said(self.gpu_status, "driver too old").get("found") or 0)  # torch's word comes first
+        ceiling = (found // 1000, found // 10 % 100) if found else numbers(self.env.driver_cuda_version)[:2]
+        return Driver(self.env.nvidia_driver_version or "", ceiling, self.machine.is_windows)
+
+    @lazy
+    def gpus(self) -> List[Gpu]:
+        return list(map(with_family, gpus_in_text(self.env, self.torch) if self.env.gpus is None else self.env.gpus))
+
+    def gpus_of(self, vendor: str) -> List[Gpu]:
+        return [gpu for gpu in self.gpus if gpu.vendor == vendor]
+
+    @lazy
+    def compute_gpus(self) -> List[Gpu]:
+        """Those that a build should be chosen for."""
+        return self.gpus_of("NVIDIA") or discrete(self.gpus_of("AMD"))
+
+    @lazy
+    def own_gpus(self) -> List[Gpu]:
+        """Those of the vendor that this torch was built for."""
+        return self.gpus_of({"cuda": "NVIDIA", "rocm": "AMD"}.get(self.torch.kind, "nobody"))
+
+    @lazy
+    def gpus_in_use(self) -> List[Gpu]:
+        """As torch sees them or, where it saw none, as it would."""
+        if self.torch_gpus:
+            return self.torch_gpus
+        if any(name.startswith("HSA_OVERRIDE_GFX_VERSION_") for name in self.variables):  # one for each node
+            return []
+        override = override_target(self.variables.get("HSA_OVERRIDE_GFX_VERSION"))
+        if override and self.torch.kind == "rocm":
+            return [gpu._replace(arch=override) for gpu in self.own_gpus]
+        return self.own_gpus
+
+    @lazy
+    def archs(self) -> List[str]:
+        """The GPU code in torch: what the build says of itself, or else what the tables say."""
+        own = re.findall(r"\b(?:sm_|compute_|gfx|amdgcn)\S+", self.env.torch_gpu_architectures or "")
+        return own or archs_from_tables(self)
+
+    @lazy
+    def ptx_is_useless(self) -> bool:
+        """The driver compiles PTX, so it must know the toolkit. If torch says that it is no help, it is believed."""
+        knows_less = () < numbers(self.env.driver_cuda_version) < self.torch.cuda
+        return knows_less or bool(said(self.gpu_status, "GPU warned of"))
+
+    @lazy
+    def may_be_masked(self) -> bool:
+        """Which GPUs a mask picks, only torch can tell."""
+        has_mask = any(re.match("(CUDA|HIP|ROCR)_VISIBLE_DEVICES", name) for name in self.variables)
+        return has_mask and not self.torch_gpus
+
+    def usable_code(self, archs: Sequence[str]) -> Sequence[str]:
+        compiled = [code for code in archs if not code.startswith("compute_")]
+        return compiled if compiled and self.ptx_is_useless else archs
+
+    def unserved_by(self, archs: Sequence[str]) -> List[Gpu]:
+        """The GPUs in use that can run none of this code."""
+        if not archs:
+            return []
+        code = self.usable_code(archs)
+        unserved = [gpu for gpu in self.gpus_in_use if gpu.arch and not serves(code, gpu, self.torch.cuda)]
+        if len(unserved) == len(self.gpus_in_use):
+            return unserved
+        return [] if self.may_be_masked else discrete(unserved)
+
+    @lazy
+    def unserved(self) -> List[Gpu]:
+        """The GPUs that torch has no code for."""
+        gpus = self.unserved_by(self.archs)
+        if not discrete(gpus) and self.gpus_of("NVIDIA"):  # there the vendor is what is wrong
+            return []
+        return gpus
+
+
+# ---- Fixes: commands that work when pasted --------------------------------------------------------------------
+
+
+class Fix(NamedTuple):
+    words: str  # the next step
+    command: Optional[str] = None
+
+
+def quoted(case: Case, word: str) -> str:
+    """One shell word, with the redacted home folder and user name left for the shell to spell out."""
+    is_windows = case.machine.is_windows
+    if re.fullmatch(r"[\w@+=:,./\\-]+" if is_windows else r"[\w@+=:,./-]+", word):
+        return word
+    if is_windows:
+        word = re.sub(r"(?<![^;])~", "%USERPROFILE%", word.replace('"', "")).replace("<user>", "%USERNAME%")
+    else:
+        word = re.sub(r"(?<![^:])~(?![^/:])", "$HOME", re.sub(r'([\\"$`])', r"\\\1", word))
+        word = word.replace("<user>", "${USER:-$(id -un)}")
+    return f'"{word}"'
+
+
+def pip_step(case: Case, action: str, *arguments: str) -> str:
+    words = " ".join(quoted(case, word) for word in arguments)
+    if case.installer == "uv":
+        return f"uv pip {action} --python {quoted(case, case.python_executable or 'python')} {words}"
+    return f"{quoted(case, case.python_command)} -m pip {action.replace('uninstall', 'uninstall -y')} {words}"
+
+
+def pip_fix(case: Case, words: str, *steps: Sequence[str]) -> Fix:
+    """Each step is `install` or `uninstall` and its arguments. No command if the packages are not pip's to touch."""
+    if not case.installer:
+        return Fix(words)
+    if case.installer == "system":
+        return Fix(f"{words}, with the system's package manager or in a virtual environment")
+    names = [find(r"\A([\w.-]+)", word) for step in steps for word in step[1:]]
+    if not all(map(case.packages.pip_owns, names)):
+        return Fix(f"{words}, with conda")
+    commands = [pip_step(case, *step) for step in steps]
+    if case.installer == "ensurepip":
+        commands.insert(0, f"{quoted(case, case.python_command)} -m ensurepip")
+    return Fix(words, " && ".join(commands))
+
+
+def reinstall(case: Case, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
+    """Forced, or pip would say "already satisfied"; without dependencies, or it would upgrade them all."""
+    by_flavour = collections.defaultdict(list)
+    for pin in pins:
+        version = pin.partition("==")[2]
+        if is_from_source(version) or ("torch" in pin and not is_release(version)):
+            return Fix(f"{words}, from where it came")  # a nightly, or somebody's own build
+        by_flavour[flavour_of(version)].append(pin)
+    steps = [["uninstall", *remove]] if remove else []
+    for flavour, its_pins in by_flavour.items():
+        steps.append(["install", "--force-reinstall", "--no-deps", *its_pins, *index_of(flavour)])
+    return pip_fix(case, words, *steps)
+
+
+def index_of(flavour: str) -> List[str]:
+    """An empty flavour stands for PyPI's."""
+    return ["--index-url", WHEEL_INDEX + flavour] if flavour else []
+
+
+def set_variable(case: Case, name: str, value: str) -> str:
+    if case.machine.is_windows:
+        return 'set "{}={}"'.format(name, quoted(case, value).strip('"'))
+    return f"export {name}={quoted(case, value)}" if value else f"unset {name}"
+
+
+def companion_pin(name: str, torch: Version, flavour: str) -> str:
+    """A wheel that is known to exist, or ""."""
+    release = companion_release(name, torch)
+    if not release or torch < (1, 8) or (name == "torchtext" and (torch >= (2, 4) or flavour)):
+        return ""
+    if name == "torchaudio" and torch >= (2, 11) and flavour not in ("", "cpu", *wheel_flavours((2, 11))):
+        return ""
+    return f"{name}=={dotted(release)}" + (flavour and f"+{flavour}")
+
+
+def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu]) -> bool:
+    cuda = cuda_in(flavour)
+    if bool(cuda) != (gpus[0].vendor == "NVIDIA") or (case.machine.is_windows and cuda < (11,)):
+        return False
+    return all(gpu.arch and serves(wheel_archs(release, flavour), gpu, cuda) for gpu in gpus)
+
+
+def suitable_wheel(case: Case, release: Version, gpus: Sequence[Gpu], mind_driver: bool = True) -> str:
+    """The flavour of this release that suits every GPU and the driver, or ""."""
+    if not gpus or not case.machine.is_x86:
+        return ""
+    for flavour in wheel_flavours(release):
+        lacks_driver = mind_driver and cuda_in(flavour) and case.driver.is_older_than(cuda_in(flavour))
+        if suits(case, release, flavour, gpus) and not lacks_driver:
+            return flavour
+    return ""
+
+
+def same_release(case: Case, flavour: str) -> Fix:
+    if not is_release(case.torch.version):
+        return Fix(f"install a {flavour_name(flavour)} build")
+    release = case.torch.release
+    names = [one.name for one in case.extensions if one.name in ("torchvision", "torchaudio") and one.version]
+    pins = [f"torch=={dotted(release)}+{flavour}", *(companion_pin(name, release, flavour) for name in names)]
+    return pip_fix(case, f"install the {flavour_name(flavour)} build", ["install", *unique(pins), *index_of(flavour)])
+
+
+def other_release(case: Case, gpus: Sequence[Gpu]) -> Fix:
+    release = case.torch.release[:2]
+    nearest = [one for one in RELEASES if one >= release] + [one for one in RELEASES[::-1] if one < release]
+    for one, mind_driver in itertools.product(nearest if wheel_flavours(release) else [], (True, False)):
+        flavour = suitable_wheel(case, one, gpus, mind_driver)
+        if flavour:
+            driver = "" if mind_driver else f" and driver {case.driver.least_for(cuda_in(flavour))} or newer"
+            change = f"torch {dotted(one)} for {flavour_name(flavour)} ({WHEEL_INDEX}{flavour}){driver}"
+            return Fix(f"no wheel of torch {dotted(release)} suits this machine as it is; change to {change}")
+    return Fix("install a PyTorch that was built for this GPU (see https://pytorch.org), or build it from source")
+
+
+def other_build(case: Case, gpus: Sequence[Gpu]) -> Fix:
+    """Another build of the same torch that suits this machine or, failing that, what has to change."""
+    if case.machine.is_jetson:
+        return Fix("install NVIDIA's build of PyTorch for this JetPack release")
+    flavour = suitable_wheel(case, case.torch.release, gpus)
+    return same_release(case, flavour) if flavour else other_release(case, gpus)
+
+
+def install_torch(case: Case, words: str) -> Fix:
+    flavour = suitable_wheel(case, NEWEST_TORCH, case.compute_gpus)
+    if case.compute_gpus and not flavour:
+        return Fix(f"{words}, in a build for this GPU (see https://pytorch.org)")
+    return pip_fix(case, words, ["install", "torch", *index_of(flavour)])
+
+
+def drop_duplicate(case: Case, clues: Sequence[Clue]) -> Fix:
+    kind, _, _, detail = clues[0]
+    if kind == Kind.PYTHONPATH_COPY:
+        return Fix("to use the other, take the winner off PYTHONPATH", set_variable(case, "PYTHONPATH", detail))
+    if kind == Kind.USER_SITE_COPY:
+        if detail and case.installer == "pip" and case.packages.pip_owns("torch"):
+            return pip_fix(case, "to use the other, uninstall the winner", ["uninstall", "torch"])
+        return Fix("to use the other, turn the user site off", set_variable(case, "PYTHONNOUSERSITE", "1"))
+    if kind == Kind.STALE_RECORD:
+        remove = "rmdir /s /q" if case.machine.is_windows else "rm -r"
+        command = " ".join([remove, *(quoted(case, clue.subject) for clue in clues)])
+        return Fix("delete the stale record, which misleads pip", command)
+    if kind == Kind.PIP_OVER_CONDA:
+        return Fix("remove torch with pip and pytorch with conda, then install it with just one of them")
+    return Fix("uninstall the one that you do not want")
+
+
+def fitting_companions(case: Case, wrong: Sequence[Extension]) -> Fix:
+    # PyPI's metadata has no flavour, so a torch that is listed without one came from there.
+    listed = case.packages.version("torch") or case.torch.version
+    pins = [companion_pin(one.name, case.torch.release, flavour_of(listed)) for one in wrong]
+    if is_release(listed) and not is_from_source(listed) and all(pins) and case.packages.pip_owns("torch"):
+        return reinstall(case, "install " + " and ".join(pins).replace("==", " "), pins)
+    return Fix(f"install the {' and '.join(one.name for one in wrong)} made for this torch, from where torch came")
+
+
+def fitting_driver(case: Case) -> Fix:
+    gpus = case.own_gpus
+    if case.unserved:  # a newer driver alone would not help
+        return other_build(case, gpus)
+    update = "update the NVIDIA driver in Windows" if case.machine.is_wsl else "update the NVIDIA driver"
+    if case.driver.is_older_than(case.torch.cuda):
+        if suitable_wheel(case, case.torch.release, gpus):
+            words, command = other_build(case, gpus)
+            return Fix(f"{update}, or {words}", command)
+        for release in reversed(RELEASES):
+            flavour = suitable_wheel(case, release, gpus)
+            if flavour:
+                return Fix(f"{update}, or change to torch {dotted(release)} for {flavour_name(flavour)}")
+    return Fix(f"{update}, or change to a torch for an older CUDA")
+
+
+def revive_driver(case: Case, complaint: str) -> Fix:
+    if said(complaint, "driver half updated"):
+        return Fix("reboot, so that the kernel loads the driver that was installed")
+    if case.machine.is_container:
+        return Fix(
+            "check nvidia-smi on the host, then start the container anew with GPU access (docker run --gpus all)"
+        )
+    if case.machine.is_wsl:
+        return Fix("update the NVIDIA driver in Windows, install none inside WSL, and restart WSL")
+    return Fix("reboot, and if nvidia-smi still fails, install the NVIDIA driver again")
+
+
+def reveal_gpus(case: Case, clue: Clue) -> Fix:
+    if clue.kind == Kind.MASK:
+        return Fix("unset it, unless a job scheduler set it", set_variable(case, clue.subject, ""))
+    if clue.subject in ("", "root") or case.machine.is_container:
+        return Fix("give this user the group that owns /dev/kfd on the host (docker run --group-add)")
+    command = f'sudo usermod -aG {quoted(case, clue.subject)} "$(id -un)"'
+    return Fix(f"join the group {clue.subject}, then log in again", command)
+
+
+def fitting_code(case: Case) -> Fix:
+    """For a GPU that torch has no code for."""
+    gpus, in_use = case.unserved, case.torch_gpus or case.own_gpus
+    variable, override = "HSA_OVERRIDE_GFX_VERSION", USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
+    if gpus[0].vendor == "AMD" and variable in case.variables:
+        return Fix(f"correct {variable}, which sets that target, or unset it", set_variable(case, variable, ""))
+    spoils_none = len(discrete(in_use)) == len(discrete(gpus))  # the override applies to every GPU
+    if override_target(override) in case.archs and spoils_none and not case.machine.is_windows:
+        words = f"have it run the code for {override_target(override)}, which is common but not supported by AMD"
+        return Fix(words, set_variable(case, variable, override))
+    return other_build(case, discrete(in_use) or in_use)
+
+
+def wake_gpu(case: Case) -> Fix:
+    meaning = meaning_of(case.gpu_status)
+    if meaning.finding:
+        return Fix(meaning.fix)
+    if case.torch.kind == "rocm":
+        return Fix("check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers")
+    return Fix("reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in")
+
+
+# ---- Rules: one function for each finding, in the order that they are printed ---------------------------------
+
+
+class Verdict(NamedTuple):
+    severity: str
+    message: str
+    fix: Fix
+    explains: Sequence[Failure] = ()
+
+
+Check = Callable[[Case], Optional[Verdict]]
+
+
+class Rule(NamedTuple):
+    check: Check
+    explained_by: Sequence[str]  # it stays silent where one of these is found
+    is_last_resort: bool  # it runs after the others and the signatures, on the failures that are left
+
+
+RULES: Dict[str, Rule] = {}
+
+
+def rule(explained_by: str = "", is_last_resort: bool = False) -> Callable[[Check], Check]:
+    """The function's name is the finding's id."""
+
+    def register(check: Check) -> Check:
+        RULES[check.__name__.replace("_", "-")] = Rule(check, explained_by.split(), is_last_resort)
+        return check
+
+    return register
+
+
+def error(message: str, fix: Fix, explains: Sequence[Failure] = ()) -> Verdict:
+    return Verdict("error", message, fix, explains)
+
+
+def warning(message: str, fix: Fix, explains: Sequence[Failure] = ()) -> Verdict:
+    return Verdict("warning", message, fix, explains)
+
+
+def error_if_seen(message: str, fix: Fix, harm: Sequence[Failure]) -> Verdict:
+    return error(message, fix, harm) if harm else warning(message, fix)
+
+
+def evidence(clues: Sequence[Clue]) -> str:
+    return some([clue.text for clue in clues])
+
+
+@rule(explained_by="install-damaged")
+def torch_missing(case: Case) -> Optional[Verdict]:
+    if not case.lacks_torch:
+        return None
+    fix = install_torch(case, "activate the environment that has torch, or install it here")
+    return warning(f"{case.python_executable or 'This Python'} has no torch", fix)
+
+
+@rule()
+def pip_mismatch(case: Case) -> Optional[Verdict]:
+    clues = case.clues(Kind.OTHER_PIP)
+    if not clues:
+        return None
+    fix = install_torch(case, "run that Python, or install torch through this one")
+    return warning(f"{evidence(clues)}, not into this Python", fix)
+
+
+@rule()
+def torch_shadowed(case: Case) -> Optional[Verdict]:
+    clues = case.clues(Kind.SHADOW)
+    if not clues or case.lacks_torch:
+        return None
+    folder, _, rest = clues[0].subject.rpartition("torch")
+    move = "move" if case.machine.is_windows else "mv -n"
+    command = f"{move} {quoted(case, clues[0].subject)} {quoted(case, f'{folder}my_torch{rest}')}"
+    return error(evidence(clues), Fix("rename it, or run your program from another folder", command))
+
+
+@rule()
+def duplicate_install(case: Case) -> Optional[Verdict]:
+    clues = case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA, Kind.STALE_RECORD)
+    if not clues:
+        return None
+    message = f"Two installs are visible: {evidence(clues)}"
+    if case.stranded:
+        message += f". That breaks {' and '.join(one.name for one in case.stranded)}, made for the other"
+    return warning(message, drop_duplicate(case, clues), case.failures_of(case.stranded))
+
+
+@rule()
+def install_damaged(case: Case) -> Optional[Verdict]:
+    clues = case.clues(Kind.DAMAGE)
+    if not clues:
+        return None
+    pins, rivals = unique(clue.subject for clue in clues), unique(clue.detail for clue in clues)
+    words = "reinstall " + joined(pin.split("==")[0] for pin in pins)
+    if rivals:
+        words = f"remove {joined(rivals)}, then {words}"
+    fix = reinstall(case, words, pins, rivals)
+    if case.lacks_torch:
+        return error(evidence(clues), fix)
+    return error_if_seen(evidence(clues), fix, case.library_harm)
+
+
+@rule()
+def cuda_libs_mismatch(case: Case) -> Optional[Verdict]:
+    clues = case.clues(Kind.PIN)
+    if not clues or case.lacks_torch:
+        return None
+    fix = pip_fix(case, "install the versions that torch pins", ["install", *(clue.subject for clue in clues)])
+    if any(clue.subject.startswith("rocm") for clue in clues):  # these are not on PyPI
+        fix = Fix("install the versions that torch pins, from the index that torch came from")
+    return error_if_seen(evidence(clues), fix, case.library_harm)
+
+
+@rule()
+def library_override(case: Case) -> Optional[Verdict]:
+    clues = case.clues(Kind.OVERRIDE)
+    if not clues:
+        return None
+    commands = unique(set_variable(case, clue.subject, clue.detail) for clue in clues)
+    fix = Fix("take it out, in this shell and wherever the variable is set", " && ".join(commands))
+    return error(evidence(clues), fix, case.failures)
+
+
+@rule()
+def companion_mismatch(case: Case) -> Optional[Verdict]:
+    wrong = [one for one in case.misfits if one not in case.stranded]
+    if not wrong:
+        return None
+    names = " and ".join(f"{one.name} {one.version}" for one in wrong)
+    misfit = f"{names} {'do' if wrong[1:] else 'does'} not fit torch {case.torch.version}"
+    message = joined([misfit, first(one.error for one in wrong)], ": ")
+    return error(message, fitting_companions(case, wrong), case.failures_of(wrong))
+
+
+def is_built_for_numpy_1(case: Case) -> bool:
+    if "conda-forge" in case.packages.conda_row("torch") or case.installer == "system":  # perhaps rebuilt for 2
+        return False
+    first_for_2 = (2, 4, 1) if case.machine.is_windows else (2, 3)
+    return is_release(case.torch.version) and case.torch.release < first_for_2
+
+
+@rule()
+def numpy_abi(case: Case) -> Optional[Verdict]:
+    numpy = case.packages.version("numpy")
+    if not case.clues(Kind.NUMPY) and not (numbers(numpy) >= (2,) and is_built_for_numpy_1(case)):
+        return None
+    message = f"torch {case.torch.version} was built for NumPy 1, and cannot exchange arrays with NumPy {numpy or 2}"
+    return error(message, pip_fix(case, "upgrade torch, or go back to NumPy 1", ["install", "numpy<2"]))
+
+
+@rule(is_last_resort=True)
+def extension_load_failed(case: Case) -> Optional[Verdict]:
+    failures = [failure for failure in case.unexplained if failure.stage in PACKAGE_STAGES]
+    if not failures:
+        return None
+    message = some([f"{failure.subject} does not load: {failure.text}" for failure in failures])
+    versions = {failure.subject: case.packages.version(failure.subject) for failure in failures}
+    fix = Fix("install what the error names, or a build of the package that was made for this torch")
+    if all(versions.values()) and versions.keys() <= COMPANIONS.keys():
+        fix = reinstall(case, "reinstall it", [f"{name}=={version}" for name, version in versions.items()])
+    return error(message, fix, failures)
+
+
+@rule()
+def extension_arch_missing(case: Case) -> Optional[Verdict]:
+    if case.torch.kind != "cuda":
+        return None
+    texts: List[str] = []
+    wanted: Set[str] = set()
+    for one in case.extensions:
+        gpus = case.unserved_by(one.archs.split())
+        goes_anyway = one in case.misfits or (one.name in COMPANIONS and case.unserved)
+        if gpus and not goes_anyway:
+            texts.append(f"{one.name} has code for {one.archs}, and none that {gpu_names(gpus)} can run")
+            wanted.update(map(capability_text, gpus))
+    if not texts:
+        return None
+    setting = f'TORCH_CUDA_ARCH_LIST="{";".join(sorted(wanted))}"'
+    return warning(some(texts), Fix(f"install a build for this GPU, or rebuild it with {setting}"))
+
+
+def capability_text(gpu: Gpu) -> str:
+    """8.9 for sm_89."""
+    return f"{gpu.arch[len('sm_') : -1]}.{gpu.arch[-1]}"
+
+
+@rule()
+def cpu_build_on_gpu(case: Case) -> Optional[Verdict]:
+    gpus = case.compute_gpus
+    if case.torch.kind != "cpu" or not gpus or case.cuda_works:
+        return None
+    return error(f"This PyTorch is built for the CPU only, so it cannot use {gpu_names(gpus)}", other_build(case, gpus))
+
+
+@rule(explained_by="driver-broken")
+def wrong_vendor_build(case: Case) -> Optional[Verdict]:
+    name, other = {"cuda": ("CUDA", "AMD"), "rocm": ("ROCm", "NVIDIA")}.get(case.torch.kind, ("", "nobody"))
+    gpus = discrete(case.gpus_of(other))
+    if not gpus or discrete(case.own_gpus) or case.cuda_works:
+        return None
+    return error(f"This PyTorch is built for {name}, so it cannot use {gpu_names(gpus)}", other_build(case, gpus))
+
+
+def driver_gap(case: Case) -> str:
+    driver, cuda = case.driver, case.torch.cuda
+    least = driver.least_for(cuda) if driver.is_older_than(cuda) else ""
+    needs = f"driver {least} or newer" if least else "a newer driver"
+    has = driver.version or f"one for CUDA {dotted(driver.ceiling) or 'of an older release'}"
+    return f"This PyTorch is built for CUDA {dotted(cuda)}, which needs {needs}; the machine has {has}"
+
+
+@rule()
+def driver_too_old(case: Case) -> Optional[Verdict]:
+    if case.torch.kind != "cuda" or case.cuda_works or case.machine.is_jetson:
+        return None
+    by_table = case.own_gpus and case.driver.least_for(case.torch.cuda) and case.driver.is_older_than(case.torch.cuda)
+    if not by_table and not said(case.gpu_status, "driver too old"):
+        return None
+    return error(driver_gap(case), fitting_driver(case), case.failures_in(*DRIVER_STAGES))
+
+
+@rule(explained_by="library-override")
+def driver_broken(case: Case) -> Optional[Verdict]:
+    clues = case.clues(Kind.DRIVER)
+    if not clues or case.cuda_works or case.torch.kind == "rocm" or case.machine.is_jetson:
+        return None
+    message = f"The NVIDIA driver does not work: {evidence(clues)}"
+    return error(message, revive_driver(case, clues[0].text), case.failures_in(*DRIVER_STAGES, Stage.CONFIG))
+
+
+@rule()
+def gpu_hidden(case: Case) -> Optional[Verdict]:
+    clues = case.clues(Kind.MASK, Kind.LOCKED_NODE)
+    if not clues or case.cuda_works:
+        return None
+    is_locked_out = clues[0].kind == Kind.LOCKED_NODE and case.torch.kind == "rocm"  # it may not even see them
+    if not case.own_gpus and not is_locked_out:
+        return None
+    return warning(clues[0].text, reveal_gpus(case, clues[0]))
+
+
+@rule()
+def gpu_arch_unsupported(case: Case) -> Optional[Verdict]:
+    if not case.unserved:
+        return None
+    message = f"This PyTorch has code for {' '.join(case.archs)}, and none that {gpu_names(case.unserved)} can run"
+    return error(message, fitting_code(case), case.failures_in(*DRIVER_STAGES, Stage.CUDNN))
+
+
+@rule(explained_by="library-override driver-too-old driver-broken gpu-hidden gpu-arch-unsupported")
+def gpu_unavailable(case: Case) -> Optional[Verdict]:
+    gpus, failures = discrete(case.own_gpus), case.failures_in(*DRIVER_STAGES)
+    if not gpus or not (case.cuda_is_unavailable or failures):
+        return None
+    is_beyond_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
+    if is_beyond_tables and not case.gpu_status:  # the driver may be too old, for all we know
+        return None
+    return error(joined([f"PyTorch cannot use {gpu_names(gpus)}", case.gpu_status], ": "), wake_gpu(case), failures)
+
+
+@rule()
+def toolkit_mismatch(case: Case) -> Optional[Verdict]:
+    nvcc, cuda = case.nvcc, case.torch.cuda
+    if case.torch.kind != "cuda" or len(nvcc) < 2 or nvcc[0] == cuda[0]:
+        return None
+    versions = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}"
+    fix = Fix(f"if you compile any, install a CUDA {cuda[0]} toolkit and point CUDA_HOME at it")
+    return warning(f"{versions}, so compiling extensions will fail", fix)
+
+
+@rule()
+def rosetta(case: Case) -> Optional[Verdict]:
+    if not case.machine.is_emulated:
+        return None
+    message = "This is an x86-64 Python on Apple silicon: it runs emulated, and PyTorch's wheels for it end at 2.2"
+    return warning(message, Fix("install an arm64 Python, and make the environment anew with it"))
+
+
+def next_step(failure: Failure) -> Fix:
+    """For a failure whose cause is not known."""
+    if failure.ending == Ending.TIMED_OUT:
+        return Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
+    return Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
+
+
+@rule(is_last_resort=True)
+def torch_call_failed(case: Case) -> Optional[Verdict]:
+    failures = [failure for failure in case.unexplained if failure.stage != Stage.IMPORT]
+    if not failures:
+        return None
+    message = some([f"{stage_name(failure.stage)} failed: {failure.text}" for failure in failures])
+    return error(f"torch imports, but {message}", next_step(failures[0]), failures)
+
+
+@rule(is_last_resort=True)
+def torch_import_failed(case: Case) -> Optional[Verdict]:
+    failures, needed = case.failures_in(Stage.IMPORT), case.clues(Kind.REQUIREMENT)
+    if not failures:
+        return None
+    fix = next_step(failures[0]) if failures[0] in case.unexplained else Fix("mend the cause above")
+    if needed:
+        fix = pip_fix(case, f"install {needed[0].detail}, which torch requires", ["install", needed[0].subject])
+    return error(f"import torch failed: {failures[0].text}", fix, failures)
+
+
+# ---- Rules applied: evidence from the machine first, then what the errors say, then the last resorts
+
+
+class Diagnosis:
+    """The findings of one report."""
+
+    def __init__(self, env: SystemEnv) -> None:
+        self.case = Case(env)
+        self.verdicts: Dict[str, Verdict] = {}
+        self.bugs: List[str] = []  # a line for each rule that hit a bug of ours
+        if env.printed_findings is None:
+            self.case.unexplained = list(self.case.failures)
+            self.apply([name for name in RULES if not RULES[name].is_last_resort])
+            self.apply_signatures()
+            self.apply([name for name in RULES if RULES[name].is_last_resort])
+        findings = [*(env.printed_findings or ()), *map(self.finding, filter(self.stands, RULES))]
+        self.findings = [finding for finding in findings if finding.id not in env.ignored_findings]
+
+    def record(self, name: str, verdict: Optional[Verdict]) -> None:
+        if verdict:
+            self.verdicts[name] = verdict
+            self.case.unexplained = [one for one in self.case.unexplained if one not in verdict.explains]
+
+    def apply(self, names: Iterable[str]) -> None:
+        for name in names:
+            try:
+                self.record(name, RULES[name].check(self.case))
+            except Exception as bug:
+                self.bugs.append(f"Could not check {name} ({defused(internal_error(bug))})")
+
+    def apply_signatures(self) -> None:
+        for failure in self.case.unexplained:
+            meaning = meaning_of(failure.text)
+            if meaning.finding in RULES and meaning.finding not in self.verdicts:
+                self.record(meaning.finding, error(f"{meaning.cause}: {failure.text}", Fix(meaning.fix), [failure]))
+
+    def stands(self, name: str) -> bool:
+        return name in self.verdicts and not self.verdicts.keys() & RULES[name].explained_by
+
+    def finding(self, name: str) -> Finding:
+        severity, message, (words, command), _ = self.verdicts[name]
+        if re.search(r"<(someone|host|uuid|secret|serial)>|\ufffd", command or ""):  # lost in redaction
+            command = None
+        return Finding(name, severity, message.rstrip(".") + ".", words, command)
+
+
+def diagnose(env: SystemEnv) -> List[Finding]:
+    """What is wrong with the machine that `env` describes. It reads nothing but `env`."""
+    return Diagnosis(env).findings
+
+
+# ---- Output: text, Markdown, JSON and the diff ----------------------------------------------------------------
+
+COLOURS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m"}
+
+
+def variable_text(value: str) -> str:
+    return value if len(value) <= 2000 else value[:1997] + "..."
+
+
+def shown(env: SystemEnv, field: str) -> str:
+    """A field as the report words it."""
+    value = getattr(env, field)
+    if value is None:
+        return absence_text(field, env.missing.get(field))
+    if field == "environment_variables":
+        return "; ".join(f"{name}={variable_text(value[name])}" for name in sorted(value)) or "none"
+    if field == "caching_allocator_config":
+        return str(value or "N/A")
+    if field.endswith("_packages"):
+        return str(value) or "No relevant packages"
+    return str(value)
+
+
+def absence_text(field: str, reason: Optional[str]) -> str:
+    if field == "cuda_compiled_version" and reason is None:
+        return "None"
+    if reason in (None, NO_REASON, NOT_CONDA):
+        return "Could not collect"
+    return f"Could not collect ({reason})"
+
+
+def finding_text(finding: Finding, colour: bool) -> str:
+    heading = f"[{finding.severity}] {finding.id}"
+    if colour:
+        heading = f"{COLOURS.get(finding.severity, '')}{heading}\x1b[0m"
+    ending = f":\n    {finding.command}" if finding.command else "."
+    return f"{heading}: {finding.message}\n  Fix: {finding.fix}{ending}"
+
+
+def filled_template(env: SystemEnv) -> str:
+    values = {field: shown(env, field) for field in LABELS}
+    for field, tag in (("pip_packages", env.pip_version or "pip3"), ("conda_packages", "conda")):
+        values[field] = "\n".join(f"[{tag}] {line}" for line in shown(env, field).split("\n"))
+    if "\n" in values["nvidia_gpu_models"]:
+        values["nvidia_gpu_models"] = f"\n{values['nvidia_gpu_models']}\n"
+    return env_info_fmt.format(**values)
+
+
+def barred(title: str, text: str) -> str:
+    """The bar keeps foreign lines from passing for the report's own."""
+    return "\n".join([f"{title}:", *(f"| {line}".rstrip() for line in text.split("\n"))]) if text else ""
+
+
+def findings_text(diagnosis: Diagnosis, colour: bool) -> str:
+    lines = [finding_text(finding, colour) for finding in diagnosis.findings] + diagnosis.bugs
+    return "\n".join(["Findings:", *lines]) if lines else "Findings: none"
+
+
+def pretty_str(envinfo: SystemEnv, colour: bool = False) -> str:
+    """The text report. It also takes upstream's own tuple."""
+    env = envinfo if isinstance(envinfo, SystemEnv) else SystemEnv(*envinfo)
+    return joined([filled_template(env), barred("Details", env.details), findings_text(Diagnosis(env), colour)], "\n\n")
+
+
+def fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def markdown_text(text: str) -> str:
+    """Keeps foreign text from becoming markup or a mention."""
+    text = re.sub(r"([\\`*\[\]~|$#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace("@", "@<!-- -->")
+
+
+def headline(diagnosis: Diagnosis) -> str:
+    case, env = diagnosis.case, diagnosis.case.env
+    counts = collections.Counter(finding.severity for finding in diagnosis.findings)
+    verdict = joined(counted(counts[severity], severity) for severity in COLOURS if counts[severity])
+    torch = "No PyTorch" if env.torch_version == "N/A" else f"PyTorch {env.torch_version or 'of unknown version'}"
+    python, gpus = dotted(numbers(env.python_version)), gpu_names(case.gpus_of("NVIDIA") + case.gpus_of("AMD"))
+    machine = joined([torch, python and f"Python {python}", env.os, gpus])
+    return f"{markdown_text(machine)}: **{verdict or 'no findings'}**"
+
+
+def finding_markdown(finding: Finding) -> str:
+    heading = markdown_text(f"{finding.severity}: {finding.id}")
+    ending = f":\n\n{fenced(finding.command, 'sh')}" if finding.command else "."
+    return f"**{heading}**: {markdown_text(finding.message)}\n\nFix: {markdown_text(finding.fix)}{ending}"
+
+
+def markdown_report(env: SystemEnv) -> str:
+    """A summary and the findings, then the text report folded in <details>."""
+    diagnosis = Diagnosis(env)
+    parts = [headline(diagnosis), *map(finding_markdown, diagnosis.findings)]
+    report = fenced(f"{FIRST_LINE}\n{pretty_str(env)}")
+    return "\n\n".join([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"])
+
+
+def as_data(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        return {name: as_data(item) for name, item in value._asdict().items()}
+    return [as_data(item) for item in value] if isinstance(value, (tuple, list)) else value
+
+
+def json_report(env: SystemEnv) -> str:
+    return json.dumps({"schema": SCHEMA, "env": as_data(env), "findings": as_data(diagnose(env))}, indent=2)
+
+
+CPU_FACTS = {
+    "CPU model": r"^ *Model name: *(.+?)(?: CPU family:| BIOS | Model:|$)",
+    "CPU(s)": r"^CPU\(s\): *(\d+)",
+    "Usable CPUs": r"^CPU\(s\): \d+ \(([\d.]+) usable",
+    "CPU features": r"^Features: (.+)",
+    "Memory": r"^Memory: (.+)",
+}
+
+
+def comparable_lines(env: SystemEnv) -> Dict[str, str]:
+    values = {}
+    for field, label in LABELS.items():
+        is_block = field in ("cpu_info", "pip_packages", "environment_variables")
+        if not is_block and env.missing.get(field) != NOT_IN_REPORT:
+            value = " ".join(shown(env, field).split())
+            values[label] = "Could not collect" if value.startswith("Could not collect") else value
+    return values
+
+
+def comparable(env: SystemEnv, packages: Packages) -> Dict[str, str]:
+    """What a report knows as single values by label, alike in whatever format it was saved."""
+    values = comparable_lines(env)
+    cpu = {label: find(pattern, env.cpu_info) for label, pattern in CPU_FACTS.items()}
+    values.update({label: value for label, value in cpu.items() if value})
+    values.update({f"[pip] {name}": ", ".join(versions) for name, versions in packages.pip.items()})
+    values.update({f"[conda] {name}": " ".join(row[1:3]) for name, row in packages.conda.items() if "pypi" not in row})
+    values.update({f"${name}": variable_text(text).strip() for name, text in (env.environment_variables or {}).items()})
+    return values
+
+
+def whole_lists(env: SystemEnv, packages: Packages) -> Set[str]:
+    """The lists in which a report has all there is, so that what it does not name is absent and not just unknown."""
+    lists = {
+        "[pip]": packages.is_whole,
+        "[conda]": packages.is_whole and (env.conda_packages is not None or is_ours(env)),
+        "$": is_ours(env) and env.environment_variables is not None,
+        "more than upstream": is_ours(env),
+    }
+    return {name for name in lists if lists[name]}
+
+
+def lists_needed(label: str) -> Set[str]:
+    """Those that a report must have whole before its silence on this label means anything."""
+    if label.startswith("$"):
+        return {"$"}
+    kind, _, package = label.partition(" ")
+    return {kind} if UPSTREAM_PACKAGE.search(package_key(package)) else {kind, "more than upstream"}
+
+
+def differences(reports: Iterable[Tuple[str, SystemEnv]]) -> Dict[str, Dict[str, List[str]]]:
+    """For each label that differs: the names of the reports by value, the most common value first."""
+    groups: Dict[str, Dict[str, List[str]]] = {}
+    lists_by_report = {}
+    for name, env in reports:
+        packages = Packages(env)
+        lists_by_report[name] = whole_lists(env, packages)
+        for label, value in comparable(env, packages).items():
+            groups.setdefault(label, {}).setdefault(value, []).append(name)
+    different = {}
+    for label, by_value in groups.items():
+        needed, silent = lists_needed(label), set(lists_by_report).difference(*by_value.values())
+        absent = sorted(name for name in silent if needed <= lists_by_report[name])
+        if absent:
+            by_value["(not set)" if label.startswith("$") else "(not installed)"] = absent
+        if len(by_value) > 1:
+            different[label] = dict(sorted(by_value.items(), key=lambda group: -len(group[1])))
+    return different
+
+
+def diff_text(groups: Dict[str, Dict[str, List[str]]]) -> str:
+    lines = []
+    for label, by_value in groups.items():
+        lines.append(f"{label}:")
+        sizes = [len(names) for names in by_value.values()]
+        for value, names in itertools.islice(by_value.items(), 10):
+            is_majority = len(names) > max(3, sizes[1])
+            lines.append(f"  {f'{len(names)} reports' if is_majority else some(names, 10, ', ')}: {value}")
+        if len(by_value) > 10:
+            lines.append(f"  and {len(by_value) - 10} more values, which --json lists")
+    return "\n".join(lines) or "No differences."
+
+
+def diff_json(groups: Dict[str, Dict[str, List[str]]]) -> str:
+    entries = [
+        {"field": label, "values": [{"value": value, "reports": names} for value, names in by_value.items()]}
+        for label, by_value in groups.items()
+    ]
+    return json.dumps({"schema": SCHEMA, "differences": entries}, indent=2)
+
+
+# ---- Interface: upstream's names, for programs that were written against torch.utils.collect_env --------------
 
 RunLambda = Callable[[Any], Tuple[int, str, str]]
-
-
-def get_platform() -> str:
-    return find(r"\A(linux|win32|cygwin|darwin)", sys.platform) or sys.platform
 
 
 def run(command: Union[str, Sequence[str]]) -> Tuple[int, str, str]:
@@ -3883,7 +5212,8 @@ def main() -> None:
     print(get_pretty_env_info())
 
 
-# ---- Command line ---------------------------------------------------------------------------------------------
+# ---- Interface of the command line
+
 
 EXAMPLES = """examples:
   python collect_env.py                        the report, to paste into an issue
@@ -3958,27 +5288,32 @@ def load_report(path: str, redact: bool) -> SystemEnv:
     return made_safe(env, [*PRIVATE_TEXT, OTHERS_HOME], []) if redact and not is_ours(env) else env
 
 
-def save(path: str, text: str, host_name: str) -> None:
+def write_atomically(target: str, data: bytes) -> None:
     """Writes beside the target and renames, so that neither a failure nor a second writer leaves half a file."""
-    named = path.replace("{host}", host_name)
-    temporary = ""
+    temporary = os.path.join(os.path.dirname(target), f".collect_env.{os.urandom(6).hex()}")
     try:
-        if named != path:  # the nodes of a cluster cannot agree on who makes the folder
-            os.makedirs(os.path.dirname(named) or os.curdir, exist_ok=True)
-        is_device = os.path.exists(named) and not os.path.isfile(named)
-        target = named if is_device else os.path.realpath(named)
-        temporary = "" if is_device else os.path.join(os.path.dirname(target), f".collect_env.{os.urandom(6).hex()}")
-        with open(temporary or target, "wb") as file:
-            if temporary and os.path.exists(target):
+        with open(temporary, "wb") as file:
+            if os.path.exists(target):
                 os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
-            file.write(text.encode("utf-8", "replace"))
-        if temporary:
-            os.replace(temporary, target)
-    except OSError as problem:
-        raise UsageError(f"cannot write {named}: {problem.strerror}") from None
+            file.write(data)
+        os.replace(temporary, target)
     finally:
         with contextlib.suppress(OSError):
             os.remove(temporary)
+
+
+def save(path: str, text: str, host_name: str) -> None:
+    named, data = path.replace("{host}", host_name), text.encode("utf-8", "replace")
+    try:
+        if named != path:  # the nodes of a cluster cannot agree on who makes the folder
+            os.makedirs(os.path.dirname(named) or os.curdir, exist_ok=True)
+        if os.path.exists(named) and not os.path.isfile(named):
+            with open(named, "wb") as device:
+                device.write(data)
+        else:
+            write_atomically(os.path.realpath(named), data)
+    except OSError as problem:
+        raise UsageError(f"cannot write {named}: {problem.strerror}") from None
 
 
 def emit(stream: Any, text: str) -> None:
@@ -4044,29 +5379,49 @@ def print_report(text: str) -> None:
             raise UsageError(f"cannot write the report: {problem.strerror}") from None
 
 
+def options_of(arguments: argparse.Namespace) -> Options:
+    return Options(*(getattr(arguments, name) for name in Options._fields))
+
+
+class Outcome(NamedTuple):
+    text: str
+    has_failed: bool
+    signal_number: int  # of the signal that cut the run short, or 0
+
+
+def compare(arguments: argparse.Namespace, host: Host) -> Outcome:
+    # They are read one by one, so that ten thousand need no more memory than two.
+    reports: Iterable[Tuple[str, SystemEnv]]
+    reports = ((defused(one_line(path)), load_report(path, not arguments.no_redact)) for path in arguments.diff)
+    caught = 0
+    if len(arguments.diff) == 1:
+        saved = list(reports)
+        env, caught = collect_watched(host, options_of(arguments))
+        reports = [*saved, ("this machine", env)]
+    groups = differences(reports)
+    text = diff_json(groups) if arguments.json else diff_text(groups)
+    return Outcome(fenced(text) if arguments.markdown else text, bool(groups), caught)
+
+
+def examine(arguments: argparse.Namespace, host: Host) -> Outcome:
+    if arguments.source is None:
+        env, caught = collect_watched(host, options_of(arguments))
+    else:
+        env, caught = load_report(arguments.source, not arguments.no_redact), 0
+    env = ignoring(env, arguments.ignore)
+    has_failed = arguments.check and any(finding.severity == "error" for finding in diagnose(env))
+    return Outcome(render(env, arguments), has_failed, caught)
+
+
 def run_command_line(argv: Sequence[str]) -> int:
     arguments = parse_arguments(argv)
-    host, caught = Host(arguments.timeout), 0
-    paths = arguments.diff or ([] if arguments.source is None else [arguments.source])
-    # They are read one by one, so that ten thousand need no more memory than two.
-    reports = ((defused(one_line(path)), load_report(path, not arguments.no_redact)) for path in paths)
-    if arguments.source is None and len(paths) < 2:
-        saved = list(reports)
-        env, caught = collect_watched(host, Options(*(getattr(arguments, name) for name in Options._fields)))
-        reports = (report for report in [*saved, ("this machine", env)])
-    if arguments.diff:
-        groups = differences(reports)
-        text, failed = diff_json(groups) if arguments.json else diff_text(groups), bool(groups)
-        text = fenced(text) if arguments.markdown else text
-    else:
-        env = ignoring(next(reports)[1], arguments.ignore)
-        text = render(env, arguments)
-        failed = arguments.check and any(finding.severity == "error" for finding in diagnose(env))
+    host = Host(arguments.timeout)
+    outcome = compare(arguments, host) if arguments.diff else examine(arguments, host)
     if arguments.output is None:
-        print_report(text + "\n")
+        print_report(outcome.text + "\n")
     else:
-        save(arguments.output, text + "\n", host.name)
-    return 128 + caught if caught else int(failed)
+        save(arguments.output, outcome.text + "\n", host.name)
+    return 128 + outcome.signal_number if outcome.signal_number else int(outcome.has_failed)
 
 
 def cli() -> None:

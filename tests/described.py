@@ -12,6 +12,12 @@ from collect_env import Options, Result
 SITE = "/venv/lib/python3.12/site-packages"
 
 
+def on_windows(path):
+    """Machines are written with Linux's paths. This is where Windows has the same thing."""
+    path = path.replace("/lib/python3.12/", "/Lib/").replace("/venv/bin", "/venv/Scripts").replace("/usr/bin", "/Tools")
+    return "C:" + path.replace("/", "\\") if path.startswith("/") else path
+
+
 class DescribedHost(collect_env.Host):
     """`files` maps paths to contents, and `tools` maps command lines to outputs or Results.
 
@@ -32,9 +38,18 @@ class DescribedHost(collect_env.Host):
         self.cpu_count = self.usable_cpus = 8
         self.windows_facts = {}
         vars(self).update(attributes)
+        if self.platform == "win32":
+            self.move_to_windows(dict(variables))
+
+    def move_to_windows(self, variables):
+        self.files = {on_windows(path): content for path, content in self.files.items()}
+        self.programs = {on_windows(path) + ".exe" for path in self.programs}
+        self.environ = {"PATH": r"C:\venv\Scripts;C:\Tools", **variables}
+        self.executable, self.path = on_windows(self.executable) + ".exe", list(map(on_windows, self.path))
+        self.prefix, self.base_prefix, self.cwd = map(on_windows, (self.prefix, self.base_prefix, self.cwd))
 
     def execute(self, command, label, env, feed=b"", most=0):
-        line = " ".join(command).replace(".exe", "")
+        line = " ".join(command).replace(".exe", "").replace("C:\\Tools\\", "")
         answer = self.tools.get(line, self.tools.get(line.replace("/usr/bin/", "", 1)))
         if answer is None:
             return Result(2, "Invalid combination of input arguments.", "", "exited with code 2", True)
@@ -57,8 +72,9 @@ class DescribedHost(collect_env.Host):
         return io.BytesIO(content if isinstance(content, bytes) else content.encode())
 
     def listdir(self, path):
-        inside = [name[len(path) + 1 :] for name in [*self.files, *self.programs] if name.startswith(f"{path}/")]
-        return sorted({name.split("/")[0] for name in inside}) if path else []
+        start = path + self.paths.sep
+        inside = [name[len(start) :] for name in [*self.files, *self.programs] if name.startswith(start)]
+        return sorted({name.split(self.paths.sep)[0] for name in inside}) if path else []
 
     def stat(self, path):
         if path in self.files:
@@ -66,7 +82,7 @@ class DescribedHost(collect_env.Host):
         return types.SimpleNamespace(st_mode=stat.S_IFDIR, st_size=0) if self.listdir(path) else None
 
     def is_program(self, path):
-        return path.replace(".exe", "") in self.programs
+        return path in self.programs
 
     def is_usable(self, path):
         return path not in self.locked
@@ -99,9 +115,9 @@ def examine(*parts, **options):
 
 
 def findings_of(env):
-    findings, bugs = collect_env.apply_rules(env)
-    assert not bugs
-    return {finding.id: finding for finding in findings}
+    diagnosis = collect_env.Diagnosis(env)
+    assert not diagnosis.bugs
+    return {finding.id: finding for finding in diagnosis.findings}
 
 
 def findings(*parts, **options):

@@ -133,6 +133,6 @@ def test_no_call_that_takes_gpu_memory(box):
 
 
 def test_no_tool_is_taken_from_the_working_directory():
-    host = DescribedHost(**WINDOWS, **variables(PATH=".::bin"))
-    host.programs = {"./gcc", "gcc", "bin/gcc", "/proj/gcc"}
-    assert host.which("gcc") == ""
+    host = DescribedHost(**WINDOWS, **variables(PATH=r'.;;bin;"C:\My Tools"'))
+    host.programs = {r".\gcc.exe", "gcc.exe", r"bin\gcc.exe", r"C:\proj\gcc.exe", r"C:\My Tools\cl.exe"}
+    assert (host.which("gcc"), host.which("cl")) == ("", r"C:\My Tools\cl.exe")

@@ -117,17 +117,15 @@ def test_forms_of_json(form):
     assert pretty_str(parse_report(FORMS[form](json_report(env)))).split() == pretty_str(env).split()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_encodings(encoding):
     text = decode_report(UPSTREAM.replace("Ubuntu", "Édition").encode(encoding))
     assert parse_report(text).os == "Édition 22.04.4 LTS (x86_64)"
 
 
-@pytest.mark.parametrize("name", ["\ufffd\ufffd", "\U0001f427", "É \ufffd"])
-def test_utf_8_is_not_taken_for_cp1252(name):
-    text = UPSTREAM.replace("Ubuntu", name)
-    assert decode_report(text.encode()) == text
-    assert decode_report(text.encode() + b"\xff") == text + "\ufffd"
+def test_another_encoding_costs_only_its_own_letters():
+    text = decode_report(UPSTREAM.replace("Ubuntu", "Édition").encode("cp1252"))
+    assert text == UPSTREAM.replace("Ubuntu", "\ufffddition")
 
 
 def test_a_stray_nul_does_not_make_a_log_binary():

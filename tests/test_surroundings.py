@@ -139,7 +139,7 @@ def test_a_bug_in_a_probe_costs_its_line_and_fails_the_tests():
 
 
 def test_a_bug_in_a_rule_costs_its_line(monkeypatch):
-    monkeypatch.setitem(collect_env.RULES, "rosetta", lambda env: 1 / 0)
+    monkeypatch.setitem(collect_env.RULES, "rosetta", collect_env.RULES["rosetta"]._replace(check=lambda case: 1 / 0))
     report = pretty_str(collect(DescribedHost(**OLD_DRIVER), Options()))
     assert "[error] driver-too-old" in report
     assert report.endswith("Could not check rosetta (internal error: ZeroDivisionError: division by zero)")
