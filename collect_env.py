@@ -29,8 +29,15 @@ The sections come in the order that data flows, and each uses only those that ar
     Interface    Upstream's Python names, and the command line                  all above
 """
 
+CALLERS_NAMES = {**globals()}  # a notebook's variables, if this file was pasted there; the last lines give them back
+
+import builtins
 import os
 import sys
+
+for shadowed in CALLERS_NAMES.keys() & builtins.__dict__:  # a variable called `list` must not hide Python's own
+    if not shadowed.startswith("_"):
+        del globals()[shadowed]
 
 
 def is_same_file(one: str, other: str) -> bool:
@@ -40,15 +47,24 @@ def is_same_file(one: str, other: str) -> bool:
         return False
 
 
-# A json.py in the working directory or beside this script must not stand in for the standard library's.
-STARTUP_PATH = sys.path[:]
-LOCAL_FOLDERS = (os.curdir, os.path.dirname(globals().get("__file__", "")))
-sys.path[:] = [
-    entry
-    for entry in sys.path
-    if os.path.exists(os.path.join(entry, "encodings"))  # the standard library itself always stays
-    or not any(is_same_file(entry or os.curdir, folder) for folder in LOCAL_FOLDERS)
-]
+def owns_process() -> bool:
+    """Whether Python was started to run this file. A notebook or a debugger also calls it __main__, and lives on."""
+    caller = sys._getframe(1).f_back
+    while caller and "runpy" in caller.f_code.co_filename:  # python -m
+        caller = caller.f_back
+    return __name__ == "__main__" and caller is None
+
+
+def is_local_folder(entry: str) -> bool:
+    if os.path.exists(os.path.join(entry, "encodings")):  # the standard library itself
+        return False
+    folders = (os.curdir, os.path.dirname(globals().get("__file__", "")))
+    return any(is_same_file(entry or os.curdir, folder) for folder in folders)
+
+
+OWNS_PROCESS, STARTUP_PATH = owns_process(), sys.path[:]
+if OWNS_PROCESS:  # a json.py in the working directory or beside this script must not stand in for Python's own
+    sys.path[:] = [entry for entry in sys.path if not is_local_folder(entry)]
 
 import argparse
 import collections
@@ -56,6 +72,7 @@ import contextlib
 import errno
 import functools
 import importlib.machinery
+import io
 import itertools
 import json
 import marshal
@@ -79,9 +96,6 @@ if sys.platform == "win32":
     import winreg
 else:
     import resource
-
-if __name__ != "__main__":
-    sys.path[:] = STARTUP_PATH
 
 __version__ = "1.0.0"
 
@@ -356,6 +370,27 @@ SENTENCES = {
     "the process ended": r"\Athe process ",
     "the process timed out": r"\Athe process timed out",
     "own nvcc": r", nvcc (?P<version>[\d.]+)\)$",
+    "torch sees": r"\Aok, torch sees (?P<count>\d{1,4})",
+    "by uv": r"\Aone copy, by uv",
+    "GPUs": r"\A(?:(?P<vendor>[A-Za-z]+) )?(?P<first>\d{1,3})(?:-(?P<last>\d{1,3}))?: (?P<facts>.*)",
+    "extension": (
+        r"\A(?P<name>[\w.]+)(?: (?P<version>[^\s,]+))?, (?P<status>[a-z ]*[a-z])(?: \((?P<note>.*)\))?"
+        r"(?:, (?P<archs>(?:sm|compute)_[\w ]+))?"
+    ),
+}
+# The same for the clues, which the lines "PyTorch install" and "GPU status" hold between semicolons.
+CLUE_SENTENCES = {
+    Kind.SHADOW: r"(?P<subject>.+) is imported in place of PyTorch",
+    Kind.OTHER_COPY: r"torch \S+ (?:in .+ wins over torch (?P<subject>\S+) in|wins, beside the records) .+",
+    Kind.PIP_OVER_CONDA: r"pip and conda .+ both installed torch.+",
+    Kind.STALE_RECORD: r"torch \S+ wins over \S+-info",
+    Kind.PIN: r"torch needs (?P<subject>(?P<detail>(?:nvidia|cuda-toolkit|rocm|amd-torch)[\w.-]*)\S*), .+",
+    Kind.REQUIREMENT: r"torch needs (?P<subject>(?P<detail>[\w.-]+)\S*), which is missing",
+    Kind.DAMAGE: r".+ of (?P<subject>\S+) (?:is|are) (?:gone|cut short|resized|overwritten by (?P<detail>\S+))",
+    Kind.OVERRIDE: r"torch fails with (?P<detail>.+) in (?P<subject>LD_\w+), and works without it",
+    Kind.DRIVER: r"nvidia-smi(?!: No devices)\b.+|an NVIDIA GPU is present, but .+",
+    Kind.MASK: r"(?P<subject>\w+)='.*' hides every GPU",
+    Kind.LOCKED_NODE: r"this user may not read and write .+",
 }
 
 
@@ -420,7 +455,7 @@ def first(values: Iterable[Optional[str]]) -> str:
     return next(filter(None, values), "")
 
 
-def unique(values: Iterable[T]) -> List[T]:
+def unique(values: Iterable[Optional[T]]) -> List[T]:
     return list(dict.fromkeys(filter(None, values)))
 
 
@@ -441,6 +476,19 @@ def internal_error(error: BaseException) -> str:
 
 def stage_name(stage: str) -> str:
     return f"torch.{stage}" if "(" in stage else f"the step '{stage}'"
+
+
+def describe_gpus(gpus: Sequence[Gpu], named_vendor: str) -> str:
+    """Groups identical neighbours. GPUs of `named_vendor` have their names on another line."""
+    groups = []
+    for _, group in itertools.groupby(gpus, key=lambda gpu: gpu._replace(number="")):
+        first, *rest = group
+        span = first.number + (f"-{rest[-1].number}" if rest else "")
+        facts = [first.arch, first.memory, first.notes]
+        if first.vendor != named_vendor:
+            span, facts = f"{first.vendor} {span}", [first.name, *facts]
+        groups.append(f"{span}: {joined(facts) or 'no details known'}")
+    return "; ".join(groups)
 
 
 # ---- Knowledge: all that dates, as of 2026-12. What is newer than these tables is accused of nothing ----------
@@ -519,6 +567,12 @@ def wheel_archs(release: Version, flavour: str) -> List[str]:
         return " ".join(archs for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:])).split()
     rows = [archs for cuda, first, archs in CUDA_WHEEL_ARCHS if cuda <= cuda_in(flavour) and first <= release]
     return [f"sm_{arch}" for arch in rows[-1].split()] if rows else []
+
+
+def xpu_libraries(packed: object) -> str:
+    """torch.version.xpu is the version of oneAPI's compiler: 20250303."""
+    match = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", str(packed))
+    return f"XPU, oneAPI {dotted(map(int, match.groups()))}" if match else "none"
 
 
 # ---- Knowledge of GPUs and drivers
@@ -674,6 +728,11 @@ STEERING_VARIABLE = (
     r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|GPU_DEVICE_ORDINAL|CC|CXX"
 )
 SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|_(PASS|PWD|PAT|JWT)(_|$)"
+# lscpu's label for the model, in English, German, French, Spanish, Portuguese, Russian, Chinese and Japanese.
+CPU_MODEL_LABEL = (
+    "[Mm]odel name|Modellname|Nom de mod\xe8le|Nombre del modelo|Nome do modelo"
+    "|\u0418\u043c\u044f \u043c\u043e\u0434\u0435\u043b\u0438|\u578b\u53f7\u540d\u79f0|\u30e2\u30c7\u30eb\u540d"
+)
 
 
 class Companion(NamedTuple):
@@ -882,11 +941,38 @@ def kill_tree(process: "subprocess.Popen[bytes]") -> None:
 
 def search_path() -> List[str]:
     """Python puts the script's folder first on the path, which the user's own programs will not have."""
-    if __name__ != "__main__":
+    if not OWNS_PROCESS:
         return sys.path
     if sys.flags.isolated or getattr(sys.flags, "safe_path", False):
         return STARTUP_PATH
     return STARTUP_PATH[1:]
+
+
+def is_python(executable: str) -> bool:
+    """Under uWSGI or in a frozen program sys.executable is that program, which must not be started again."""
+    if getattr(sys, "frozen", False):
+        return False
+    return OWNS_PROCESS or bool(re.search("(?i)python|pypy", file_name(executable)))
+
+
+# Where the caller ignores SIGCHLD, the kernel throws exit codes away. This runs a command and prints its code.
+RELAY = """
+import signal, subprocess, sys
+signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+try:
+    code = subprocess.call(sys.argv[1:])
+except OSError as error:
+    code = 127
+    sys.stderr.write(error.strerror)
+sys.stderr.write("@@exit %d" % code)
+"""
+
+
+def relayed_result(result: Result) -> Result:
+    err, mark, code = result.err.rpartition("@@exit ")
+    if not mark or not re.fullmatch(r"-?\d+", code):
+        return result
+    return Result(int(code), result.out, err, exit_problem(int(code)), bool(int(code)))
 
 
 class Host:
@@ -902,6 +988,7 @@ class Host:
         self.environ = dict(os.environ)
         self.executable, self.prefix, self.base_prefix = sys.executable or "", sys.prefix, sys.base_prefix
         self.python_version = f"{sys.version} ({sys.maxsize.bit_length() + 1}-bit runtime)"
+        self.is_python = is_python(self.executable)
         self.user_site = getattr(sys.modules.get("site"), "USER_SITE", None) or ""
         self.cwd = self.libc = ""
         with contextlib.suppress(OSError):
@@ -958,6 +1045,14 @@ class Host:
         most: int = MIB // 2,
     ) -> Result:
         """Runs a program until it ends or time is up, and leaves none of its processes behind."""
+        if sys.platform != "win32" and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN and self.is_python:
+            words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
+            return relayed_result(self.spawn([self.executable, "-ISc", RELAY, *words], label, env, feed, most))
+        return self.spawn(command, label, env, feed, most)
+
+    def spawn(
+        self, command: Union[str, Sequence[str]], label: str, env: Mapping[str, str], feed: bytes, most: int
+    ) -> Result:
         if self.time_left() <= 0:
             return Result(problem=f"was not started: the run {self.out_of_time()}")
         try:
@@ -1017,6 +1112,8 @@ class Host:
 
     def child(self, job: Dict[str, Any], env: Mapping[str, str]) -> Result:
         """Runs `child_main` in a new Python. It travels as bytecode because `python -` has no file to name."""
+        if not self.is_python:
+            return Result(problem=f"was not started: sys.executable is not a Python ({self.executable})")
         flags = {"-B": True, "-E": sys.flags.ignore_environment, "-s": sys.flags.no_user_site, "-S": sys.flags.no_site}
         start = "import marshal, sys; exec(marshal.load(sys.stdin.buffer))"
         command = [self.executable, *filter(flags.get, flags), "-c", start]
@@ -1399,7 +1496,7 @@ class Answers:
 
     def read_replies(self, text: str) -> str:
         """Returns the stage that was announced last."""
-        stage = Stage.IMPORT
+        stage = ""
         for line in re.findall(r"^@@(\{.*\})", text, re.M):
             with contextlib.suppress(ValueError, KeyError, RecursionError):
                 reply = json.loads(line)
@@ -1409,7 +1506,11 @@ class Answers:
         return stage
 
     def read_ending(self, result: Result, stage: str) -> None:
-        if stage not in self.replies and (result.at_fault or result.code == 0):
+        if not stage:  # torch is not to blame for what never got to it
+            self.reason = f"the import {result.problem}"
+            if result.code is not None:
+                self.reason = result.complaint("sys.executable did not run the import: it")
+        elif stage not in self.replies and (result.at_fault or result.code == 0):
             self.timed_out = result.code is None
             ending = Ending.TIMED_OUT if self.timed_out else Ending.DIED
             self.replies[stage] = {"error": last_words(result), "trace": result.err, "ending": ending}
@@ -1598,7 +1699,7 @@ def cgroup_limit(host: Host, controller: str, *files: str) -> float:
 def parse_cpu(text: str) -> Dict[str, str]:
     """Reads lscpu or /proc/cpuinfo. A CPU may mix several kinds of core."""
     text = text.replace("\uff1a", ":")
-    models = re.findall(r"^[ \t]*(?:[Mm]odel name|Modellname|\u578b\u53f7\u540d\u79f0|cpu)[ \t]*:(.*)", text, re.M)
+    models = re.findall(rf"^[ \t]*(?:{CPU_MODEL_LABEL}|cpu)[ \t]*:(.*)", text, re.M)
     values = key_values(text)
     return {
         "model": " + ".join(dict.fromkeys(one_line(model) for model in models if model.strip(" \t\r-"))),
@@ -2186,12 +2287,6 @@ def library_text(version: Union[str, Missing]) -> str:
     if isinstance(version, Missing):
         return ""
     return version or "none"
-
-
-def xpu_libraries(packed: object) -> str:
-    """torch.version.xpu is the version of oneAPI's compiler: 20250303."""
-    match = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", str(packed))
-    return f"XPU, oneAPI {dotted(map(int, match.groups()))}" if match else "none"
 
 
 def hip_runtime(survey: Survey) -> Union[str, Missing]:
@@ -3134,19 +3229,6 @@ def twin_of(gpu: Gpu, in_same_place: Gpu, candidates: Sequence[Gpu]) -> Gpu:
     return in_same_place
 
 
-def describe_gpus(gpus: Sequence[Gpu], named_vendor: str) -> str:
-    """Groups identical neighbours. GPUs of `named_vendor` have their names on another line."""
-    groups = []
-    for _, group in itertools.groupby(gpus, key=lambda gpu: gpu._replace(number="")):
-        first, *rest = group
-        span = first.number + (f"-{rest[-1].number}" if rest else "")
-        facts = [first.arch, first.memory, first.notes]
-        if first.vendor != named_vendor:
-            span, facts = f"{first.vendor} {span}", [first.name, *facts]
-        groups.append(f"{span}: {joined(facts) or 'no details known'}")
-    return "; ".join(groups)
-
-
 def gpu_models(gpus: Sequence[Gpu], with_target: bool) -> str:
     """As upstream words them: NVIDIA's by number, and AMD's with their gfx target."""
     lines = []
@@ -3334,11 +3416,17 @@ def probe_cudnn(survey: Survey) -> Facts:
 
 MULTILINE_FIELDS = ("nvidia_gpu_models", "cpu_info", "pip_packages", "conda_packages", "details")
 # Made of product names and versions, where a word that equals a user's name is not that user.
-PRODUCT_FIELDS = {*SystemEnv._fields[:27], "runs_in", "gpu_details", "gpus", "torch_gpus"} - {"conda_packages"}
+PRODUCT_FIELDS = set(SystemEnv._fields[:27]) - {"conda_packages"}
+PRODUCT_FIELDS |= {"torch_build", "torch_cpu_libraries", "torch_gpu_libraries", "torch_gpu_architectures"}
+PRODUCT_FIELDS |= {"torch_features", "runs_in", "gpu_details", "gpus", "torch_gpus", "paddle"}
+# These hold constants of ours, and a host may be called "shadow" or "loads".
+CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
+CONSTANT_FIELDS |= {"severity", "ignored_findings"}
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
 PLAIN_WORD = (
     r"(?i)root|users?|admin|host|localhost|home|usr|bin|lib|local|opt|dev|tmp|var|app|data|build|src|v?env|conda"
-    r"|python3?|pip|linux|container|default|cuda|[cg]pu|hip|system|error|import|failed|version|driver|[\d.]+"
+    r"|python3?|pip|linux|container|default|cuda|[cg]pu|hip|system|error|import|failed|version|driver"
+    r"|\d{1,4}|\d+\.[\d.]*"
 )
 ESCAPE = r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))"
 UNSAFE_TEXT = [
@@ -3348,25 +3436,80 @@ UNSAFE_TEXT = [
     (re.compile(r"(?<!\w)::(?=(error|warning|notice|debug|(end)?group|echo|(set|add|stop|save)-\w+)\b)"), ": :"),
     (re.compile(r"##(?=(vso|teamcity)?\[)"), "## "),  # as above, a command to some CI system
 ]
-PRIVATE_TEXT = [  # a hint that spares most texts the search, the pattern, and its replacement
-    ("@", r"://[^\s/:<]{1,200}:(?!\d+/)\S{1,300}@", "://<secret>@"),  # a password may hold a slash or an @
-    ("@", r"://[^\s/]+@", "://<secret>@"),
-    ("://", r"(://[^\s?:]{1,500}(?::\d{1,5}[^\s?:]{0,500})?\?)[^\s'\"]+", r"\1<secret>"),
-    ("/t/", r"(://[^\s/]{1,300}/t/)[^\s/]+", r"\1<secret>"),  # a conda channel's token
-    ("", r"\b(hf_|gh[opsu]_|github_pat_|glpat-|nvapi-|sk-|pypi-|xox[abp]-|AKIA)[\w-]{16,}", "<secret>"),
-    ("=", r"(?i)((?:token|passw(?:or)?d|secret|(?:api|access|secret)[_-]?key)=)[^\s&;,]+", r"\1<secret>"),
-    ("bearer ", r"\bBearer \S+", "Bearer <secret>"),
-    ("-", r"\b(GPU|MIG)-(?:GPU-)?[0-9a-fA-F]{4}[0-9a-fA-F-]{0,40}(?!\w)", r"\1-<uuid>"),
-    ("-", r"(?<![\w/\\])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "<uuid>"),
-    ("serial", r"(?i)(\bserial(?: number| no\.?)?(?: {0,80}[:=] {0,80}| (?=\d)))[\w-]+", r"\1<serial>"),
+
+
+class Redaction(NamedTuple):
+    hint: str  # a text without it, in lower case, is spared the search
+    pattern: str
+    replacement: Union[str, Callable[["Match[str]"], str]]
+
+
+SECRET_KEY = r"(?:token|passw(?:or)?d|passphrase|pwd|secret|(?:api|access|secret|account|private|auth)[_-]?key)"
+SECRET_VALUE = r"""(?:"[^"\n]{1,300}"|'[^'\n]{1,300}'|\{[^}\n]{1,300}\}|[^\s&;,]+)"""
+# tests/test_privacy.py has an example of each.
+PRIVATE_TEXT = [
+    Redaction("@", r"://[^\s/:<]{0,200}:(?!\d+/)\S{1,300}@", "://<secret>@"),  # a password may hold a slash or an @
+    Redaction("@", r"://[^\s/]+@", "://<secret>@"),
+    Redaction("@", r"(?<![\w<>/:.-])[\w.-]{1,64}:[^\s/@]{1,200}@(?=[\w(\[])", "<secret>@"),  # bot:pw@tcp(db:3306)
+    Redaction("://", r"(://[^\s?:]{1,500}(?::\d{1,5}[^\s?:]{0,500})?\?)[^\s'\"]+", r"\1<secret>"),
+    Redaction("/t/", r"(://[^\s/]{1,300}/t/)[^\s/]+", r"\1<secret>"),  # a conda channel's token
+    Redaction("", r"\b(gh[opsu]_|github_pat_|glpat-|nvapi-|sk-(proj|ant)-|xox[abp]-|AKIA)[\w-]{16,}", "<secret>"),
+    # Folders start like these too, but they are made of words.
+    Redaction("", r"\b(hf_|sk-|pypi-)[\w-]{0,20}?[A-Za-z0-9]{20}[\w-]*", "<secret>"),
+    Redaction("=", rf"(?i)({SECRET_KEY} ?= ?)(?!=){SECRET_VALUE}", r"\1<secret>"),  # Pwd=x;
+    Redaction("--", rf"(?i)(--[\w-]{{0,40}}{SECRET_KEY} +)(?!-){SECRET_VALUE}", r"\1<secret>"),  # --api-key x
+    Redaction(":", rf"""(?i)({SECRET_KEY}\\?["'] ?: ?\\?)("[^"\n]*"|'[^'\n]*')""", r'\1"<secret>"'),  # "token": "x"
+    Redaction(":", rf"(?i)((?:passw(?:or)?d|secret|api[_-]?key): ){SECRET_VALUE}", r"\1<secret>"),
+    Redaction("bearer ", r"\bBearer \S+", "Bearer <secret>"),
+    Redaction("authorization", r"(?i)(Authorization\W{1,4}(?:Basic|Token) )\S+", r"\1<secret>"),
+    Redaction("-", r"\b(GPU|MIG)-(?:GPU-)?[0-9a-fA-F]{8}[0-9a-fA-F-]{0,36}(?!\w)", r"\1-<uuid>"),
+    # The start of a UUID also picks a GPU. GPU-A100 and GPU-4090 are models.
+    Redaction("-", r"(?<![\w/\\])(GPU|MIG)-(?![ab]?\d{3,4}\b)[0-9a-f]{4,7}(?![\w-])", r"\1-<uuid>"),
+    Redaction("-", r"(?<![\w/\\])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "<uuid>"),
+    Redaction("serial", r"(?i)(\bserial(?: number| no\.?)?(?: {0,80}[:=] {0,80}| (?=\d)))[\w-]+", r"\1<serial>"),
 ]
+IPV4 = r"(?!127\.|0\.0\.0\.0)\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\w)"
+DOMAIN = r"(?:[a-zA-Z][a-zA-Z0-9-]{0,62}\.){2,8}(?!(?:py|cc|cu|cuh|cpp|hpp|so)\b)[a-z]{2,20}"
+# Other machines. Four numbers alone may be a version, such as cuDNN's 9.24.0.43, so the words around them decide.
+ADDRESSES = [
+    Redaction(".", rf"(?<![\w./=-]){IPV4}(?=:\d|<\d|'?, \d{{2,5}}\))", "<host>"),  # 203.0.113.7:29500
+    Redaction(
+        ".", rf"(?i)(://|@|\b(?:connect(?:ing|ion)? to|host|peer|ip|addr(?:ess)?)[ =:]{{1,3}}){IPV4}", r"\1<host>"
+    ),
+    Redaction(":", r"(?<![\w:])(?:[23][0-9a-f]{3}|f[cde][0-9a-f]{2})(?::[0-9a-f]{0,4}){2,7}(?![\w:])", "<host>"),
+    Redaction(".", rf"(?<![\w./\\@-]){DOMAIN}(?=\]?:\d{{2,5}}\b|<\d|'?, \d{{4,5}}\))", "<host>"),  # a.corp.example:80
+    # Where a download came from is worth knowing, unless that place is an inner one.
+    Redaction("://", r"(\b(?!https|file)\w{2,20}://(?:<secret>@)?)(?!localhost\b)[a-zA-Z][\w.-]*", r"\1<host>"),
+    Redaction("://", r"(://(?:<secret>@)?)[\w.-]{1,200}\.(?:corp|internal|intranet|local|lan)\b[\w.-]*", r"\1<host>"),
+]
+ADDRESS_VARIABLE = r"(?:HOSTS?|HOSTNAME|ADDR|ADDRESS|_IPS?|COMM_ID|SERVERS?|ENDPOINTS?|NODELIST|PROXY)$"
 # Someone's home, by position. In a fix, `<user>` can be spelt out again by the shell; the other marks cannot.
 HOME_FOLDER = r"((?:/home|[/\\]Users)[/\\]{1,2})"
-OTHERS_HOME = ("", HOME_FOLDER + r"(?!<|Public\b|Shared\b|linuxbrew\b)[^\s/\\:;'\",()]+", r"\1<someone>")
-Redactions = List[Tuple[str, str, str]]
+NAME_PART = r"[^\s/\\:;'\",()<]+(?:'\w+)?"
+OTHERS_HOMES = [
+    Redaction(  # Ada Example, up to the next slash or the end of the capitals
+        "users",
+        rf"([/\\]Users[/\\]{{1,2}})(?:<\w+>|{NAME_PART})(?:(?: {NAME_PART}){{1,3}}(?=[/\\])|(?: [A-Z]\w*){{1,3}})",
+        r"\1<someone>",
+    ),
+    Redaction("", HOME_FOLDER + rf"(?!Public\b|Shared\b|linuxbrew\b){NAME_PART}", r"\1<someone>"),
+]
 
-# These hold constants of ours, and a host may be called "shadow" or "loads".
-CONSTANT_FIELDS = ("kind", "stage", "ending", "status", "vendor", "installer", "ignored_findings", "id", "severity")
+
+class Privacy(NamedTuple):
+    """What to take out of a report. Secret variables and control characters go in any case."""
+
+    everywhere: Sequence[Redaction] = ()
+    in_prose: Sequence[Redaction] = ()  # the fields that are made of products' names are spared these
+    hides_addresses: bool = False
+
+
+class Identity(NamedTuple):
+    """What is private about one machine."""
+
+    homes: Sequence[str] = ()
+    marks: Mapping[str, str] = {}  # what stands in for each name of a user or a host
+    is_windows: bool = False
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -3374,7 +3517,7 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):
-        return {key: map_text(item, change) for key, item in value.items()}
+        return {plain_line(key): map_text(item, change) for key, item in value.items()}
     if hasattr(value, "_fields"):
         return type(value)(*(map_field(name, item, change) for name, item in zip(value._fields, value)))
     if isinstance(value, (tuple, list)):
@@ -3383,7 +3526,7 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def map_field(name: str, value: Any, change: Callable[[str], str]) -> Any:
-    return map_text(value, defused if name in CONSTANT_FIELDS else change)
+    return map_text(value, plain_line if name in CONSTANT_FIELDS else change)
 
 
 @functools.lru_cache(maxsize=1024)  # a cluster's reports repeat each other
@@ -3393,30 +3536,56 @@ def defused(text: str) -> str:
     return text
 
 
-def made_safe(env: SystemEnv, everywhere: Redactions, in_prose: Redactions) -> SystemEnv:
+def plain_line(text: str) -> str:
+    return defused(text).replace("\n", " ")
+
+
+def scrubbed(text: str, redactions: Iterable[Redaction]) -> str:
+    lowered = text.lower()
+    for hint, pattern, replacement in redactions if len(text) > 2 else ():
+        if hint in lowered:
+            text = re.sub(pattern, replacement, text)
+    return text
+
+
+def without_addresses(name: str, value: str) -> str:
+    """In a variable, an address needs no words around it."""
+    if "VERSION" in name:
+        return value
+    value = re.sub(rf"(?<![\w./-])(?<!==){IPV4}", "<host>", value)
+    value = re.sub(r"(?<![^\s,=])[a-z][a-z-]{0,60}\d[a-z\d-]{0,60}(?=:\d{4,5}\b)", "<host>", value)  # node18:29500
+    if re.search(ADDRESS_VARIABLE, name):
+        value = re.sub(r"(^|, ?|://|@)(?!(?i:localhost|true|false)\b|\w+://)[a-zA-Z][\w.-]*", r"\1<host>", value)
+    return value
+
+
+def printable_variables(variables: Mapping[str, str], privacy: Privacy) -> Dict[str, str]:
+    names = [name for name in variables if re.fullmatch(r"\w+", name) and not re.search(SECRET_NAME, name)]
+    if not privacy.hides_addresses:
+        return {name: variables[name] for name in names}
+    return {name: without_addresses(name, scrubbed(variables[name], PRIVATE_TEXT)) for name in names}
+
+
+def made_safe(env: SystemEnv, privacy: Privacy) -> SystemEnv:
     """The one gate for foreign text: no secret variable, control character, stray line or private name passes."""
 
     def scrub(field: str, text: str) -> str:
-        text = defused(text) if field in MULTILINE_FIELDS else defused(text).replace("\n", " ")
-        for hint, pattern, replacement in everywhere if field in PRODUCT_FIELDS else everywhere + in_prose:
-            if hint in text.lower():
-                text = re.sub(pattern, replacement, text)
-        return text
+        text = scrubbed(defused(text) if field in MULTILINE_FIELDS else plain_line(text), privacy.everywhere)
+        return text if field in PRODUCT_FIELDS else scrubbed(text, privacy.in_prose)
 
-    fields: Facts = env._asdict()
+    fields = env._asdict()
     for field in filter(fields.get, ("environment_variables", "caching_allocator_config")):
-        names = [name for name in fields[field] if re.fullmatch(r"\w+", name) and not re.search(SECRET_NAME, name)]
-        fields[field] = {name: fields[field][name] for name in names}
+        fields[field] = printable_variables(fields[field], privacy)
     return SystemEnv(*(map_field(field, fields[field], functools.partial(scrub, field)) for field in SystemEnv._fields))
 
 
-def home_redactions(homes: Iterable[str], is_windows: bool) -> Redactions:
-    redactions = []
-    for home in sorted({defused(home).rstrip("/\\") for home in homes if re.search(r"[/\\]\w", home)}, reverse=True):
+def home_redactions(identity: Identity) -> List[Redaction]:
+    homes = {defused(home).rstrip("/\\") for home in identity.homes if re.search(r"[/\\]\w", home)}
+    flags, redactions = "(?i)" if identity.is_windows else "", []
+    for home in sorted(homes, reverse=True):
         parts = re.split(r"[/\\]", home)
         spelling = r"[/\\]{1,2}".join(map(re.escape, parts))  # a traceback may double a backslash
-        case = "(?i)" if is_windows else ""
-        redactions.append((parts[-1].lower(), rf"{case}(?<![\w.~>-]){spelling}(?![\w-]|\.\w)", "~"))
+        redactions.append(Redaction(parts[-1].lower(), rf"{flags}(?<![\w.~>-]){spelling}(?![\w-]|\.\w)", "~"))
     return redactions
 
 
@@ -3424,8 +3593,161 @@ def home_redactions(homes: Iterable[str], is_windows: bool) -> Redactions:
 def vocabulary() -> Set[str]:
     """The words that a diagnosis reads. Alone they identify nobody, even if a user or a host is called so."""
     patterns = [signature.pattern for signature in SIGNATURES.values()]
-    text = " ".join([*patterns, *SENTENCES.values(), NOT_CONDA])
-    return set(re.findall(r"[^\W_]+", re.sub(r"\\[A-Za-z]|\?P<\w+>", " ", text).lower()))
+    return words_of(" ".join([*patterns, *SENTENCES.values(), *CLUE_SENTENCES.values(), NOT_CONDA]))
+
+
+def words_of(pattern: str) -> Set[str]:
+    return set(re.findall(r"[^\W_]+", re.sub(r"\\[A-Za-z]|\?P<\w+>", " ", pattern).lower()))
+
+
+def products_in(env: SystemEnv) -> Set[str]:
+    rows = f"{env.pip_packages}\n{env.conda_packages}\nconda-forge"
+    return set(map(package_key, re.findall(r"^[\w.-]+", rows, re.M)))
+
+
+def is_product(match: "Match[str]", products: Set[str]) -> bool:
+    """Whether a name stands here as part of a package's, a library's or a version: `intel` in intel-openmp."""
+    before, after = match.string[max(0, match.start() - 60) : match.start()], match.string[match.end() :][:60]
+    word = (find(r"([\w.+-]*)\Z", before) + match.group() + find(r"\A([\w.+-]*)", after)).strip(".")
+    if package_key(re.split(r"-\d", word)[0]) in products or after.startswith("(R)") or before.endswith("-packages/"):
+        return True
+    if word != match.group() and re.search(r"\A\d+\.\d|\.(so|dll|dylib)\b", word):
+        return True
+    is_vendors_word = match.group().lower() in words_of(UPSTREAM_PACKAGE.pattern + ADDED_PACKAGE.pattern)
+    return is_vendors_word and is_relevant(package_key(word))
+
+
+def name_redactions(name: str, mark: str, flags: str, products: Set[str]) -> Privacy:
+    """By position everywhere, and as a whole word in prose."""
+
+    def unless_product(match: "Match[str]") -> str:
+        return match.group() if is_product(match, products) else mark
+
+    hint, word = name.lower(), re.escape(name)
+    everywhere = [
+        Redaction(hint, rf"{flags}{HOME_FOLDER}{word}(?![\w.-])", r"\1" + mark),
+        Redaction(hint, rf"{flags}(?<![\w<.-]){word}(?=@)|(?<=@){word}(?![\w-])", mark),
+    ]
+    if re.fullmatch(PLAIN_WORD, name):
+        return Privacy(everywhere)
+    everywhere.append(Redaction(hint, rf"{flags}(?<=[/\\]){word}(?![\w-]|\.\w)", unless_product))
+    if len(name) <= 2 or re.fullmatch(r"\d{5}", name):  # too likely to be something else
+        return Privacy(everywhere)
+    start = r"(?<=inductor_)" if hint in vocabulary() else r"(?<![^\W_])(?<!<)"
+    domain = r"(?:(?:\.[a-z][\w-]*){2,8})?" if mark == "<host>" else ""
+    return Privacy(everywhere, [Redaction(hint, rf"{flags}{start}{word}{domain}(?![^\W_])", unless_product)])
+
+
+def privacy_for(identity: Identity, products: Set[str]) -> Privacy:
+    everywhere, in_prose = PRIVATE_TEXT + home_redactions(identity), list(ADDRESSES)
+    for name in sorted(filter(None, identity.marks), key=len, reverse=True):
+        mark = identity.marks[name]
+        flags = "(?i)" if identity.is_windows or mark == "<host>" else ""
+        its_own = name_redactions(defused(name), mark, flags, products)
+        everywhere += its_own.everywhere
+        in_prose += its_own.in_prose
+    return Privacy(everywhere + OTHERS_HOMES, in_prose, hides_addresses=True)
+
+
+def secret_redactions(variables: Mapping[str, str]) -> List[Redaction]:
+    """A secret's value may also turn up in a traceback or in another variable. A shorter one could be any word."""
+    redactions = []
+    for name, value in variables.items():
+        value = plain_line(value) if re.search(SECRET_NAME, name) else ""
+        if len(value) >= 8 and not re.match(r"/|[A-Za-z]:\\", value) and value.lower() not in vocabulary():
+            redactions.append(Redaction(value.lower(), re.escape(value), "<secret>"))
+    return redactions
+
+
+# ---- Privacy's other gate: a command has one of our few forms, with checked parts, or it is dropped
+
+BARE_LETTER = r"[\w@+=:,./\\-]"
+# Between double quotes: nothing that any shell would act on, but for its names for the home folder and the user.
+QUOTED_LETTER = (
+    r"""(?:[^"$`%!\\<>\x00-\x1f\u201c-\u201e\ufffd]|\\(?!["$`])"""
+    r"|\$HOME|\$\{USER:-\$\(id -un\)\}|\\?\$\{env:USERNAME\}|%USERPROFILE%|%USERNAME%)"
+)
+NEXT_STEP = r" && |; if \(\$\?\) \{ "
+
+
+def word_form(ending: str) -> str:
+    return rf'(?:(?!-){BARE_LETTER}*{ending}|"(?!-){QUOTED_LETTER}*{ending}")'
+
+
+ANY_WORD = word_form(BARE_LETTER + "?")
+PYTHON_WORD = word_form(r"(?i:python|pypy)[\d.]*[tw]?(?i:\.exe)?")
+ANY_PACKAGE = r"(?!\S{0,200}\.(?:whl|zip|gz|tgz|tar|bz2)\b)[A-Za-z0-9][\w.-]*"  # those would be files
+
+
+def install_form(name: str) -> str:
+    """python -m pip install --force-reinstall --no-deps torch==2.9.1+cpu "numpy<2" --index-url ..."""
+    wanted = rf'(?: {name}(?:==[\w.+]+)?| "{name}(?:\[[\w,.-]+\])?(?:,?(?:[=~!]=|[<>]=?)[\w.*+]+)*")+'
+    index = rf"(?: --index-url {re.escape(WHEEL_INDEX)}(?:cpu|xpu|cu\d{{2,3}}|rocm\d+\.[\d.]*\d))?"
+    pip = rf"(?:& )?{PYTHON_WORD} -m pip (?:install|uninstall -y)|uv pip (?:un)?install --python {PYTHON_WORD}"
+    forms = [
+        rf"(?:{pip})(?: --force-reinstall --no-deps| --upgrade)?{wanted}{index}",
+        rf"(?:& )?{PYTHON_WORD} -m ensurepip",
+    ]
+    return "|".join(forms)
+
+
+def variable_form(name: str) -> str:
+    """export NAME=value"""
+    posix = rf"export (?:{name})={ANY_WORD}|unset (?:{name})"
+    powershell = rf'\$env:(?:{name}) = "{QUOTED_LETTER}*"|Remove-Item Env:(?:{name})'
+    return rf'{posix}|{powershell}|set "(?:{name})={QUOTED_LETTER}*"'
+
+
+def rename_form(module: str) -> str:
+    """mv -n /proj/torch.py /proj/my_torch.py"""
+    source = (
+        rf'(?P<bare>(?!-){BARE_LETTER}*[/\\])(?P<a>{module})|"(?P<quoted>(?!-){QUOTED_LETTER}*[/\\])(?P<b>{module})"'
+    )
+    return rf'(?:mv -n|move|Move-Item -LiteralPath) (?:{source}) (?:(?P=bare)my_(?P=a)|"(?P=quoted)my_(?P=b)")'
+
+
+INSTALL_TORCH, INSTALL_ANY = install_form("(?:torch(?:vision|audio|text)?|numpy)"), install_form(ANY_PACKAGE)
+STALE_RECORD = word_form(r"[/\\]torch-\d[\w.+-]*\.(?:dist|egg)-info")
+REMOVE_RECORDS = rf"(?:rm -r|rmdir /s /q|Remove-Item -Recurse -LiteralPath)(?: {STALE_RECORD})+"
+JOIN_GROUP = r'sudo usermod -aG (?:render|video) "\$\(id -un\)"'
+COMMAND_FORMS = {  # a finding that is not here has no command
+    "torch-missing": [INSTALL_TORCH],
+    "pip-mismatch": [INSTALL_TORCH],
+    "torch-shadowed": [rename_form(r"torch(?:\.[\w.-]+)?")],
+    "duplicate-install": [INSTALL_TORCH, REMOVE_RECORDS, variable_form("PYTHONPATH|PYTHONNOUSERSITE")],
+    "install-damaged": [INSTALL_ANY],
+    "cuda-libs-mismatch": [install_form(r"(?:nvidia-[\w.-]+|cuda-toolkit)")],
+    "library-override": [variable_form("LD_PRELOAD|LD_LIBRARY_PATH")],
+    "companion-mismatch": [INSTALL_TORCH],
+    "numpy-abi": [INSTALL_TORCH],
+    "extension-load-failed": [INSTALL_TORCH],
+    "cpu-build-on-gpu": [INSTALL_TORCH],
+    "wrong-vendor-build": [INSTALL_TORCH],
+    "driver-too-old": [INSTALL_TORCH],
+    "gpu-hidden": [variable_form("(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"), JOIN_GROUP],
+    "gpu-arch-unsupported": [INSTALL_TORCH, variable_form("HSA_OVERRIDE_GFX_VERSION")],
+    "torch-import-failed": [INSTALL_ANY],
+}
+
+
+def is_our_command(finding_id: str, command: str) -> bool:
+    if len(command) > 4000 or finding_id not in COMMAND_FORMS:
+        return False
+    step = "|".join(COMMAND_FORMS[finding_id])
+    if not re.fullmatch(rf"(?:(?:{step})(?:(?:{NEXT_STEP})(?=.)|(?: \}})*\Z))+", command):
+        return False
+    # A flavour is on its own index only, so a command that names one without the other was cut.
+    flavours = re.findall(r"--no-deps \S+\+(\S+)|install torch==\S+\+(\S+) ", command + " ")
+    return all(re.search(re.escape(WHEEL_INDEX + first(groups)) + r"(?!\S)", command) for groups in flavours)
+
+
+def gated(finding: Finding) -> Finding:
+    """Every finding passes here, whether a rule made it or a report held it."""
+    if finding.command and not is_our_command(finding.id, finding.command):
+        finding = finding._replace(command=None)
+    if re.search(r"[|`]|\$\(|&&", finding.fix):  # our own words hold no command
+        return finding._replace(fix="run this script on that machine, since the fix in its report is not one of ours")
+    return finding
 
 
 # ---- Collect: run the probes at once, fill the tuple, and make it safe to paste -------------------------------
@@ -3442,37 +3764,27 @@ def account(survey: Survey) -> Tuple[str, List[str]]:
     return name, [home, host.real(home)]
 
 
-def private_names(host: Host, login: str, homes: Sequence[str]) -> Tuple[Redactions, Redactions]:
-    """For the home folder and the names of user and host: by position everywhere, and as whole words in prose."""
+def identity_of(host: Host, login: str, homes: Sequence[str]) -> Identity:
     is_windows, variables = host.platform == "win32", host.environ
-    homes = [variables.get("USERPROFILE" if is_windows else "HOME", ""), *homes]
-    host_names = (host.name, variables.get("HOSTNAME", ""))
-    marks = {name: "<host>" for full in host_names for name in (full, full.split(".")[0])}
-    marks.update({variables.get(name, ""): "<someone>" for name in ("LOGNAME", "SUDO_USER", "USERNAME")})
-    marks.update({login: "<someone>", variables.get("USERNAME" if is_windows else "USER") or login: "<user>"})
-    everywhere, in_prose = PRIVATE_TEXT + home_redactions(homes, is_windows), []
-    for name in sorted(filter(None, marks), key=len, reverse=True):
-        hint, word, mark = defused(name).lower(), re.escape(defused(name)), marks[name]
-        case = "(?i)" if is_windows or mark == "<host>" else ""
-        everywhere.append((hint, rf"{case}{HOME_FOLDER}{word}(?![\w.-])", r"\1" + mark))
-        everywhere.append((hint, rf"{case}(?<![\w<.-]){word}(?=@)|(?<=@){word}(?![\w-])", mark))
-        if not re.fullmatch(PLAIN_WORD, name) and not is_relevant(package_key(name)):
-            everywhere.append((hint, rf"{case}(?<=[/\\]){word}(?![\w-]|\.\w)", mark))
-            if len(name) > 2 and name.lower() not in vocabulary():
-                in_prose.append((hint, rf"{case}(?<![^\W_])(?<!<){word}(?![^\W_])", mark))
-    return [*everywhere, OTHERS_HOME], in_prose
+    home = variables.get("USERPROFILE" if is_windows else "HOME", "")
+    user = variables.get("USERNAME" if is_windows else "USER") or login
+    marks = {}
+    for name in (host.name, variables.get("HOSTNAME", ""), variables.get("MASTER_ADDR", "")):
+        if not re.fullmatch(r"[\d.]+", name):
+            marks.update(dict.fromkeys([name, name.split(".")[0]], "<host>"))
+    for name in (login, user, *(variables.get(name, "") for name in ("LOGNAME", "SUDO_USER", "USERNAME"))):
+        marks.update(dict.fromkeys([name, file_name(name).partition("@")[0]], "<someone>"))  # CORP\ada, ada@corp
+    marks[user] = "<user>"
+    return Identity([home, *homes], marks, is_windows)
 
 
 def redacted(env: SystemEnv, survey: Survey) -> SystemEnv:
-    host, known = survey.host, survey.task(account)
-    # A secret's value may also turn up in a traceback or in another variable.
-    values = [value for name, value in host.environ.items() if len(value) > 8 and re.search(SECRET_NAME, name)]
-    values = [defused(value).replace("\n", " ") for value in values if not host.paths.isabs(value)]
-    secrets = [(value.lower(), re.escape(value), "<secret>") for value in values if value]
-    if survey.options.no_redact:
-        return made_safe(env, secrets, [])
-    everywhere, in_prose = private_names(host, *(known.result() if known.done.is_set() else ("", [])))
-    return made_safe(env, secrets + everywhere, in_prose)
+    privacy, known = Privacy(), survey.task(account)
+    if not survey.options.no_redact:
+        login, homes = known.result() if known.done.is_set() else ("", [])
+        privacy = privacy_for(identity_of(survey.host, login, homes), products_in(env))
+    secrets = secret_redactions(survey.host.environ)
+    return made_safe(env, privacy._replace(everywhere=[*secrets, *privacy.everywhere]))
 
 
 def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts:
@@ -3532,14 +3844,27 @@ def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: Non
 
 # ---- Read-back: from a saved or pasted report to a SystemEnv --------------------------------------------------
 
-INPUT_LIMIT = 64 * MIB
+INPUT_LIMIT = 64 * MIB  # of a file
+REPORT_LIMIT = 2 * MIB  # of the report in it
+MOST_JSON_VALUES, MOST_GPUS, MOST_ARCHS, MOST_RECORDS = 200000, 256, 128, 1000
 FIELDS_BY_LABEL = {label.lower(): field for field, label in LABELS.items() if field != "pip_packages"}
 FIELDS_BY_LABEL.update(
-    {"hip used to build pytorch": "hip_compiled_version", "details": "details", "findings": "printed_findings"}
+    {
+        "hip used to build pytorch": "hip_compiled_version",
+        "cpu info": "cpu_info",  # vLLM's heading
+        "xpu used to build pytorch": "xpu_compiled_version",
+        "intel gpu driver version": "intel_driver",
+        "intel gpu models onboard": "intel_gpus_onboard",
+        "intel gpu models detected": "intel_gpus",
+        "intel gpu models": "intel_gpus",
+        "details": "details",
+        "ignored findings": "ignored_findings",
+        "findings": "printed_findings",
+    }
 )
-LABEL = (  # a label, perhaps padded or in bold, and its colon
+LABEL = (  # a label, perhaps padded or in bold, and its colon or the line under it
     rf"(?im)(?=[a-z])(?<![\w/])({'|'.join(map(re.escape, FIELDS_BY_LABEL))})"
-    r"\**[ \t]{0,40}(?::\**|(?<=torch version )(?=\d\S*$))"
+    r"\**[ \t]{0,40}(?::\**|(?<=torch version )(?=\d\S*$)|(?<=CPU Info)\s{1,40}={5,200})"
 )
 # Labels that prose is unlikely to hold. They tell where a report is, and how many there are.
 LANDMARKS = (
@@ -3587,6 +3912,32 @@ def decode_report(data: bytes) -> str:
     return text
 
 
+def excerpt(text: str) -> str:
+    """The parts of a long log that may hold a report. What follows costs several times their size in memory."""
+    if len(text) <= REPORT_LIMIT:
+        return text
+    for landmark in (*LANDMARKS, '"schema"'):
+        spelling = landmark if landmark in text else landmark.replace(" ", "\xa0")
+        start, last = text.find(spelling), text.rfind(spelling)
+        if start >= 0:
+            head = text[max(0, start - 65536) : start + REPORT_LIMIT]
+            return head + text[max(start + REPORT_LIMIT, last - 65536) : last + REPORT_LIMIT // 4]
+    return text[: REPORT_LIMIT + 1]
+
+
+def replaced(pattern: str, replacement: str, text: str) -> str:
+    """re.sub, some thousand lines at a time: over millions at once it takes 20 times their size."""
+    blocks = re.finditer(r"(?s).{1,65536}[^\n]*\n?", text)
+    return "".join(re.sub(pattern, replacement, block.group(), flags=re.M) for block in blocks)
+
+
+def plain_text(text: str) -> str:
+    text = replaced(ESCAPE, "", text).replace("\r\n", "\n")
+    for odd, plain in ODD_CHARACTERS.items():
+        text = text.replace(odd, plain)
+    return text
+
+
 def without_line_prefix(text: str) -> str:
     """Drops what a quote or a log put before every line: whatever precedes a label, with any digits in it."""
     for landmark in (*LANDMARKS, '"schema"'):
@@ -3594,10 +3945,74 @@ def without_line_prefix(text: str) -> str:
         prefix = text[max(0, end - 300) : max(0, end)].rpartition("\n")[2].strip()
         if 0 < len(prefix) < 250:
             words = (r"\d+".join(map(re.escape, re.split(r"\d+", word))) for word in prefix.split())
-            stripped, count = re.subn(r"^[ \t]*" + r"[ \t]+".join(words) + " ?", "", text, flags=re.M)
-            if count > 2:
-                return stripped
+            pattern = r"^[ \t]*" + r"[ \t]+".join(words) + " ?"
+            if len(list(itertools.islice(re.finditer(pattern, text, re.M), 3))) == 3:
+                return replaced(pattern, "", text)
     return text
+
+
+JSON_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*){0,50000}"'
+
+
+def json_string(literal: str) -> str:
+    try:
+        return str(json.loads(literal, strict=False))
+    except ValueError:
+        return ""
+
+
+def out_of_json_strings(text: str) -> str:
+    """A notebook holds a report as a list of strings, and a JSON log as one value in each record."""
+    if "env_info_fmt" in text:  # the cell that this script was pasted into
+        text = re.sub(rf'"source":\s*\[(?:\s*{JSON_STRING},?){{0,20000}}', "", text)
+    value = rf'(?:"(?P<key>[\w@.-]{{1,40}})"\s*:|[\[,])\s*(?P<string>{JSON_STRING})(?=\s*[,\]}}]|\s*\Z)'
+    landmarks = re.compile(rf"(?:{'|'.join(LANDMARKS)}) *:")
+    holder = next((match for match in re.finditer(value, text) if landmarks.search(match["string"])), None)
+    if not holder or re.search(rf"^\W{{0,40}}(?:{LANDMARKS[0]}|PyTorch import): [^\"\n]*$", text, re.M):
+        return text
+    strings = (json_string(match["string"]) for match in re.finditer(value, text) if match["key"] == holder["key"])
+    # A key that marks a line's end in none of its values has one line in each. So has a list, but for its last.
+    lines = io.StringIO()
+    for string in strings:
+        lines.write(string if string.endswith("\n") else string + "\n")
+    return plain_text(lines.getvalue())
+
+
+# How each line of our report starts. Any other line is the rest of one that was wrapped.
+LINE_START = (
+    rf"\s*$|(?i:{'|'.join(map(re.escape, FIELDS_BY_LABEL))}):|GPU \d+:|\[(?:pip3?|conda|error|warning)\] |\||```"
+    r"|Model name:|CPU\(s\):|Features:|Memory:|Versions of relevant|  Fix: |    \S|Could not c|The error |These fixes "
+)
+
+
+def wrapped_lines(lines: Sequence[str], width: int) -> Set[int]:
+    """The indices of those that go on in the next line."""
+    wrapped = set()
+    for index, (line, rest) in enumerate(zip(lines, lines[1:])):
+        is_full = len(line) + len(find(r"\A\s*(\S*)", rest)) >= width - 1
+        if line and is_full and not re.match(LINE_START, rest):
+            wrapped.add(index)
+    if len(wrapped) == 1 and lines[min(wrapped)].startswith("    "):  # a command, which plain prose may follow
+        return wrapped if re.match(r"\S*[=/]|--|\S{1,6}$", lines[min(wrapped) + 1]) else set()
+    return wrapped
+
+
+def unwrapped(text: str) -> str:
+    """Joins the lines of our report that a terminal broke at a column, or a mailer between words."""
+    start = text.rfind("\nPyTorch version:", 0, max(0, text.find("\nPython executable:")))
+    end = re.compile(r"\n```|\nFindings:(?:\n.+){0,500}|\Z").search(text, max(0, start))
+    if start < 0 or not end or text.count("\n", start, end.end()) > 20000:
+        return text
+    lines = text[start : end.end()].split("\n")
+    width = max(map(len, lines))
+    wrapped = wrapped_lines(lines, width) if width >= 60 else set()
+    full = {index for index in wrapped if len(lines[index]) == width}
+    is_by_column = len(full) * 2 > len(wrapped) and (len(full) > 2 or width % 10 == 0)
+    parts = []
+    for index, line in enumerate(lines):
+        breaks_word = (is_by_column and index in full) or re.search(r"\w-$| $", line[-2:])
+        parts.append(line + ("\n" if index not in wrapped else "" if breaks_word else " "))
+    return text[:start] + "".join(parts)[:-1] + text[end.end() :]
 
 
 def json_records(record: Any, items: Any) -> Tuple[Any, ...]:
@@ -3667,10 +4082,22 @@ def starts_line(text: str, position: int) -> bool:
     return not text[max(0, position - 40) : position].rpartition("\n")[2].strip()
 
 
+def without_lscpu_labels(text: str, hits: Sequence[Hit]) -> List[Hit]:
+    """A translated lscpu has "CPU:" in labels of its own. The block's heading stands alone, or comes first."""
+    kept: List[Hit] = []
+    for hit in hits:
+        in_block = bool(kept) and kept[-1].field == hit.field == "cpu_info"
+        if not in_block or "\n\n" in text[kept[-1].end : hit.start][:65536]:
+            kept.append(hit)
+    return kept
+
+
 def label_hits(text: str) -> Tuple[List[Hit], bool]:
     """The labels in a text, and whether it is our own report with its lines intact."""
-    matches = itertools.islice(re.finditer(LABEL, text), 100000)
+    start = min((text.find(landmark) for landmark in LANDMARKS if landmark in text), default=0)
+    matches = itertools.islice(re.compile(LABEL).finditer(text, max(0, start - 65536)), 50000)
     hits = [Hit(FIELDS_BY_LABEL.get(match.group(1).lower(), ""), *match.span()) for match in matches]
+    hits = without_lscpu_labels(text, hits)
     leading = [hit for hit in hits if starts_line(text, hit.start)]
     if not {"python_executable", "torch_import"} <= {hit.field for hit in leading}:
         return hits, False
@@ -3696,7 +4123,7 @@ def first_line(text: str) -> str:
 
 def first_block(text: str) -> str:
     """The lines up to a blank one. They may start beside their label or below it."""
-    lines = list(map(str.strip, text.split("\n")))
+    lines = list(map(str.strip, text.split("\n", 2000)[:2000]))
     return "\n".join(itertools.takewhile(bool, lines if lines[0] else lines[1:]))
 
 
@@ -3783,12 +4210,14 @@ def read_findings(text: str) -> Optional[List[Finding]]:
     """None if they were cut off. Line ends are optional, for a report that was collapsed to one line."""
     if text.lstrip().startswith("none"):
         return []
-    heading = r"\s*\[(error|warning)\] ([a-z-]+): (.{1,4000}?)\s{1,80}Fix: (.{1,1000}?)"
-    pattern = re.compile(heading + r"(?::\s+(.+?)(?= \[(?:error|warning)\] | ```|\n|$)|\.(?!\S))")
+    heading = (
+        r"\s*\[(?P<severity>error|warning)\] (?P<id>[a-z-]+): (?P<message>.{1,8000}?)\s{1,80}Fix: (?P<fix>.{1,1000}?)"
+    )
+    command = r":(?:\s+|\Z)(?P<command>.*?)(?= \[(?:error|warning)\] | ```|\n|$)"
+    pattern = re.compile(rf"{heading}(?:{command}|\.(?!\S))")
     findings, match = [], pattern.match(text)
     while match:
-        severity, name, message, fix, command = match.groups()
-        findings.append(Finding(name, severity, message, fix, command and command.strip()))
+        findings.append(Finding(**match.groupdict())._replace(command=(match["command"] or "").strip() or None))
         match = pattern.match(text, match.end())
     return findings or None
 
@@ -3821,12 +4250,29 @@ def labelled_values(text: str, spans: Mapping[str, Tuple[int, int]], is_intact: 
     return facts
 
 
+def may_be_cut(command: str, text: str) -> bool:
+    """A command at the very end of a paste is whole if it closes itself, or ends in a word that the report has."""
+    if not text.endswith(command) or command.endswith(('"', "}", "-info")) or re.search(r"[/\\]my_", command):
+        return False
+    last = re.split(r"[ =:]|/whl/", command)[-1]
+    return not re.search(rf"(?<![\w./-]){re.escape(last)}(?![\w/+-]|\.\w)", text[: -len(last)])
+
+
 def read_our_sections(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
-    details = text[slice(*spans.get("details", (0, 0)))]
-    findings = text[spans.get("printed_findings", (len(text),))[0] :][:65536]
+    if (
+        "printed_findings" not in spans
+        and len(text) - spans["torch_import"][0] > REPORT_LIMIT - 65536
+        and "details" in spans
+    ):
+        raise ReportError(f"holds a report that is over the limit of {REPORT_LIMIT // MIB} MiB")
+    details, ignored = (text[slice(*spans.get(field, (0, 0)))] for field in ("details", "ignored_findings"))
+    findings = read_findings(text[spans.get("printed_findings", (len(text),))[0] :][:65536])
+    if findings and findings[-1].command and may_be_cut(findings[-1].command, text):
+        findings[-1] = findings[-1]._replace(command=None)
     return {
-        "details": "\n".join(re.findall(r"^ *\| ?(.*)", details, re.M)),
-        "printed_findings": read_findings(findings),
+        "details": replaced(r"^ *\| ?|^.*\n?", "", details).rstrip("\n"),
+        "ignored_findings": re.findall(r"[a-z]+(?:-[a-z]+)*", first_line(ignored).partition("These")[0])[:100],
+        "printed_findings": findings,
     }
 
 
@@ -3837,56 +4283,100 @@ def read_vllm_variables(text: str) -> Union[Dict[str, str], Missing]:
     return {name: value.strip() for name, value in variables} or Missing(NOT_IN_REPORT)
 
 
+def read_intel_lines(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
+    """Upstream and vLLM print these where XPU is available. Our report has the same under labels of its own."""
+    xpu, driver, onboard, detected = (
+        first_block(text[slice(*spans.get(field, (0, 0)))][:65536])
+        for field in ("xpu_compiled_version", "intel_driver", "intel_gpus_onboard", "intel_gpus")
+    )
+    listed = r"(?:\* (?:\[\w+\] )?|GPU \d+: )(?:_Xpu\w+\(name=')?((?:(?!\* |GPU \d+:)[^'\n])+)"
+    names = re.findall(listed, detected) or re.findall(listed, onboard)
+    drivers = joined(one_line(line).lstrip("* ") for line in driver.splitlines() if re.search(r"\d", line))
+    gpus = [Gpu("Intel", str(index), one_line(name, 100), notes=drivers) for index, name in enumerate(names)]
+    facts: Facts = {"gpu_details": describe_gpus(gpus, "")} if gpus else {}
+    if re.match(r"\d{8}", xpu):
+        facts["torch_gpu_libraries"] = xpu_libraries(xpu[:8])
+    return facts
+
+
 def env_from_text(text: str) -> SystemEnv:
+    text = without_line_prefix(out_of_json_strings(text))
     if re.search(rf"\\n {{0,20}}(?:{'|'.join(LANDMARKS[:-1])})", text) and "\nPyTorch import: " not in text:
-        text = without_line_prefix(re.sub(r"(?:\\r)?\\n", "\n", text))  # a report inside a string literal
-    places = [place for landmark in LANDMARKS for place in (text.find(landmark), text.rfind(landmark)) if place >= 0]
-    text = text[max(0, min(places, default=0) - 65536) : max(places, default=0) + 4 * MIB]  # most of a log is not it
+        text = without_line_prefix(text.replace("\\r\\n", "\n").replace("\\n", "\n"))  # a report inside a repr
+    text = unwrapped(text)
     hits, is_intact = label_hits(text)
     spans = value_spans(text, hits)
     facts = labelled_values(text, spans, is_intact)
     # The packages follow the labels. In our own report they follow the CPU block, and other text may quote them.
     start, _ = spans["cpu_info"] if is_intact and "cpu_info" in spans else min(spans.values())
-    tail = re.split(r"\n(?:```|Details:|Findings:)", text[start : start + MIB])[0]
+    tail = re.split(r"\n(?:```|Details:|Findings:)", text[start : start + MIB], maxsplit=1)[0]
     facts.update(read_packages(tail))
     if "torch_import" in spans:
         return assemble({**facts, **read_our_sections(text, spans)})
     facts["environment_variables"] = read_vllm_variables(tail)
     warnings = "".join(text[max(0, start - 4096) : start].rsplit("Collecting environment", 1)[1:])
-    return assemble({**facts, **read_torch_warnings(warnings)})
+    return assemble({**facts, **read_torch_warnings(warnings), **read_intel_lines(text, spans)})
+
+
+def decoded_json(text: str, start: int) -> Tuple[Any, int]:
+    """The value that starts there, and its end. One small value takes 25 times its size, so they are counted first."""
+    marks = re.compile(r"[,\[{]").finditer(text, start, start + REPORT_LIMIT)
+    one_too_many = next(itertools.islice(marks, MOST_JSON_VALUES, None), None)
+    end = one_too_many.start() if one_too_many else start + REPORT_LIMIT
+    try:
+        return json.JSONDecoder(parse_int=lambda digits: int(digits[:18])).raw_decode(text[:end], start)
+    except RecursionError:
+        raise ReportError("is nested too deeply") from None
+    except ValueError as problem:
+        if end < len(text):
+            limits = f"{REPORT_LIMIT // MIB} MiB or {MOST_JSON_VALUES:,} values"
+            raise ReportError(f"is JSON that is over the limit of {limits}") from None
+        raise ReportError(f"is JSON that is cut off or damaged ({problem})") from None
 
 
 def json_in(text: str) -> Optional[Dict[str, Any]]:
     """The JSON report that `text` is or holds, if any."""
     starts = [match.start() for match in itertools.islice(re.finditer(r'\{\s*"schema": *\d+,\s*"env"', text), 2)]
-    if not starts and not re.match(r'\s*(\{\s*"|\[\s*[\[{])', text):
-        return None
-    start = starts[0] if starts else len(text) - len(text.lstrip())
-    try:
-        report, end = json.JSONDecoder(parse_int=lambda digits: int(digits[:18])).raw_decode(text, start)
-    except RecursionError:
-        raise ReportError("is nested too deeply") from None
-    except ValueError as problem:
-        if starts or not any(landmark in text for landmark in LANDMARKS):
-            raise ReportError(f"is JSON that is cut off or damaged ({problem})") from None
-        return None
+    if not starts:
+        opening = re.match(r'\s*(?=\{\s*"|\[\s*[\[{])', text)
+        holds_text_report = '"schema"' not in text and any(landmark in text for landmark in LANDMARKS)
+        if not opening or holds_text_report:
+            return None
+        starts = [opening.end()]
+    report, end = decoded_json(text, starts[0])
     if not isinstance(report, dict) or "schema" not in report:
-        return None  # it may be some other JSON, with a text report in a string
-    if starts[1:] or LANDMARKS[0] in text[:start] + text[end:]:
+        return None
+    if starts[1:] or LANDMARKS[0] in text[: starts[0]] + text[end:]:
         raise ReportError(SEVERAL)
     return report
 
 
+def check_limits(env: SystemEnv) -> None:
+    """The rules compare each GPU with each kind of code, and each record with the others."""
+    records = [getattr(env, field) or () for field in JSON_RECORDS]
+    ranges = re.findall(r"(?:^|; )(?:\w+ )?(\d{1,3})(?:-(\d{1,3}))?: ", env.gpu_details or "")
+    code = [env.torch_gpu_architectures or "", *(one.archs for one in env.extension_records or ())]
+    gpus = [len(env.gpus or ()), len(env.torch_gpus), str(env.nvidia_gpu_models).count("\n") + 1]
+    gpus.append(sum(max(int(last or 0) - int(start), 0) + 1 for start, last in ranges))
+    sizes = {
+        f"{MOST_GPUS} GPUs": max(gpus) > MOST_GPUS,
+        f"{MOST_ARCHS} architectures": max(len(re.findall("sm_|compute_|gfx", text)) for text in code) > MOST_ARCHS,
+        f"{MOST_RECORDS:,} records of one kind": max(map(len, records)) > MOST_RECORDS,
+    }
+    for limit in filter(sizes.get, sizes):
+        raise ReportError(f"is over the limit of {limit}")
+
+
 def parse_report(text: str) -> SystemEnv:
     """Reads a report of this script, of upstream or of vLLM, wherever it is in `text`. Raises ValueError if none is."""
-    text = re.sub(ESCAPE, "", text).replace("\r\n", "\n")
-    for odd, plain in ODD_CHARACTERS.items():
-        text = text.replace(odd, plain)
     if not text.strip():
         raise ReportError("is empty")
-    text = without_line_prefix(text)
-    report = json_in(text)
-    return made_safe(env_from_text(text) if report is None else env_from_json(report), [], [])
+    text = plain_text(excerpt(text))
+    report = json_in(without_line_prefix(text) if '"schema"' in text else text)
+    env = env_from_text(text) if report is None else env_from_json(report)
+    check_limits(env)
+    env = made_safe(env, Privacy())
+    return env._replace(printed_findings=env.printed_findings and tuple(map(gated, env.printed_findings)))
 
 
 # ---- Case: what a SystemEnv implies, as typed values, whoever made it -----------------------------------------
@@ -4031,18 +4521,15 @@ class Driver(NamedTuple):
 
 
 def gpus_in_text(env: SystemEnv, torch: Torch) -> List[Gpu]:
-    gpus = []
-    for line in (env.nvidia_gpu_models or "").splitlines():
-        number, name, target = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line), find(r"\((gfx\w+)", line)
-        if target or torch.kind == "rocm":
-            gpus.append(Gpu("AMD", number, name, target))
-        elif number:
-            gpus.append(Gpu("NVIDIA", number, name))
+    named = gpus_in_models(env.nvidia_gpu_models or "", torch)
+    detailed = [gpu for group in (env.gpu_details or "").split("; ") for gpu in gpus_in_group(group)]
+    if detailed and is_ours(env):
+        return [with_model(gpu, named) for gpu in detailed]
     # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
     has_driver = numbers(env.nvidia_driver_version) and not is_ours(env)
-    if has_driver and "NVIDIA" not in (gpu.vendor for gpu in gpus):
-        gpus.append(Gpu("NVIDIA"))
-    return gpus
+    if has_driver and "NVIDIA" not in (gpu.vendor for gpu in named):
+        named.append(Gpu("NVIDIA"))
+    return named + detailed
 
 
 def with_family(gpu: Gpu) -> Gpu:
@@ -4052,6 +4539,45 @@ def with_family(gpu: Gpu) -> Gpu:
 def gpu_names(gpus: Sequence[Gpu]) -> str:
     names = {gpu.name or f"an {gpu.vendor} GPU": gpu.arch for gpu in gpus}
     return some([name if arch in name else f"{name} ({arch})" for name, arch in names.items()], 3, ", ")
+
+
+def gpus_in_models(text: str, torch: Torch) -> List[Gpu]:
+    gpus = []
+    for line in text.splitlines():
+        number, name, target = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line), find(r"\((gfx\w+)", line)
+        if target or torch.kind == "rocm":
+            gpus.append(Gpu("AMD", number or "0", name, target))
+        elif number:
+            gpus.append(Gpu("NVIDIA", number, name))
+    return gpus
+
+
+def gpus_in_group(text: str) -> List[Gpu]:
+    """One entry of "GPU details". Only the GPUs that upstream's line lacks have their vendor and name there."""
+    group = sentence("GPUs", text)
+    if not group:
+        return []
+    name = group["facts"].split(", ")[0] if group["vendor"] else ""
+    arch, notes = find(r"\b(sm_\d+|gfx\w+)", group["facts"]), find(r"\b(integrated)$", group["facts"])
+    span = range(int(group["first"]), int(group["last"] or group["first"]) + 1)
+    return [Gpu(group["vendor"], str(number), name, arch, notes=notes) for number in span]
+
+
+def with_model(gpu: Gpu, named: Sequence[Gpu]) -> Gpu:
+    twins = [one for one in named if one.number == gpu.number and not gpu.vendor]
+    return gpu._replace(vendor=twins[0].vendor, name=twins[0].name) if twins else gpu
+
+
+def extensions_in_text(case: "Case") -> List[Extension]:
+    if case.env.extensions is None:
+        versions = {name: case.packages.version(name) for name in COMPANIONS}
+        return [Extension(name, version) for name, version in versions.items() if version]
+    entries = re.split(r"; (?=[\w.]+(?: [^\s,]+)?, [a-z])", case.env.extensions, maxsplit=MOST_EXTENSIONS)
+    extensions = []
+    for one in filter(None, (sentence("extension", entry) for entry in entries)):
+        error = one["note"] if one["status"] == Status.FAILS else ""
+        extensions.append(Extension(one["name"], one["version"], "", one["archs"][:2000], one["status"], error))
+    return extensions
 
 
 def failure_in_text(stage: str, text: str, subject: str = "") -> Failure:
@@ -4081,7 +4607,28 @@ def conda_and_pip_clues(case: "Case") -> List[Clue]:
     return [Clue(Kind.PIP_OVER_CONDA, text)]
 
 
+def clue_in_sentence(case: "Case", text: str) -> Optional[Clue]:
+    for kind, pattern in CLUE_SENTENCES.items():
+        match = re.fullmatch(pattern, text)
+        if match:
+            return completed(case, Clue(kind, text, **match.groupdict("")))
+    return None
+
+
+def completed(case: "Case", clue: Clue) -> Clue:
+    """Adds what a clue's sentence leaves to the report's other lines."""
+    if clue.kind == Kind.DAMAGE:
+        return clue._replace(subject=f"{clue.subject}=={case.packages.version(package_key(clue.subject))}")
+    if clue.kind == Kind.OVERRIDE:
+        entries = re.split("[: ;]", case.variables.get(clue.subject, "<unknown>"))
+        return clue._replace(detail=":".join(entry for entry in entries if (entry or ".") != clue.detail))
+    return clue
+
+
 def clues_in_text(case: "Case") -> List[Clue]:
+    if is_ours(case.env):
+        texts = f"{case.env.torch_install}; {case.env.gpu_status}".split("; ")[:20]
+        return unique(clue_in_sentence(case, text[:1000]) for text in texts)
     clues, gpus = conda_and_pip_clues(case), case.own_gpus
     if gpus and gpus[0].name:
         clues += mask_clues(case.variables, gpus[0].vendor, len(gpus))
@@ -4161,6 +4708,7 @@ def is_misfit(torch: Torch, one: Extension) -> bool:
     return one.name in COMPANIONS and (version_misfit(torch, one) or flavour_misfit(torch, one))
 
 
+MOST_EXTENSIONS = 200
 HIDDEN_COPY_KINDS = (Kind.PYTHONPATH_COPY, Kind.USER_SITE_COPY, Kind.OTHER_COPY)
 
 
@@ -4173,7 +4721,9 @@ class Case:
         self.variables = env.environment_variables or {}
         self.python_executable = env.python_executable or ""
         self.python_command = env.python_command or "python"
-        self.installer = env.installer
+        self.installer = "uv" if env.gpus is None and sentence("by uv", env.torch_install) else env.installer
+        # What explains a GPU's absence comes late in a report, so one that stops before its CPU proves less.
+        self.is_cut = all(env.missing.get(field) == NOT_IN_REPORT for field in ("cpu_info", "pip_packages"))
         self.cuda_works = env.is_cuda_available == "True"
         self.cuda_is_unavailable = env.is_cuda_available == "False"
         self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
@@ -4228,9 +4778,7 @@ class Case:
 
     @lazy
     def extensions(self) -> Sequence[Extension]:
-        if self.env.extension_records is not None:
-            return self.env.extension_records
-        return [Extension(name, self.packages.version(name)) for name in COMPANIONS if self.packages.version(name)]
+        return extensions_in_text(self) if self.env.extension_records is None else self.env.extension_records
 
     @lazy
     def misfits(self) -> List[Extension]:
@@ -4298,7 +4846,10 @@ class Case:
     def may_be_masked(self) -> bool:
         """Which GPUs a mask picks, only torch can tell."""
         has_mask = any(re.match("(CUDA|HIP|ROCR)_VISIBLE_DEVICES", name) for name in self.variables)
-        return has_mask and not self.torch_gpus
+        seen = sentence("torch sees", self.gpu_status)
+        if seen:
+            has_mask = int(seen["count"]) < len(self.own_gpus)
+        return (has_mask or self.is_cut) and not self.torch_gpus
 
     def usable_code(self, archs: Sequence[str]) -> Sequence[str]:
         compiled = [code for code in archs if not code.startswith("compute_")]
@@ -4309,7 +4860,9 @@ class Case:
         if not archs:
             return []
         code = self.usable_code(archs)
-        unserved = [gpu for gpu in self.gpus_in_use if gpu.arch and not serves(code, gpu, self.torch.cuda)]
+        models = {gpu.arch: gpu for gpu in self.gpus_in_use if gpu.arch}
+        lacking = {arch for arch, gpu in models.items() if not serves(code, gpu, self.torch.cuda)}
+        unserved = [gpu for gpu in self.gpus_in_use if gpu.arch in lacking]
         if len(unserved) == len(self.gpus_in_use):
             return unserved
         return [] if self.may_be_masked else discrete(unserved)
@@ -4512,7 +5065,7 @@ def revive_driver(case: Case, complaint: str) -> Fix:
 def reveal_gpus(case: Case, clue: Clue) -> Fix:
     if clue.kind == Kind.MASK:
         return Fix("unset it, unless a job scheduler set it", set_variable(case, clue.subject, ""))
-    if clue.subject in ("", "root") or case.machine.is_container:
+    if clue.subject not in ("render", "video") or case.machine.is_container:
         return Fix("give this user the group that owns /dev/kfd on the host (docker run --group-add)")
     command = f'sudo usermod -aG {quoted(case, clue.subject)} "$(id -un)"'
     return Fix(f"join the group {clue.subject}, then log in again", command)
@@ -4792,7 +5345,7 @@ def gpu_arch_unsupported(case: Case) -> Optional[Verdict]:
 @rule(explained_by="library-override driver-too-old driver-broken gpu-hidden gpu-arch-unsupported")
 def gpu_unavailable(case: Case) -> Optional[Verdict]:
     gpus, failures = discrete(case.own_gpus), case.failures_in(*DRIVER_STAGES)
-    if not gpus or not (case.cuda_is_unavailable or failures):
+    if not gpus or not (case.cuda_is_unavailable or failures) or (case.is_cut and not case.gpu_status):
         return None
     is_beyond_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
     if is_beyond_tables and not case.gpu_status:  # the driver may be too old, for all we know
@@ -4849,24 +5402,30 @@ def torch_import_failed(case: Case) -> Optional[Verdict]:
 
 
 class Diagnosis:
-    """The findings of one report."""
+    """The findings of one report: those that it printed, if it is a text that was read back, and the rules' own."""
 
     def __init__(self, env: SystemEnv) -> None:
         self.case = Case(env)
+        self.printed = {finding.id: finding for finding in env.printed_findings or ()}
         self.verdicts: Dict[str, Verdict] = {}
         self.bugs: List[str] = []  # a line for each rule that hit a bug of ours
-        if env.printed_findings is None:
-            self.case.unexplained = list(self.case.failures)
-            self.apply([name for name in RULES if not RULES[name].is_last_resort])
-            self.apply_signatures()
-            self.apply([name for name in RULES if RULES[name].is_last_resort])
-        findings = [*(env.printed_findings or ()), *map(self.finding, filter(self.stands, RULES))]
-        self.findings = [finding for finding in findings if finding.id not in env.ignored_findings]
+        self.case.unexplained = [] if self.names_a_cause() else list(self.case.failures)
+        self.apply([name for name in RULES if not RULES[name].is_last_resort])
+        self.apply_signatures()
+        self.apply([name for name in RULES if RULES[name].is_last_resort])
+        names = unique([*filter(self.stands, RULES), *self.printed])
+        self.findings = [gated(self.finding(name)) for name in names if name not in env.ignored_findings]
+
+    def names_a_cause(self) -> bool:
+        """The machine that printed a cause knew more than its text tells."""
+        errors = [name for name in RULES if name in self.printed and self.printed[name].severity == "error"]
+        return not all(RULES[name].is_last_resort for name in errors)
 
     def record(self, name: str, verdict: Optional[Verdict]) -> None:
         if verdict:
             self.verdicts[name] = verdict
-            self.case.unexplained = [one for one in self.case.unexplained if one not in verdict.explains]
+            explained = set(verdict.explains)
+            self.case.unexplained = [one for one in self.case.unexplained if one not in explained]
 
     def apply(self, names: Iterable[str]) -> None:
         for name in names:
@@ -4882,13 +5441,24 @@ class Diagnosis:
                 self.record(meaning.finding, error(f"{meaning.cause}: {failure.text}", Fix(meaning.fix), [failure]))
 
     def stands(self, name: str) -> bool:
-        return name in self.verdicts and not self.verdicts.keys() & RULES[name].explained_by
+        found = {*self.verdicts, *self.printed}
+        return name in self.printed or (name in found and not found.intersection(RULES[name].explained_by))
 
     def finding(self, name: str) -> Finding:
+        if name not in self.verdicts:
+            return self.printed[name]
         severity, message, (words, command), _ = self.verdicts[name]
-        if re.search(r"<(someone|host|uuid|secret|serial)>|\ufffd", command or ""):  # lost in redaction
-            command = None
-        return Finding(name, severity, message.rstrip(".") + ".", words, command)
+        fresh = Finding(name, severity, message.rstrip(".") + ".", words, command)
+        return merged_finding(self.printed[name], fresh) if name in self.printed else fresh
+
+
+def merged_finding(printed: Finding, fresh: Finding) -> Finding:
+    """The printed one stays. The rules make up for an error that was played down, or a command that was cut."""
+    if fresh.severity == "error":
+        printed = printed._replace(severity="error")
+    if printed.fix == fresh.fix and (fresh.command or "").startswith(printed.command or ""):
+        return printed._replace(command=fresh.command)
+    return printed
 
 
 def diagnose(env: SystemEnv) -> List[Finding]:
@@ -4899,6 +5469,7 @@ def diagnose(env: SystemEnv) -> List[Finding]:
 # ---- Output: text, Markdown, JSON and the diff ----------------------------------------------------------------
 
 COLOURS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m"}
+READ_NOTE = "These fixes are for the machine that made the report, and rest on what it says."
 
 
 def variable_text(value: str) -> str:
@@ -4949,15 +5520,21 @@ def barred(title: str, text: str) -> str:
     return "\n".join([f"{title}:", *(f"| {line}".rstrip() for line in text.split("\n"))]) if text else ""
 
 
-def findings_text(diagnosis: Diagnosis, colour: bool) -> str:
+def findings_text(diagnosis: Diagnosis, colour: bool, note: str) -> str:
     lines = [finding_text(finding, colour) for finding in diagnosis.findings] + diagnosis.bugs
-    return "\n".join(["Findings:", *lines]) if lines else "Findings: none"
+    ignored = joined(diagnosis.case.env.ignored_findings)
+    remarks = [ignored and f"Ignored findings: {ignored}", note if diagnosis.findings else ""]
+    return joined([*remarks, "Findings:" if lines else "Findings: none", *lines], "\n")
+
+
+def text_report(env: SystemEnv, colour: bool = False, note: str = "") -> str:
+    parts = [filled_template(env), barred("Details", env.details), findings_text(Diagnosis(env), colour, note)]
+    return joined(parts, "\n\n")
 
 
 def pretty_str(envinfo: SystemEnv, colour: bool = False) -> str:
     """The text report. It also takes upstream's own tuple."""
-    env = envinfo if isinstance(envinfo, SystemEnv) else SystemEnv(*envinfo)
-    return joined([filled_template(env), barred("Details", env.details), findings_text(Diagnosis(env), colour)], "\n\n")
+    return text_report(envinfo if isinstance(envinfo, SystemEnv) else SystemEnv(*envinfo), colour)
 
 
 def fenced(text: str, language: str = "text") -> str:
@@ -4987,12 +5564,12 @@ def finding_markdown(finding: Finding) -> str:
     return f"**{heading}**: {markdown_text(finding.message)}\n\nFix: {markdown_text(finding.fix)}{ending}"
 
 
-def markdown_report(env: SystemEnv) -> str:
-    """A summary and the findings, then the text report folded in <details>."""
+def markdown_report(env: SystemEnv, note: str = "") -> str:
+    """A summary and the findings, then the text report folded in <details>. A note goes before any findings."""
     diagnosis = Diagnosis(env)
-    parts = [headline(diagnosis), *map(finding_markdown, diagnosis.findings)]
-    report = fenced(f"{FIRST_LINE}\n{pretty_str(env)}")
-    return "\n\n".join([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"])
+    parts = [headline(diagnosis), note if diagnosis.findings else "", *map(finding_markdown, diagnosis.findings)]
+    report = fenced(f"{FIRST_LINE}\n{text_report(env)}")
+    return joined([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"], "\n\n")
 
 
 def as_data(value: Any) -> Any:
@@ -5001,13 +5578,14 @@ def as_data(value: Any) -> Any:
     return [as_data(item) for item in value] if isinstance(value, (tuple, list)) else value
 
 
-def json_report(env: SystemEnv) -> str:
-    return json.dumps({"schema": SCHEMA, "env": as_data(env), "findings": as_data(diagnose(env))}, indent=2)
+def json_report(env: SystemEnv, note: str = "") -> str:
+    """Every field of `env`, and the findings."""
+    report = {"schema": SCHEMA, "env": as_data(env), "findings": as_data(diagnose(env))}
+    return json.dumps(dict(report, note=note) if note else report, indent=2)
 
 
 CPU_FACTS = {
-    "CPU model": r"^ *Model name: *(.+?)(?: CPU family:| BIOS | Model:|$)",
-    "CPU(s)": r"^CPU\(s\): *(\d+)",
+    "CPU(s)": r"^CPU(?:\(s\))?: *(\d+)",
     "Usable CPUs": r"^CPU\(s\): \d+ \(([\d.]+) usable",
     "CPU features": r"^Features: (.+)",
     "Memory": r"^Memory: (.+)",
@@ -5024,10 +5602,21 @@ def comparable_lines(env: SystemEnv) -> Dict[str, str]:
     return values
 
 
+def cpu_model(block: str) -> str:
+    """From our block, lscpu's in any language, Windows's, or macOS's one line."""
+    if not re.search("[:=]", block):
+        return block.partition("\n")[0]
+    models = re.findall(
+        rf"(?:^|(?<= ))(?:{CPU_MODEL_LABEL}|^Name) *[:=] *(.+?)(?: CPU family:| BIOS | Model:|$)", block, re.M
+    )
+    return " + ".join(unique(model.strip(" -") for model in models if not model.startswith("Could not collect")))
+
+
 def comparable(env: SystemEnv, packages: Packages) -> Dict[str, str]:
     """What a report knows as single values by label, alike in whatever format it was saved."""
     values = comparable_lines(env)
-    cpu = {label: find(pattern, env.cpu_info) for label, pattern in CPU_FACTS.items()}
+    cpu = {"CPU model": cpu_model(re.sub(r"(?m)^BIOS .*", "", env.cpu_info or ""))}
+    cpu.update({label: find(pattern, env.cpu_info) for label, pattern in CPU_FACTS.items()})
     values.update({label: value for label, value in cpu.items() if value})
     values.update({f"[pip] {name}": ", ".join(versions) for name, versions in packages.pip.items()})
     values.update({f"[conda] {name}": " ".join(row[1:3]) for name, row in packages.conda.items() if "pypi" not in row})
@@ -5285,7 +5874,7 @@ def load_report(path: str, redact: bool) -> SystemEnv:
     except ValueError as problem:
         raise UsageError(f"{'standard input' if path == '-' else path} {problem}") from None
     # Our own reports were redacted as their author chose. Nothing of this machine is used on the others.
-    return made_safe(env, [*PRIVATE_TEXT, OTHERS_HOME], []) if redact and not is_ours(env) else env
+    return made_safe(env, privacy_for(Identity(), set())) if redact and not is_ours(env) else env
 
 
 def write_atomically(target: str, data: bytes) -> None:
@@ -5302,16 +5891,27 @@ def write_atomically(target: str, data: bytes) -> None:
             os.remove(temporary)
 
 
+def open_descriptor(path: str) -> Optional[int]:
+    """The stream of ours that a path such as /dev/stdout leads to. Opening it anew would erase what it has."""
+    numbered = find(r"\A/(?:dev|proc/self)/fd/(\d+)\Z", path)
+    for descriptor in [int(numbered)] if numbered else [1, 2]:
+        with contextlib.suppress(OSError):
+            if os.path.isfile(path) and os.path.samestat(os.stat(path), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
 def save(path: str, text: str, host_name: str) -> None:
     named, data = path.replace("{host}", host_name), text.encode("utf-8", "replace")
+    descriptor = open_descriptor(named)
     try:
         if named != path:  # the nodes of a cluster cannot agree on who makes the folder
             os.makedirs(os.path.dirname(named) or os.curdir, exist_ok=True)
-        if os.path.exists(named) and not os.path.isfile(named):
-            with open(named, "wb") as device:
-                device.write(data)
-        else:
+        if descriptor is None and (os.path.isfile(named) or not os.path.exists(named)):
             write_atomically(os.path.realpath(named), data)
+            return
+        with open(named if descriptor is None else os.dup(descriptor), "wb") as stream:
+            stream.write(data)
     except OSError as problem:
         raise UsageError(f"cannot write {named}: {problem.strerror}") from None
 
@@ -5329,35 +5929,49 @@ def tell(text: str) -> None:
         emit(sys.stderr, text)
 
 
-def collect_watched(host: Host, options: Options) -> Tuple[SystemEnv, int]:
-    """Collects with a progress line on a terminal. Also returns the signal that cut it short, or 0."""
-    began, line, caught = time.monotonic(), "", 0
-
-    def show(text: str) -> None:
-        nonlocal line
-        if text != line:
-            tell(f"\r{' ' * len(line)}\r{text}")
-            line = text
-
-    def tick() -> None:
-        if time.monotonic() - began > 2 and sys.stderr and sys.stderr.isatty():
-            show(f"Waiting for {joined(sorted(set(host.running.values())))[:40] or 'files'} (Ctrl-C to stop)")
+@contextlib.contextmanager
+def stopped_by_signals(host: Host, caught: List[int]) -> Iterator[None]:
+    """Tools run in sessions of their own, where these signals would never reach them."""
 
     def stop(number: int, _: object) -> None:
-        nonlocal caught
-        caught = number
+        caught.append(number)
         host.interrupt()
 
-    # Tools run in sessions of their own, where these signals would never reach them.
     optional = [getattr(signal, name) for name in ("SIGHUP", "SIGQUIT") if hasattr(signal, name)]
     stoppers = [signal.SIGINT, signal.SIGTERM, *(one for one in optional if signal.getsignal(one) != signal.SIG_IGN)]
     before = {number: signal.signal(number, stop) for number in stoppers}
     try:
-        return collect(host, options, tick), caught
+        yield
     finally:
-        show("")
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+class Progress:
+    """One line on a terminal that says what is being waited for."""
+
+    def __init__(self, host: Host) -> None:
+        self.host, self.began, self.line = host, time.monotonic(), ""
+
+    def show(self, text: str) -> None:
+        if text != self.line:
+            tell(f"\r{' ' * len(self.line)}\r{text}")
+            self.line = text
+
+    def tick(self) -> None:
+        if time.monotonic() - self.began > 2 and sys.stderr and sys.stderr.isatty():
+            running = joined(sorted(set(self.host.running.values())))
+            self.show(f"Waiting for {running[:50] or 'files'} (Ctrl-C to stop)")
+
+
+def collect_watched(host: Host, options: Options, is_guest: bool) -> Tuple[SystemEnv, int]:
+    """Collects with a progress line on a terminal. Also returns the signal that cut it short, or 0."""
+    progress, caught = Progress(host), [0]
+    with contextlib.ExitStack() as stack:
+        stack.callback(progress.show, "")
+        if not is_guest:
+            stack.enter_context(stopped_by_signals(host, caught))
+        return collect(host, options, progress.tick), caught[-1]
 
 
 def wants_colour() -> bool:
@@ -5366,9 +5980,12 @@ def wants_colour() -> bool:
 
 
 def render(env: SystemEnv, arguments: argparse.Namespace) -> str:
-    if arguments.json or arguments.markdown:
-        return json_report(env) if arguments.json else markdown_report(env)
-    return f"{FIRST_LINE}\n{pretty_str(env, arguments.output is None and wants_colour())}"
+    note = "" if arguments.source is None else READ_NOTE
+    if arguments.json:
+        return json_report(env, note)
+    if arguments.markdown:
+        return markdown_report(env, note)
+    return f"{FIRST_LINE}\n{text_report(env, arguments.output is None and wants_colour(), note)}"
 
 
 def print_report(text: str) -> None:
@@ -5389,23 +6006,33 @@ class Outcome(NamedTuple):
     signal_number: int  # of the signal that cut the run short, or 0
 
 
+def report_name(path: str, host: Host, no_redact: bool) -> str:
+    """The host's name stays, since that is how a cluster's reports are told apart."""
+    name = defused(one_line(path))
+    if no_redact or not re.search(r"[/\\]", name):
+        return name
+    return scrubbed(name, [*home_redactions(identity_of(host, "", [])), *OTHERS_HOMES])
+
+
 def compare(arguments: argparse.Namespace, host: Host) -> Outcome:
+    names = [report_name(path, host, arguments.no_redact) for path in arguments.diff]
+    counts = collections.Counter(names)
+    names = [f"{name} (file {place})" if counts[name] > 1 else name for place, name in enumerate(names, 1)]
     # They are read one by one, so that ten thousand need no more memory than two.
-    reports: Iterable[Tuple[str, SystemEnv]]
-    reports = ((defused(one_line(path)), load_report(path, not arguments.no_redact)) for path in arguments.diff)
+    envs: Iterable[SystemEnv] = (load_report(path, not arguments.no_redact) for path in arguments.diff)
     caught = 0
-    if len(arguments.diff) == 1:
-        saved = list(reports)
-        env, caught = collect_watched(host, options_of(arguments))
-        reports = [*saved, ("this machine", env)]
-    groups = differences(reports)
+    if len(names) == 1:
+        saved = list(envs)
+        env, caught = collect_watched(host, options_of(arguments), arguments.is_guest)
+        names, envs = [*names, "this machine"], [*saved, env]
+    groups = differences(zip(names, envs))
     text = diff_json(groups) if arguments.json else diff_text(groups)
     return Outcome(fenced(text) if arguments.markdown else text, bool(groups), caught)
 
 
 def examine(arguments: argparse.Namespace, host: Host) -> Outcome:
     if arguments.source is None:
-        env, caught = collect_watched(host, options_of(arguments))
+        env, caught = collect_watched(host, options_of(arguments), arguments.is_guest)
     else:
         env, caught = load_report(arguments.source, not arguments.no_redact), 0
     env = ignoring(env, arguments.ignore)
@@ -5413,8 +6040,9 @@ def examine(arguments: argparse.Namespace, host: Host) -> Outcome:
     return Outcome(render(env, arguments), has_failed, caught)
 
 
-def run_command_line(argv: Sequence[str]) -> int:
+def run_command_line(argv: Sequence[str], is_guest: bool) -> int:
     arguments = parse_arguments(argv)
+    arguments.is_guest = is_guest
     host = Host(arguments.timeout)
     outcome = compare(arguments, host) if arguments.diff else examine(arguments, host)
     if arguments.output is None:
@@ -5424,19 +6052,39 @@ def run_command_line(argv: Sequence[str]) -> int:
     return 128 + outcome.signal_number if outcome.signal_number else int(outcome.has_failed)
 
 
-def cli() -> None:
-    """The entry point of the script and of the installed `collect-env`."""
-    if sys.platform != "win32":
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a tool that crashes must leave no file
+def exit_code(argv: Sequence[str], is_guest: bool) -> int:
     try:
-        code = run_command_line(sys.argv[1:])
+        return run_command_line(argv, is_guest)
     except UsageError as problem:
         tell(f"collect_env.py: {defused(one_line(problem, 1000))}\n")
-        code = 2
+        return 2
     except KeyboardInterrupt:
-        code = 130
-    os._exit(code)  # all is flushed, and a probe that is stuck must not hold up the exit
+        return 130
 
 
-if __name__ == "__main__":
+def cli() -> None:
+    """The entry point of the script and of the installed `collect-env`. It ends the process."""
+    if sys.platform != "win32":
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a tool that crashes must leave no file
+    os._exit(exit_code(sys.argv[1:], is_guest=False))  # all is flushed, and a stuck probe must not hold up the exit
+
+
+def run_as_guest(namespace: Dict[str, Any], before: Mapping[str, Any]) -> None:
+    """Prints the report in somebody else's process, such as a notebook's, and leaves its variables as they were."""
+    program, *flags = getattr(sys, "argv", None) or [""]
+    if program not in ("-c", before.get("__file__")):  # this file was pasted, and the flags are the kernel's
+        flags = []
+    try:
+        code = exit_code(flags, is_guest=True)
+    finally:
+        for name in namespace.keys() - before.keys():
+            del namespace[name]
+        namespace.update(before)
+    if code:
+        raise SystemExit(code)
+
+
+if OWNS_PROCESS:
     cli()
+elif __name__ == "__main__":
+    run_as_guest(globals(), CALLERS_NAMES)

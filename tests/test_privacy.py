@@ -22,7 +22,7 @@ def redacted(text, *parts):
     [
         ("/home/mira:/home/mira/lib", "~:~/lib"),
         ("/home/miranda/lib", "/home/<someone>/lib"),
-        ("-L/home/mira/lib /mnt/c/Users/Mira K/x", "-L/home/<user>/lib /mnt/c/Users/<someone> K/x"),
+        ("-L/home/mira/lib /mnt/c/Users/Mira K/x", "-L/home/<user>/lib /mnt/c/Users/<someone>/x"),
         ("/scratch/mira/x /tmp/inductor_mira admiral", "/scratch/<user>/x /tmp/inductor_<user> admiral"),
         ("mira@node17 NODE17:29500 node170", "<user>@<host> <host>:29500 node170"),
         ("https://bot:p@ss/w0rd@pkg.example/simple", "https://<secret>@pkg.example/simple"),

@@ -9,7 +9,16 @@ from described import combine, examine, findings_of
 from machines import H100, HEALTHY, OLD_DRIVER, RTX_4090, WINDOWS, amd, conda, nvcc, nvidia, rocm_torch, variables
 from sandbox import SCRIPT, line_of
 
-from collect_env import INPUT_LIMIT, LABELS, decode_report, json_report, markdown_report, parse_report, pretty_str
+from collect_env import (
+    INPUT_LIMIT,
+    LABELS,
+    READ_NOTE,
+    decode_report,
+    json_report,
+    markdown_report,
+    parse_report,
+    pretty_str,
+)
 
 UPSTREAM = """\
 Collecting environment information...
@@ -208,7 +217,7 @@ def test_json_through_the_command_line(box):
     box.tool("nvcc", "echo 'release 11.8, V11.8.89'")
     flags = ["--verbose", "--no-redact", "--ignore", "toolkit-mismatch"]
     box.report("--json", "--output", "saved.json", *flags)
-    assert box.report("--from", "saved.json") == box.report(*flags)
+    assert box.report("--from", "saved.json") == box.report(*flags).replace("\nFindings:", f"\n{READ_NOTE}\nFindings:")
     assert box.run("--from", "saved.json", "--check").returncode == 1
     assert box.run("--from", "saved.json", "--check", "--ignore", "torch-import-failed").returncode == 0
 
