@@ -126,7 +126,9 @@ class Stage:
     CUDNN_AGAIN = "cudnn again"  # the same, since only the first call raises on a mismatch
     XPU_AVAILABLE = "xpu.is_available()"  # yes or no
     XPU_DEVICES = "xpu.get_device_properties()"  # those of each GPU
+    XPU_INIT = "xpu.init()"  # nothing: it raises the reason why there is no GPU
     MPS_AVAILABLE = "backends.mps.is_available()"  # yes or no
+    MPS_INIT = "mps"  # nothing: on a build with MPS, it raises the reason why there is no GPU
     MAPPED = "mapped"  # the paths of the libraries in the process
     LOAD = "load"  # nothing: it loads the library of the extension whose name follows
     PACKAGE = "package"  # the version of the package that it imports
@@ -144,7 +146,7 @@ VITAL_STAGES = (
     Stage.XPU_DEVICES,
     Stage.MPS_AVAILABLE,
 )
-DRIVER_STAGES = (Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT)
+DRIVER_STAGES = (Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT, Stage.XPU_AVAILABLE, Stage.XPU_DEVICES)
 PACKAGE_STAGES = (Stage.LOAD, Stage.PACKAGE, Stage.PADDLE)
 
 
@@ -180,6 +182,8 @@ class Kind:
     OVERRIDE = "override"  # a variable of the loader; its value without the guilty entries
     NUMPY = "numpy"  # nothing; the text is torch's warning
     DRIVER = "driver"  # nothing; the text quotes nvidia-smi
+    ROCMINFO = "rocminfo"  # nothing; the text quotes it
+    NOT_PASSED_IN = "not-passed-in"  # nothing: a container sees a GPU on the bus, and no device node
     MASK = "mask"  # the variable that hides every GPU
     LOCKED_NODE = "kfd"  # the group that owns the device node
 
@@ -293,6 +297,7 @@ class SystemEnv(NamedTuple):
     ignored_findings: Sequence[str] = ()
     missing: Mapping[str, str] = {}
     failures: Optional[Sequence[Failure]] = None
+    shell: Optional[str] = None  # the likely one: sh, powershell or cmd
 
 
 env_info_fmt = """
@@ -300,6 +305,8 @@ PyTorch version: {torch_version}
 Is debug build: {is_debug_build}
 CUDA used to build PyTorch: {cuda_compiled_version}
 ROCM used to build PyTorch: {hip_compiled_version}
+ROCm SDK used to build PyTorch: {rocm_compiled_version}
+HIP used to build PyTorch: {hip_compiled_version}
 
 OS: {os}
 GCC version: {gcc_version}
@@ -332,7 +339,6 @@ PyTorch CPU libraries: {torch_cpu_libraries}
 PyTorch GPU libraries: {torch_gpu_libraries}
 PyTorch GPU architectures: {torch_gpu_architectures}
 PyTorch features: {torch_features}
-ROCm SDK used to build PyTorch: {rocm_compiled_version}
 GPU details: {gpu_details}
 GPU status: {gpu_status}
 Driver supports CUDA up to: {driver_cuda_version}
@@ -353,7 +359,9 @@ Versions of relevant libraries:
 """.strip()
 
 FIRST_LINE = "Collecting environment information..."
-LABELS = {field: label for label, field in re.findall(r"^(.+):[ \n]\{(\w+)\}", env_info_fmt, re.M)}
+LABEL_PAIRS = re.findall(r"^(.+):[ \n]\{(\w+)\}", env_info_fmt, re.M)
+LABELS = {field: next(label for label, its_field in LABEL_PAIRS if its_field == field) for _, field in LABEL_PAIRS}
+
 NOT_CONDA, NO_REASON, NOT_IN_REPORT = "not a conda environment", "no reason given", "not in the report"
 
 
@@ -388,7 +396,8 @@ CLUE_SENTENCES = {
     Kind.REQUIREMENT: r"torch needs (?P<subject>(?P<detail>[\w.-]+)\S*), which is missing",
     Kind.DAMAGE: r".+ of (?P<subject>\S+) (?:is|are) (?:gone|cut short|resized|overwritten by (?P<detail>\S+))",
     Kind.OVERRIDE: r"torch fails with (?P<detail>.+) in (?P<subject>LD_\w+), and works without it",
-    Kind.DRIVER: r"nvidia-smi(?!: No devices)\b.+|an NVIDIA GPU is present, but .+",
+    Kind.DRIVER: r"nvidia-smi\b.+|an NVIDIA GPU is present, but .+",
+    Kind.ROCMINFO: r"rocminfo .+",
     Kind.MASK: r"(?P<subject>\w+)='.*' hides every GPU",
     Kind.LOCKED_NODE: r"this user may not read and write .+",
 }
@@ -493,47 +502,123 @@ def describe_gpus(gpus: Sequence[Gpu], named_vendor: str) -> str:
 
 # ---- Knowledge: all that dates, as of 2026-12. What is newer than these tables is accused of nothing ----------
 
-NEWEST_TORCH, NEWEST_CUDA = (2, 14), (13, 2)
-RELEASES = [(1, minor) for minor in range(7, 14)] + [(2, minor) for minor in range(NEWEST_TORCH[1] + 1)]
-WHEEL_INDEX = "https://download.pytorch.org/whl/"
-WHEELS = {  # from this release on: the flavours of the official x86-64 wheels, in the order to offer them
-    (1, 7): "cu110 cu101 cu102 cu92",
-    (1, 8): "cu111 cu102 cu101",
-    (1, 9): "cu111 cu102",
-    (1, 11): "cu113 cu102",
-    (1, 12): "cu116 cu113 cu102",
-    (1, 13): "cu117 cu116",
-    (2, 0): "cu118 cu117",
-    (2, 1): "cu121 cu118 rocm5.6",
-    (2, 2): "cu121 cu118 rocm5.7",
-    (2, 3): "cu121 cu118 rocm6.0",
-    (2, 4): "cu121 cu124 cu118 rocm6.1",
-    (2, 5): "cu124 cu121 cu118 rocm6.2",
-    (2, 6): "cu126 cu124 cu118 rocm6.2.4",
-    (2, 7): "cu126 cu128 cu118 rocm6.3",
-    (2, 8): "cu128 cu126 cu129 rocm6.4",
-    (2, 9): "cu128 cu126 cu130 rocm6.4",
-    (2, 10): "cu128 cu126 cu130 rocm7.1",
-    (2, 11): "cu130 cu128 cu126 rocm7.2",
-    (2, 12): "cu130 cu126 cu132 rocm7.2",
+
+class Release(NamedTuple):
+    last_patch: int
+    pythons: Tuple[int, int]  # the oldest and the newest Python 3 that it has wheels for
+    flavours: str  # of the official wheels, in the order to offer them; `cpu` exists for all
+
+
+RELEASES: Dict[Version, Release] = {
+    (1, 7): Release(1, (6, 9), "cu110 cu101 cu102 cu92"),
+    (1, 8): Release(1, (6, 9), "cu111 cu102 cu101"),
+    (1, 9): Release(1, (6, 9), "cu111 cu102"),
+    (1, 10): Release(2, (6, 9), "cu111 cu102"),
+    (1, 11): Release(0, (7, 10), "cu113 cu102"),
+    (1, 12): Release(1, (7, 10), "cu116 cu113 cu102"),
+    (1, 13): Release(1, (7, 10), "cu117 cu116"),
+    (2, 0): Release(1, (8, 11), "cu118 cu117"),
+    (2, 1): Release(2, (8, 11), "cu121 cu118 rocm5.6"),
+    (2, 2): Release(2, (8, 12), "cu121 cu118 rocm5.7"),
+    (2, 3): Release(1, (8, 12), "cu121 cu118 rocm6.0"),
+    (2, 4): Release(1, (8, 12), "cu121 cu124 cu118 rocm6.1"),
+    (2, 5): Release(1, (9, 12), "cu124 cu121 cu118 rocm6.2"),
+    (2, 6): Release(0, (9, 13), "cu126 cu124 cu118 rocm6.2.4 xpu"),
+    (2, 7): Release(1, (9, 13), "cu126 cu128 cu118 rocm6.3 xpu"),
+    (2, 8): Release(0, (9, 13), "cu128 cu126 cu129 rocm6.4 xpu"),
+    (2, 9): Release(1, (10, 14), "cu128 cu126 cu130 rocm6.4 xpu"),
+    (2, 10): Release(0, (10, 14), "cu128 cu126 cu130 rocm7.1 xpu"),
+    (2, 11): Release(0, (10, 14), "cu130 cu128 cu126 rocm7.2 xpu"),
+    (2, 12): Release(1, (10, 14), "cu130 cu126 cu132 rocm7.2 xpu"),
+    (2, 13): Release(0, (10, 14), "cu130 cu126 cu132 rocm7.2 xpu"),
+    (2, 14): Release(1, (10, 14), "cu130 cu126 cu132 rocm7.2 rocm7.14 xpu"),
+    (2, 15): Release(0, (11, 15), "cu132 rocm7.14 xpu"),
+    (2, 16): Release(0, (11, 15), "cu132 xpu"),
 }
-CUDA_WHEEL_ARCHS = [  # from this CUDA and this torch on: the GPU code in those wheels. The last match counts.
-    ((9, 2), (1, 7), "37 50 60 70"),
-    ((11, 0), (1, 7), "37 50 60 70 75 80"),
-    ((11, 1), (1, 7), "37 50 60 70 75 80 86"),
-    ((11, 8), (2, 0), "37 50 60 70 75 80 86 90"),
-    ((12, 1), (2, 1), "50 60 70 75 80 86 90"),
-    ((12, 8), (2, 7), "75 80 86 90 100 120"),
-    ((12, 8), (2, 8), "70 75 80 86 90 100 120"),
-    ((12, 8), (2, 11), "75 80 86 90 100 120"),
-    ((13, 0), (2, 9), "75 80 86 90 100 120"),
-]
+NEWEST_TORCH, NEWEST_CUDA = max(RELEASES), (13, 2)
+WHEEL_INDEX = "https://download.pytorch.org/whl/"
+NOT_ON_PYPI = r"rocm(-|$)|amd-torch-|pytorch-triton|triton-(rocm|xpu)"
+LONG_ROCM_FLAVOURS = ("rocm4.0.1", "rocm4.5.2", "rocm5.1.1", "rocm5.4.2", "rocm6.2.4")  # any other is AMD's own
+
+
+class Platform(NamedTuple):
+    """What decides which wheels a Python can install. What is not known is empty, and rules nothing out."""
+
+    system: str  # linux, windows or macos
+    cpu: str  # x86_64, arm64, 32-bit or another's name
+    base: Version  # the version of glibc or of macOS
+    python: Version
+    is_musl: bool = False
+    is_free_threaded: bool = False
+
+
+WHEEL_PLATFORMS: Dict[Tuple[str, str], Dict[Version, Optional[Version]]] = {
+    # From each release on: the oldest glibc or macOS that its wheels take, or None where there are no more.
+    ("linux", "x86_64"): {(1, 7): (2, 17), (2, 7): (2, 28)},
+    ("linux", "arm64"): {(1, 8): (2, 17), (2, 6): (2, 28)},
+    ("windows", "x86_64"): {(1, 7): ()},
+    ("macos", "arm64"): {(1, 8): (11,), (2, 12): (14,)},
+    ("macos", "x86_64"): {(1, 7): (), (2, 3): None},
+}
+# For a free-threaded Python: the first and the last release, where that is not all that take its version.
+FREE_THREADED: Dict[Version, Tuple[Version, Version]] = {(3, 13): ((2, 7), (2, 11))}
+LEAST_MACOS_FOR_MPS = {(1, 12): (12, 3), (2, 6): (13,), (2, 9): (14,), (2, 15): (15,)}
+CUDA_WHEEL_ARCHS = {  # from this CUDA and this torch on: the GPU code in those wheels. The last match counts.
+    "x86_64": [
+        ((9, 2), (1, 7), "37 50 60 70"),
+        ((11, 0), (1, 7), "37 50 60 70 75 80"),
+        ((11, 1), (1, 7), "37 50 60 70 75 80 86"),
+        ((11, 8), (2, 0), "37 50 60 70 75 80 86 90"),
+        ((12, 1), (2, 1), "50 60 70 75 80 86 90"),
+        ((12, 8), (2, 7), "75 80 86 90 100 120"),
+        ((12, 8), (2, 8), "70 75 80 86 90 100 120"),
+        ((12, 8), (2, 11), "75 80 86 90 100 120"),
+        ((13, 0), (2, 9), "75 80 86 90 100 120"),
+    ],
+    "arm64": [
+        ((12, 6), (2, 11), "80 90"),
+        ((12, 8), (2, 11), "80 90 100 120"),
+        ((13, 0), (2, 11), "80 90 100 110 120"),
+    ],
+}
 ROCM_WHEEL_ARCHS = {  # what the wheels of each ROCm release added
     (5, 5): "gfx900 gfx906 gfx908 gfx90a gfx1030 gfx1100",
     (6, 0): "gfx942",
     (6, 3): "gfx1101 gfx1102 gfx1200 gfx1201",
     (7, 2): "gfx950 gfx1150 gfx1151",
+    (7, 14): "gfx1103",
 }
+
+
+def as_of(table: Mapping[Any, T], release: Version) -> Optional[T]:
+    """The row of a table that holds for a release, where each row holds from its own on."""
+    earlier = [start for start in table if start <= release]
+    return table[max(earlier)] if earlier else None
+
+
+def has_wheels_for_system(release: Version, platform: Platform) -> bool:
+    if not platform.system:
+        return True
+    least = as_of(WHEEL_PLATFORMS.get((platform.system, platform.cpu), {}), release)
+    if least is None or platform.is_musl:
+        return False
+    return not platform.base or platform.base >= least
+
+
+def has_wheels_for_python(release: Version, platform: Platform) -> bool:
+    if not platform.python:
+        return True
+    oldest, newest = RELEASES[release].pythons
+    start, end = FREE_THREADED.get(platform.python, (release, release))
+    if platform.is_free_threaded and not start <= release <= end:
+        return False
+    return (3, oldest) <= platform.python <= (3, newest)
+
+
+def releases_for(platform: Platform) -> List[Version]:
+    """Those that can be installed there, the newest first."""
+    on_system = [release for release in RELEASES if has_wheels_for_system(release, platform)]
+    return [release for release in reversed(on_system) if has_wheels_for_python(release, platform)]
 
 
 def flavour_of(version: Optional[str]) -> str:
@@ -545,7 +630,9 @@ def cuda_in(flavour: str) -> Version:
 
 
 def flavour_name(flavour: str) -> str:
-    return f"CUDA {dotted(cuda_in(flavour))}" if cuda_in(flavour) else f"ROCm {flavour[4:]}"
+    if cuda_in(flavour):
+        return f"CUDA {dotted(cuda_in(flavour))}"
+    return flavour.upper().replace("ROCM", "ROCm ")
 
 
 def is_release(version: Optional[str]) -> bool:
@@ -557,16 +644,27 @@ def is_from_source(version: Optional[str]) -> bool:
     return "+" in (version or "") and not flavour_of(version)
 
 
+def is_on_an_index(name: str, version: str) -> bool:
+    """Whether PyPI or PyTorch's index has it. Nightlies, AMD's own wheels and builds from source are elsewhere."""
+    flavour = flavour_of(version)
+    if re.match(NOT_ON_PYPI, package_key(name)) or is_from_source(version):
+        return False
+    if flavour.count(".") > 1 and flavour not in LONG_ROCM_FLAVOURS:
+        return False
+    return is_release(version) or "torch" not in name
+
+
 def wheel_flavours(release: Version) -> List[str]:
-    known = [first for first in WHEELS if first <= release[:2] <= NEWEST_TORCH]
-    return WHEELS[known[-1]].split() if known else []
+    return RELEASES[release[:2]].flavours.split() if release[:2] in RELEASES else []
 
 
-def wheel_archs(release: Version, flavour: str) -> List[str]:
+def wheel_archs(release: Version, flavour: str, cpu: str = "x86_64") -> List[str]:
     if flavour.startswith("rocm"):
         return " ".join(archs for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:])).split()
-    rows = [archs for cuda, first, archs in CUDA_WHEEL_ARCHS if cuda <= cuda_in(flavour) and first <= release]
-    return [f"sm_{arch}" for arch in rows[-1].split()] if rows else []
+    rows = [
+        archs for cuda, start, archs in CUDA_WHEEL_ARCHS.get(cpu, []) if cuda <= cuda_in(flavour) and start <= release
+    ]
+    return [f"sm_{arch}" for arch in "".join(rows[-1:]).split()]
 
 
 def xpu_libraries(packed: object) -> str:
@@ -607,11 +705,35 @@ GPU_FAMILIES = {  # for reports that give only a name
 }
 TEGRA_CAPABILITIES = (53, 62, 72, 87)
 INTEGRATED_RADEON = r"gfx(902|909|90c|103[356]|1103|115[0-3])\b"
-USUAL_OVERRIDES = {"gfx1031": "10.3.0", "gfx1032": "10.3.0", "gfx1103": "11.0.0"}
+
+
+def flavour_vendor(flavour: str) -> str:
+    return {"cu": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}.get(find(r"\A([a-z]+)", flavour), "")
+
+
+USUAL_OVERRIDES = {"gfx1031": "10.3.0", "gfx1032": "10.3.0"}  # not gfx1103, which hangs on 11.0.0
+
+
+RADEON_FAMILIES = {  # the cards that AMD has Windows wheels for; the registry gives only a name
+    "gfx1201": r"RX 9070|AI PRO R9700",
+    "gfx1200": r"RX 9060",
+    "gfx1100": r"RX 7900|PRO W7[89]00",
+    "gfx1101": r"RX 7[78]00(?!S)|PRO W7700",
+    "gfx1102": r"RX 76[05]0|RX 7700S",
+    "gfx1030": r"RX 6(?:800|9[05]0)(?![MS])|PRO W6800",
+    "gfx1031": r"RX 67[05]0(?!S)",
+    "gfx1032": r"RX 66[05]0",
+}
+
+
+DISCRETE_INTEL = r"Arc(?:\(TM\))? (?:Pro )?(?!B3)[AB]\d{2,3}|Data Center GPU Max|discrete"
+
+
+DISCRETE_INTEL_IDS = r"56[89a-b].|e2[01].|0bd."  # PCI ids: Alchemist, Battlemage and Max
 
 
 def gpu_family(name: str) -> str:
-    return next((arch for arch, names in GPU_FAMILIES.items() if re.search(rf"\b(?:{names})\b", name)), "")
+    return first(arch for arch, names in GPU_FAMILIES.items() if re.search(rf"\b(?:{names})\b", name))
 
 
 def gfx_name(major: int, minor: int, step: int) -> str:
@@ -622,8 +744,14 @@ def override_target(value: Optional[str]) -> str:
     return gfx_name(*numbers(value)) if value and re.fullmatch(r"\d{1,2}\.\d{1,3}\.\d{1,3}", value) else ""
 
 
+def is_integrated(gpu: Gpu) -> bool:
+    if gpu.vendor == "Intel":
+        return not re.search(DISCRETE_INTEL, gpu.name)
+    return bool(re.match(INTEGRATED_RADEON, gpu.arch)) or gpu.notes == "integrated"
+
+
 def discrete(gpus: Iterable[Gpu]) -> List[Gpu]:
-    return [gpu for gpu in gpus if not re.match(INTEGRATED_RADEON, gpu.arch) and gpu.notes != "integrated"]
+    return [gpu for gpu in gpus if not is_integrated(gpu)]
 
 
 def runs_on(code: str, arch: str, cuda: Version) -> bool:
@@ -710,7 +838,7 @@ ADDED_PACKAGE = re.compile(
     r"^(nvidia|rocm|amd|amdsmi|pillow|opencv|transformers|accelerate|vllm|flash-attn|flashinfer|xformers|deepspeed"
     r"|bitsandbytes|detectron2|mmcv|cuda-toolkit|cuda-version|cpuonly)(-|$)|^paddle"
 )
-GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)"
+GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)|amd-torch-"
 CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's need FFmpeg
     "torchvision": ("_C_stable", "_C"),
     "torchaudio": ("lib/libtorchaudio", "_torchaudio"),
@@ -723,9 +851,11 @@ CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's 
     "pytorch3d": ("_C",),
 }
 STEERING_VARIABLE = (
-    r"(CUDA|CUDNN|CUBLAS|NCCL|NVIDIA|TORCH|TORCHINDUCTOR|TORCHDYNAMO|PYTORCH|TRITON|GLOO|HIP|HSA|ROCR|ROCM|RCCL|MIOPEN"
-    r"|OMP|KMP|MKL|OPENBLAS|ONEDNN|ONEAPI|SYCL|ZE|ATEN|DYLD|VLLM)_(?!REQUIRE_)\w+"
-    r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|GPU_DEVICE_ORDINAL|CC|CXX"
+    r"(CUDA|CUDNN|CUBLAS|CUBLASLT|NCCL|NVIDIA|TORCH|TORCHINDUCTOR|TORCHDYNAMO|PYTORCH|TRITON|GLOO"
+    r"|HIP|HIPCC|HIPBLAS|HIPBLASLT|HIPSPARSELT|HSA|ROCR|ROCM|ROCBLAS|ROCFFT|ROCSOLVER|RCCL|MIOPEN|TENSILE|AOTRITON"
+    r"|OMP|KMP|MKL|OPENBLAS|ONEDNN|ONEAPI|SYCL|ZE|ZES|CCL|ATEN|DYLD|VLLM)_(?!REQUIRE_)\w+"
+    r"|AMD_(LOG_LEVEL|SERIALIZE_\w+)|GPU_(DEVICE_ORDINAL|MAX_HW_QUEUES)"
+    r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|CC|CXX"
 )
 SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|_(PASS|PWD|PAT|JWT)(_|$)"
 # lscpu's label for the model, in English, German, French, Spanish, Portuguese, Russian, Chinese and Japanese.
@@ -742,14 +872,15 @@ class Companion(NamedTuple):
     major_2: int  # torch 2.n goes with major_2.(n + offset_2)
     offset_2: int
     last: Version  # from this release on, it is not tied to one torch
+    newest: Version  # the one that was published beside torch 2.15 and for CUDA 13.2
     patch_one_ahead: Sequence[Version]  # the releases of torch whose patch n goes with its patch n + 1
     any_cuda_minor: Version  # before this release, it refuses a torch of another minor version of CUDA
 
 
 COMPANIONS = {
-    "torchvision": Companion(1, 0, 15, (0, 29, 1), [(1, 7), (1, 10), (2, 0)], (0, 16)),
-    "torchaudio": Companion(0, 2, 0, (2, 11, 0), [(2, 0)], (2, 11, 1)),
-    "torchtext": Companion(1, 0, 15, (0, 18, 0), [(1, 10), (2, 0)], ()),
+    "torchvision": Companion(1, 0, 15, (0, 29, 1), (0, 29, 2), [(1, 7), (1, 10), (2, 0)], (0, 16)),
+    "torchaudio": Companion(0, 2, 0, (2, 11, 0), (2, 11, 1), [(2, 0)], (2, 11, 1)),
+    "torchtext": Companion(1, 0, 15, (0, 18, 0), (), [(1, 10), (2, 0)], ()),
 }
 
 
@@ -773,6 +904,22 @@ def companion_release(name: str, torch: Version) -> Version:
     return (*release, patch)
 
 
+def companion_wheel(name: str, torch: Version, flavour: str) -> Version:
+    """The release to install beside that torch, if a wheel of it is known to exist; else ()."""
+    release, companion = companion_release(name, torch), COMPANIONS[name]
+    if not release or torch < (1, 8):
+        return ()
+    if name == "torchtext":
+        return () if flavour or torch >= (2, 4) else release
+    if name == "torchaudio" and torch >= (2, 11) and flavour == "cu132":  # 2.11.0 would refuse it
+        return companion.newest
+    if torch >= (2, 15):
+        return companion.newest if flavour in ("", "cpu", *wheel_flavours(torch)) else ()
+    if name == "torchaudio" and torch >= (2, 11) and flavour not in ("", "cpu", *wheel_flavours((2, 11))):
+        return ()
+    return release
+
+
 # ---- Knowledge of what vendors' messages mean
 
 
@@ -783,17 +930,100 @@ class Signature(NamedTuple):
     finding: str = ""  # none if the message proves nothing alone
     cause: str = ""
     fix: str = ""
+    on_windows: str = ""  # the fix there and in WSL, if it is another
 
 
 # The first row that matches and has a finding is what an error means. tests/test_signatures.py has examples.
 SIGNATURES = {
-    "no devices": Signature(r"\ANo devices (?:were )?found\.?\Z"),
+    "no devices": Signature(r"No devices (?:were )?found"),
     "nvidia-smi fails": Signature(r"\A(?:Unable to|Failed to|NVIDIA-SMI has failed)"),
     "driver half updated": Signature(r"Driver/library version mismatch"),
     "wrong libcuda": Signature(r"stub library|Error 80[34]"),
     "driver too old": Signature(r"driver on your system is too old(?: \(found version (?P<found>\d{4,5})\))?"),
-    "fabric down": Signature(
-        r"Error 802",
+    "code 3": Signature(
+        r"CUDA driver initialization failed|Error 3: initialization error",
+        "gpu-unavailable",
+        "The driver could not be initialised",
+        "if MIG is on, make an instance or turn it off; otherwise load nvidia_uvm with uvm_disable_hmm=1, or reboot",
+        "restart Windows, and if that does not help, install the NVIDIA driver again",
+    ),
+    "code 34": Signature(
+        r"Error 34\b|CUDA driver is a stub library",
+        "gpu-unavailable",
+        "The toolkit's stub of libcuda is loaded in place of the driver's",
+        "take the stubs folder off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, or delete the libcuda.so.1 link in it",
+    ),
+    "code 46": Signature(
+        r"CUDA-capable device\S* (?:is/are|is|are) busy or unavailable",
+        "gpu-unavailable",
+        "The GPU is reserved for another process",
+        "end the process that holds it, or set its compute mode to the default with nvidia-smi -c 0",
+    ),
+    "code 101": Signature(
+        r"Error 101: invalid device ordinal",
+        "gpu-unavailable",
+        "CUDA refuses the list of GPUs that it was given",
+        "name each GPU once in CUDA_VISIBLE_DEVICES, and see that nvidia-smi lists all of them without an error",
+    ),
+    "code 304": Signature(
+        r"Error 304\b",
+        "gpu-unavailable",
+        "A system call that CUDA needs is blocked, as by seccomp or a sandbox",
+        "relax the container's or the service's security profile; CUDA needs memfd_create, among others",
+    ),
+    "code 500": Signature(
+        r"Error 500: named symbol not found",
+        "gpu-unavailable",
+        "The driver's libraries are incomplete in this container",
+        "update Docker Desktop or the NVIDIA Container Toolkit",
+    ),
+    "code 803": Signature(
+        r"Error 803\b|unsupported display driver / cuda driver combination",
+        "gpu-unavailable",
+        "The libcuda in use and the kernel's driver are of different versions",
+        "reboot if the driver was updated; in a container, take its cuda/compat folder off the loader's path",
+    ),
+    "code 804": Signature(
+        r"Error 804\b|forward compatibility was attempted on non supported HW",
+        "gpu-unavailable",
+        "A forward-compatibility libcuda is in use, which only data centre GPUs support",
+        "update the host's driver, or remove the cuda-compat package or its folder from the loader's path",
+    ),
+    "code 805": Signature(
+        r"Error 80[5-9]: .{0,40}MPS",
+        "gpu-unavailable",
+        "NVIDIA's MPS daemon is down or at its limits",
+        "restart nvidia-cuda-mps-control",
+    ),
+    "code 999": Signature(
+        r"CUDA unknown error|Error 999\b",
+        "gpu-unavailable",
+        "The driver is in a bad state, as after a suspend",
+        "reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in",
+        "restart Windows, and if that does not help, install the NVIDIA driver again",
+    ),
+    "no driver": Signature(
+        r"Found no NVIDIA driver on your system",
+        "gpu-unavailable",
+        "The NVIDIA driver's CUDA library is not there",
+        "install the whole NVIDIA driver; start a container with --gpus all, and compute in NVIDIA_DRIVER_CAPABILITIES",
+        "install the NVIDIA driver in Windows, and none inside WSL",
+    ),
+    "no XPU": Signature(
+        r"XPU [Dd]evice count is zero|No XPU devices are available|Can't initialize Level Zero",
+        "gpu-unavailable",
+        "Intel's compute runtime finds no GPU",
+        "install or update Intel's compute runtime and Level Zero (libze-intel-gpu1, libze1, intel-opencl-icd)",
+        "update Intel's graphics driver in Windows",
+    ),
+    "macOS too old": Signature(
+        r"MPS backend is supported on [Mm]ac[Oo][Ss] (?P<least>\d[\d.]*\d)",
+        "gpu-unavailable",
+        "This torch needs macOS {least} or newer for MPS",
+        "update macOS, or change to an older torch",
+    ),
+    "code 802": Signature(
+        r"Error 802\b|system not yet initialized",
         "gpu-unavailable",
         "The NVSwitch fabric is not up",
         "start nvidia-fabricmanager, in the same version as the driver",
@@ -1196,13 +1426,14 @@ class Host:
             features = {"avx": 39, "avx2": 40, "avx512f": 41}
             facts.update(version=version[:3], client=version.product_type == 1, memory=memory[1])
             facts["features"] = [name for name in features if kernel32.IsProcessorFeaturePresent(features[name])]
-            for key, name in (
-                (r"SOFTWARE\Microsoft\Windows NT\CurrentVersion", "ProductName"),
-                (r"HARDWARE\DESCRIPTION\System\CentralProcessor\0", "ProcessorNameString"),
-            ):
-                with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
-                    facts[name] = winreg.QueryValueEx(opened, name)[0]
         return facts
+
+    def registry(self, key: str, name: str) -> str:
+        """A value under HKEY_LOCAL_MACHINE, or ""."""
+        if sys.platform == "win32":
+            with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
+                return str(winreg.QueryValueEx(opened, name)[0])
+        return ""
 
 
 def read_more(process: "subprocess.Popen[bytes]", pipes: Dict[int, bytearray]) -> bool:
@@ -1276,6 +1507,7 @@ def child_main(job: Dict[str, Any]) -> None:
     os.dup2(2, 1)  # whatever torch prints is not an answer
     ask = functools.partial(answer, channel)
     prepare_child(job["deadline"] - time.time())
+    os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)  # with it, is_available() does not ask CUDA at all
     sys.path[:0] = job["checkout"]
     built = ask(Stage.IMPORT, lambda: import_torch(job["version_names"])) if job["torch"] else None
     if not built and (job["torch"] or job["shadow"]):  # a package must not run a torch.py in its place
@@ -1283,7 +1515,7 @@ def child_main(job: Dict[str, Any]) -> None:
     if job["package"]:
         question_package(ask, job["package"], job["cwd"])
     elif built:
-        question_torch(ask, bool(built.get("cuda") or built.get("hip")))
+        question_torch(ask, built)
         load_extensions(ask, job["libraries"])
     os._exit(0)  # tearing torch down is slow, and may hang
 
@@ -1294,7 +1526,11 @@ def prepare_child(seconds: float) -> None:
     import gc
 
     gc.disable()  # collections take a good part of torch's import time
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.kernel32.SetErrorMode(0x8003)  # a DLL that does not fit would open a dialog, and wait
+    else:
         import resource
         import signal
 
@@ -1361,17 +1597,20 @@ def call(path: str) -> Any:
 
 
 @in_child
-def question_torch(ask: Ask, is_gpu_build: bool) -> None:
+def question_torch(ask: Ask, built: Mapping[str, Any]) -> None:
     """No call here creates a GPU context."""
     ask(Stage.XNNPACK, has_xnnpack)
     ask(Stage.ABI, lambda: call("_C._GLIBCXX_USE_CXX11_ABI"))
     ask(Stage.MAGMA, lambda: call("cuda.has_magma"))
     # From here on the driver is involved, and may crash or hang.
     ask(Stage.CONFIG, lambda: call("__config__.show") or call("_C._show_config"))
-    question_cuda(ask, is_gpu_build)
+    question_cuda(ask, bool(built.get("cuda") or built.get("hip")))
     if ask(Stage.XPU_AVAILABLE, lambda: bool(call("xpu.is_available"))):
         ask(Stage.XPU_DEVICES, lambda: devices_of("xpu"))
-    ask(Stage.MPS_AVAILABLE, lambda: bool(call("backends.mps.is_available")))
+    elif built.get("xpu"):
+        ask(Stage.XPU_INIT, lambda: call("xpu.init"))
+    if not ask(Stage.MPS_AVAILABLE, lambda: bool(call("backends.mps.is_available"))) and call("backends.mps.is_built"):
+        ask(Stage.MPS_INIT, lambda: sys.modules["torch"].zeros(1, device="mps").numel())
     ask(Stage.MAPPED, mapped_libraries)
 
 
@@ -1390,12 +1629,20 @@ def question_cuda(ask: Ask, is_gpu_build: bool) -> None:
 
 
 @in_child
+def device_count(backend: str) -> int:
+    """Before CUDA is initialised, torch counts whole GPUs by NVML, of which a MIG host lets it use fewer."""
+    call(f"{backend}.init")
+    counts = [call(f"{backend}.device_count"), call(f"_C._{backend}_getDeviceCount")]
+    return min((count for count in counts if isinstance(count, int)), default=0)
+
+
+@in_child
 def devices_of(backend: str) -> List[Dict[str, Any]]:
     names = ("name", "major", "minor", "total_memory", "gcnArchName", "driver_version")
     properties = getattr(getattr(sys.modules["torch"], backend), "get_device_properties", None)
     if not properties:
         return []
-    devices = [properties(index) for index in range(call(f"{backend}.device_count") or 0)]
+    devices = [properties(index) for index in range(device_count(backend))]
     return [{name: getattr(device, name, None) for name in names} for device in devices]
 
 
@@ -1579,6 +1826,10 @@ VERSION_TOOLS = {
 }
 CONTAINER_FILES = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
 CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_CONTAINER", "SINGULARITY_CONTAINER")
+JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID", "_CONDOR_SLOT", "FLUX_JOB_ID")
+WINDOWS_KEY = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion"
+PROCESSOR_KEY = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
+DISPLAYS_KEY = r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
 CPU_FEATURES = "avx avx2 avx_vnni avx512f avx512_vnni avx512_bf16 avx512_fp16 amx_tile asimd sve sve2 bf16 i8mm vxe"
 
 
@@ -1625,7 +1876,7 @@ def linux_system(host: Host) -> Facts:
 
 def windows_system(host: Host) -> Facts:
     windows = host.windows()
-    name, version = windows.get("ProductName", "Windows"), windows["version"]
+    name, version = host.registry(WINDOWS_KEY, "ProductName") or "Windows", windows["version"]
     if windows["client"] and version >= (10, 0, 22000):
         name = name.replace("Windows 10", "Windows 11")  # the registry never learnt the new name
     return {
@@ -1750,7 +2001,7 @@ def mac_cpu(host: Host) -> Dict[str, str]:
 
 def windows_cpu(host: Host) -> Dict[str, str]:
     windows = host.windows()
-    model, memory = one_line(windows.get("ProcessorNameString", "")), windows["memory"]
+    model, memory = one_line(host.registry(PROCESSOR_KEY, "ProcessorNameString")), windows["memory"]
     return {"model": model, "flags": " ".join(windows["features"]), "memory": size_text(memory) if memory else ""}
 
 
@@ -1916,10 +2167,22 @@ def other_pip(host: Host) -> List[Clue]:
     return [Clue(Kind.OTHER_PIP, f"the pip on PATH installs into {python}")]
 
 
-@probe("python_command installer")
+def likely_shell(host: Host) -> str:
+    """cmd.exe sets PROMPT and PowerShell does not. That is no proof, so a fix names its shell."""
+    if host.platform != "win32" or "MSYSTEM" in host.environ:
+        return "sh"
+    return "cmd" if "PROMPT" in host.environ else "powershell"
+
+
+@probe("python_command installer shell")
 def probe_installer(survey: Survey) -> Facts:
-    clues = [] if survey.need(locate_torch).copies else other_pip(survey.host)
-    return {"python_command": python_command(survey.host), "installer": usual_installer(survey), "clues": clues}
+    host = survey.host
+    return {
+        "python_command": python_command(host),
+        "installer": usual_installer(survey),
+        "shell": likely_shell(host),
+        "clues": [] if survey.need(locate_torch).copies else other_pip(host),
+    }
 
 
 # ---- Probes of torch: where it is, whether it imports, and how it was built
@@ -2762,11 +3025,27 @@ def shadow_clues(survey: Survey) -> List[Clue]:
     return [Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow)] if shadow else []
 
 
+def missing_kernels(survey: Survey) -> List[Clue]:
+    """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
+    host, found, prefix = survey.host, survey.need(distributions), "amd-torch-device-"
+    installed = tuple(name[len(prefix) :].rstrip("x") for name in found if name.startswith(prefix))
+    declares = any(prefix in metadata(host, dist) for dist in survey.need(torch_dists)[:1])
+    if not (installed or declares) or "HSA_OVERRIDE_GFX_VERSION" in host.environ:
+        return []
+    gpus = survey.need(amd_gpus)
+    archs = unique(gpu.arch for gpu in discrete(gpus) or gpus if not gpu.arch.startswith(installed))
+    names = [prefix + arch for arch in archs]
+    return [
+        Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name) for name in names
+    ]
+
+
 def install_clues(survey: Survey) -> List[Clue]:
     survey.need(shipped_libraries)  # read while torch imports
     answers = survey.need(ask_child)
     lost = package_key(said(answers.error(Stage.IMPORT), "lost module").get("module", ""))
     unmet = [clue for clue in survey.need(dependencies)[1] if clue.kind == Kind.PIN or clue.detail == lost]
+    unmet += missing_kernels(survey)
     overrides = loader_overrides(survey)
     error = joined(failure.text for failure in answers.harm())
     if overrides or answers.timed_out:
@@ -2957,7 +3236,7 @@ def probe_paddle(survey: Survey) -> Facts:
 SMI_FIELDS = ["index", "name", "uuid", "driver_version", "memory.total", "compute_cap"]
 NO_DEVICES = "nvidia-smi: No devices were found"
 PCI_DEVICES = "/sys/bus/pci/devices"
-PCI_NVIDIA = "0x10de"
+PCI_NVIDIA, PCI_AMD, PCI_INTEL = "0x10de", "0x1002", "0x8086"
 
 
 class Nvidia(NamedTuple):
@@ -3056,11 +3335,14 @@ def nvidia_names_on_bus(host: Host, place: str) -> List[str]:
     return []
 
 
-def smi_fault(result: Result) -> str:
+def smi_error_lines(result: Result) -> List[str]:
     """nvidia-smi prints its errors on stdout, among the GPUs that did answer, and does not always fail."""
-    errors = [line for line in f"{result.out}\n{result.err}".splitlines() if said(line, "nvidia-smi fails")]
-    if errors:
-        return "nvidia-smi: " + one_line(" ".join(errors[:3]), 300)
+    return [line for line in f"{result.out}\n{result.err}".splitlines() if said(line, "nvidia-smi fails")]
+
+
+def smi_fault(result: Result) -> str:
+    if smi_error_lines(result):
+        return "nvidia-smi: " + one_line(" ".join(smi_error_lines(result)[:3]), 300)
     return result.complaint("nvidia-smi") if result.at_fault else ""
 
 
@@ -3076,7 +3358,11 @@ def ask_nvidia_smi(host: Host) -> Nvidia:
     listing, banner, rows = nvidia_smi(host, "-L"), banner_task.result(), rows_task.result()
     driver, ceiling = parse_smi_banner(banner.out)
     driver = driver or fallback_driver(host, rows)
-    if said((listing.out + listing.err).strip(), "no devices"):
+    if (
+        said(listing.out + listing.err, "no devices")
+        and not parse_smi_list(listing.out)
+        and not smi_error_lines(listing)
+    ):
         return Nvidia([], [], driver, ceiling, NO_DEVICES, "")
     gpus = merge_gpus(parse_smi_list(listing.out), [smi_gpu(*numbered) for numbered in enumerate(rows)])
     uuids = re.findall(r"\(UUID: ([^\s()]+)", listing.out) or unique(row.get("uuid", "") for row in rows)
@@ -3096,6 +3382,9 @@ def nvidia_state(survey: Survey) -> Nvidia:
 
 def fault_on_bare_metal(host: Host, nvidia: Nvidia) -> str:
     """Here the PCI bus is this machine's own, and settles whether there is a GPU."""
+    if nvidia.reason == NO_DEVICES:  # a job that was given no GPU hears the same
+        is_lost = pci_gpus(host, PCI_NVIDIA) and not host.environ.keys() & JOB_VARIABLES
+        return f"{NO_DEVICES}, though the PCI bus has an NVIDIA GPU" if is_lost else ""
     if nvidia.gpus and not nvidia.driver and nvidia.reason == "nvidia-smi not found":
         return "an NVIDIA GPU is present, but its driver is not loaded"
     if not nvidia.gpus and host.listdir(PCI_DEVICES):
@@ -3157,22 +3446,60 @@ def kfd_gpu(gpu: Gpu, values: Mapping[str, int]) -> Gpu:
     return gpu
 
 
-def rocminfo_output(survey: Survey) -> str:
-    return survey.host.tool("rocminfo", folders=[survey.host.join(survey.need(rocm_root)[0], "bin")]).out
+def not_passed_in(survey: Survey) -> List[Clue]:
+    """No fault, since a container may be meant to have no GPU, but worth saying."""
+    host = survey.host
+    if "container" not in survey.need(surroundings) or not survey.need(torch_build).get("cuda"):
+        return []
+    if survey.need(nvidia_state).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
+        return []
+    return [Clue(Kind.NOT_PASSED_IN, "the host has an NVIDIA GPU that this container was not given (see --gpus all)")]
+
+
+def rocminfo_result(survey: Survey) -> Result:
+    host = survey.host
+    return host.tool("rocminfo", folders=[host.join(survey.need(rocm_root)[0], "bin"), "/opt/rocm/bin"])
+
+
+def rocminfo_clues(survey: Survey) -> List[Clue]:
+    result = survey.need(rocminfo_result)
+    if not result.at_fault or not survey.need(torch_build).get("hip"):
+        return []
+    words = [line for line in f"{result.out}\n{result.err}".splitlines() if line.strip()][-3:]
+    return [Clue(Kind.ROCMINFO, joined([f"rocminfo {result.problem}", one_line(" ".join(words), 300)], ": "))]
+
+
+def display_names(survey: Survey) -> List[str]:
+    """Windows lists each adapter that has a driver in the registry."""
+    if survey.host.platform != "win32":
+        return []
+    names = (survey.host.registry(rf"{DISPLAYS_KEY}\{number:04}", "DriverDesc") for number in range(16))
+    return [one_line(name, 100) for name in names if name]
+
+
+def radeons_by_name(names: Iterable[str]) -> List[Gpu]:
+    gpus: List[Gpu] = []
+    for name in filter(re.compile("Radeon").search, names):
+        arch = first(arch for arch, models in RADEON_FAMILIES.items() if re.search(models, name))
+        notes = "" if re.search(r"(?i)\b(RX|PRO|VII|R9)\b", name) else "integrated"
+        gpus.append(Gpu("AMD", str(len(gpus)), name, arch, notes=notes))
+    return gpus
 
 
 def amd_gpus(survey: Survey) -> List[Gpu]:
-    return merge_gpus(parse_rocminfo(survey.need(rocminfo_output)), kfd_gpus(survey.host, survey.need(surroundings)))
+    by_kernel = kfd_gpus(survey.host, survey.need(surroundings)) or radeons_by_name(survey.need(display_names))
+    return merge_gpus(parse_rocminfo(survey.need(rocminfo_result).out), by_kernel)
 
 
 @probe("amdgpu_driver_version")
 def probe_amd_driver(survey: Survey) -> Facts:
     host = survey.host
     version = host.read("/sys/module/amdgpu/version").strip()
-    version = version or find(r"ROCk module version (\S+) is loaded", survey.need(rocminfo_output))
+    version = version or find(r"ROCk module version (\S+) is loaded", survey.need(rocminfo_result).out)
     if not version and host.exists("/sys/module/amdgpu"):
         version = f"that of kernel {host.kernel}"
-    return {"amdgpu_driver_version": version or (Missing("no amdgpu module") if survey.need(amd_gpus) else "N/A")}
+    applies = survey.need(amd_gpus) and host.platform == "linux"
+    return {"amdgpu_driver_version": version or (Missing("no amdgpu module") if applies else "N/A")}
 
 
 def parse_displays(text: str) -> List[Gpu]:
@@ -3185,10 +3512,21 @@ def parse_displays(text: str) -> List[Gpu]:
     return gpus
 
 
+def intel_names_on_bus(survey: Survey) -> List[str]:
+    """Only the discrete ones. In a container, only those whose device node was passed in."""
+    host, names = survey.host, []
+    for folder in pci_gpus(host, PCI_INTEL):
+        is_passed_in = any(host.exists("/dev/dri", node) for node in host.listdir(f"{folder}/drm"))
+        if re.fullmatch(DISCRETE_INTEL_IDS, pci_id(host, folder)) and (is_passed_in or not survey.need(surroundings)):
+            names.append(f"Intel discrete GPU {pci_id(host, folder)}")
+    return names
+
+
 def other_gpus(survey: Survey) -> List[Gpu]:
     if survey.host.platform == "darwin":
         return parse_displays(survey.host.tool("system_profiler", "SPDisplaysDataType").out)
     names = re.findall(r"Device Name: ([^|\n]+)", survey.host.tool("xpu-smi", "discovery").out)
+    names = names or [name for name in survey.need(display_names) if "Intel" in name] or intel_names_on_bus(survey)
     return [Gpu("Intel", str(index), one_line(name, 100)) for index, name in enumerate(names)]
 
 
@@ -3239,28 +3577,74 @@ def gpu_models(gpus: Sequence[Gpu], with_target: bool) -> str:
     return "\n".join(lines)
 
 
+def locked_node(host: Host, vendor: str) -> str:
+    """The device node that keeps this user from all of a vendor's GPUs, if one does."""
+    if vendor == "AMD" and host.exists("/dev/kfd") and not host.is_usable("/dev/kfd"):
+        return "/dev/kfd"
+    its_id, nodes = {"AMD": PCI_AMD, "Intel": PCI_INTEL}[vendor], []
+    for name in host.listdir("/dev/dri"):
+        if name.startswith("renderD") and host.read(f"/sys/class/drm/{name}/device/vendor").strip() in ("", its_id):
+            nodes.append(f"/dev/dri/{name}")
+    return "" if any(map(host.is_usable, nodes)) else first(nodes)
+
+
 def access_clues(survey: Survey, vendor: str, count: int) -> List[Clue]:
     host = survey.host
-    kfd = host.stat("/dev/kfd")
-    if vendor == "AMD" and kfd and not host.is_usable("/dev/kfd"):
-        group = find(rf"^([\w.-]+):[^:\n]*:{kfd.st_gid}:", host.read("/etc/group"))
-        return [Clue(Kind.LOCKED_NODE, "this user may not read and write /dev/kfd", group)]
+    if is_xpu_build(survey):
+        vendor, count = "Intel", 0
+    node = "" if vendor == "NVIDIA" else locked_node(host, vendor)
+    status = host.stat(node) if node else None
+    if status:
+        group = find(rf"^([\w.-]+):[^:\n]*:{status.st_gid}:", host.read("/etc/group"))
+        return [Clue(Kind.LOCKED_NODE, f"this user may not read and write {node}", group)]
     uuids = survey.need(nvidia_state).uuids if vendor == "NVIDIA" else []
     return mask_clues(host.environ, vendor, max(count, len(uuids)), uuids)
 
 
-def torch_gpu_status(survey: Survey, count: int) -> Union[str, Missing]:
+def is_xpu_build(survey: Survey) -> bool:
+    build = survey.need(torch_build)
+    return bool(build.get("xpu")) or flavour_of(build.get("__version__")) == "xpu"
+
+
+class Backend(NamedTuple):
+    """The stages that ask torch about one kind of GPU."""
+
+    available: str
+    devices: str
+    reason: str
+
+
+CUDA_BACKEND = Backend(Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT)
+
+
+XPU_BACKEND = Backend(Stage.XPU_AVAILABLE, Stage.XPU_DEVICES, Stage.XPU_INIT)
+
+
+MPS_BACKEND = Backend(Stage.MPS_AVAILABLE, "", Stage.MPS_INIT)
+
+
+def backend_of(survey: Survey) -> Optional[Backend]:
     answers, build = survey.need(ask_child), survey.need(torch_build)
-    if not build.get("cuda") and not build.get("hip"):
+    if build.get("cuda") or build.get("hip"):
+        return CUDA_BACKEND
+    if is_xpu_build(survey):
+        return XPU_BACKEND
+    return MPS_BACKEND if answers.value(Stage.MPS_AVAILABLE) or Stage.MPS_INIT in answers.replies else None
+
+
+def torch_gpu_status(survey: Survey) -> Union[str, Missing]:
+    answers, backend = survey.need(ask_child), backend_of(survey)
+    if not backend:
         return ""
-    if answers.value(Stage.CUDA_AVAILABLE):
-        return answers.error(Stage.CUDA_DEVICES) or f"ok, torch sees {count}"
-    reason = first([*answers.warnings(Stage.CUDA_AVAILABLE), *map(answers.error, DRIVER_STAGES)])
+    if answers.value(backend.available):
+        count = len(answers.value(backend.devices) or ()) if backend.devices else 1
+        return torch_reason(answers.error(backend.devices)) or f"ok, torch sees {count}"
+    reason = first([*answers.warnings(backend.available), *map(answers.error, backend)])
     if reason:
         return torch_reason(reason)
-    if Stage.CUDA_AVAILABLE in answers.replies:
+    if backend.available in answers.replies:
         return "torch sees no GPU, and gives no reason"
-    return answers.absence(Stage.CUDA_AVAILABLE)
+    return answers.absence(backend.available)
 
 
 def with_remarks(status: Union[str, Missing], remarks: Iterable[str]) -> Union[str, Missing]:
@@ -3300,13 +3684,13 @@ def probe_gpus(survey: Survey) -> Facts:
         main_vendor(survey),
     )
     named = [gpu for gpu in gpus if gpu.vendor == vendor]
-    clues = access_clues(survey, vendor, len(named))
+    clues = access_clues(survey, vendor, len(named)) + rocminfo_clues(survey) + not_passed_in(survey)
     remarks = [] if seen else [clue.text for clue in clues]
     absence = Missing("no AMD GPU found" if vendor == "AMD" else nvidia.reason)
     return {
         "nvidia_gpu_models": gpu_models(named, with_target=all(gpu.arch for gpu in seen)) or absence,
         "gpu_details": describe_gpus(gpus, vendor) or "N/A",
-        "gpu_status": with_remarks(torch_gpu_status(survey, len(seen)), [*remarks, nvidia.fault]),
+        "gpu_status": with_remarks(torch_gpu_status(survey), [*remarks, nvidia.fault]),
         "gpus": tuple(gpus),
         "torch_gpus": tuple(seen),
         "clues": clues,
@@ -3380,28 +3764,50 @@ def probe_cuda_toolkit(survey: Survey) -> Facts:
     }
 
 
+def rocm_version(host: Host, root: str) -> str:
+    files = (".info/version", "core/.info/version", ".info/version-rocm", ".info/version-dev")
+    version = find(r"^(\d+\.[\d.]+)", "\n".join(host.read(host.join(root, name)) for name in files))
+    return version or header_version(host.read(f"{root}/include/rocm-core/rocm_version.h"), "ROCM_VERSION")
+
+
 @probe("rocm_home")
 def probe_rocm_toolkit(survey: Survey) -> Facts:
     host, (root, how) = survey.host, survey.need(rocm_root)
-    version = ""
-    if root:
-        files = (".info/version", "core/.info/version", ".info/version-rocm", ".info/version-dev")
-        version = find(r"^(\d+\.[\d.]+)", "\n".join(host.read(survey.host.join(root, name)) for name in files))
-        version = version or header_version(host.read(f"{root}/include/rocm-core/rocm_version.h"), "ROCM_VERSION")
-    return {"rocm_home": toolkit_home(survey, "ROCm", (root, how), f"ROCm {version}" if version else "version unknown")}
+    version, usual = root and rocm_version(host, root), rocm_version(host, "/opt/rocm")
+    note = f"ROCm {version}" if version else "version unknown"
+    if usual and usual != version:  # as when a distribution's hipcc comes first
+        note += f"; /opt/rocm has ROCm {usual}"
+    return {"rocm_home": toolkit_home(survey, "ROCm", (root, how), note)}
+
+
+def cudnn_header_version(host: Host, folder: str) -> str:
+    header = first(host.read(host.join(folder, name)) for name in ("cudnn_version.h", "cudnn.h"))
+    return header and header_version(header, "CUDNN")
+
+
+def cudnn_library_version(host: Host, folder: str) -> str:
+    """A wheel's library has only the major version in its name, and the rest in the header beside it."""
+    versions = unique(find(r"\Alibcudnn\.so\.([\d.]+)\Z", name) for name in host.listdir(folder))
+    version = max(versions, key=numbers, default="")
+    if version.isdigit():
+        return cudnn_header_version(host, host.join(host.parent(folder.rstrip("/")), "include")) or version
+    return version
 
 
 def system_cudnn(survey: Survey) -> Union[str, Missing]:
     host, triplet = survey.host, f"{survey.host.machine}-linux-gnu"
     cuda = survey.need(cuda_root)[0] or "/usr/local/cuda"
-    for folder in (host.join(cuda, "lib64"), f"/usr/lib/{triplet}", "/usr/lib64"):
-        version = find(r"^libcudnn\.so\.(\d+\.\d+\.\d+)$", "\n".join(reversed(host.listdir(folder))))
+    libraries = [
+        *unique(host.entries_of("LD_LIBRARY_PATH")),
+        host.join(cuda, "lib64"),
+        f"/usr/lib/{triplet}",
+        "/usr/lib64",
+    ]
+    headers = [host.join(cuda, "include"), "/usr/include", f"/usr/include/{triplet}"]
+    for folder in libraries + headers:
+        version = cudnn_library_version(host, folder) if folder in libraries else cudnn_header_version(host, folder)
         if version:
             return f"{version} (the system's, in {folder})"
-    for folder in (host.join(cuda, "include"), "/usr/include", f"/usr/include/{triplet}"):
-        header = first(host.read(host.join(folder, name)) for name in ("cudnn_version.h", "cudnn.h"))
-        if header and header_version(header, "CUDNN"):
-            return f"{header_version(header, 'CUDNN')} (the system's, in {folder})"
     return Missing("none in torch or on the system")
 
 
@@ -3724,6 +4130,7 @@ COMMAND_FORMS = {  # a finding that is not here has no command
     "cpu-build-on-gpu": [INSTALL_TORCH],
     "wrong-vendor-build": [INSTALL_TORCH],
     "driver-too-old": [INSTALL_TORCH],
+    "gpu-unavailable": [INSTALL_TORCH],
     "gpu-hidden": [variable_form("(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"), JOIN_GROUP],
     "gpu-arch-unsupported": [INSTALL_TORCH, variable_form("HSA_OVERRIDE_GFX_VERSION")],
     "torch-import-failed": [INSTALL_ANY],
@@ -3850,7 +4257,7 @@ MOST_JSON_VALUES, MOST_GPUS, MOST_ARCHS, MOST_RECORDS = 200000, 256, 128, 1000
 FIELDS_BY_LABEL = {label.lower(): field for field, label in LABELS.items() if field != "pip_packages"}
 FIELDS_BY_LABEL.update(
     {
-        "hip used to build pytorch": "hip_compiled_version",
+        "hip used to build pytorch": "hip_by_its_new_label",
         "cpu info": "cpu_info",  # vLLM's heading
         "xpu used to build pytorch": "xpu_compiled_version",
         "intel gpu driver version": "intel_driver",
@@ -4306,6 +4713,8 @@ def env_from_text(text: str) -> SystemEnv:
     text = unwrapped(text)
     hits, is_intact = label_hits(text)
     spans = value_spans(text, hits)
+    if "hip_by_its_new_label" in spans:
+        spans.setdefault("hip_compiled_version", spans["hip_by_its_new_label"])
     facts = labelled_values(text, spans, is_intact)
     # The packages follow the labels. In our own report they follow the CPU block, and other text may quote them.
     start, _ = spans["cpu_info"] if is_intact and "cpu_info" in spans else min(spans.values())
@@ -4404,23 +4813,41 @@ def sentence(name: str, text: Optional[str]) -> Dict[str, str]:
 
 
 class Machine(NamedTuple):
-    is_windows: bool
+    platform: Platform
     is_wsl: bool
     is_jetson: bool
     is_container: bool
-    is_x86: bool
     is_emulated: bool  # an x86-64 Python on Apple silicon
+
+    @property
+    def is_windows(self) -> bool:
+        return self.platform.system == "windows"
+
+
+def platform_of(env: SystemEnv) -> Platform:
+    text, python = f"{env.os} {env.python_platform}".lower(), str(env.python_version)
+    systems = {"windows": "windows", "macos": r"mac ?os|darwin", "linux": r"linux|ubuntu|debian|centos"}
+    system = first(name for name, pattern in systems.items() if re.search(pattern, text))
+    cpu = find(r"(aarch64|arm64|ppc64|s390x|riscv64|loongarch64)", text).replace("aarch64", "arm64") or "x86_64"
+    base = find(r"mac ?os[ -](\d[\d.]*)", text) if system == "macos" else find(r"glibc-([\d.]+)", env.libc_version)
+    return Platform(
+        system=system,
+        cpu="32-bit" if "32-bit runtime" in python else cpu,
+        base=numbers(base),
+        python=numbers(python)[:2],
+        is_musl=str(env.libc_version).startswith("musl"),
+        is_free_threaded="free-threading" in python,
+    )
 
 
 def machine_of(env: SystemEnv) -> Machine:
     system = f"{env.os} {env.python_platform}"
     is_intel_mac = re.search(r"(?i)(mac ?os|darwin).{0,60}x86_64", system)
     return Machine(
-        is_windows="Windows" in system,
+        platform=platform_of(env),
         is_wsl="WSL" in str(env.runs_in) or "microsoft" in str(env.python_platform).lower(),
         is_jetson=bool(re.search(r"Jetson|tegra|\(nvgpu\)", f"{env.runs_in} {system} {env.nvidia_gpu_models}")),
         is_container="container" in str(env.runs_in),
-        is_x86=not re.search(r"(?i)aarch64|arm64|ppc64|s390|mac ?os", system),
         is_emulated=bool(is_intel_mac and re.search(r"Apple M\d|VirtualApple", str(env.cpu_info))),
     )
 
@@ -4638,7 +5065,8 @@ def clues_in_text(case: "Case") -> List[Clue]:
 def official_flavour(case: "Case") -> str:
     """The CUDA flavour of a build that is plainly an official one, which the tables know; else ""."""
     version, _, cuda = case.torch
-    is_in_tables = case.torch.release[:2] <= NEWEST_TORCH and cuda <= NEWEST_CUDA and case.machine.is_x86
+    is_in_tables = case.torch.release[:2] <= NEWEST_TORCH and cuda <= NEWEST_CUDA
+    is_in_tables &= case.machine.platform.cpu == "x86_64"  # on Arm, vendors' builds carry the same tags
     if not is_in_tables or "conda-forge" in case.packages.conda_row("torch"):
         return ""
     flavour = "cu" + "".join(map(str, cuda))
@@ -4679,6 +5107,8 @@ def misses_table(torch: Torch, companion: Extension) -> bool:
         return False
     if is_from_source(companion.version):  # it may fit whatever its number, unless that is left over from long ago
         return wanted[:2] > (version[0], version[1] + 2)
+    if torch.release >= (2, 15) and version[:2] == wanted[:2] and is_release(companion.version):
+        return version < wanted  # only that patch was set free
     slack = 0 if is_release(torch.version) and is_release(companion.version) else 1  # a nightly's number runs ahead
     return version[0] != wanted[0] or abs(version[1] - wanted[1]) > slack
 
@@ -4724,8 +5154,7 @@ class Case:
         self.installer = "uv" if env.gpus is None and sentence("by uv", env.torch_install) else env.installer
         # What explains a GPU's absence comes late in a report, so one that stops before its CPU proves less.
         self.is_cut = all(env.missing.get(field) == NOT_IN_REPORT for field in ("cpu_info", "pip_packages"))
-        self.cuda_works = env.is_cuda_available == "True"
-        self.cuda_is_unavailable = env.is_cuda_available == "False"
+        self.shell = env.shell or ("powershell" if self.machine.is_windows else "sh")
         self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
         self.torch_gpus = list(env.torch_gpus or ())
         self.unexplained: List[Failure] = []  # the failures that no rule has accounted for so far
@@ -4808,15 +5237,38 @@ class Case:
     def gpus_of(self, vendor: str) -> List[Gpu]:
         return [gpu for gpu in self.gpus if gpu.vendor == vendor]
 
+    def usable_gpus_of(self, vendor: str) -> List[Gpu]:
+        """Those that some build of torch is meant for. A Radeon in Windows has an arch only if AMD has wheels."""
+        gpus = discrete(self.gpus_of(vendor))
+        if vendor == "AMD" and self.machine.is_windows:
+            return [gpu for gpu in gpus if gpu.arch]
+        return gpus
+
     @lazy
     def compute_gpus(self) -> List[Gpu]:
         """Those that a build should be chosen for."""
-        return self.gpus_of("NVIDIA") or discrete(self.gpus_of("AMD"))
+        if "torch-directml" in self.packages.pip:  # it takes a CPU build to those of AMD and Intel
+            return self.gpus_of("NVIDIA")
+        return self.gpus_of("NVIDIA") or self.usable_gpus_of("AMD") or self.usable_gpus_of("Intel")
 
     @lazy
     def own_gpus(self) -> List[Gpu]:
         """Those of the vendor that this torch was built for."""
-        return self.gpus_of({"cuda": "NVIDIA", "rocm": "AMD"}.get(self.torch.kind, "nobody"))
+        if self.machine.platform[:2] == ("macos", "arm64"):  # a virtual machine's has another name, and no Metal
+            return [gpu for gpu in self.gpus_of("Apple") if re.match(r"Apple M\d", gpu.name)]
+        return self.gpus_of({"cuda": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}.get(self.torch.kind, "nobody"))
+
+    @lazy
+    def gpu_is_available(self) -> Optional[bool]:
+        """What torch says of the kind of GPU that it was built for; None if it was not asked."""
+        answer = self.env.is_xpu_available if self.torch.kind == "xpu" else self.env.is_cuda_available
+        if self.machine.platform.system == "macos" and self.torch.kind != "cuda":
+            answer = self.env.is_mps_available if self.gpu_status not in ("", "N/A") else None
+        return {"True": True, "False": False}.get(str(answer))
+
+    @lazy
+    def gpu_works(self) -> bool:
+        return bool(self.gpu_is_available) and not self.failures_in(Stage.CUDA_DEVICES, Stage.XPU_DEVICES)
 
     @lazy
     def gpus_in_use(self) -> List[Gpu]:
@@ -4884,24 +5336,96 @@ class Fix(NamedTuple):
     command: Optional[str] = None
 
 
+SHELL_NAMES = {"powershell": "PowerShell", "cmd": "cmd.exe", "sh": "Git Bash"}
+
+
+class Shell(NamedTuple):
+    """How one shell spells the few things that a fix does. PowerShell's spellings are those of 5.1."""
+
+    bare: str  # what a word may hold without quotes
+    special: str  # what needs an escape between double quotes
+    escape: str
+    home: str
+    user: str
+    call: str  # a program whose path has quotes
+    then: str  # one step and, if it succeeds, the next
+    set_variable: str
+    unset_variable: str
+    rename: str
+    remove_folder: str
+
+
+SHELLS = {
+    "sh": Shell(
+        bare=r"[\w@+=:,./-]+",
+        special=r'[\\"$`]',
+        escape="\\",
+        home="$HOME",
+        user="${USER:-$(id -un)}",
+        call="{}",
+        then="{} && {}",
+        set_variable="export {name}={word}",
+        unset_variable="unset {}",
+        rename="mv -n {} {}",
+        remove_folder="rm -r {}",
+    ),
+    "powershell": Shell(
+        bare=r"[\w+=:./\\-]+",
+        special=r'["$`]',
+        escape="`",
+        home="$HOME",
+        user="${env:USERNAME}",
+        call="& {}",
+        then="{}; if ($?) {{ {} }}",
+        set_variable='$env:{name} = "{text}"',
+        unset_variable="Remove-Item Env:{}",
+        rename="Move-Item -LiteralPath {} {}",
+        remove_folder="Remove-Item -Recurse -LiteralPath {}",
+    ),
+    "cmd": Shell(
+        bare=r"[\w@+=:,./\\-]+",
+        special=r'["%]',
+        escape="%",  # cmd.exe has none that is safe, and the gate drops a command with this one
+        home="%USERPROFILE%",
+        user="%USERNAME%",
+        call="{}",
+        then="{} && {}",
+        set_variable='set "{name}={text}"',
+        unset_variable='set "{}="',
+        rename="move {} {}",
+        remove_folder="rmdir /s /q {}",
+    ),
+}
+
+
+def shell_of(case: Case) -> Shell:
+    return SHELLS.get(case.shell, SHELLS["sh"])
+
+
 def quoted(case: Case, word: str) -> str:
     """One shell word, with the redacted home folder and user name left for the shell to spell out."""
-    is_windows = case.machine.is_windows
-    if re.fullmatch(r"[\w@+=:,./\\-]+" if is_windows else r"[\w@+=:,./-]+", word):
+    shell = shell_of(case)
+    if re.fullmatch(shell.bare, word):
         return word
-    if is_windows:
-        word = re.sub(r"(?<![^;])~", "%USERPROFILE%", word.replace('"', "")).replace("<user>", "%USERNAME%")
-    else:
-        word = re.sub(r"(?<![^:])~(?![^/:])", "$HOME", re.sub(r'([\\"$`])', r"\\\1", word))
-        word = word.replace("<user>", "${USER:-$(id -un)}")
+    word = re.sub(shell.special, lambda match: shell.escape + match.group(), word)
+    word = re.sub(r"(?<![^:;])~(?![^/\\:;])", shell.home, word).replace("<user>", shell.user)
     return f'"{word}"'
+
+
+def program(case: Case, path: str) -> str:
+    word = quoted(case, path)
+    return word if word == path else shell_of(case).call.format(word)
+
+
+def chained(case: Case, steps: Sequence[str]) -> str:
+    return functools.reduce(lambda rest, step: shell_of(case).then.format(step, rest), reversed(steps))
 
 
 def pip_step(case: Case, action: str, *arguments: str) -> str:
     words = " ".join(quoted(case, word) for word in arguments)
     if case.installer == "uv":
         return f"uv pip {action} --python {quoted(case, case.python_executable or 'python')} {words}"
-    return f"{quoted(case, case.python_command)} -m pip {action.replace('uninstall', 'uninstall -y')} {words}"
+    return f"{program(case, case.python_command)} -m pip {action.replace('uninstall', 'uninstall -y')} {words}"
 
 
 def pip_fix(case: Case, words: str, *steps: Sequence[str]) -> Fix:
@@ -4915,17 +5439,17 @@ def pip_fix(case: Case, words: str, *steps: Sequence[str]) -> Fix:
         return Fix(f"{words}, with conda")
     commands = [pip_step(case, *step) for step in steps]
     if case.installer == "ensurepip":
-        commands.insert(0, f"{quoted(case, case.python_command)} -m ensurepip")
-    return Fix(words, " && ".join(commands))
+        commands.insert(0, f"{program(case, case.python_command)} -m ensurepip")
+    return Fix(words, chained(case, commands))
 
 
 def reinstall(case: Case, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
     """Forced, or pip would say "already satisfied"; without dependencies, or it would upgrade them all."""
     by_flavour = collections.defaultdict(list)
     for pin in pins:
-        version = pin.partition("==")[2]
-        if is_from_source(version) or ("torch" in pin and not is_release(version)):
-            return Fix(f"{words}, from where it came")  # a nightly, or somebody's own build
+        name, _, version = pin.partition("==")
+        if not is_on_an_index(name, version):
+            return Fix(f"{words}, from where it came")
         by_flavour[flavour_of(version)].append(pin)
     steps = [["uninstall", *remove]] if remove else []
     for flavour, its_pins in by_flavour.items():
@@ -4939,71 +5463,138 @@ def index_of(flavour: str) -> List[str]:
 
 
 def set_variable(case: Case, name: str, value: str) -> str:
-    if case.machine.is_windows:
-        return 'set "{}={}"'.format(name, quoted(case, value).strip('"'))
-    return f"export {name}={quoted(case, value)}" if value else f"unset {name}"
+    if not value:
+        return shell_of(case).unset_variable.format(name)
+    word = quoted(case, value)
+    return shell_of(case).set_variable.format(name=name, word=word, text=word if word == value else word[1:-1])
+
+
+def rename_aside(case: Case, path: str) -> Fix:
+    name = file_name(path)
+    command = shell_of(case).rename.format(quoted(case, path), quoted(case, f"{path[: -len(name)]}my_{name}"))
+    return Fix("rename it, or run your program from another folder", command)
 
 
 def companion_pin(name: str, torch: Version, flavour: str) -> str:
     """A wheel that is known to exist, or ""."""
-    release = companion_release(name, torch)
-    if not release or torch < (1, 8) or (name == "torchtext" and (torch >= (2, 4) or flavour)):
-        return ""
-    if name == "torchaudio" and torch >= (2, 11) and flavour not in ("", "cpu", *wheel_flavours((2, 11))):
-        return ""
-    return f"{name}=={dotted(release)}" + (flavour and f"+{flavour}")
+    release = companion_wheel(name, torch, flavour)
+    return joined([f"{name}=={dotted(release)}", flavour], "+") if release else ""
+
+
+def exists_here(case: Case, flavour: str) -> bool:
+    system, cpu = case.machine.platform[:2]
+    if system == "macos" or (cpu != "x86_64" and not cuda_in(flavour)):
+        return False
+    return system != "windows" or flavour == "xpu" or cuda_in(flavour) >= (11,)
 
 
 def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu]) -> bool:
-    cuda = cuda_in(flavour)
-    if bool(cuda) != (gpus[0].vendor == "NVIDIA") or (case.machine.is_windows and cuda < (11,)):
+    if flavour_vendor(flavour) != gpus[0].vendor or not exists_here(case, flavour):
         return False
-    return all(gpu.arch and serves(wheel_archs(release, flavour), gpu, cuda) for gpu in gpus)
+    archs = wheel_archs(release, flavour, case.machine.platform.cpu)
+    models = {gpu.arch: gpu for gpu in gpus}.values()
+    return flavour == "xpu" or all(gpu.arch and serves(archs, gpu, cuda_in(flavour)) for gpu in models)
 
 
 def suitable_wheel(case: Case, release: Version, gpus: Sequence[Gpu], mind_driver: bool = True) -> str:
     """The flavour of this release that suits every GPU and the driver, or ""."""
-    if not gpus or not case.machine.is_x86:
-        return ""
-    for flavour in wheel_flavours(release):
+    for flavour in wheel_flavours(release) if gpus else ():
         lacks_driver = mind_driver and cuda_in(flavour) and case.driver.is_older_than(cuda_in(flavour))
         if suits(case, release, flavour, gpus) and not lacks_driver:
             return flavour
     return ""
 
 
+def newest_suitable(case: Case, gpus: Sequence[Gpu]) -> Tuple[Version, str]:
+    """The newest release that this machine can install and use as it is, and its flavour; else two empty values."""
+    for release in releases_for(case.machine.platform):
+        flavour = suitable_wheel(case, release, gpus)
+        if flavour:
+            return release, flavour
+    return (), ""
+
+
+def installed_companions(case: Case) -> List[str]:
+    return [one.name for one in case.extensions if one.name in ("torchvision", "torchaudio") and one.version]
+
+
+def install_build(case: Case, words: str, version: Version, flavour: str) -> Fix:
+    """With the companions that go with it. Naming the flavour keeps pip from saying "already satisfied"."""
+    pins = [joined([f"torch=={dotted(version)}", flavour], "+")]
+    pins += unique(companion_pin(name, version, flavour) for name in installed_companions(case))
+    return pip_fix(case, words, ["install", *pins, *index_of(flavour)])
+
+
+def change_release(case: Case, opening: str, release: Version, flavour: str) -> Fix:
+    words = joined([f"{opening}change to torch {dotted(release)}", flavour and flavour_name(flavour)], " for ")
+    return install_build(case, words, (*release, RELEASES[release].last_patch), flavour)
+
+
 def same_release(case: Case, flavour: str) -> Fix:
     if not is_release(case.torch.version):
         return Fix(f"install a {flavour_name(flavour)} build")
-    release = case.torch.release
-    names = [one.name for one in case.extensions if one.name in ("torchvision", "torchaudio") and one.version]
-    pins = [f"torch=={dotted(release)}+{flavour}", *(companion_pin(name, release, flavour) for name in names)]
-    return pip_fix(case, f"install the {flavour_name(flavour)} build", ["install", *unique(pins), *index_of(flavour)])
+    return install_build(case, f"install the {flavour_name(flavour)} build", case.torch.release, flavour)
+
+
+def beyond_the_tables(case: Case, flavour: str) -> Fix:
+    """For a torch newer than the tables, by their newest row. PyPI's own build for Linux needs no table."""
+    names = ["torch", *installed_companions(case)]
+    known = f"torch {dotted(NEWEST_TORCH)}, the newest that this script knows"
+    if cuda_in(flavour) and not case.machine.is_windows and is_release(case.torch.version):
+        words = f"install PyPI's own build, which is for CUDA ({dotted(cuda_in(flavour))} in {known})"
+        return pip_fix(
+            case, words, ["uninstall", *names], ["install", f"torch=={dotted(case.torch.release)}", *names[1:]]
+        )
+    words = f"install the {flavour_name(flavour)} build, as for {known}; https://pytorch.org has any later ones"
+    return pip_fix(case, words, ["uninstall", *names], ["install", *names, *index_of(flavour)])
 
 
 def other_release(case: Case, gpus: Sequence[Gpu]) -> Fix:
-    release = case.torch.release[:2]
-    nearest = [one for one in RELEASES if one >= release] + [one for one in RELEASES[::-1] if one < release]
-    for one, mind_driver in itertools.product(nearest if wheel_flavours(release) else [], (True, False)):
-        flavour = suitable_wheel(case, one, gpus, mind_driver)
+    """The nearest that suits, a later one before an earlier one."""
+    own = case.torch.release[:2]
+    nearest = sorted(releases_for(case.machine.platform), key=lambda one: (one < own, max(one, own)))
+    opening = f"no wheel of torch {dotted(own)} is known to suit this machine as it is"
+    opening += f" ({dotted(NEWEST_TORCH)} is the newest that this script knows); " if own > NEWEST_TORCH else "; "
+    for release in nearest:
+        flavour = suitable_wheel(case, release, gpus)
         if flavour:
-            driver = "" if mind_driver else f" and driver {case.driver.least_for(cuda_in(flavour))} or newer"
-            change = f"torch {dotted(one)} for {flavour_name(flavour)} ({WHEEL_INDEX}{flavour}){driver}"
-            return Fix(f"no wheel of torch {dotted(release)} suits this machine as it is; change to {change}")
+            return change_release(case, opening, release, flavour)
+        flavour = suitable_wheel(case, release, gpus, mind_driver=False)
+        if flavour:
+            driver = f"get driver {case.driver.least_for(cuda_in(flavour))} or newer, then "
+            return change_release(case, opening + driver, release, flavour)
     return Fix("install a PyTorch that was built for this GPU (see https://pytorch.org), or build it from source")
+
+
+def vendors_build(case: Case, gpus: Sequence[Gpu]) -> str:
+    """Where the GPU's maker has the wheels, and PyTorch's index has none."""
+    if case.machine.is_jetson:
+        return "NVIDIA's build of PyTorch for this JetPack release"
+    if gpus and gpus[0].vendor == "AMD" and (case.machine.is_windows or case.machine.is_wsl):
+        system = "WSL" if case.machine.is_wsl else "Windows"
+        return f"AMD's own ROCm wheels of PyTorch for {system} (see https://rocm.docs.amd.com)"
+    return ""
 
 
 def other_build(case: Case, gpus: Sequence[Gpu]) -> Fix:
     """Another build of the same torch that suits this machine or, failing that, what has to change."""
-    if case.machine.is_jetson:
-        return Fix("install NVIDIA's build of PyTorch for this JetPack release")
+    if vendors_build(case, gpus):
+        return Fix(f"install {vendors_build(case, gpus)}")
     flavour = suitable_wheel(case, case.torch.release, gpus)
-    return same_release(case, flavour) if flavour else other_release(case, gpus)
+    if flavour:
+        return same_release(case, flavour)
+    flavour = suitable_wheel(case, NEWEST_TORCH, gpus)
+    if flavour and case.torch.release[:2] > NEWEST_TORCH and not case.own_gpus:
+        return beyond_the_tables(case, flavour)
+    return other_release(case, gpus)
 
 
 def install_torch(case: Case, words: str) -> Fix:
-    flavour = suitable_wheel(case, NEWEST_TORCH, case.compute_gpus)
-    if case.compute_gpus and not flavour:
+    gpus = case.compute_gpus
+    if vendors_build(case, gpus):
+        return Fix(f"{words}, as {vendors_build(case, gpus)}")
+    _, flavour = newest_suitable(case, gpus)  # an index gives the last release that it has
+    if gpus and not flavour:
         return Fix(f"{words}, in a build for this GPU (see https://pytorch.org)")
     return pip_fix(case, words, ["install", "torch", *index_of(flavour)])
 
@@ -5017,9 +5608,8 @@ def drop_duplicate(case: Case, clues: Sequence[Clue]) -> Fix:
             return pip_fix(case, "to use the other, uninstall the winner", ["uninstall", "torch"])
         return Fix("to use the other, turn the user site off", set_variable(case, "PYTHONNOUSERSITE", "1"))
     if kind == Kind.STALE_RECORD:
-        remove = "rmdir /s /q" if case.machine.is_windows else "rm -r"
-        command = " ".join([remove, *(quoted(case, clue.subject) for clue in clues)])
-        return Fix("delete the stale record, which misleads pip", command)
+        steps = [shell_of(case).remove_folder.format(quoted(case, clue.subject)) for clue in clues]
+        return Fix("delete the stale record, which misleads pip", chained(case, steps))
     if kind == Kind.PIP_OVER_CONDA:
         return Fix("remove torch with pip and pytorch with conda, then install it with just one of them")
     return Fix("uninstall the one that you do not want")
@@ -5029,9 +5619,24 @@ def fitting_companions(case: Case, wrong: Sequence[Extension]) -> Fix:
     # PyPI's metadata has no flavour, so a torch that is listed without one came from there.
     listed = case.packages.version("torch") or case.torch.version
     pins = [companion_pin(one.name, case.torch.release, flavour_of(listed)) for one in wrong]
-    if is_release(listed) and not is_from_source(listed) and all(pins) and case.packages.pip_owns("torch"):
+    if is_on_an_index("torch", listed) and all(pins) and case.packages.pip_owns("torch"):
         return reinstall(case, "install " + " and ".join(pins).replace("==", " "), pins)
     return Fix(f"install the {' and '.join(one.name for one in wrong)} made for this torch, from where torch came")
+
+
+def python_with_wheels(platform: Platform) -> Fix:
+    """For a Python that PyPI has no torch for."""
+    elsewhere = releases_for(platform._replace(python=()))
+    if elsewhere:
+        oldest, newest = RELEASES[elsewhere[0]].pythons
+        return Fix(f"use Python 3.{oldest} to 3.{newest}, which torch {dotted(elsewhere[0])} has wheels for")
+    if platform.is_musl:
+        return Fix("use a system with glibc, such as the image python:3-slim in place of Alpine")
+    if platform.cpu == "32-bit":
+        return Fix("use a 64-bit Python")
+    if platform.system == "windows":
+        return Fix("use an x86-64 Python, or see whether https://pytorch.org has wheels for Windows on Arm")
+    return Fix("install the build of your system or of conda-forge, or build torch from source")
 
 
 def fitting_driver(case: Case) -> Fix:
@@ -5039,14 +5644,12 @@ def fitting_driver(case: Case) -> Fix:
     if case.unserved:  # a newer driver alone would not help
         return other_build(case, gpus)
     update = "update the NVIDIA driver in Windows" if case.machine.is_wsl else "update the NVIDIA driver"
-    if case.driver.is_older_than(case.torch.cuda):
-        if suitable_wheel(case, case.torch.release, gpus):
-            words, command = other_build(case, gpus)
-            return Fix(f"{update}, or {words}", command)
-        for release in reversed(RELEASES):
-            flavour = suitable_wheel(case, release, gpus)
-            if flavour:
-                return Fix(f"{update}, or change to torch {dotted(release)} for {flavour_name(flavour)}")
+    release, flavour = newest_suitable(case, gpus)
+    if case.driver.is_older_than(case.torch.cuda) and suitable_wheel(case, case.torch.release, gpus):
+        words, command = other_build(case, gpus)
+        return Fix(f"{update}, or {words}", command)
+    if case.driver.is_older_than(case.torch.cuda) and flavour:
+        return change_release(case, f"{update}, or ", release, flavour)
     return Fix(f"{update}, or change to a torch for an older CUDA")
 
 
@@ -5059,6 +5662,8 @@ def revive_driver(case: Case, complaint: str) -> Fix:
         )
     if case.machine.is_wsl:
         return Fix("update the NVIDIA driver in Windows, install none inside WSL, and restart WSL")
+    if said(complaint, "no devices"):
+        return Fix("look for RmInitAdapter in the kernel's log; from Blackwell on, a GPU needs NVIDIA's open modules")
     return Fix("reboot, and if nvidia-smi still fails, install the NVIDIA driver again")
 
 
@@ -5066,7 +5671,7 @@ def reveal_gpus(case: Case, clue: Clue) -> Fix:
     if clue.kind == Kind.MASK:
         return Fix("unset it, unless a job scheduler set it", set_variable(case, clue.subject, ""))
     if clue.subject not in ("render", "video") or case.machine.is_container:
-        return Fix("give this user the group that owns /dev/kfd on the host (docker run --group-add)")
+        return Fix("give this user the group that owns it; for a container, the host's group (docker run --group-add)")
     command = f'sudo usermod -aG {quoted(case, clue.subject)} "$(id -un)"'
     return Fix(f"join the group {clue.subject}, then log in again", command)
 
@@ -5084,13 +5689,42 @@ def fitting_code(case: Case) -> Fix:
     return other_build(case, discrete(in_use) or in_use)
 
 
+def signature_fix(case: Case, meaning: Signature) -> Fix:
+    in_windows = case.machine.is_windows or case.machine.is_wsl
+    return Fix(meaning.on_windows if in_windows and meaning.on_windows else meaning.fix)
+
+
+def wake_amd_gpu(case: Case) -> Fix:
+    if case.machine.is_wsl:
+        return Fix(f"update AMD's driver in Windows, and install {vendors_build(case, [Gpu('AMD')])}")
+    if case.machine.is_windows:
+        return Fix("update AMD's driver, to the version that these wheels ask for")
+    if case.clues(Kind.ROCMINFO):
+        return Fix("mend what rocminfo says: torch cannot see the GPU until rocminfo does")
+    return Fix("check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers")
+
+
+def wake_mps(case: Case) -> Fix:
+    platform = case.machine.platform
+    if not macos_needed(case):
+        return Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
+    fitting = [one for one in releases_for(platform) if (as_of(LEAST_MACOS_FOR_MPS, one) or (99,)) <= platform.base]
+    return change_release(case, "update macOS, or ", fitting[0], "") if fitting else Fix("update macOS")
+
+
+def macos_needed(case: Case) -> Version:
+    """The version that this torch needs for MPS, if the machine's is older."""
+    platform, least = case.machine.platform, as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
+    return least if platform.system == "macos" and () < platform.base < least else ()
+
+
 def wake_gpu(case: Case) -> Fix:
-    meaning = meaning_of(case.gpu_status)
-    if meaning.finding:
-        return Fix(meaning.fix)
+    if case.machine.platform.system == "macos":
+        return wake_mps(case)
     if case.torch.kind == "rocm":
-        return Fix("check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers")
-    return Fix("reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in")
+        return wake_amd_gpu(case)
+    usual = SIGNATURES["no XPU" if case.torch.kind == "xpu" else "code 999"]  # where torch gives no known reason
+    return signature_fix(case, meaning_of(case.gpu_status) if meaning_of(case.gpu_status).finding else usual)
 
 
 # ---- Rules: one function for each finding, in the order that they are printed ---------------------------------
@@ -5141,15 +5775,32 @@ def evidence(clues: Sequence[Clue]) -> str:
     return some([clue.text for clue in clues])
 
 
+def lacks_wheels(case: Case) -> bool:
+    return case.lacks_torch and not releases_for(case.machine.platform) and case.installer != "system"
+
+
+@rule()
+def wrong_python(case: Case) -> Optional[Verdict]:
+    if not lacks_wheels(case):
+        return None
+    platform = case.machine.platform
+    where = joined([platform.system, platform.cpu, "with musl" if platform.is_musl else ""], " ")
+    known = f"up to {dotted(NEWEST_TORCH)}, the newest that this script knows"
+    message = f"PyPI has no wheel of torch for Python {dotted(platform.python)} on {where} ({known})"
+    return warning(message, python_with_wheels(platform))
+
+
 @rule(explained_by="install-damaged")
 def torch_missing(case: Case) -> Optional[Verdict]:
     if not case.lacks_torch:
         return None
     fix = install_torch(case, "activate the environment that has torch, or install it here")
+    if lacks_wheels(case):
+        fix = Fix("mend the cause above")
     return warning(f"{case.python_executable or 'This Python'} has no torch", fix)
 
 
-@rule()
+@rule(explained_by="wrong-python")
 def pip_mismatch(case: Case) -> Optional[Verdict]:
     clues = case.clues(Kind.OTHER_PIP)
     if not clues:
@@ -5163,10 +5814,7 @@ def torch_shadowed(case: Case) -> Optional[Verdict]:
     clues = case.clues(Kind.SHADOW)
     if not clues or case.lacks_torch:
         return None
-    folder, _, rest = clues[0].subject.rpartition("torch")
-    move = "move" if case.machine.is_windows else "mv -n"
-    command = f"{move} {quoted(case, clues[0].subject)} {quoted(case, f'{folder}my_torch{rest}')}"
-    return error(evidence(clues), Fix("rename it, or run your program from another folder", command))
+    return error(evidence(clues), rename_aside(case, clues[0].subject))
 
 
 @rule()
@@ -5201,7 +5849,7 @@ def cuda_libs_mismatch(case: Case) -> Optional[Verdict]:
     if not clues or case.lacks_torch:
         return None
     fix = pip_fix(case, "install the versions that torch pins", ["install", *(clue.subject for clue in clues)])
-    if any(clue.subject.startswith("rocm") for clue in clues):  # these are not on PyPI
+    if any(re.match(NOT_ON_PYPI, clue.detail) for clue in clues):
         fix = Fix("install the versions that torch pins, from the index that torch came from")
     return error_if_seen(evidence(clues), fix, case.library_harm)
 
@@ -5212,7 +5860,7 @@ def library_override(case: Case) -> Optional[Verdict]:
     if not clues:
         return None
     commands = unique(set_variable(case, clue.subject, clue.detail) for clue in clues)
-    fix = Fix("take it out, in this shell and wherever the variable is set", " && ".join(commands))
+    fix = Fix("take it out, in this shell and wherever the variable is set", chained(case, commands))
     return error(evidence(clues), fix, case.failures)
 
 
@@ -5282,16 +5930,17 @@ def capability_text(gpu: Gpu) -> str:
 @rule()
 def cpu_build_on_gpu(case: Case) -> Optional[Verdict]:
     gpus = case.compute_gpus
-    if case.torch.kind != "cpu" or not gpus or case.cuda_works:
+    if case.torch.kind != "cpu" or not gpus or case.gpu_works:
         return None
     return error(f"This PyTorch is built for the CPU only, so it cannot use {gpu_names(gpus)}", other_build(case, gpus))
 
 
 @rule(explained_by="driver-broken")
 def wrong_vendor_build(case: Case) -> Optional[Verdict]:
-    name, other = {"cuda": ("CUDA", "AMD"), "rocm": ("ROCm", "NVIDIA")}.get(case.torch.kind, ("", "nobody"))
-    gpus = discrete(case.gpus_of(other))
-    if not gpus or discrete(case.own_gpus) or case.cuda_works:
+    name, gpus = {"cuda": "CUDA", "rocm": "ROCm"}.get(case.torch.kind), case.compute_gpus
+    if not name or not gpus or discrete(case.own_gpus) or case.gpu_works:
+        return None
+    if gpus[0].vendor == "Intel" and case.own_gpus:  # the build is for the integrated Radeon beside it
         return None
     return error(f"This PyTorch is built for {name}, so it cannot use {gpu_names(gpus)}", other_build(case, gpus))
 
@@ -5306,7 +5955,7 @@ def driver_gap(case: Case) -> str:
 
 @rule()
 def driver_too_old(case: Case) -> Optional[Verdict]:
-    if case.torch.kind != "cuda" or case.cuda_works or case.machine.is_jetson:
+    if case.torch.kind != "cuda" or case.gpu_works or case.machine.is_jetson:
         return None
     by_table = case.own_gpus and case.driver.least_for(case.torch.cuda) and case.driver.is_older_than(case.torch.cuda)
     if not by_table and not said(case.gpu_status, "driver too old"):
@@ -5317,7 +5966,7 @@ def driver_too_old(case: Case) -> Optional[Verdict]:
 @rule(explained_by="library-override")
 def driver_broken(case: Case) -> Optional[Verdict]:
     clues = case.clues(Kind.DRIVER)
-    if not clues or case.cuda_works or case.torch.kind == "rocm" or case.machine.is_jetson:
+    if not clues or case.gpu_works or case.torch.kind == "rocm" or case.machine.is_jetson:
         return None
     message = f"The NVIDIA driver does not work: {evidence(clues)}"
     return error(message, revive_driver(case, clues[0].text), case.failures_in(*DRIVER_STAGES, Stage.CONFIG))
@@ -5326,7 +5975,7 @@ def driver_broken(case: Case) -> Optional[Verdict]:
 @rule()
 def gpu_hidden(case: Case) -> Optional[Verdict]:
     clues = case.clues(Kind.MASK, Kind.LOCKED_NODE)
-    if not clues or case.cuda_works:
+    if not clues or case.gpu_works:
         return None
     is_locked_out = clues[0].kind == Kind.LOCKED_NODE and case.torch.kind == "rocm"  # it may not even see them
     if not case.own_gpus and not is_locked_out:
@@ -5342,15 +5991,27 @@ def gpu_arch_unsupported(case: Case) -> Optional[Verdict]:
     return error(message, fitting_code(case), case.failures_in(*DRIVER_STAGES, Stage.CUDNN))
 
 
+def idle_gpus(case: Case) -> str:
+    """The names of the GPUs that this build should use, and does not."""
+    if case.gpu_is_available is not False and not case.failures_in(*DRIVER_STAGES):
+        return ""
+    if case.machine.is_wsl and case.clues(Kind.ROCMINFO) and not case.gpus:  # only rocminfo could name it
+        return "the GPU of Windows"
+    is_beyond_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
+    if not case.gpu_status and (is_beyond_tables or case.is_cut):  # there may be a cause that we cannot see
+        return ""
+    return gpu_names(discrete(case.own_gpus))
+
+
 @rule(explained_by="library-override driver-too-old driver-broken gpu-hidden gpu-arch-unsupported")
 def gpu_unavailable(case: Case) -> Optional[Verdict]:
-    gpus, failures = discrete(case.own_gpus), case.failures_in(*DRIVER_STAGES)
-    if not gpus or not (case.cuda_is_unavailable or failures) or (case.is_cut and not case.gpu_status):
+    if not idle_gpus(case):
         return None
-    is_beyond_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
-    if is_beyond_tables and not case.gpu_status:  # the driver may be too old, for all we know
-        return None
-    return error(joined([f"PyTorch cannot use {gpu_names(gpus)}", case.gpu_status], ": "), wake_gpu(case), failures)
+    cause = meaning_of(case.gpu_status).cause
+    if macos_needed(case):
+        cause = f"This torch needs macOS {dotted(macos_needed(case))} or newer for MPS"
+    effect = joined([cause, f"PyTorch cannot use {idle_gpus(case)}"], ", so ")
+    return error(joined([effect, case.gpu_status], ": "), wake_gpu(case), case.failures_in(*DRIVER_STAGES))
 
 
 @rule()
@@ -5406,7 +6067,7 @@ class Diagnosis:
 
     def __init__(self, env: SystemEnv) -> None:
         self.case = Case(env)
-        self.printed = {finding.id: finding for finding in env.printed_findings or ()}
+        self.printed = {finding.id: gated(finding) for finding in env.printed_findings or ()}
         self.verdicts: Dict[str, Verdict] = {}
         self.bugs: List[str] = []  # a line for each rule that hit a bug of ours
         self.case.unexplained = [] if self.names_a_cause() else list(self.case.failures)
@@ -5414,7 +6075,7 @@ class Diagnosis:
         self.apply_signatures()
         self.apply([name for name in RULES if RULES[name].is_last_resort])
         names = unique([*filter(self.stands, RULES), *self.printed])
-        self.findings = [gated(self.finding(name)) for name in names if name not in env.ignored_findings]
+        self.findings = [self.finding(name) for name in names if name not in env.ignored_findings]
 
     def names_a_cause(self) -> bool:
         """The machine that printed a cause knew more than its text tells."""
@@ -5448,7 +6109,9 @@ class Diagnosis:
         if name not in self.verdicts:
             return self.printed[name]
         severity, message, (words, command), _ = self.verdicts[name]
-        fresh = Finding(name, severity, message.rstrip(".") + ".", words, command)
+        fresh = gated(Finding(name, severity, message.rstrip(".") + ".", words, command))
+        if fresh.command and self.case.machine.is_windows:
+            fresh = fresh._replace(fix=f"{fresh.fix} (in {SHELL_NAMES.get(self.case.shell, 'sh')})")
         return merged_finding(self.printed[name], fresh) if name in self.printed else fresh
 
 
@@ -5738,6 +6401,26 @@ get_os = getter("os")
 get_gcc_version = getter("gcc_version")
 get_clang_version = getter("clang_version")
 get_cmake_version = getter("cmake_version")
+
+
+def get_libc_version() -> Optional[str]:
+    return collect(Host(), Options(), only="libc_version").libc_version
+
+
+def get_python_platform() -> Optional[str]:
+    return collect(Host(), Options(), only="python_platform").python_platform
+
+
+def get_cachingallocator_config() -> Dict[str, str]:
+    return dict(collect(Host(), Options(), only="caching_allocator_config").caching_allocator_config or {})
+
+
+def get_cuda_module_loading_config() -> Optional[str]:
+    return collect(Host(), Options(), only="cuda_module_loading").cuda_module_loading
+
+
+def is_xnnpack_available() -> Optional[str]:
+    return collect(Host(), Options(), only="is_xnnpack_available").is_xnnpack_available
 
 
 def lines_with(patterns: Iterable[str], lines: Iterable[str]) -> str:

@@ -36,7 +36,7 @@ class DescribedHost(collect_env.Host):
         self.python_version = "3.12.3 (main, Feb  4 2025, 14:48:35) [GCC 13.3.0] (64-bit runtime)"
         self.cwd, self.name, self.user_id, self.user_site = "/proj", "node17", 1000, "/home/mira/.local/site"
         self.cpu_count = self.usable_cpus = 8
-        self.windows_facts = {}
+        self.windows_facts, self.adapters = {}, {}
         vars(self).update(attributes)
         if self.platform == "win32":
             self.move_to_windows(dict(variables))
@@ -98,6 +98,9 @@ class DescribedHost(collect_env.Host):
 
     def windows(self):
         return self.windows_facts
+
+    def registry(self, key, name):
+        return self.windows_facts.get(name) or self.adapters.get(key.rpartition("\\")[2], "")
 
 
 def combine(*parts):

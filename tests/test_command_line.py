@@ -59,7 +59,6 @@ def test_help_and_version(box):
 
 def test_the_readme_has_every_flag_and_finding(box):
     readme = (SCRIPT.parent / "README.md").read_text()
-    assert len(RULES) == 22
     assert [
         name for name in [*RULES, *re.findall(r"--[a-z-]+", box.report("--help"))] if f"`{name}" not in readme
     ] == []

@@ -227,7 +227,7 @@ BROKEN = {
         [cuda_torch("2.14.1+cu132", "13.2"), audio("2.11.0+cu130")],
         "companion-mismatch",
         "error",
-        None,
+        f"{FORCE} torchaudio==2.11.1+cu132 {INDEX}/cu132",
     ),
     "conda's torchvision": (
         [torch("2.5.1", installer="conda"), vision("0.19.0"), conda("pytorch-2.5.1-cpu_0 pytorch")],

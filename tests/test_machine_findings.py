@@ -71,7 +71,7 @@ BROKEN = {
     "CPU build, too new for the tables": (
         [torch("2.19.0+cpu"), nvidia(RTX_4090)],
         "cpu-build-on-gpu",
-        "see https://pytorch.org",
+        "python -m pip uninstall -y torch && python -m pip install torch==2.19.0",
     ),
     "CPU build, conda": (
         [torch("2.5.1", installer="conda"), conda("pytorch-2.5.1-cpu_0 pytorch"), nvidia(RTX_4090)],
@@ -182,6 +182,7 @@ SOUND = {
         failing_smi("No devices were found", 6),
         pci("0x10de"),
         files({"/dev/nvidia0": ""}),
+        variables(SLURM_JOB_ID="7"),
     ],
     "the host's GPU, seen from a container": [torch(), CONTAINER, pci("0x10de")],
     "a GPU set aside for a guest": [torch(), pci("0x10de", driver="vfio-pci")],

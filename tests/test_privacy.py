@@ -129,7 +129,7 @@ def test_no_call_that_takes_gpu_memory(box):
         """
     )
     assert line_of(box.report(), "GPU details") == "0-1: sm_90, 80 GiB"
-    assert set((box.root / "asked").read_text().split()) == {"has_magma", "nccl", "xpu"}
+    assert set((box.root / "asked").read_text().split()) == {"has_magma", "init", "nccl", "xpu"}
 
 
 def test_no_tool_is_taken_from_the_working_directory():
