@@ -67,6 +67,7 @@ if OWNS_PROCESS:  # a json.py in the working directory or beside this script mus
     sys.path[:] = [entry for entry in sys.path if not is_local_folder(entry)]
 
 import argparse
+import codecs
 import collections
 import contextlib
 import errno
@@ -80,10 +81,12 @@ import ntpath
 import posixpath
 import re
 import selectors
+import shutil
 import signal
 import stat
 import struct
 import subprocess
+import tempfile
 import threading
 import time
 from typing import Any, BinaryIO, Callable, Dict, Generic, Iterable, Iterator, List, Mapping, Match
@@ -102,8 +105,9 @@ __version__ = "1.0.0"
 # ---- Model: what a report holds, and the template that prints it ----------------------------------------------
 
 SCHEMA = 1
-DEFAULT_TIMEOUT = 60.0
+DEFAULT_TIMEOUT, TEST_TIMEOUT = 60.0, 300.0
 MIB = 1 << 20
+NEVER = float("inf")
 T = TypeVar("T")
 Version = Tuple[int, ...]
 
@@ -129,10 +133,18 @@ class Stage:
     XPU_INIT = "xpu.init()"  # nothing: it raises the reason why there is no GPU
     MPS_AVAILABLE = "backends.mps.is_available()"  # yes or no
     MPS_INIT = "mps"  # nothing: on a build with MPS, it raises the reason why there is no GPU
+    SUM = "ones(2).sum()"  # nothing: it raises if the sum is wrong
+    NUMPY = "Tensor.numpy()"  # nothing
+    MODULES = "modules"  # the file of each top-level module that the import loaded, and that could be hidden
     MAPPED = "mapped"  # the paths of the libraries in the process
     LOAD = "load"  # nothing: it loads the library of the extension whose name follows
     PACKAGE = "package"  # the version of the package that it imports
     PADDLE = "paddle"  # the backend that PaddlePaddle was built for
+    TEST = "test"  # why the step of --test was skipped, or nothing
+    # The child knows these two as PACKAGE.
+    SUSPECT = "suspect"  # the import of a package whose symbols do not fit torch
+    EXAMINED = "examined"  # the import of a package for --test or --explain
+    GIVEN = "given"  # no child's: an error that the user handed in
 
 
 # A healthy torch answers these. In the others it may raise, being old or without a GPU, but it may not die or hang.
@@ -145,9 +157,11 @@ VITAL_STAGES = (
     Stage.XPU_AVAILABLE,
     Stage.XPU_DEVICES,
     Stage.MPS_AVAILABLE,
+    Stage.SUM,
+    Stage.NUMPY,
 )
 DRIVER_STAGES = (Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT, Stage.XPU_AVAILABLE, Stage.XPU_DEVICES)
-PACKAGE_STAGES = (Stage.LOAD, Stage.PACKAGE, Stage.PADDLE)
+PACKAGE_STAGES = (Stage.LOAD, Stage.PACKAGE, Stage.PADDLE, Stage.SUSPECT, Stage.EXAMINED)
 
 
 class Ending:
@@ -163,7 +177,7 @@ class Failure(NamedTuple):
     text: str = ""  # the vendor's words, which are the only prose that a rule may match
     packages: str = ""  # the modules that the traceback ran through, the innermost last
     ending: str = Ending.RAISED
-    subject: str = ""  # the package that was tried, if it is not torch
+    subject: str = ""  # the package that was tried, if it is not torch; or the step of --test
 
 
 class Kind:
@@ -178,6 +192,13 @@ class Kind:
     STALE_RECORD = "stale-record"  # the metadata folder of a torch that is gone
     PIN = "pin"  # torch's requirement on a GPU wheel; that wheel's name
     REQUIREMENT = "requirement"  # torch's requirement on a module that is missing; its name
+    CONFLICT = "conflict"  # a requirement that is not met; the distribution that declares it
+    HIDDEN_MODULE = "hidden-module"  # the user's file that hides a module
+    OTHER_PYTHON = "other-python"  # the version of a torch that was installed for another Python; that Python's
+    MOVED_VENV = "moved-venv"  # the folder that it is in now, if that was found
+    VARIABLE = "variable"  # one that something fails with; the Failure's subject
+    DEAD_END = "dead-end"  # a variable that names a folder which is not there; a better value
+    LOST_LIBRARY = "lost-library"  # its name; a folder off the loader's path that has it
     DAMAGE = "damage"  # name==version of the distribution; the one that overwrote its files
     OVERRIDE = "override"  # a variable of the loader; its value without the guilty entries
     NUMPY = "numpy"  # nothing; the text is torch's warning
@@ -194,6 +215,12 @@ class Status:
     LOADS = "loads"
     FAILS = "does not load"
     ABSENT = "not found"
+    FITS = "fits this torch"  # by its symbols; it was not imported
+    UNFIT = "does not import"  # and its symbols do not fit torch
+    FAILS_WHEN_EXAMINED = "fails to import"
+
+
+FAILED_STATUS = {Stage.LOAD: Status.FAILS, Stage.SUSPECT: Status.UNFIT, Stage.EXAMINED: Status.FAILS_WHEN_EXAMINED}
 
 
 class Gpu(NamedTuple):
@@ -213,6 +240,9 @@ class Extension(NamedTuple):
     status: str = ""
     error: str = ""
     location: str = ""
+    built_for: str = ""  # if its symbols do not fit this torch: "built for another torch", and what is known of it
+    installer: str = ""
+    source: str = ""  # the folder that pip built it from
 
 
 class Clue(NamedTuple):
@@ -298,6 +328,17 @@ class SystemEnv(NamedTuple):
     missing: Mapping[str, str] = {}
     failures: Optional[Sequence[Failure]] = None
     shell: Optional[str] = None  # the likely one: sh, powershell or cmd
+    manager: Optional[str] = None  # what else looks after the environment: uv project, poetry, pixi, or a conda
+    manager_folder: Optional[str] = None  # the project's, if it is not the working directory; or conda's prefix
+    distributions: Optional[Mapping[str, str]] = None  # the version of every one
+    module_owners: Optional[Mapping[str, str]] = None  # the distribution of each module that a failure names
+    # More lines.
+    script_version: Optional[str] = None
+    compile_tools: Optional[str] = None
+    tests: Optional[str] = None
+    # What the user asked of this report.
+    given_errors: Optional[Sequence[Failure]] = None  # None if no text was searched for any
+    wanted_gpus: Optional[str] = None
 
 
 env_info_fmt = """
@@ -328,6 +369,7 @@ MIOpen runtime version: {miopen_runtime_version}
 Is XNNPACK available: {is_xnnpack_available}
 Caching allocator config: {caching_allocator_config}
 
+Report made by: {script_version}
 Runs in: {runs_in}
 MSVC version: {msvc_version}
 Python executable: {python_executable}
@@ -339,6 +381,7 @@ PyTorch CPU libraries: {torch_cpu_libraries}
 PyTorch GPU libraries: {torch_gpu_libraries}
 PyTorch GPU architectures: {torch_gpu_architectures}
 PyTorch features: {torch_features}
+torch.compile tools: {compile_tools}
 GPU details: {gpu_details}
 GPU status: {gpu_status}
 Driver supports CUDA up to: {driver_cuda_version}
@@ -349,6 +392,7 @@ Is MPS available: {is_mps_available}
 Extensions: {extensions}
 PaddlePaddle: {paddle}
 Environment variables: {environment_variables}
+Tests: {tests}
 
 CPU:
 {cpu_info}
@@ -359,6 +403,7 @@ Versions of relevant libraries:
 """.strip()
 
 FIRST_LINE = "Collecting environment information..."
+EVERY_DISTRIBUTION = "Every distribution"  # a title in what --verbose adds
 LABEL_PAIRS = re.findall(r"^(.+):[ \n]\{(\w+)\}", env_info_fmt, re.M)
 LABELS = {field: next(label for label, its_field in LABEL_PAIRS if its_field == field) for _, field in LABEL_PAIRS}
 
@@ -370,6 +415,8 @@ class Options(NamedTuple):
     no_import: bool = False
     verbose: bool = False
     no_redact: bool = False
+    test: bool = False
+    given_errors: Optional[Sequence[Failure]] = None
 
 
 # Sentences of ours that a Case reads back, from reports that hold no data behind their lines.
@@ -383,8 +430,10 @@ SENTENCES = {
     "GPUs": r"\A(?:(?P<vendor>[A-Za-z]+) )?(?P<first>\d{1,3})(?:-(?P<last>\d{1,3}))?: (?P<facts>.*)",
     "extension": (
         r"\A(?P<name>[\w.]+)(?: (?P<version>[^\s,]+))?, (?P<status>[a-z ]*[a-z])(?: \((?P<note>.*)\))?"
-        r"(?:, (?P<archs>(?:sm|compute)_[\w ]+))?"
+        r"(?:, (?P<built_for>built for another torch[^,]*))?(?:, (?P<archs>(?:sm|compute)_[\w ]+))?"
     ),
+    "test failed": r"\A(?P<step>[^:]{1,40}): failed in [\d.]+ s \((?P<text>.*)\)\Z",
+    "shm": r"/dev/shm (?P<mib>\d{1,4}) MiB",
 }
 # The same for the clues, which the lines "PyTorch install" and "GPU status" hold between semicolons.
 CLUE_SENTENCES = {
@@ -394,6 +443,12 @@ CLUE_SENTENCES = {
     Kind.STALE_RECORD: r"torch \S+ wins over \S+-info",
     Kind.PIN: r"torch needs (?P<subject>(?P<detail>(?:nvidia|cuda-toolkit|rocm|amd-torch)[\w.-]*)\S*), .+",
     Kind.REQUIREMENT: r"torch needs (?P<subject>(?P<detail>[\w.-]+)\S*), which is missing",
+    Kind.CONFLICT: r"(?P<detail>[\w.-]+)(?: \S+)? needs (?P<subject>\S+), but \S+ is installed",
+    Kind.HIDDEN_MODULE: r"(?P<subject>.+) is imported in place of the module .+",
+    Kind.OTHER_PYTHON: r"torch (?P<subject>\S+) was installed for Python (?P<detail>\S+), .+",
+    Kind.MOVED_VENV: r"the active environment .+",
+    Kind.VARIABLE: r"torch fails with (?P<subject>\w+)=.*, and works without it",
+    Kind.LOST_LIBRARY: r"(?P<subject>\S+) cannot be found.*",
     Kind.DAMAGE: r".+ of (?P<subject>\S+) (?:is|are) (?:gone|cut short|resized|overwritten by (?P<detail>\S+))",
     Kind.OVERRIDE: r"torch fails with (?P<detail>.+) in (?P<subject>LD_\w+), and works without it",
     Kind.DRIVER: r"nvidia-smi\b.+|an NVIDIA GPU is present, but .+",
@@ -850,6 +905,34 @@ CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's 
     "mmcv": ("_ext",),
     "pytorch3d": ("_C",),
 }
+# These declare their bound on torch in an extra called torch, and refuse to use one outside it.
+BOUND_IN_EXTRA = ("transformers", "diffusers")
+OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
+TORCH_LIBRARY = r"lib(torch|c10)(_\w+)?\.so"
+# A mangled name in one of torch's namespaces, such as _ZN3c105ErrorC2E..., or one of its C interface.
+TORCH_SYMBOL = r"_Z(?:T[ISV]|GV)?Z?N?K?(?:2at|3c10|4c10d|5torch|6caffe2)|aoti_torch_|torch_"
+ARCH_VARIABLES = {"flash_attn": "FLASH_ATTN_CUDA_ARCHS"}  # it ignores TORCH_CUDA_ARCH_LIST, and takes 89 for 8.9
+LIBRARY_SUPPLIERS = {  # the first that matches
+    r"libomp140": "change to torch 2.4.1: only 2.4.0 needs it, and no redistributable supplies it",
+    r"vcruntime|msvcp|vcomp|concrt": "install the latest Visual C++ Redistributable, from Microsoft",
+    r"lib(cuda|nvidia-ml)\.so|nvcuda": "install the NVIDIA driver, or start the container with --gpus all",
+    r"lib(c10|torch(_cpu|_python)?)\.so": "import torch before the package that needs it",
+    r"(lib)?cudnn": "install that cuDNN (the wheel nvidia-cudnn-cu12 or -cu13), with its folder on the loader's path",
+    r"(lib)?(cu[a-z]|nv[a-zJT]|nccl|npp)": "install NVIDIA's wheel that has it, or a build for the CUDA here",
+    r"lib(amdhip|hip|roc|rccl|MIOpen|hsa)": "install ROCm in that version, with /opt/rocm/lib on the loader's path",
+    r"(lib)?(av[a-z]+|sw(scale|resample)|torchcodec)": "install FFmpeg, with its shared libraries",
+    r"(lib)?mkl|libiomp": "install the package mkl, in the version that this torch was built with",
+    r"libGL\.": "install the system's OpenGL (libgl1 on Debian and Ubuntu), or opencv-python-headless",
+    r"libg(lib|thread)": "install the system's GLib (libglib2.0-0 on Debian and Ubuntu)",
+    r"libgomp": "install the system's OpenMP runtime (libgomp1 on Debian and Ubuntu)",
+    r"libomp": "install LLVM's OpenMP runtime (libomp)",
+    r"libopenblas": "install the system's OpenBLAS (libopenblas0 on Debian and Ubuntu)",
+    r"libmpi": "install the system's Open MPI, or load its module",
+    r"libsox": "install SoX's library (libsox-dev on Debian and Ubuntu)",
+    r"libsndfile": "install the system's libsndfile (libsndfile1 on Debian and Ubuntu)",
+    r"libpython": "put the lib folder of this Python on LD_LIBRARY_PATH",
+    r"": "install the system package that has it, or put its folder on the loader's path",
+}
 STEERING_VARIABLE = (
     r"(CUDA|CUDNN|CUBLAS|CUBLASLT|NCCL|NVIDIA|TORCH|TORCHINDUCTOR|TORCHDYNAMO|PYTORCH|TRITON|GLOO"
     r"|HIP|HIPCC|HIPBLAS|HIPBLASLT|HIPSPARSELT|HSA|ROCR|ROCM|ROCBLAS|ROCFFT|ROCSOLVER|RCCL|MIOPEN|TENSILE|AOTRITON"
@@ -920,6 +1003,81 @@ def companion_wheel(name: str, torch: Version, flavour: str) -> Version:
     return release
 
 
+# ---- Knowledge of versions and their bounds: https://packaging.python.org/specifications/version-specifiers/
+
+VERSION = (  # 1!2.0rc1.post2.dev3+cpu
+    r"v?(?:(?P<epoch>\d{1,9})!)?(?P<release>\d{1,20}(?:\.\d{1,20}){0,20})"
+    r"(?:[._-]?(?P<phase>alpha|beta|preview|pre|rc|a|b|c)[._-]?(?P<pre>\d{0,20}))?"
+    r"(?:(?:[._-]?(?:post|rev|r)[._-]?|-(?=\d))(?P<post>\d{0,20}))?(?:[._-]?dev[._-]?(?P<dev>\d{0,20}))?"
+    r"(?:\+(?P<local>[a-z0-9._-]+))?"
+)
+
+
+class Ordered(NamedTuple):
+    """A version whose fields sort as the specification has it."""
+
+    epoch: int
+    release: Version  # without its last zeros
+    pre: Tuple[float, int]  # the phase and its number; a final release's phase is NEVER
+    post: int  # -1 if it is none
+    dev: float  # NEVER if it is none
+
+    @property
+    def is_early(self) -> bool:
+        return self.pre[0] != NEVER or self.dev != NEVER
+
+
+def ordered(version: str) -> Optional[Ordered]:
+    match = re.fullmatch(VERSION, version.lower())
+    if not match:
+        return None
+    post, dev = (
+        absent if match[name] is None else int(match[name] or 0) for name, absent in (("post", -1), ("dev", NEVER))
+    )
+    phase: float = NEVER
+    if match["phase"]:
+        phase = {"a": 0, "b": 1}.get(match["phase"][0], 2)
+    elif dev != NEVER and post < 0:  # 1.0.dev1 comes before 1.0a1
+        phase = -1
+    release = tuple(map(int, re.sub(r"(\.0+)+$", "", match["release"]).split(".")))
+    return Ordered(int(match["epoch"] or 0), release, (phase, int(match["pre"] or 0)), int(post), dev)
+
+
+def starts_with(version: Ordered, prefix: Version) -> bool:
+    return (version.release + (0,) * len(prefix))[: len(prefix)] == prefix
+
+
+def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
+    """What cannot be read counts as met, which raises no alarm. So does a flavour, which metadata often omits."""
+    want = ordered(wanted.rstrip(".*"))
+    if not want:
+        return True
+    if wanted.endswith("*") and operator in ("==", "!="):
+        return starts_with(have, numbers(wanted)) == (operator == "==")
+    if operator == "~=":
+        return have >= want and starts_with(have, numbers(wanted)[:-1])
+    if operator == "<" and not want.is_early:  # 2.0rc1 is not below 2.0
+        return have < want._replace(pre=want.pre if want.post >= 0 else (-1, 0), dev=0)
+    if operator == ">" and want.post < 0 and want.dev == NEVER:  # nor is 2.0.post1 above it
+        return have[:3] > want[:3]
+    signs = {"==": have == want, "!=": have != want, "<": have < want, "<=": have <= want, ">": have > want}
+    return signs.get(operator, have >= want)
+
+
+def meets(version: str, spec: str) -> bool:
+    have, clauses = ordered(version), re.findall(r"([=!~]=|[<>]=?)=? *([^,\s]+)", spec)
+    return not have or all(meets_clause(have, operator, wanted) for operator, wanted in clauses)
+
+
+def satisfies(version: str, spec: str) -> bool:
+    """A nightly or a build from source also counts as the release that it leads to."""
+    return meets(version, spec) or meets(dotted(numbers(version)), spec)
+
+
+def requirement_name(requirement: str) -> str:
+    return package_key(find(r"\A([\w.-]+)", requirement))
+
+
 # ---- Knowledge of what vendors' messages mean
 
 
@@ -931,15 +1089,92 @@ class Signature(NamedTuple):
     cause: str = ""
     fix: str = ""
     on_windows: str = ""  # the fix there and in WSL, if it is another
+    wants_gpu: bool = False  # on a machine with no GPU, that is all it says
+
+
+NO_FAULT = "no fault"  # in place of a finding: the environment is not to blame
+LIBRARY = r"(?P<library>\b[\w+-]{1,80}(?:\.[\w+-]{1,20}){0,4}?\.(?:so(?:\.\d+){0,4}|dll|dylib))"
 
 
 # The first row that matches and has a finding is what an error means. tests/test_signatures.py has examples.
 SIGNATURES = {
+    # Messages that probes and rules ask about by name.
     "no devices": Signature(r"No devices (?:were )?found"),
     "nvidia-smi fails": Signature(r"\A(?:Unable to|Failed to|NVIDIA-SMI has failed)"),
-    "driver half updated": Signature(r"Driver/library version mismatch"),
     "wrong libcuda": Signature(r"stub library|Error 80[34]"),
-    "driver too old": Signature(r"driver on your system is too old(?: \(found version (?P<found>\d{4,5})\))?"),
+    "GPU warned of": Signature(
+        r"(?:Warning: |\A)(?P<words>(?P<gpu>[^:]{1,80}) with CUDA capability (?P<arch>sm_\d+) is not compatible with"
+        r"(?: \w+){4})"
+    ),
+    "code listed": Signature(r"supports CUDA capabilities (?P<archs>[\w ]+)\."),
+    "CUDA warned of": Signature(r"CUDA initialization: (?P<reason>.{1,600}?)(?: return torch|$)"),
+    "torch withheld": Signature(r"import of torch halted|'torch' is not a package"),
+    "lost module": Signature(r"No module named '?(?P<module>\w+(?:\.\w+)*)"),
+    "lost name": Signature(r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'"),
+    "lost attribute": Signature(r"(?<!initialized )module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'"),
+    "import fails": Signature(
+        r"ImportError|ModuleNotFoundError|AttributeError|OSError|Failed to import|unexpected keyword"
+    ),
+    "loader": Signature(r"undefined symbol|version incompatibility|\.so\b|\.dll\b|\.dylib\b"),
+    "DLL fails": Signature(r"WinError 126|DLL load failed|Could not find module"),
+    "DLL named": Signature(r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']"""),
+    "path refused": Signature(r"\[(?:Errno|WinError) \d+\][^:]{1,80}: '(?P<path>[^']{4,500})'"),
+    "worker lost": Signature(
+        r"ncclSystemError|workers are no longer alive|DataLoader worker .{0,60}exited unexpectedly"
+    ),
+    "asks for a GPU": Signature(
+        r"(?i)\b(?:no|requires?|needs?|without|find any) (?:an? )?(?:nvidia|amd|cuda|gpus?|torch accelerator)\b"
+        r"|\b0 active drivers|CUDA is (?:not |un)available|only works on .{0,40}GPUs|NVML Shared Library Not Found"
+    ),
+    "GPU full": Signature(r"out of (?:\w+ )?memory|OutOfMemoryError|_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY"),
+    "cannot compile": Signature(
+        r"GPUTooOldForTriton|too old to be supported by the triton|(?:torch\.compile|Dynamo) is not supported"
+        r"|not yet supported for torch\.compile|Device \w+ not supported"
+    ),
+    # What looks like a fault, and is none.
+    "TensorFlow's search": Signature(r"Could not load dynamic library '", NO_FAULT),
+    "built without NumPy": Signature(r"PyTorch was compiled without NumPy support", NO_FAULT),
+    # The driver and the GPU.
+    "driver half updated": Signature(
+        r"Driver/library version mismatch",
+        "driver-broken",
+        "The NVIDIA driver was updated, and the kernel still runs the old one",
+        "reboot, so that the kernel loads the driver that was installed",
+    ),
+    "driver not loaded": Signature(
+        r"NVIDIA-SMI has failed because",
+        "driver-broken",
+        "The NVIDIA driver is not loaded",
+        "reboot, and if nvidia-smi still fails, install the NVIDIA driver again",
+    ),
+    "driver too old": Signature(
+        r"driver on your system is too old(?: \(found version (?P<found>\d{4,5})\))?"
+        r"|CUDA driver version is insufficient for CUDA runtime",
+        "driver-too-old",
+        "The NVIDIA driver is older than this build's CUDA",
+        "update the NVIDIA driver, or change to a build for an older CUDA",
+    ),
+    "PTX too new": Signature(
+        r"provided PTX was compiled with an unsupported toolchain",
+        "driver-too-old",
+        "The NVIDIA driver is older than the toolkit that compiled this code",
+        "update the NVIDIA driver, or build the code for this very GPU",
+    ),
+    "no code": Signature(
+        r"no kernel image is available|is not compatible with the current PyTorch install|hipErrorNoBinaryForGpu"
+        r"|HIP error: invalid device function|TensileLibrary\S* .{0,60}for GPU arch"
+        r"|not compatible with devices with SM",
+        "gpu-arch-unsupported",
+        "This build of PyTorch, or of an extension, has no code for the GPU",
+        "install a build for this GPU: a later CUDA or ROCm for a new one, an earlier one for an old one",
+    ),
+    "built without GPU": Signature(
+        r"Torch not compiled with (?P<backend>CUDA|XPU) enabled",
+        "cpu-build-on-gpu",
+        "The program asks for {backend}, and this PyTorch was built without it",
+        "install a {backend} build from https://pytorch.org or, without such a GPU, have the program use the CPU",
+        wants_gpu=True,
+    ),
     "code 3": Signature(
         r"CUDA driver initialization failed|Error 3: initialization error",
         "gpu-unavailable",
@@ -1006,8 +1241,9 @@ SIGNATURES = {
         r"Found no NVIDIA driver on your system",
         "gpu-unavailable",
         "The NVIDIA driver's CUDA library is not there",
-        "install the whole NVIDIA driver; start a container with --gpus all, and compute in NVIDIA_DRIVER_CAPABILITIES",
+        "install the whole NVIDIA driver; a container needs --gpus all, and compute in NVIDIA_DRIVER_CAPABILITIES",
         "install the NVIDIA driver in Windows, and none inside WSL",
+        wants_gpu=True,
     ),
     "no XPU": Signature(
         r"XPU [Dd]evice count is zero|No XPU devices are available|Can't initialize Level Zero",
@@ -1028,17 +1264,235 @@ SIGNATURES = {
         "The NVSwitch fabric is not up",
         "start nvidia-fabricmanager, in the same version as the driver",
     ),
-    "GPU warned of": Signature(
-        r"(?:Warning: |\A)(?P<words>(?P<gpu>[^:]{1,80}) with CUDA capability (?P<arch>sm_\d+) is not compatible with"
-        r"(?: \w+){4})"
+    "no GPU": Signature(
+        r"No (?:CUDA|HIP) GPUs are available|no (?:CUDA|ROCm)-capable device is detected"
+        r"|deserialize object on a CUDA device but torch\.cuda\.is_available\(\) is False",
+        "gpu-unavailable",
+        "The program asks for a GPU, and torch finds none",
+        "see that no *_VISIBLE_DEVICES hides it, and that the job or the container was given one",
+        wants_gpu=True,
     ),
-    "code listed": Signature(r"supports CUDA capabilities (?P<archs>[\w ]+)\."),
-    "CUDA warned of": Signature(r"CUDA initialization: (?P<reason>.{1,600}?)(?: return torch|$)"),
-    "no driver library": Signature(r"libcuda\.so"),
-    "built for NumPy 1": Signature(r"_ARRAY_API|compiled using NumPy 1"),
-    "torch withheld": Signature(r"import of torch halted|'torch' is not a package"),
-    "lost module": Signature(r"No module named '?(?P<module>\w[\w.]*)"),
-    "loader": Signature(r"undefined symbol|version incompatibility|\.so\b|\.dll\b|\.dylib\b"),
+    # NumPy, companions and extensions.
+    "NumPy too old": Signature(
+        r"compiled against (?:NumPy C-)?API version 0x\w+.{0,60}(?:this version of numpy|running NumPy)",
+        "dependency-mismatch",
+        "NumPy is older than the one that a package was built with",
+        "upgrade NumPy",
+    ),
+    "built for NumPy 1": Signature(
+        r"_ARRAY_API|compiled using NumPy 1|numpy\.core\.multiarray failed to import|numpy\.dtype size changed",
+        "numpy-abi",
+        "A package was built for NumPy 1, and NumPy 2 is installed",
+        "upgrade that package, or go back to NumPy 1",
+    ),
+    "no NumPy": Signature(
+        r"Numpy is not available",
+        "numpy-abi",
+        "torch cannot use NumPy, most often because torch is older than 2.3 and NumPy is 2 or later",
+        "upgrade torch, or install NumPy 1",
+    ),
+    "companion": Signature(
+        r"operator torchvision::\w+ does not exist|module 'torchvision' has no attribute 'extension'"
+        r"|Couldn't load custom C\+\+ ops|PyTorch and (?i:torchvision|torchaudio) were compiled with different CUDA"
+        r"|Could not run 'torchvision::\w+' with arguments from the 'CUDA'"
+        r"|\btorch(?:vision|audio|text)/[\w./-]{1,80}: undefined symbol|Could not load this library: \S*torchaudio",
+        "companion-mismatch",
+        "torchvision, torchaudio or torchtext was not made for this torch",
+        "install them together with torch, in one command and from one index",
+    ),
+    "MKL too new": Signature(
+        r"undefined symbol: iJIT_\w+",
+        "library-conflict",
+        "MKL is too new for this torch: from 2024.1 on it lacks a function that torch calls",
+        "install mkl 2024.0",
+    ),
+    "other CUDA library": Signature(
+        r"undefined symbol: (?:__nvJitLink|nccl[A-Z]|cublas|cudnn|cusparse|cuda[A-Z]|_ZN5cudnn)"
+        r"|cuDNN version incompatibility|symbol \w+,? version lib(?:cu|nv)\w+\.so\S* not defined",
+        "library-conflict",
+        "Another version of one of NVIDIA's libraries is loaded in place of the one that torch was built with",
+        "take other CUDA folders off LD_LIBRARY_PATH, and install the nvidia-* wheels that torch pins",
+    ),
+    "other libtorch": Signature(
+        r"\blib(?:torch(?:_\w+)?|c10\w*|shm)\.so: undefined symbol|WinError 127\].{0,400}[\\/]torch[\\/]+lib",
+        "library-conflict",
+        "torch's libraries are mixed with those of another install",
+        "take any other libtorch off the loader's path, or uninstall torch until none is left and install it again",
+    ),
+    "other torch": Signature(
+        rf"(?:undefined symbol: |Symbol not found: \(?_)(?:{TORCH_SYMBOL})|xFormers (?:was built for|can't load C\+\+)"
+        r"|\blib(?:c10_(?:cuda|hip)|torch_(?:cuda|hip)\w*)\.so: cannot open|WinError 127"
+        r"|DLL load failed.{0,60}specified procedure",
+        "extension-mismatch",
+        "A compiled package was built for another torch",
+        "install a build of it for this torch, or compile it again with pip's --no-build-isolation --no-cache-dir",
+    ),
+    # Native libraries.
+    "old libstdc++": Signature(
+        r"version .(?P<needed>(?:GLIBCXX|CXXABI)_[\d.]+)' not found",
+        "library-conflict",
+        "The libstdc++ that is loaded is too old: it lacks {needed}",
+        "update it (libstdcxx-ng from conda-forge, in conda), or put a newer one's folder first on LD_LIBRARY_PATH",
+    ),
+    "old glibc": Signature(
+        r"version .GLIBC_(?P<needed>[\d.]+)' not found",
+        "library-conflict",
+        "The system's glibc is older than the {needed} that a package was built for",
+        "install an older build of that package, compile it here, or use a newer system or image",
+    ),
+    "two OpenMPs": Signature(
+        r"OMP: Error #15\b|MKL_THREADING_LAYER=INTEL is incompatible with libgomp",
+        "library-conflict",
+        "Two OpenMP runtimes are loaded into one process",
+        "install torch, NumPy and the others that bring one from the same source: all by pip, or all by conda",
+    ),
+    "old MSVC runtime": Signature(
+        r"WinError 1114|DLL load failed.{0,60}initialization routine failed",
+        "library-conflict",
+        "A DLL fails to start, most often because an older msvcp140.dll is loaded; from 2.9 torch needs 14.40",
+        "update Microsoft's Visual C++ Redistributable, and import torch before packages that bring one, such as PyQt5",
+    ),
+    "static TLS": Signature(
+        r"cannot allocate memory in static TLS block",
+        "library-conflict",
+        "A library is loaded too late to get its thread-local storage",
+        "import the package that has it first, or name that library in LD_PRELOAD",
+    ),
+    "executable stack": Signature(
+        r"cannot enable executable stack",
+        "library-conflict",
+        "A library asks for an executable stack, which the system refuses",
+        "install a later build of the package that has it",
+    ),
+    "broken library": Signature(
+        r"\.so[\d.]*: (?:file too short|invalid ELF header|ELF load command past end)",
+        "install-damaged",
+        "A library's file is damaged",
+        "reinstall its package with pip's --force-reinstall --no-deps --no-cache-dir",
+    ),
+    "no libcuda": Signature(
+        r"(?P<library>libcuda\.so[\d.]*)(?:: cannot open| cannot found|$)",
+        "library-missing",
+        "{library} cannot be found",
+        wants_gpu=True,
+    ),
+    "library absent": Signature(
+        rf"{LIBRARY}(?:: cannot open shared object|\.\*\[0-9\] not found in the system| is not found or cannot be)",
+        "library-missing",
+        "{library} cannot be found",
+    ),
+    "library not loaded": Signature(
+        rf"(?:Unable to load any of \{{|Could not (?:load library|locate) |Library not loaded: '?(?:\S*/)?){LIBRARY}",
+        "library-missing",
+        "{library} cannot be found",
+    ),
+    "no FFmpeg": Signature(r"Could not load (?P<library>libtorchcodec)", "library-missing", "FFmpeg cannot be found"),
+    "DLL absent": Signature(
+        r"WinError 126|DLL load failed.{0,60}specified module|Could not find module .{1,500}its dependencies",
+        "library-missing",
+        "A DLL that another one needs cannot be found",
+        "install Microsoft's Visual C++ Redistributable; on that machine, this script names the DLL",
+    ),
+    # Compiling.
+    "no Python.h": Signature(
+        r"Python\.h: No such file|'Python\.h'(?: file not found|: No such file)",
+        "toolchain-missing",
+        "Python's headers are not installed, and compiling needs them",
+        "install them: python3-dev on Debian and Ubuntu, python3-devel on Red Hat, in the version of this Python",
+    ),
+    "no compiler": Signature(
+        r"No working C\+\+ compiler|Failed to find C compiler|Compiler: \S+ is not found"
+        r"|Visual C\+\+ 14\.0 or greater is required"
+        r"|command '\S*(?:[gc]\+\+|cc)' failed: No such file|No such file or directory: '(?:[gc]\+\+|g?cc)'",
+        "toolchain-missing",
+        "No C++ compiler is found, and compiling needs one",
+        "install one (g++ on Debian and Ubuntu, gcc-c++ on Red Hat, Xcode's tools on macOS), or name yours in CXX",
+        "install Visual Studio's Build Tools for C++ and run from their prompt or, in WSL, install g++",
+    ),
+    "no triton": Signature(
+        r"TritonMissing|Cannot find a working triton|No module named 'triton'",
+        "toolchain-missing",
+        "triton is not installed, and compiling for a GPU needs it",
+        "install triton, in the version that this torch requires",
+        "install triton-windows or, in WSL, triton, in the version that goes with this torch",
+    ),
+    "no nvcc": Signature(
+        r"CUDA_HOME (?:does not exist|environment variable is not set)|nvcc(?::| was) (?:command )?not found"
+        r"|No such file or directory: '\S*nvcc'|(?:cuda_runtime(?:_api)?|cusparse|cublas_v2)\.h: No such file",
+        "toolchain-missing",
+        "No whole CUDA toolkit is found, and compiling an extension needs one",
+        "install a toolkit of torch's major version of CUDA, and point CUDA_HOME at it",
+    ),
+    "no ninja": Signature(
+        r"Ninja is required to load C\+\+ extensions",
+        "toolchain-missing",
+        "ninja is not installed, and compiling an extension needs it",
+        "install the package ninja",
+    ),
+    "compiler too new": Signature(
+        r"unsupported (?:GNU|Microsoft Visual Studio|clang) version|greater than the maximum required version by CUDA",
+        "toolkit-mismatch",
+        "nvcc refuses this version of the C++ compiler",
+        "install a newer CUDA toolkit, or an older compiler and name it in CC and CXX",
+        "install a newer CUDA toolkit, or an older C++ toolset",
+    ),
+    "other toolkit": Signature(
+        r"detected CUDA version \([\d.]+\) mismatches|Installed CUDA version \S+ does not match the version torch",
+        "toolkit-mismatch",
+        "nvcc is not of the CUDA version that torch was built with",
+        "install a toolkit of torch's version of CUDA, and point CUDA_HOME at it",
+    ),
+    "toolkit lacks GPU": Signature(
+        r"nvcc fatal *: Unsupported gpu architecture",
+        "toolkit-mismatch",
+        "nvcc does not know a GPU that it is asked to compile for",
+        "install a toolkit that does, or leave that GPU out of TORCH_CUDA_ARCH_LIST",
+    ),
+    # The Python, its packages and its surroundings.
+    "shm full": Signature(
+        r"insufficient shared memory \(shm\)|unable to (?:allocate shared memory|write to file </torch_)"
+        r"|is killed by signal: Bus error|Error while (?:creating|attaching to) shared memory segment",
+        "shm-too-small",
+        "Shared memory ran out",
+        "enlarge /dev/shm (docker run --shm-size=8g, or a memory volume in Kubernetes), or use fewer workers",
+    ),
+    "no wheel": Signature(
+        r"(?:satisfies the requirement|No matching distribution found for) torch(?![\w=<>~!+-])(?! \(from versions: \d)"
+        r"|requirement torch\S* \(from versions: none|`torch==.{1,200}wheel for the current platform",
+        "wrong-python",
+        "The index has no wheel of torch for this Python and platform",
+        "use a 64-bit Python of a version that torch has wheels for; on that machine, this script says which",
+    ),
+    "Python too new": Signature(
+        r"(?:torch\.compile|Dynamo) is not supported on Python|Python 3\.\d+\+ not yet supported for torch\.compile",
+        "wrong-python",
+        "This torch cannot compile under so new a Python",
+        "upgrade torch, or use the Python before this one",
+    ),
+    "no torch": Signature(
+        r"No module named '?torch(?![\w.])",
+        "torch-missing",
+        "The Python that ran the program has no torch",
+        "run it with the Python that has torch; a package that pip is building needs --no-build-isolation",
+    ),
+    "bad setting": Signature(
+        r"Invalid log settings|Unrecognized (?:CachingAllocator option|key '\w+' in \w+ allocator config)",
+        "bad-variable",
+        "torch refuses the value of TORCH_LOGS or of PYTORCH_ALLOC_CONF",
+        "correct that variable, or unset it",
+    ),
+    "bound missed": Signature(
+        r"is required for a normal functioning of this module|requires PyTorch >= ?\d|Disabling PyTorch because",
+        "dependency-mismatch",
+        "A package refuses the version of another that is installed",
+        "install the version that the error names, or an earlier release of the package that asks for it",
+    ),
+    "own bug": Signature(
+        r"\b(?:Name|Syntax|Indentation|Type|Key|Index|Value|ZeroDivision|FileNotFound|Assertion|Memory)Error\b"
+        r"|KeyboardInterrupt|out of memory|can't allocate memory"
+        r"|shapes cannot be multiplied|size of tensor|size mismatch|is invalid for input of size",
+        NO_FAULT,
+    ),
 }
 # What torch puts around the reason why it has no GPU.
 STOCK_WORDS = r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?"
@@ -1052,13 +1506,41 @@ def said(text: str, name: str) -> Dict[str, str]:
 
 
 @functools.lru_cache(maxsize=64)
+def signature_name(text: str) -> str:
+    """The row that explains an error, or ""."""
+    return first(name for name, signature in SIGNATURES.items() if signature.finding and said(text, name))
+
+
 def meaning_of(text: str) -> Signature:
-    """The row that explains an error, with its words filled in; an empty one if none does."""
-    for name, signature in SIGNATURES.items():
-        groups = said(text, name) if signature.finding else {}
-        if groups:
-            return signature._replace(cause=signature.cause.format(**groups), fix=signature.fix.format(**groups))
-    return Signature("")
+    """That row, with its words filled in; an empty one if there is none."""
+    name = signature_name(text)
+    if not name:
+        return Signature("")
+    signature, groups = SIGNATURES[name], said(text, name)
+    fix = signature.fix or supplier_of(groups.get("library", ""))
+    return signature._replace(cause=signature.cause.format(**groups), fix=fix.format(**groups))
+
+
+def library_in(text: str) -> str:
+    """The library that an error says is missing, or ""."""
+    name = signature_name(text)
+    return said(text, name).get("library", "") if name else ""
+
+
+def supplier_of(library: str) -> str:
+    return first(words for names, words in LIBRARY_SUPPLIERS.items() if re.match(names, library, re.I))
+
+
+def lacking_in(text: str) -> Tuple[str, str]:
+    """The module that an error says is missing, or lacks a name; and that name."""
+    lost = said(text, "lost module") or said(text, "lost name") or said(text, "lost attribute")
+    return lost.get("module", ""), lost.get("name", "")
+
+
+def only_wants_gpu(failure: Failure) -> bool:
+    """Whether a package that failed may be sound on a machine that has a GPU."""
+    asks = failure.stage == Stage.EXAMINED and said(failure.text, "asks for a GPU")
+    return bool(asks) or meaning_of(failure.text).wants_gpu
 
 
 def gist(error: str) -> str:
@@ -1072,11 +1554,11 @@ def gist(error: str) -> str:
     return " ... ".join(unique(map(both_ends, [lines[0], *telling[:1], lines[-1]])))
 
 
-def both_ends(line: str) -> str:
+def both_ends(line: str, most: int = 400) -> str:
     line = " ".join(re.sub(r"(\b_Z\w{100})\w+", r"\1...", line).split())  # a C++ symbol can fill a screen
-    if len(line) <= 400:
+    if len(line) <= most:
         return line
-    return f"{one_line(line, 200)} {line[-200:].partition(' ')[2]}".strip()
+    return f"{one_line(line, most // 2)} {line[-most // 2 :].partition(' ')[2]}".strip()
 
 
 def torch_reason(text: str) -> str:
@@ -1115,6 +1597,18 @@ class Result(NamedTuple):
     def complaint(self, name: str) -> str:
         words = one_line(" ".join((self.err.strip() or self.out.strip()).splitlines()[:3]), 200)
         return joined([f"{name} {self.problem or 'gave an unknown answer'}", words], ": ")
+
+
+class Terms(NamedTuple):
+    """On which a program is run."""
+
+    feed: bytes = b""
+    most_bytes: int = MIB // 2
+    most_seconds: float = NEVER  # where it must leave time for others
+
+
+USUAL_TERMS = Terms()
+Command = Union[str, Sequence[str]]
 
 
 def decode(data: bytearray) -> str:
@@ -1210,10 +1704,11 @@ class Host:
 
     def __init__(self, timeout: float = DEFAULT_TIMEOUT) -> None:
         self.deadline = time.monotonic() + timeout
-        self.timeout_text = f"timed out after {timeout:g} s"
+        self.timeout = timeout
         self.interrupted = False
         self.running: Dict[subprocess.Popen[bytes], str] = {}
         self.listings: Dict[str, Set[str]] = {}
+        self.scratch: List[Tuple[str, List[str]]] = []  # folders to remove, each with the parents that were made for it
         self.platform = get_platform()
         self.environ = dict(os.environ)
         self.executable, self.prefix, self.base_prefix = sys.executable or "", sys.prefix, sys.base_prefix
@@ -1255,8 +1750,8 @@ class Host:
     def time_left(self) -> float:
         return self.deadline - time.monotonic()
 
-    def out_of_time(self) -> str:
-        return "was interrupted" if self.interrupted else self.timeout_text
+    def out_of_time(self, limit: float = NEVER) -> str:
+        return "was interrupted" if self.interrupted else f"timed out after {min(limit, self.timeout):g} s"
 
     def interrupt(self) -> None:
         self.interrupted, self.deadline = True, min(self.deadline, time.monotonic())
@@ -1265,24 +1760,31 @@ class Host:
         self.deadline = min(self.deadline, time.monotonic())
         for process in list(self.running):
             kill_tree(process)
+        for folder, parents in reversed(self.scratch):
+            shutil.rmtree(folder, ignore_errors=True)
+            with contextlib.suppress(OSError):
+                for parent in parents:
+                    os.rmdir(parent)
 
-    def execute(
-        self,
-        command: Union[str, Sequence[str]],
-        label: str,
-        env: Mapping[str, str],
-        feed: bytes = b"",
-        most: int = MIB // 2,
-    ) -> Result:
+    def scratch_folder(self, parent: str = "") -> str:
+        """A new folder that `close` removes. In a parent of the user's choice, making it is left to who needs it."""
+        if not parent:
+            folder = tempfile.mkdtemp(prefix="collect_env.")
+            self.scratch.append((folder, []))
+            return folder
+        folder = os.path.join(self.cwd, parent, f"collect_env.{os.urandom(4).hex()}")
+        above = (self.parent(folder, levels) for levels in range(1, 10))
+        self.scratch.append((folder, [path for path in above if not self.exists(path)]))
+        return folder
+
+    def execute(self, command: Command, label: str, env: Mapping[str, str], terms: Terms = USUAL_TERMS) -> Result:
         """Runs a program until it ends or time is up, and leaves none of its processes behind."""
         if sys.platform != "win32" and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN and self.is_python:
             words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
-            return relayed_result(self.spawn([self.executable, "-ISc", RELAY, *words], label, env, feed, most))
-        return self.spawn(command, label, env, feed, most)
+            return relayed_result(self.spawn([self.executable, "-ISc", RELAY, *words], label, env, terms))
+        return self.spawn(command, label, env, terms)
 
-    def spawn(
-        self, command: Union[str, Sequence[str]], label: str, env: Mapping[str, str], feed: bytes, most: int
-    ) -> Result:
+    def spawn(self, command: Command, label: str, env: Mapping[str, str], terms: Terms) -> Result:
         if self.time_left() <= 0:
             return Result(problem=f"was not started: the run {self.out_of_time()}")
         try:
@@ -1301,32 +1803,34 @@ class Host:
             return Result(problem=f"could not be started: {getattr(error, 'strerror', None) or error}")
         self.running[process] = label
         try:
-            return self.drain(process, feed, most)
+            return self.drain(process, terms)
         finally:
             kill_tree(process)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.1)
             del self.running[process]
 
-    def drain(self, process: "subprocess.Popen[bytes]", feed: bytes, most: int) -> Result:
+    def drain(self, process: "subprocess.Popen[bytes]", terms: Terms) -> Result:
         assert process.stdin and process.stdout and process.stderr
         with contextlib.suppress(OSError), process.stdin:
-            process.stdin.write(feed)
-        out, err = bytearray(), bytearray()
+            process.stdin.write(terms.feed)
+        out, err, most, until = bytearray(), bytearray(), terms.most_bytes, time.monotonic() + terms.most_seconds
         with process.stdout, process.stderr:
             pipes = {process.stdout.fileno(): out, process.stderr.fileno(): err}
-            while self.time_left() > 0 and len(out) <= most and read_more(process, pipes):
+            while time.monotonic() < min(self.deadline, until) and len(out) <= most and read_more(process, pipes):
                 del err[: -most // 8]  # answers are at the start of stdout, and last words at the end of stderr
         if len(out) > most:
             return Result(None, decode(out[: out.rfind(b"\n", 0, most // 8) + 1]), "", "printed too much", True)
         code = process.poll()
-        problem = self.out_of_time() if code is None else exit_problem(code)
+        problem = self.out_of_time(terms.most_seconds) if code is None else exit_problem(code)
         return Result(code, decode(out), decode(err), problem, bool(problem) and not self.interrupted)
 
     def which(self, name: str, folders: Sequence[str] = ()) -> str:
         """Looks on PATH and then in `folders`. Relative entries are left out: they mean the working directory."""
         suffixes = (".exe", ".bat", ".cmd") if self.platform == "win32" else ("",)
         on_path = self.environ.get("PATH", self.paths.defpath).split(self.paths.pathsep)
+        if name.lower().endswith(suffixes):
+            suffixes = ("",)
         for folder, suffix in itertools.product([*on_path, *folders], suffixes):
             path = self.join(folder.strip('"'), name + suffix)
             if self.paths.isabs(path) and self.is_program(path):
@@ -1348,9 +1852,11 @@ class Host:
         start = "import marshal, sys; exec(marshal.load(sys.stdin.buffer))"
         command = [self.executable, *filter(flags.get, flags), "-c", start]
         stages = {name: value for name, value in vars(Stage).items() if name.isupper()}
-        job = dict(job, deadline=time.time() + self.time_left())
+        job = dict(job, deadline=time.time() + min(self.time_left(), job["seconds"]))
         feed = marshal.dumps(CHILD_START) + marshal.dumps((CHILD_CODE, stages, job))
-        return self.execute(command, f"import {job['package'] or 'torch'}", dict(env, CUDA_CACHE_DISABLE="1"), feed)
+        return self.execute(
+            command, job["label"], dict(env, CUDA_CACHE_DISABLE="1"), Terms(feed, most_seconds=job["seconds"])
+        )
 
     def open(self, path: str) -> BinaryIO:
         """Regular files only: a pipe or a device could block for ever."""
@@ -1385,6 +1891,14 @@ class Host:
 
     def exists(self, *parts: str) -> bool:
         return self.stat(self.join(*parts)) is not None
+
+    def is_gone(self, path: str) -> bool:
+        """Known not to exist, as opposed to being out of this user's sight."""
+        try:
+            os.stat(path)
+        except OSError as problem:
+            return problem.errno in (errno.ENOENT, errno.ENOTDIR)
+        return False
 
     def is_folder(self, path: str) -> bool:
         status = self.stat(path)
@@ -1488,7 +2002,7 @@ CHILD_CODE: List[object] = []
 # The functions below see each other, Stage and the modules named here, and nothing else of this file.
 CHILD_START = """
 code, stages, job = marshal.load(sys.stdin.buffer)
-sys.path[:] = job["path"]
+sys.path[:], job["at start"] = job["path"], set(sys.modules)
 import contextlib, functools, importlib, json, os, time, types
 Stage = types.SimpleNamespace(**stages)
 globals().update({one.co_name: types.FunctionType(one, globals()) for one in code})
@@ -1513,10 +2027,11 @@ def child_main(job: Dict[str, Any]) -> None:
     if not built and (job["torch"] or job["shadow"]):  # a package must not run a torch.py in its place
         sys.modules["torch"] = None  # type: ignore[assignment]
     if job["package"]:
-        question_package(ask, job["package"], job["cwd"])
-    elif built:
-        question_torch(ask, built)
-        load_extensions(ask, job["libraries"])
+        question_package(ask, job["package"], job["folders"])
+    elif job["step"] and built:
+        ask(Stage.TEST, lambda: globals()[job["step"]](sys.modules["torch"], job["devices"]))
+    else:
+        question_install(ask, job, built)
     os._exit(0)  # tearing torch down is slow, and may hang
 
 
@@ -1535,6 +2050,7 @@ def prepare_child(seconds: float) -> None:
         import signal
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        del sys.modules["resource"]  # it must not pass for a module that torch loads
         signal.alarm(max(int(seconds), 0) + 3)  # in case the parent is killed outright
     with contextlib.suppress(Exception):
         faulthandler.enable()
@@ -1559,16 +2075,55 @@ def answer(channel: Any, stage: str, question: Callable[[], Any]) -> Any:
 
 
 @in_child
+def question_install(ask: Ask, job: Mapping[str, Any], built: Optional[Mapping[str, Any]]) -> None:
+    ask(Stage.MODULES, lambda: modules_loaded(job["at start"]))
+    if not built:
+        return
+    question_torch(ask, built)
+    if hasattr(sys.modules["torch"], "ones"):
+        ask(Stage.SUM, small_sum)
+        if job["numpy"]:
+            ask(Stage.NUMPY, way_to_numpy)
+    load_extensions(ask, job["libraries"])
+
+
+@in_child
+def modules_loaded(at_start: Set[str]) -> Dict[str, str]:
+    files = {}
+    for name, module in list(sys.modules.items()):
+        origin = getattr(getattr(module, "__spec__", None), "origin", None) if "." not in name else None
+        if isinstance(origin, str) and origin not in ("built-in", "frozen") and name not in at_start:
+            files[name] = origin
+    return files
+
+
+@in_child
+def small_sum() -> None:
+    total = float(sys.modules["torch"].ones(2).sum())
+    if total != 2:
+        raise ArithmeticError(f"1 + 1 gave {total}")
+
+
+@in_child
+def way_to_numpy() -> None:
+    importlib.import_module("numpy")  # its own error says more than torch's
+    sys.modules["torch"].ones(1).numpy()
+
+
+@in_child
 def describe_error(error: BaseException) -> Dict[str, Any]:
     import traceback
 
-    trace = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
-    own_file = describe_error.__code__.co_filename
+    root = root_cause(error)
+    text = ends_of(f"{type(error).__name__}: {error}", 20000)
+    if str(root) not in text:
+        text += "\nCaused by " + ends_of(f"{type(root).__name__}: {root}", 20000)
+    frames = [*traceback.walk_tb(error.__traceback__), *traceback.walk_tb(root.__traceback__)]
+    files = [frame.f_code.co_filename for frame, _ in frames[-200:]]
     return {
-        "error": ends_of(f"{type(error).__name__}: {error}", 20000),
-        "trace": ends_of(trace, 50000),
-        "files": [file for file in files[-100:] if file != own_file],
+        "error": text,
+        "trace": ends_of("".join(traceback.format_exception(type(error), error, error.__traceback__)), 50000),
+        "files": [file for file in files if file != describe_error.__code__.co_filename],
     }
 
 
@@ -1682,8 +2237,16 @@ def load_extension(name: str, library: str) -> None:
 
 
 @in_child
-def question_package(ask: Ask, name: str, folder: str) -> None:
-    sys.path.insert(0, folder)
+def root_cause(error: BaseException) -> BaseException:
+    for _ in range(10):
+        earlier = error.__cause__ if error.__suppress_context__ else error.__context__
+        error = earlier or error
+    return error
+
+
+@in_child
+def question_package(ask: Ask, name: str, folders: List[str]) -> None:
+    sys.path[:0] = folders
     ask(Stage.PACKAGE, lambda: str(getattr(importlib.import_module(name), "__version__", "")))
     if name == "paddle" and name in sys.modules:
         ask(Stage.PADDLE, lambda: paddle_backend(sys.modules[name]))
@@ -1700,6 +2263,94 @@ def paddle_backend(paddle: Any) -> str:
     return "NPU" if has_custom and has_custom("npu") else "CPU"
 
 
+# ---- Child's steps of --test. Each raises if it fails, and returns a reason if it does not apply
+
+
+@in_child
+def expect_same(torch: Any, result: Any, expected: Any) -> None:
+    """Loosely, since a GPU may round to fewer bits."""
+    if not torch.allclose(result.cpu(), expected, rtol=0.02, atol=0.05):
+        raise ArithmeticError(f"the result is off by {float((result.cpu() - expected).abs().max()):.3g}")
+
+
+@in_child
+def like_the_cpu(torch: Any, device: str, work: Callable[..., Any], *shapes: Sequence[int]) -> None:
+    inputs = [torch.randn(*shape) for shape in shapes]
+    expect_same(torch, work(*(tensor.to(device) for tensor in inputs)), work(*inputs))
+
+
+@in_child
+def step_training(torch: Any, _: Sequence[str]) -> None:
+    model, losses = torch.nn.Linear(8, 1), []
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _step in range(2):
+        optimizer.zero_grad()
+        loss = (model(torch.ones(4, 8)) - 10).pow(2).mean()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    if not losses[1] < losses[0]:
+        raise ArithmeticError(f"the loss did not fall: {losses}")
+
+
+@in_child
+def step_data_loader(torch: Any, _: Sequence[str]) -> None:
+    """Two workers fetch two batches of 64 images ahead each, which takes 147 MiB of shared memory."""
+    data = importlib.import_module("torch.utils.data")
+    images = data.TensorDataset(torch.ones(1, 3, 224, 224).expand(256, -1, -1, -1))
+    batches = list(data.DataLoader(images, batch_size=64, num_workers=2))
+    expect_same(torch, torch.stack([batch[0][-1].mean() for batch in batches]), torch.ones(4))
+
+
+@in_child
+def step_compile(torch: Any, devices: Sequence[str]) -> str:
+    if not hasattr(torch, "compile"):
+        return "this torch has none"
+    numbers = torch.randn(256)
+    compiled = torch.compile(lambda tensor: tensor.sin() * 2 + 1)
+    expect_same(torch, compiled(numbers.to(devices[0])), numbers.sin() * 2 + 1)
+    return ""
+
+
+@in_child
+def step_matmul(torch: Any, devices: Sequence[str]) -> None:
+    like_the_cpu(torch, devices[0], torch.matmul, (64, 64), (64, 64))
+
+
+@in_child
+def step_convolution(torch: Any, devices: Sequence[str]) -> None:
+    like_the_cpu(torch, devices[0], torch.nn.functional.conv2d, (2, 8, 32, 32), (16, 8, 3, 3))
+
+
+@in_child
+def step_attention(torch: Any, devices: Sequence[str]) -> str:
+    attention = getattr(torch.nn.functional, "scaled_dot_product_attention", None)
+    if not attention:
+        return "this torch has none"
+    like_the_cpu(torch, devices[0], attention, *[(2, 4, 64, 64)] * 3)
+    return ""
+
+
+@in_child
+def step_copy(torch: Any, devices: Sequence[str]) -> None:
+    numbers = torch.randn(256, 256)
+    for source, target in zip(devices, [*devices[1:], devices[0]]):
+        expect_same(torch, numbers.to(source).to(target), numbers)
+
+
+@in_child
+def step_all_reduce(torch: Any, devices: Sequence[str]) -> str:
+    """In one process, which needs no port to meet at."""
+    nccl = importlib.import_module("torch.cuda.nccl")
+    tensors = [torch.full((1024,), float(rank + 1)).to(device) for rank, device in enumerate(devices)]
+    if not nccl.is_available(tensors):
+        return "this build has no NCCL for them"
+    nccl.all_reduce(tensors)
+    for tensor in tensors:
+        expect_same(torch, tensor, torch.full((1024,), float(sum(range(len(devices) + 1)))))
+    return ""
+
+
 # ---- Probes: each asks the Host about one thing, and hands the text to a pure parser --------------------------
 
 Facts = Dict[str, Any]  # field: its value, or a Missing
@@ -1713,6 +2364,7 @@ class Survey:
     def __init__(self, host: Host, options: Options) -> None:
         self.host, self.options = host, options
         self.tasks: Dict[object, Task[Any]] = {}
+        self.turns = threading.Semaphore(min(max(host.usable_cpus, 2), 4))  # each child has a torch in its memory
 
     def task(self, source: Callable[..., T], *arguments: str) -> Task[T]:
         return self.tasks.setdefault((source, arguments), Task(source, self, *arguments))
@@ -1737,7 +2389,7 @@ class Answers:
     def __init__(self, reason: str, result: Optional[Result] = None) -> None:
         self.reason = reason
         self.replies: Dict[str, Dict[str, Any]] = {}
-        self.timed_out = False
+        self.timed_out, self.seconds = False, 0.0
         if result:
             self.read_ending(result, self.read_replies(result.out))
 
@@ -1795,14 +2447,15 @@ class Answers:
             if subject:
                 stage = Stage.LOAD
             ending = reply.get("ending", Ending.RAISED)
-            may_raise = stage not in VITAL_STAGES + PACKAGE_STAGES
+            may_raise = stage not in (*VITAL_STAGES, *PACKAGE_STAGES, Stage.TEST)
             if "error" in reply and not (may_raise and ending == Ending.RAISED):
                 failures.append(Failure(stage, self.error(key), packages_in(reply.get("files", ())), ending, subject))
         return failures
 
     def harm(self) -> List[Failure]:
         """The failures of torch itself."""
-        return [failure for failure in self.failures() if failure.stage not in PACKAGE_STAGES]
+        failures = [failure for failure in self.failures() if failure.stage not in PACKAGE_STAGES]
+        return [failure for failure in failures if not said(failure.text, "built without NumPy")]
 
 
 def last_words(result: Result) -> str:
@@ -2037,7 +2690,7 @@ def probe_cpu(survey: Survey) -> Facts:
     }
 
 
-@probe("python_version python_executable environment_variables caching_allocator_config")
+@probe("script_version python_version python_executable environment_variables caching_allocator_config")
 def probe_process(survey: Survey) -> Facts:
     host = survey.host
     own = [package.split(".")[0].upper() + r"_\w+" for package in survey.options.package]
@@ -2045,6 +2698,7 @@ def probe_process(survey: Survey) -> Facts:
     variables = {name: host.environ[name] for name in sorted(host.environ) if re.fullmatch(wanted, name)}
     allocator = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
     return {
+        "script_version": f"collect_env.py {__version__}",
         "python_version": host.python_version,
         "python_executable": host.executable or Missing("Python does not know its own path"),
         "environment_variables": variables,
@@ -2093,27 +2747,62 @@ def installer_of(host: Host, dist: str) -> str:
     return find(r"\A(\w{1,20})", host.read(host.join(dist, "INSTALLER"))).lower()
 
 
+def version_of(survey: Survey, key: str) -> str:
+    """Unknown where there are two records, since one is stale."""
+    dists = survey.need(distributions).get(key, [])
+    return name_and_version(survey.host, dists[0])[1] if len(dists) == 1 else ""
+
+
+@probe("distributions")
+def probe_distributions(survey: Survey) -> Facts:
+    """A folder's name has the version, which spares opening thousands of files."""
+
+    def version(dist: str) -> str:
+        return find(r"-(\d[\w.!+]*)\.dist-info\Z", dist) or name_and_version(survey.host, dist)[1]
+
+    found = survey.need(distributions)
+    versions = {key: joined(unique(map(version, found[key]))) for key in sorted(found)}
+    rows = "\n".join(f"{key}=={version}" for key, version in versions.items())
+    return {"distributions": versions, "details": [(EVERY_DISTRIBUTION, rows)]}
+
+
+def is_listed(survey: Survey, key: str) -> bool:
+    """Those that a finding names are added later."""
+    return is_relevant(key) or key in survey.need(built_on_torch) or key in map(package_key, survey.options.package)
+
+
 @probe("pip_packages")
 def probe_pip_packages(survey: Survey) -> Facts:
-    asked = {package_key(name) for name in survey.options.package}
     found = survey.need(distributions)
-    dists = [dist for key in sorted(found) if key in asked or is_relevant(key) for dist in found[key]]
-    return {"pip_packages": "\n".join(dict.fromkeys("==".join(name_and_version(survey.host, dist)) for dist in dists))}
+    dists = [dist for key in sorted(found) if is_listed(survey, key) for dist in found[key]]
+    return {"pip_packages": "\n".join(unique("==".join(name_and_version(survey.host, dist)) for dist in dists))}
 
 
-def conda_records(survey: Survey) -> Dict[str, str]:
-    """Rows as `conda list` has them, by name."""
-    host, rows = survey.host, {}
+class CondaRecord(NamedTuple):
+    name: str
+    version: str
+    build: str
+    channel: str
+    depends: Sequence[str]  # such as "mkl >=2026.1.0,<2027.0a0"
+
+    @property
+    def row(self) -> str:
+        """As `conda list` has it."""
+        return joined(self[:4], " ")
+
+
+def conda_records(survey: Survey) -> Dict[str, CondaRecord]:
+    host, records = survey.host, {}
     folder = host.join(host.prefix, "conda-meta")
     for file in host.listdir(folder):
         match = re.fullmatch(r"(?P<name>\S+)-(?P<version>[^\s-]+)-(?P<build>[^\s-]+)\.json", file)
-        if not match:
-            continue
-        row = " ".join(match.groups())
-        if is_relevant(package_key(match["name"])):
-            row += " " + parse_channel(host.read(host.join(folder, file), 32768))  # all of it can be megabytes
-        rows[match["name"]] = row
-    return rows
+        if match:
+            head = host.read(host.join(folder, file), 32768)  # all of it can be megabytes
+            depends = re.findall(r'"([^"]+)"', find(r'"depends": *\[([^\]]*)\]', head))
+            records[match["name"]] = CondaRecord(
+                match["name"], match["version"], match["build"], parse_channel(head), depends
+            )
+    return records
 
 
 def parse_channel(record: str) -> str:
@@ -2124,9 +2813,10 @@ def parse_channel(record: str) -> str:
 
 @probe("conda_packages")
 def probe_conda_packages(survey: Survey) -> Facts:
-    rows = survey.need(conda_records)
-    relevant = "\n".join(rows[name].strip() for name in sorted(rows) if is_relevant(package_key(name)))
-    return {"conda_packages": relevant if rows else Missing(NOT_CONDA)}
+    records = survey.need(conda_records)
+    named = {requirement_name(clue.subject) for clue in survey.need(conda_conflicts)} | set(conda_stack(records))
+    rows = [records[name].row for name in sorted(records) if name in named or is_relevant(package_key(name))]
+    return {"conda_packages": "\n".join(rows) if records else Missing(NOT_CONDA)}
 
 
 def environment_of(host: Host, python: str) -> str:
@@ -2185,9 +2875,46 @@ def probe_installer(survey: Survey) -> Facts:
     }
 
 
+def conda_tool(host: Host) -> str:
+    """The one that made the environment, if it is at hand. conda's is often a shell function."""
+    history = host.read(host.join(host.prefix, "conda-meta", "history"), 4096)
+    tools = unique([find(r"^# cmd: \S*?(micromamba|mamba|conda)\S* [a-z]", history), "conda", "mamba", "micromamba"])
+    hooked = [file_name(host.environ.get(name, "")).partition(".")[0] for name in ("CONDA_EXE", "MAMBA_EXE")]
+    return first(tool for tool in tools if tool in hooked or host.which(tool)) or tools[0]
+
+
+def uv_project(host: Host) -> str:
+    """The folder of the project whose environment this is."""
+    project = host.parent(host.prefix) if file_name(host.prefix) == ".venv" else ""
+    if host.environ.get("UV_PROJECT_ENVIRONMENT"):
+        is_this_one = host.real(host.join(host.cwd, host.environ["UV_PROJECT_ENVIRONMENT"])) == host.real(host.prefix)
+        project = host.cwd if is_this_one else ""
+    return project if project and host.exists(project, "uv.lock") else ""
+
+
+def manager_of(survey: Survey) -> Tuple[Optional[str], Optional[str]]:
+    host = survey.host
+    installers = [installer_of(host, dist) for dist in survey.need(distributions).get("torch", [])]
+    if re.search(r"[/\\]\.pixi[/\\]", host.prefix):
+        return "pixi", None
+    if uv_project(host):
+        return "uv project", None if host.real(uv_project(host)) == host.real(host.cwd) else uv_project(host)
+    if "poetry" in installers or "pypoetry" in host.prefix or host.exists(host.parent(host.prefix), "poetry.lock"):
+        return "poetry", None
+    if host.exists(host.prefix, "conda-meta"):
+        return conda_tool(host), host.prefix
+    return None, None
+
+
+@probe("manager manager_folder")
+def probe_manager(survey: Survey) -> Facts:
+    return dict(zip(("manager", "manager_folder"), manager_of(survey)))
+
+
 # ---- Probes of torch: where it is, whether it imports, and how it was built
 
 VERSION_NAMES = ("debug", "cuda", "hip", "rocm", "xpu", "git_version")
+TRITON_NAMES = r"(pytorch-)?triton(-(rocm|xpu|windows))?"
 SWITCHES_SHOWN_ELSEWHERE = {"CUDA", "CUDNN", "ROCM", "MKL", "MKLDNN", "OPENMP"}
 CONFIG_LINES = {
     "GCC": r"- GCC (\S+)",
@@ -2280,23 +3007,52 @@ def version_on_disk(host: Host, folder: str) -> str:
     return version_file(host, folder).get("__version__") or ""
 
 
-def ask_child(survey: Survey, package: str = "", env: Optional[Mapping[str, str]] = None) -> Answers:
+def child_job(survey: Survey, package: str = "") -> Dict[str, Any]:
     host, place = survey.host, survey.need(locate_torch)
-    if survey.options.no_import:
-        return Answers("--no-import")
-    if not place.copies and not package:
-        return Answers("torch is not installed")
-    job = {
+    is_local = package and host.parent(survey.need(module_location, package.split(".")[0])) == host.cwd
+    return {
         "path": place.path,
         "checkout": place.checkout,
-        "cwd": host.cwd,
+        "folders": [host.cwd] if is_local else [],
         "package": package,
+        "label": f"import {package or 'torch'}",
+        "step": "",
+        "seconds": NEVER,
         "torch": bool(place.copies) and package != "paddle",
         "shadow": place.shadow,
+        "numpy": bool(find_module(host, "numpy", place.path)),
         "version_names": VERSION_NAMES,
         "libraries": {} if package else survey.need(core_libraries),
     }
-    return Answers("not asked", host.child(job, host.environ if env is None else env))
+
+
+def ask_child(survey: Survey, package: str = "", env: Optional[Mapping[str, str]] = None) -> Answers:
+    host = survey.host
+    if survey.options.no_import:
+        return Answers("--no-import")
+    if not survey.need(locate_torch).copies and not package:
+        return Answers("torch is not installed")
+    return Answers("not asked", host.child(child_job(survey, package), host.environ if env is None else env))
+
+
+def ask_in_turn(survey: Survey, job: Mapping[str, Any], env: Mapping[str, str]) -> Answers:
+    """For the children of which there may be many. One that hangs may take half the time, and no more."""
+    host, share = survey.host, survey.host.timeout / 2
+    with survey.turns:
+        began, has_its_share = time.monotonic(), host.time_left() >= share
+        answers = Answers("not asked", host.child(dict(job, seconds=share), env))
+    if answers.timed_out and not has_its_share:
+        return Answers("no time was left")
+    answers.seconds = time.monotonic() - began
+    return answers
+
+
+def package_answers(survey: Survey, name: str) -> Answers:
+    if survey.options.no_import or name in survey.need(asked_packages):
+        began, answers = time.monotonic(), survey.need(ask_child, name)
+        answers.seconds = time.monotonic() - began
+        return answers
+    return ask_in_turn(survey, child_job(survey, name), survey.host.environ)
 
 
 def torch_build(survey: Survey) -> Dict[str, Any]:
@@ -2574,6 +3330,32 @@ def probe_gpu_build(survey: Survey) -> Facts:
     return dict(facts, torch_gpu_libraries=gpu_libraries(survey), torch_gpu_architectures=archs)
 
 
+def cxx_compiler(host: Host) -> str:
+    """The one that torch.compile would take."""
+    name = host.environ.get("CXX") or {"darwin": "clang++", "win32": "cl"}.get(host.platform, "g++")
+    if not host.which(name):
+        return f"{file_name(name)} missing"
+    result = host.tool(name) if name == "cl" else host.tool(name, "--version")
+    version = find(r"(?<![\w.(-])(\d+\.\d+\.\d+)(?![\w)-])", re.sub(r"\([^)\n]{0,200}\)", "", result.out + result.err))
+    return f"{file_name(name)} {version}" if version and not result.code else result.complaint(file_name(name))
+
+
+def has_python_headers(host: Host) -> bool:
+    include, version = host.join(host.base_prefix, "include"), dotted(numbers(host.python_version)[:2])
+    folders = ["", *(name for name in host.listdir(include) if re.fullmatch(rf"python{version}[a-z]*", name))]
+    return any(host.exists(include, folder, "Python.h") for folder in folders) or host.exists(
+        host.base_prefix, "Headers"
+    )
+
+
+@torch_probe("compile_tools")
+def probe_compile_tools(survey: Survey) -> Facts:
+    names = [key for key in survey.need(distributions) if re.fullmatch(TRITON_NAMES, key)]
+    triton = joined(f"{name} {version_of(survey, name)}".strip() for name in names) or "no triton"
+    headers = "Python.h found" if has_python_headers(survey.host) else "Python.h missing"
+    return {"compile_tools": joined([cxx_compiler(survey.host), headers, triton])}
+
+
 # ---- Probes of binary files
 
 
@@ -2613,12 +3395,60 @@ class FatbinEntry(NamedTuple):
     flags: int
 
 
+class ElfDynamic(NamedTuple):
+    """Elf64_Dyn: https://refspecs.linuxfoundation.org/elf/gabi4+/ch5.dynamic.html"""
+
+    tag: int
+    value: int
+
+
+class ElfSymbol(NamedTuple):
+    """Elf64_Sym: https://refspecs.linuxfoundation.org/elf/gabi4+/ch4.symtab.html"""
+
+    name_offset: int
+    info: int  # the upper four bits are its binding
+    section_index: int  # 0 if another library must define it
+
+
+class DosHeader(NamedTuple):
+    """This and the next three: https://learn.microsoft.com/windows/win32/debug/pe-format"""
+
+    magic: bytes
+    pe_offset: int
+
+
+class PeHeader(NamedTuple):
+    magic: bytes
+    section_count: int
+    optional_size: int  # the section table follows the optional header, which starts 24 bytes in
+    optional_magic: int
+    imports_address: int
+
+
+class PeSection(NamedTuple):
+    size: int
+    address: int
+    offset: int
+
+
+class PeImport(NamedTuple):
+    name_address: int
+
+
 LAYOUTS = {  # an x is a byte that is not needed here
     ElfHeader: "<6s34xQ10xHHH",
     ElfSection: "<I20xQQ24x",
+    ElfDynamic: "<qQ",
+    ElfSymbol: "<IBxH16x",
     FatbinContainer: "<I2xHQ",
     FatbinEntry: "<H2xIQ12xI8xQ",
+    DosHeader: "<2s58xI",
+    PeHeader: "<4s2xH12xH2xH118xI",
+    PeSection: "<8xII4xI16x",
+    PeImport: "<12xI4x",
 }
+ELF_NEEDED, ELF_WEAK = 1, 2
+PE_MAGICS = (b"MZ", b"PE\0\0", 0x20B)  # the last says 64-bit
 ELF_MAGIC = b"\x7fELF\x02\x01"
 FATBIN_MAGIC = 0xBA55ED50
 FATBIN_KINDS = {1: "compute", 2: "sm"}
@@ -2667,6 +3497,62 @@ def is_cut_short(host: Host, path: str) -> Optional[bool]:
         return None
 
 
+def from_binary(host: Host, path: str, read: Callable[[BinaryIO], List[T]]) -> List[T]:
+    """Nothing if the file is absent, of another format or damaged."""
+    try:
+        with host.open(path) as file:
+            return read(file)
+    except (OSError, ValueError, EOFError, LookupError):
+        return []
+
+
+def text_at(file: BinaryIO, offset: int) -> str:
+    file.seek(offset)
+    return file.read(256).partition(b"\0")[0].decode("ascii", "replace")
+
+
+def elf_needed(file: BinaryIO) -> List[str]:
+    """The libraries that this one links."""
+    sections = elf_sections(file)
+    dynamic, names = sections[b".dynamic"], sections[b".dynstr"]
+    entries = read_records(file, ElfDynamic, dynamic.offset, min(dynamic.size // 16, 1000))
+    return [text_at(file, names.offset + min(entry.value, names.size)) for entry in entries if entry.tag == ELF_NEEDED]
+
+
+def elf_symbols(file: BinaryIO, wants_defined: bool) -> List[bytes]:
+    """Those that a library defines, or else those that it cannot do without. Names share tails, so the table counts."""
+    sections = elf_sections(file)
+    table, names = (read_bytes(file, sections[name].offset, sections[name].size) for name in (b".dynsym", b".dynstr"))
+    symbols = struct.iter_unpack(
+        LAYOUTS[ElfSymbol], table[: len(table) // 24 * 24]
+    )  # libtorch has too many for records
+    if wants_defined:
+        return [name_at(names, offset) for offset, _, section_index in symbols if section_index]
+    return [
+        name_at(names, offset) for offset, info, section_index in symbols if not section_index and info >> 4 != ELF_WEAK
+    ]
+
+
+def pe_imports(file: BinaryIO) -> List[str]:
+    """The DLLs that this one needs in order to load."""
+    (dos,) = read_records(file, DosHeader, 0)
+    (header,) = read_records(file, PeHeader, dos.pe_offset)
+    if (dos.magic, header.magic, header.optional_magic) != PE_MAGICS:
+        raise ValueError("not a 64-bit PE file")
+    sections = read_records(file, PeSection, dos.pe_offset + 24 + header.optional_size, min(header.section_count, 96))
+
+    def offset_of(address: int) -> int:
+        return [one.offset + address - one.address for one in sections if 0 <= address - one.address < one.size][0]
+
+    names = []
+    for index in range(1000):
+        (entry,) = read_records(file, PeImport, offset_of(header.imports_address) + index * 20)
+        if not entry.name_address:
+            break
+        names.append(text_at(file, offset_of(entry.name_address)))
+    return names
+
+
 def fatbin_entries(file: BinaryIO, section: ElfSection) -> Iterator[FatbinEntry]:
     position, section_end = section.offset, section.offset + section.size
     while position < section_end:
@@ -2694,7 +3580,7 @@ def fatbin_archs(file: BinaryIO) -> Set[str]:
     return archs
 
 
-# ---- Probes of requirements: what torch declares that it needs
+# ---- Probes of requirements: what torch, and each package that is built on it, declares that it needs
 
 
 class Requirement(NamedTuple):
@@ -2702,22 +3588,33 @@ class Requirement(NamedTuple):
     extras: str
     spec: str
 
+    @property
+    def text(self) -> str:
+        return f"{self.name}[{self.extras}]{self.spec}" if self.extras else self.name + self.spec
+
+
+# Requires-Dist: cuda-toolkit[cublas] (==13.0.3) ; platform_system == "Linux"
+REQUIRES_DIST = (
+    r"^Requires-Dist: *(?P<name>[\w.-]+) *(?:\[(?P<extras>[^\]\n]*)\])?(?P<spec>[^;\n]*);?(?P<marker>.{0,1000})"
+)
+MARKER_TEST = r"""\b(?P<name>\w+) *(?P<operator>[<>]=?|[=!~]=) *['"](?P<wanted>[^'"]*)['"]"""
+
 
 def marker_holds(marker: str, values: Mapping[str, Sequence[str]]) -> bool:
     """Evaluates a requirement's marker. A test that it does not know counts as false, which raises no alarm."""
 
-    def compare(match: "Match[str]") -> str:
-        name, operator, wanted = match.groups()
-        if name == "python_version":
-            have, want = numbers(values[name][0]), numbers(wanted)
-            signs = {"<": have < want, "=": have == want, ">": have > want}
-            return str(have != want if operator == "!=" else any(signs[sign] for sign in operator))
-        return str(name in values and operator == ("==" if wanted in values[name] else "!="))
+    def compare(test: "Match[str]") -> str:
+        name, operator, wanted = test.groups()
+        if name not in values:
+            return "False"
+        if name.endswith("_version"):
+            return str(meets(values[name][0], operator + wanted))
+        return str(operator == ("==" if wanted in values[name] else "!="))
 
     def combine(flat: str) -> str:
         return str(any(set(terms.split()) <= {"True", "and"} for terms in flat.split(" or ")))
 
-    marker = re.sub(r"""\b(\w+) *([<>]=?|[=!]=) *['"]([^'"]*)['"]""", compare, marker)
+    marker = re.sub(MARKER_TEST, compare, marker)
     for _ in range(marker.count("(")):
         marker = re.sub(r"\(([^()]*)\)", lambda match: f" {combine(match.group(1))} ", marker)
     return combine(marker) == "True"
@@ -2729,21 +3626,15 @@ def requirements(host: Host, dist: str, extras: str = "") -> List[Requirement]:
         "platform_system": ["Windows" if host.platform == "win32" else host.platform.capitalize()],
         "platform_machine": [host.machine],
         "python_version": [dotted(numbers(host.python_version)[:2])],
+        "python_full_version": [dotted(numbers(host.python_version))],
         "extra": extras.replace(" ", "").split(","),
     }
-    pattern = r"^Requires-Dist: *([\w.-]+) *(?:\[([^\]\n]*)\])?([^;\n]*);?(.{0,1000})"
-    return [
-        Requirement(package_key(name), its_extras, re.sub(r"[()\s]", "", spec))
-        for name, its_extras, spec, marker in re.findall(pattern, metadata(host, dist), re.M)
-        if (extras or "extra" not in marker) and marker_holds(marker, values)
-    ]
-
-
-def meets_pin(version: str, spec: str) -> bool:
-    """Only an exact pin can be missed: this is no requirement solver."""
-    pin, have = numbers(find(r"\A==([\d.]+\d)(?:\.\*)?\Z", spec)), numbers(version)
-    rest = () if spec.endswith("*") else have[len(pin) :]
-    return not pin or not have or ((*have, 0, 0, 0)[: len(pin)] == pin and not any(rest))
+    found = []
+    for name, its_extras, spec, marker in re.findall(REQUIRES_DIST, metadata(host, dist), re.M):
+        spec = "" if "@" in spec else re.sub(r"[()\s]", "", spec)  # a URL is no bound
+        if (extras or "extra" not in marker) and marker_holds(marker, values):
+            found.append(Requirement(package_key(name), its_extras, spec))
+    return found
 
 
 def torch_dists(survey: Survey) -> List[str]:
@@ -2761,32 +3652,144 @@ def torch_dists(survey: Survey) -> List[str]:
     return sorted((dist for dist in dists if host.parent(dist) == host.parent(copies[0])), key=distance)
 
 
-def unmet_clue(requirement: Requirement, versions: Sequence[str]) -> Optional[Clue]:
-    name, extras, spec = requirement
-    is_gpu_wheel = re.match(GPU_WHEEL, name)
-    if any(meets_pin(version, spec) or not is_gpu_wheel for version in versions):
+def installed_versions(survey: Survey, key: str) -> List[str]:
+    """That of the torch that wins comes from its files, since its records may be stale."""
+    copies = survey.need(locate_torch).copies
+    if key == "torch" and copies:
+        return unique([version_on_disk(survey.host, copies[0])]) or ["unknown"]
+    return [name_and_version(survey.host, dist)[1] for dist in survey.need(distributions).get(key, [])]
+
+
+def unmet_clue(survey: Survey, requirement: Requirement, owner: str) -> Optional[Clue]:
+    """A requirement of torch's, or of a distribution that torch requires."""
+    name, _, spec = requirement
+    versions = installed_versions(survey, name)
+    if any(satisfies(version, spec) for version in versions):
         return None
     state = f"but {versions[0]} is installed" if versions else "which is missing"
-    kind = Kind.PIN if is_gpu_wheel else Kind.REQUIREMENT
-    return Clue(kind, f"torch needs {name}{spec}, {state}", name + (extras and f"[{extras}]") + spec, name)
+    if re.match(GPU_WHEEL, name):
+        return Clue(Kind.PIN, f"torch needs {name}{spec}, {state}", requirement.text, name)
+    if not versions:
+        return Clue(Kind.REQUIREMENT, f"torch needs {name}{spec}, {state}", requirement.text, name)
+    return Clue(Kind.CONFLICT, f"{owner} needs {name}{spec}, {state}", requirement.text, owner)
 
 
 def dependencies(survey: Survey) -> Tuple[List[str], List[Clue]]:
-    """The metadata folders of torch and all it requires; and what is missing, or a GPU wheel that misses its pin."""
+    """The metadata folders of torch and of all that it requires, and the requirements that are not met."""
     found, clues, seen = survey.need(distributions), [], {"torch"}
-    queue = [(dist, "") for dist in survey.need(torch_dists)[:1]]
-    for dist, extras in queue:
+    queue = [("torch", dist, "") for dist in survey.need(torch_dists)[:1]]
+    for owner, dist, extras in queue:
         for requirement in requirements(survey.host, dist, extras):
             if requirement.name in seen:
                 continue
             seen.add(requirement.name)
-            dists = found.get(requirement.name, [])
-            clue = unmet_clue(requirement, [name_and_version(survey.host, one)[1] for one in dists])
+            clue, dists = unmet_clue(survey, requirement, owner), found.get(requirement.name, [])
             if clue:
                 clues.append(clue)
             elif len(dists) == 1:  # of two records, one is stale and would only mislead
-                queue.append((dists[0], requirement.extras))
-    return [dist for dist, _ in queue], clues
+                queue.append((requirement.name, dists[0], requirement.extras))
+    return [dist for _, dist, _ in queue], clues
+
+
+def own_requirements(host: Host, key: str, dist: str) -> List[Requirement]:
+    needs = requirements(host, dist)
+    if key in BOUND_IN_EXTRA:
+        needs += [one for one in requirements(host, dist, "torch") if one.name == "torch"]
+    return needs
+
+
+def built_on_torch(survey: Survey) -> Dict[str, str]:
+    """The metadata folder of each distribution that requires torch, or links its libraries."""
+    if not survey.need(locate_torch).copies:
+        return {}
+    host, stack = survey.host, {}
+    for key, (dist, *others) in survey.need(distributions).items():
+        may_require = re.search(r"(?i)\nRequires-Dist: *torch(?![\w.-])", metadata(host, dist))
+        requires = may_require and "torch" in (one.name for one in own_requirements(host, key, dist))
+        if not others and (requires or key in survey.need(linked_libraries)):
+            stack[key] = dist
+    return stack
+
+
+def stack_conflicts(survey: Survey) -> List[Clue]:
+    """What is missing is no conflict: people install without dependencies on purpose."""
+    host, clues = survey.host, []
+    for key, dist in survey.need(built_on_torch).items():
+        if installer_of(host, dist) not in FAITHFUL_INSTALLERS:  # conda and distributions have bounds of their own
+            continue
+        for name, _, spec in own_requirements(host, key, dist):
+            versions = installed_versions(survey, name) if spec else []
+            is_left_to_companion_mismatch = key in COMPANIONS and name == "torch"
+            if versions and not is_left_to_companion_mismatch and not any(satisfies(one, spec) for one in versions):
+                text = f"{key} {version_of(survey, key)} needs {name}{spec}, but {versions[0]} is installed"
+                clues.append(Clue(Kind.CONFLICT, text, name + spec, key))
+    return clues
+
+
+def conda_stack(records: Mapping[str, CondaRecord]) -> List[str]:
+    """conda's torch, and its packages that are built on it."""
+    own = {"pytorch", "libtorch"}
+    return [name for name, record in records.items() if own & {name, *map(requirement_name, record.depends)}]
+
+
+def conda_spec(dependency: str) -> str:
+    """A conda bound in pip's spelling; "" where it has none, or offers alternatives."""
+    spec = find(r"\A\S+ ([^\s|]+)(?: |\Z)", dependency)
+    if re.fullmatch(r"=?\d[\d.]*\*?", spec):
+        return f"=={spec.strip('=.*')}.*"
+    return spec if re.fullmatch(r"(?:,?(?:[=!]=|[<>]=?)[\w.*]+)+", spec) else ""
+
+
+def conda_conflicts(survey: Survey) -> List[Clue]:
+    records, clues = survey.need(conda_records), []
+    for owner in map(records.__getitem__, conda_stack(records)):
+        for dependency in owner.depends:
+            name, spec = dependency.split(" ")[0], conda_spec(dependency)
+            if name not in records or (owner.name in COMPANIONS and name in ("pytorch", "libtorch")):
+                continue
+            if not satisfies(records[name].version, spec):
+                text = f"{owner.name} {owner.version} needs {name}{spec}, but {records[name].version} is installed"
+                clues.append(Clue(Kind.CONFLICT, text, name + spec, owner.name))
+    return list({clue.subject: clue for clue in clues}.values())
+
+
+def is_absence_a_fault(survey: Survey, clue: Clue) -> bool:
+    """A module may be there without its record, and some are needed only for some work."""
+    lost = {package_key(lacking_in(failure.text)[0]) for failure in survey.need(all_failures)}
+    if clue.detail in lost:
+        return True
+    spellings = (clue.detail, clue.detail.replace("-", "_"))
+    is_there = any(find_module(survey.host, name, survey.host.path) for name in spellings)
+    return not is_there and not re.match(OPTIONAL_TO_TORCH, clue.detail) and is_faithful(survey)
+
+
+def is_faithful(survey: Survey) -> bool:
+    """Whether torch's own record tells how it should be."""
+    return all(installer_of(survey.host, dist) in FAITHFUL_INSTALLERS for dist in survey.need(torch_dists)[:1])
+
+
+def requirement_clues(survey: Survey) -> List[Clue]:
+    clues = []
+    for clue in survey.need(dependencies)[1]:
+        counts = {Kind.PIN: True, Kind.CONFLICT: is_faithful(survey)}.get(clue.kind)
+        if counts or (counts is None and is_absence_a_fault(survey, clue)):
+            clues.append(clue)
+    return clues + missing_kernels(survey) + survey.need(stack_conflicts) + survey.need(conda_conflicts)
+
+
+def missing_kernels(survey: Survey) -> List[Clue]:
+    """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
+    host, found, prefix = survey.host, survey.need(distributions), "amd-torch-device-"
+    installed = tuple(name[len(prefix) :].rstrip("x") for name in found if name.startswith(prefix))
+    declares = any(prefix in metadata(host, dist) for dist in survey.need(torch_dists)[:1])
+    if not (installed or declares) or "HSA_OVERRIDE_GFX_VERSION" in host.environ:
+        return []
+    gpus = survey.need(amd_gpus)
+    archs = unique(gpu.arch for gpu in discrete(gpus) or gpus if not gpu.arch.startswith(installed))
+    names = [prefix + arch for arch in archs]
+    return [
+        Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name) for name in names
+    ]
 
 
 # ---- Probes of damage: files that are not as their installer recorded them
@@ -2807,26 +3810,60 @@ class Harm(NamedTuple):
     rival: str = ""  # the distribution that overwrote it
 
 
-def recorded_libraries(host: Host, dist: str) -> List[Library]:
-    record, libraries = "\n" + host.read(host.join(dist, "RECORD"), 8 * MIB), []
+def record_of(host: Host, dist: str) -> str:
+    """Each of its rows follows a line end."""
+    return "\n" + host.read(host.join(dist, "RECORD"), 8 * MIB)
+
+
+def recorded_libraries(survey: Survey, dist: str) -> List[Library]:
+    host, record, libraries = survey.host, record_of(survey.host, dist), []
     # Searching for the suffix, not the whole row, is five times as fast on torch's 12,000 rows.
     for match in re.finditer(r"\.(?:so[.\d]{0,20}|dll|dylib|pyd)(?=,[^,\n]{0,200},(\d{0,15}))", record):
         name = record[max(0, match.end() - 500) : match.end()].rpartition("\n")[2]
-        libraries.append(Library(dist, name, host.join(host.parent(dist), name), int(match.group(1) or 0)))
+        path = host.paths.normpath(host.join(host.parent(dist), name))
+        libraries.append(Library(dist, name, path, int(match.group(1) or 0)))
     return libraries
 
 
+def all_libraries(survey: Survey) -> List[Library]:
+    dists = itertools.chain.from_iterable(survey.need(distributions).values())
+    return [library for dist in dists for library in recorded_libraries(survey, dist)]
+
+
 def shipped_libraries(survey: Survey) -> List[Library]:
-    return [library for dist in survey.need(dependencies)[0] for library in recorded_libraries(survey.host, dist)]
+    """Those of torch, of what it requires, and of NumPy."""
+    dists = set(survey.need(dependencies)[0])
+    if not dists:
+        return []
+    if version_of(survey, "numpy"):
+        dists.update(survey.need(distributions)["numpy"])
+    return [library for library in survey.need(all_libraries) if library.dist in dists]
 
 
 def other_claims(survey: Survey) -> Dict[Tuple[str, int], str]:
-    """Which distribution recorded a library at a path and size. Slow, so it waits until a size differs."""
-    is_hurt, claims = bool(survey.need(ask_child).harm()), {}
-    for key, dists in survey.need(distributions).items():
-        for dist in dists if is_hurt or is_relevant(key) else ():
-            claims.update({(one.path, one.size): dist for one in recorded_libraries(survey.host, dist)})
-    return claims
+    """Which distribution recorded a library at a path and size."""
+    return {(library.path, library.size): library.dist for library in survey.need(all_libraries)}
+
+
+def top_modules(survey: Survey, dist: str) -> List[str]:
+    """The packages and modules that a distribution installs."""
+    recorded = re.findall(r"\n(\w+)(?:/__init__)?\.py,", record_of(survey.host, dist))
+    return unique(recorded or survey.host.read(survey.host.join(dist, "top_level.txt")).split())
+
+
+def main_module(survey: Survey, key: str) -> str:
+    """What to import for a distribution: PIL for pillow."""
+    modules = [name for dist in survey.need(distributions).get(key, []) for name in survey.need(top_modules, dist)]
+    modules = [name for name in modules if not re.fullmatch(r"_.*|tests?|docs?|examples?|benchmarks?|setup", name)]
+    return first([*(name for name in modules if package_key(name) == key), *modules])
+
+
+def owner_of(survey: Survey, module: str) -> str:
+    """The distribution that installed a top-level module, or ""."""
+    found = survey.need(distributions)
+    if package_key(module) in found:
+        return package_key(module)
+    return first(key for key in found for dist in found[key] if module in survey.need(top_modules, dist))
 
 
 def overwriter(survey: Survey, library: Library, size: int) -> str:
@@ -2881,14 +3918,35 @@ def damaged_files(survey: Survey, error: str, has_other_cause: bool) -> List[Clu
     return [damage_clue(survey.host, harm, files) for harm, files in harmed.items()]
 
 
+def lost_modules(survey: Survey) -> List[Clue]:
+    """After a failure: a module that an error misses, and that its installer did put there."""
+    host, clues = survey.host, []
+    for module, name in unique(lacking_in(failure.text) for failure in survey.need(all_failures)):
+        stem, owner = module.replace(".", "/"), module and owner_of(survey, module.split(".")[0])
+        if not version_of(survey, owner):
+            continue
+        (dist,) = survey.need(distributions)[owner]
+        row = rf"\n({re.escape(stem)}(?:/{name or '__init__'})?(?:/__init__)?\.py),[^,\n]*,[1-9]"
+        for file in re.findall(row, record_of(host, dist)):
+            status = host.stat(host.paths.normpath(host.join(host.parent(dist), file)))
+            if not status or not status.st_size:
+                clues.append(damage_clue(host, Harm(dist, "cut short" if status else "gone"), [file]))
+    return clues
+
+
 # ---- Probes of variables: what fails with one and works without it is proof
 
 LOADER_SEPARATORS = {"LD_PRELOAD": "[: ]", "LD_LIBRARY_PATH": "[:;]"}
 
 
+# These are not torch's to obey, or only describe the image.
+BYSTANDER_VARIABLE = r"PYTHON\w+|LD_\w+|NVIDIA_\w+|\w+_VERSION(?<!GFX_VERSION)"
+Rerun = Callable[[Mapping[str, str]], Answers]
+
+
 class Suspect(NamedTuple):
     variable: str
-    entry: str
+    entry: str = ""  # one of the loader's variables is tried entry by entry
 
 
 def loader_entries(host: Host, variable: str) -> List[str]:
@@ -2899,8 +3957,11 @@ def loader_entries(host: Host, variable: str) -> List[str]:
 def environ_without(host: Host, suspects: Sequence[Suspect]) -> Dict[str, str]:
     environ = dict(host.environ)
     for variable, _ in suspects:
-        kept = [entry for entry in loader_entries(host, variable) if Suspect(variable, entry) not in suspects]
-        environ[variable] = ":".join(kept)
+        if variable in LOADER_SEPARATORS:
+            kept = [entry for entry in loader_entries(host, variable) if Suspect(variable, entry) not in suspects]
+            environ[variable] = ":".join(kept)
+        else:
+            del environ[variable]
     return environ
 
 
@@ -2942,31 +4003,201 @@ def is_cured(before: Answers, after: Answers) -> bool:
     return not needs_gpu or bool(after.value(Stage.CUDA_AVAILABLE))
 
 
-def loader_groups(survey: Survey) -> List[List[Suspect]]:
+def loader_groups(survey: Survey, before: Answers) -> List[List[Suspect]]:
     """First the entries that hold a library of torch's, then all but those that Python itself needs."""
     host, held = survey.host, loader_suspects(survey.host)
     shipped = {file_name(library.name) for library in survey.need(shipped_libraries)}
     shipped.update(host.listdir(host.join(first(survey.need(locate_torch).copies), "lib")))
-    if has_wrong_libcuda(survey.need(ask_child)):
+    if has_wrong_libcuda(before):
         shipped.add("libcuda.so.1")
     likely = [suspect for suspect, files in held.items() if shipped.intersection(files)]
     possible = [suspect for suspect, files in held.items() if files and "libpython" not in " ".join(files)]
     return [likely, possible]
 
 
-def loader_overrides(survey: Survey) -> List[Clue]:
-    host, before = survey.host, survey.need(ask_child)
+def variable_groups(host: Host, before: Answers, spared: str) -> List[List[Suspect]]:
+    """First the variables that the error names, by name or by value, then all that steer torch."""
+    error = " ".join(before.trace(failure.stage) + failure.text for failure in before.failures())
+    names = [name for name in sorted(host.environ) if re.fullmatch(STEERING_VARIABLE, name)]
+    names = [name for name in names if not re.fullmatch(spared, name) and not re.search(SECRET_NAME, name)]
+    named = [name for name in names if name in error or (len(host.environ[name]) > 3 and host.environ[name] in error)]
+    return [list(map(Suspect, named)), list(map(Suspect, names))]
+
+
+def guilt_clue(host: Host, suspect: Suspect, guilty: Sequence[Suspect], subject: str) -> Clue:
+    name, entry = suspect
+    if name in LOADER_SEPARATORS:
+        text = f"torch fails with {entry or '.'} in {name}, and works without it"
+        return Clue(Kind.OVERRIDE, text, name, environ_without(host, guilty)[name])
+    text = f"torch fails with {name}={one_line(host.environ[name], 200)}, and works without it"
+    return Clue(Kind.VARIABLE, text, name, subject)
+
+
+def guilty_variables(survey: Survey, before: Answers, rerun: Rerun, subject: str = "") -> List[Clue]:
+    """Tries again without some variables. `subject` is the step of --test that failed, if one did."""
+    host = survey.host
     if before.timed_out:  # a warm cache would fake the proof
         return []
     if not before.failures() and not has_wrong_libcuda(before):
         return []
+    # A step that uses a GPU must keep to those that it was given.
+    spared = BYSTANDER_VARIABLE + (r"|\w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|ONEAPI_DEVICE_SELECTOR" if subject else "")
+    groups = loader_groups(survey, before) + variable_groups(host, before, spared)
+    guilty = convict(groups, lambda suspects: is_cured(before, rerun(environ_without(host, suspects))))
+    return [guilt_clue(host, suspect, guilty, subject) for suspect in guilty]
 
-    def cures(suspects: Sequence[Suspect]) -> bool:
-        return is_cured(before, ask_child(survey, env=environ_without(host, suspects)))
 
-    guilty = convict(loader_groups(survey), cures)
-    clean, text = environ_without(host, guilty), "torch fails with {} in {}, and works without it"
-    return [Clue(Kind.OVERRIDE, text.format(entry or ".", name), name, clean[name]) for name, entry in guilty]
+def import_culprits(survey: Survey) -> List[Clue]:
+    return guilty_variables(survey, survey.need(ask_child), lambda env: ask_child(survey, env=env))
+
+
+def dead_ends(host: Host) -> List[Clue]:
+    """People append to these as they do to PATH, which gives CUDA_HOME=:/usr/local/cuda."""
+    clues = []
+    for name in ("CUDA_HOME", "ROCM_HOME"):
+        value = host.environ.get(name)
+        if value and host.is_gone(value):
+            better = first(entry for entry in host.entries_of(name) if host.is_folder(entry))
+            clues.append(Clue(Kind.DEAD_END, f"{name}={value} leads to no folder", name, better))
+    return clues
+
+
+# ---- Probes of the Python: is it the one that torch was installed for, and does it find the right modules?
+
+
+def wheel_of_other_python(survey: Survey) -> List[Clue]:
+    host, copy = survey.host, first(survey.need(locate_torch).copies)
+    files = [name for name in host.listdir(copy) if re.fullmatch(r"_C\..*(so|pyd)", name)]
+    tags = [find(r"\A_C\.(?:cpython-|cp)3(\d+t?)", name) for name in files]  # _C.cpython-311-x86_64-linux-gnu.so
+    own = dotted(numbers(host.python_version)[1:2]) + ("t" if "free-threading" in host.python_version else "")
+    if not tags or not all(tags) or own in tags or survey.need(ask_child).value(Stage.IMPORT):
+        return []
+    version = version_on_disk(host, copy)
+    text = f"torch {version} was installed for Python 3.{tags[0]}, and this is Python 3.{own}"
+    return [Clue(Kind.OTHER_PYTHON, text, version, f"3.{tags[0]}")]
+
+
+def left_behind(host: Host) -> List[Clue]:
+    """A virtual environment follows its base to a new version, and its packages stay in the old one's folder."""
+    own = dotted(numbers(host.python_version)[:2])
+    for name in host.listdir(host.join(host.prefix, "lib")) if host.prefix != host.base_prefix else ():
+        python = find(r"\Apython(3\.\d+)\Z", name)
+        version = version_on_disk(host, host.join(host.prefix, "lib", name, "site-packages", "torch"))
+        if version and python not in ("", own):
+            text = f"torch {version} was installed for Python {python}, and the environment's base has become {own}"
+            return [Clue(Kind.OTHER_PYTHON, text, version, python)]
+    return []
+
+
+def new_place_of(host: Host, venv: str) -> str:
+    """The environment nearby whose activate script still names the old place."""
+    for folder in unique([host.cwd, host.parent(host.cwd), host.parent(venv)]):
+        for place in (host.join(folder, name) for name in host.listdir(folder)[:500]):
+            if re.search(re.escape(venv) + r"(?![\w./-])", host.read(host.join(place, "bin", "activate"), 16384)):
+                return place
+    return ""
+
+
+def moved_venv(host: Host) -> List[Clue]:
+    """Its activate script puts a folder on PATH that has no Python, so the shell takes the next one."""
+    venv = host.environ.get("VIRTUAL_ENV")
+    if (
+        not venv
+        or host.prefix != host.base_prefix
+        or host.exists(venv, "bin", "python")
+        or host.exists(venv, "Scripts")
+    ):
+        return []
+    if host.exists(venv, "pyvenv.cfg"):
+        return [Clue(Kind.MOVED_VENV, f"the active environment {venv} has lost its base, so another Python runs")]
+    place = new_place_of(host, venv)
+    fate = f"was moved to {place}" if place else "was moved or deleted"
+    return [Clue(Kind.MOVED_VENV, f"the active environment {venv} {fate}, so another Python runs", place)]
+
+
+def python_clues(survey: Survey) -> List[Clue]:
+    if survey.need(locate_torch).copies:
+        return wheel_of_other_python(survey)
+    return left_behind(survey.host) or moved_venv(survey.host)
+
+
+def hidden_modules(survey: Survey) -> List[Clue]:
+    """The child had the working directory off its path, so these files were not run."""
+    host, clues = survey.host, []
+    for name, file in sorted((survey.need(ask_child).value(Stage.MODULES) or {}).items()):
+        local = module_in(host, host.cwd, name)
+        if local and name != "torch" and host.real(local) not in (host.real(file), host.real(host.parent(file))):
+            clues.append(Clue(Kind.HIDDEN_MODULE, f"{local} is imported in place of the module {name}", local))
+    return clues
+
+
+# ---- Probes of native libraries that cannot be found
+
+
+def libraries_in_traceback(survey: Survey, failure: Failure) -> List[Library]:
+    """Those of the distributions that it ran through, the innermost first."""
+    modules = [failure.subject or "torch", *failure.packages.split()]
+    dists = [
+        dist
+        for module in reversed(modules)
+        for dist in survey.need(distributions).get(survey.need(owner_of, module), [])
+    ]
+    return [library for dist in unique(dists) for library in survey.need(recorded_libraries, dist)]
+
+
+def lost_library_clue(host: Host, name: str, needer: Optional[Library], folder: str = "") -> Clue:
+    text = f"{name} cannot be found"
+    if needer:
+        text += f", and {file_name(needer.name)} of {name_and_version(host, needer.dist)[0]} needs it"
+    return Clue(Kind.LOST_LIBRARY, text, name, folder)
+
+
+def lost_shared_object(survey: Survey, failure: Failure) -> List[Clue]:
+    """Linux and macOS name the library themselves."""
+    host, name = survey.host, library_in(failure.text)
+    if not name:
+        return []
+    candidates = libraries_in_traceback(survey, failure)
+    needer = next((one for one in candidates if name in from_binary(host, one.path, elf_needed)), None)
+    spellings = (name, re.sub(r"(\.so\.\d+)[.\d]+$", r"\1", name))  # a wheel has libcudnn.so.9 for 9.1.0
+    copies = [one.path for one in survey.need(all_libraries) if file_name(one.name) in spellings]
+    return [lost_library_clue(host, name, needer, host.parent(first(path for path in copies if host.exists(path))))]
+
+
+def dlls_in_reach(survey: Survey) -> Set[str]:
+    """More than Windows would look at, so that what is not among them is surely missing."""
+    host = survey.host
+    folders = [host.join(host.environ.get("SYSTEMROOT", r"C:\Windows"), "System32"), *host.entries_of("PATH")]
+    for prefix, part in itertools.product((host.prefix, host.base_prefix), ("", "bin", "DLLs", r"Library\bin")):
+        folders.append(host.join(prefix, part))
+    folders += unique(host.parent(library.path) for library in survey.need(all_libraries))
+    return {name.lower() for folder in folders for name in host.listdir(folder)}
+
+
+def lost_dlls(survey: Survey, failure: Failure) -> List[Clue]:
+    """Windows names the library that asked, never the one that is missing. The import tables do."""
+    host, in_reach = survey.host, survey.need(dlls_in_reach)
+    own = {file_name(library.name).lower(): library for library in libraries_in_traceback(survey, failure)}
+    named = file_name(said(failure.text, "DLL named").get("path", "")).lower()
+    queue = [named] if named in own else [name for name in own if name.endswith(".pyd")]
+    clues = {}
+    for asker in queue:
+        for name in from_binary(host, own[asker].path, pe_imports):
+            if name.lower() in own and name.lower() not in queue:
+                queue.append(name.lower())
+            if name.lower() not in in_reach and not re.match(r"(?i)(api|ext)-ms-", name):  # those are no files
+                clues[name] = lost_library_clue(host, name, own[asker])
+    return list(clues.values())
+
+
+def lost_libraries(survey: Survey) -> List[Clue]:
+    clues = []
+    for failure in survey.need(all_failures):
+        if survey.host.platform == "win32" and said(failure.text, "DLL fails"):
+            clues += lost_dlls(survey, failure)
+        else:
+            clues += lost_shared_object(survey, failure)
+    return unique(clues)
 
 
 # ---- Probes of the install as a whole
@@ -2986,11 +4217,11 @@ def hidden_copy(survey: Survey, winner: str, loser: str) -> Clue:
 
 def pip_over_conda(survey: Survey, copy: str, version: str) -> List[Clue]:
     host = survey.host
-    conda_version = find(r"\A\S+ (\S+)", survey.need(conda_records).get("pytorch"))
+    record = survey.need(conda_records).get("pytorch")
     by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in survey.need(torch_dists))
-    if not (conda_version and by_pip and copy.startswith(host.prefix)):
+    if not (record and by_pip and copy.startswith(host.prefix)):
         return []
-    text = f"pip and conda (pytorch {conda_version}) both installed torch, and the files of {version} win"
+    text = f"pip and conda (pytorch {record.version}) both installed torch, and the files of {version} win"
     return [Clue(Kind.PIP_OVER_CONDA, text)]
 
 
@@ -3025,43 +4256,42 @@ def shadow_clues(survey: Survey) -> List[Clue]:
     return [Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow)] if shadow else []
 
 
-def missing_kernels(survey: Survey) -> List[Clue]:
-    """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
-    host, found, prefix = survey.host, survey.need(distributions), "amd-torch-device-"
-    installed = tuple(name[len(prefix) :].rstrip("x") for name in found if name.startswith(prefix))
-    declares = any(prefix in metadata(host, dist) for dist in survey.need(torch_dists)[:1])
-    if not (installed or declares) or "HSA_OVERRIDE_GFX_VERSION" in host.environ:
-        return []
-    gpus = survey.need(amd_gpus)
-    archs = unique(gpu.arch for gpu in discrete(gpus) or gpus if not gpu.arch.startswith(installed))
-    names = [prefix + arch for arch in archs]
-    return [
-        Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name) for name in names
-    ]
+def all_failures(survey: Survey) -> List[Failure]:
+    seen = [*survey.need(ask_child).harm(), *survey.need(package_failures), *step_failures(survey)]
+    return [*seen, *(survey.options.given_errors or ())]
+
+
+def damage_clues(survey: Survey, has_other_cause: bool) -> List[Clue]:
+    answers = survey.need(ask_child)
+    error = joined(failure.text for failure in answers.harm() if failure.stage != Stage.NUMPY)
+    if survey.need(import_culprits) or answers.timed_out:
+        error = ""
+    return damaged_files(survey, error, has_other_cause) + lost_modules(survey)
 
 
 def install_clues(survey: Survey) -> List[Clue]:
-    survey.need(shipped_libraries)  # read while torch imports
-    answers = survey.need(ask_child)
-    lost = package_key(said(answers.error(Stage.IMPORT), "lost module").get("module", ""))
-    unmet = [clue for clue in survey.need(dependencies)[1] if clue.kind == Kind.PIN or clue.detail == lost]
-    unmet += missing_kernels(survey)
-    overrides = loader_overrides(survey)
-    error = joined(failure.text for failure in answers.harm())
-    if overrides or answers.timed_out:
-        error = ""
-    return shadow_clues(survey) + other_copies(survey) + unmet + damaged_files(survey, error, bool(unmet)) + overrides
+    for source in (shipped_libraries, stack_conflicts):  # these are read while torch imports
+        survey.task(source).finish()
+    unmet = requirement_clues(survey)
+    clues = python_clues(survey) + shadow_clues(survey) + hidden_modules(survey) + other_copies(survey) + unmet
+    return clues + damage_clues(survey, bool(unmet)) + survey.need(import_culprits)
+
+
+def checks_passed(survey: Survey) -> str:
+    """It claims only what was checked."""
+    if not is_faithful(survey):
+        return "requirements met" if "pytorch" in survey.need(conda_records) else ""
+    absent = [clue.detail for clue in survey.need(dependencies)[1]]
+    met = f"requirements met but for {some(absent, 3, ', ')}" if absent else "requirements met"
+    has_libraries = survey.need(shipped_libraries)
+    return joined([met if survey.need(torch_dists) else "", "files intact" if has_libraries else ""])
 
 
 def sound_install(survey: Survey) -> str:
-    """It claims only what was checked."""
     if not survey.need(locate_torch).copies:
         return "N/A"
     installer = first(installer_of(survey.host, dist) for dist in survey.need(torch_dists)[:1])
-    state = f"one copy, by {installer}" if installer else "one copy"
-    if survey.need(shipped_libraries) and installer in FAITHFUL_INSTALLERS:
-        state += "; pins met, files intact"
-    return state
+    return joined([f"one copy, by {installer}" if installer else "one copy", checks_passed(survey)], "; ")
 
 
 @probe("torch_install")
@@ -3071,7 +4301,19 @@ def probe_install(survey: Survey) -> Facts:
     foreign = foreign_libraries(survey)
     if foreign:
         state += f"; loaded from elsewhere: {some(foreign, 1, ' ')}"
-    return {"torch_install": state, "clues": clues}
+    named = [requirement_name(clue.subject) for clue in clues if clue.kind in (Kind.CONFLICT, Kind.DAMAGE)]
+    return {"torch_install": state, "clues": clues + dead_ends(survey.host), "named": named}
+
+
+@probe("module_owners")
+def probe_failures(survey: Survey) -> Facts:
+    """Who is behind the modules and the libraries that the failures name."""
+    modules = []
+    for failure in survey.need(all_failures):
+        modules += [*failure.packages.split()[-3:], lacking_in(failure.text)[0].split(".")[0]]
+    owners = {module: survey.need(owner_of, module) for module in unique(modules) if module != USERS_CODE}
+    owners = {module: owner for module, owner in owners.items() if owner}
+    return {"module_owners": owners, "named": list(owners.values()), "clues": lost_libraries(survey)}
 
 
 # ---- Probes of extensions: compiled packages that must fit torch
@@ -3119,84 +4361,224 @@ def gpu_archs(host: Host, paths: Iterable[str]) -> str:
     return " ".join(sorted(archs, key=lambda arch: (arch[0] == "c", numbers(arch.partition("_")[2]), arch)))
 
 
+def linked_libraries(survey: Survey) -> Dict[str, List[str]]:
+    """The libraries that link torch's, for each distribution that has any."""
+    host, linked = survey.host, collections.defaultdict(list)
+    keys = {dist: key for key, dists in survey.need(distributions).items() for dist in dists}
+    for library in survey.need(all_libraries) if survey.need(locate_torch).copies else ():
+        key = keys[library.dist]
+        if key != "torch" and not re.match(GPU_WHEEL, key) and links_torch(host, library.path):
+            linked[key].append(library.path)
+    return dict(linked)
+
+
+def links_torch(host: Host, path: str) -> bool:
+    return any(re.match(TORCH_LIBRARY, name) for name in from_binary(host, path, elf_needed))
+
+
+def defined_in(host: Host, paths: Iterable[str]) -> Set[bytes]:
+    read = functools.partial(elf_symbols, wants_defined=True)
+    return set(itertools.chain.from_iterable(from_binary(host, path, read) for path in paths))
+
+
+def torch_symbols(survey: Survey) -> Set[bytes]:
+    host = survey.host
+    folder = host.join(first(survey.need(locate_torch).copies), "lib")
+    own = [name for name in host.listdir(folder) if re.match(r"lib(torch|c10|caffe2|shm).*\.so$", name)]
+    return defined_in(host, (host.join(folder, name) for name in own))
+
+
+def lacking_symbols(survey: Survey, paths: Sequence[str]) -> List[str]:
+    """What these libraries need of torch's, and neither torch nor any extension has."""
+    read, is_torchs = functools.partial(elf_symbols, wants_defined=False), re.compile(TORCH_SYMBOL.encode()).match
+    needed = {name for path in paths for name in from_binary(survey.host, path, read) if is_torchs(name)}
+    if not needed or not survey.need(torch_symbols):
+        return []
+    lacking = needed - survey.need(torch_symbols)
+    if lacking:
+        lacking -= defined_in(survey.host, itertools.chain(paths, *survey.need(linked_libraries).values()))
+    return sorted(name.decode("ascii", "replace") for name in lacking)
+
+
+def compiled_parts(survey: Survey, name: str) -> List[str]:
+    """An extension's libraries. One that was asked for may be a checkout, which has no record of them."""
+    location = survey.need(module_location, name.split(".")[0])
+    if name in survey.need(core_libraries) and name not in survey.need(asked_packages):
+        return unique([survey.need(core_libraries)[name]])
+    files = [
+        survey.need(core_libraries).get(name, ""),
+        *survey.need(linked_libraries).get(survey.need(extension_key, name), []),
+    ]
+    if name in survey.need(asked_packages):
+        files += compiled_files(survey.host, location)
+    return unique(files)
+
+
+def extension_key(survey: Survey, name: str) -> str:
+    """Its distribution; none for a package of the user's own."""
+    host, top = survey.host, name.split(".")[0]
+    is_local = host.parent(survey.need(module_location, top)) == host.cwd and host.cwd not in host.path
+    return "" if is_local else survey.need(owner_of, top)
+
+
+def torch_bound(survey: Survey, key: str) -> str:
+    dists = survey.need(distributions).get(key, [])
+    if len(dists) != 1:  # of two records, one is stale
+        return ""
+    return joined(one.spec for one in requirements(survey.host, dists[0]) if one.name == "torch")
+
+
+def built_for(survey: Survey, name: str) -> str:
+    """ "" if its symbols fit this torch. Otherwise, what its pin, its version and its links tell of its own."""
+    paths, key = survey.need(compiled_parts, name), survey.need(extension_key, name)
+    lacking = " ".join(lacking_symbols(survey, paths))
+    if not lacking:
+        return ""
+    needed = " ".join(one for path in paths for one in from_binary(survey.host, path, elf_needed))
+    release = find(r"\A==([\d.]+\d)", torch_bound(survey, key)) or find(
+        r"(?:torch|pt)(\d\.\d+)", version_of(survey, key)
+    )
+    cuda = find(r"libcudart\.so\.(\d+)", needed)
+    has_new_abi = any(b"__cxx11" in symbol for symbol in survey.need(torch_symbols))
+    has_other_abi = re.search(r"(?<![a-z])Ss", lacking) if has_new_abi else "__cxx11" in lacking
+    traits = [release, cuda and f"for CUDA {cuda}", "with the other C++ ABI" if has_other_abi else ""]
+    if not any(traits):
+        return "built for another torch"
+    return f"built for another torch: {joined([release or 'one', *traits[1:]], ' ')}"
+
+
+def asked_packages(survey: Survey) -> List[str]:
+    """The modules that --package means. It may name a distribution instead."""
+    names = []
+    for name in survey.options.package:
+        is_module = survey.need(module_location, name.split(".")[0])
+        names.append(name if is_module else main_module(survey, package_key(name)) or name)
+    return unique(names)
+
+
+def traceback_packages(survey: Survey) -> List[str]:
+    """The installed ones that a given error ran through last. Whatever else it names may be the user's own."""
+    modules = [module for failure in survey.options.given_errors or () for module in failure.packages.split()]
+    installed = [
+        module for module in unique(reversed(modules)) if module != USERS_CODE and survey.need(owner_of, module)
+    ]
+    return [module for module in installed if module != "torch"][:4]
+
+
+def tested_packages(survey: Survey) -> List[str]:
+    keys = sorted(survey.need(built_on_torch)) if survey.options.test else []
+    return unique(main_module(survey, key) for key in keys)
+
+
+def extension_names(survey: Survey) -> List[str]:
+    known = [name for name in CORE_LIBRARIES if survey.need(module_location, name)]
+    linked = [main_module(survey, key) for key in sorted(survey.need(linked_libraries))]
+    return unique([*known, *linked, *survey.need(asked_packages), *survey.need(traceback_packages)])
+
+
+def import_stage(survey: Survey, name: str) -> str:
+    """Why a package is imported; "" if it is not. Some have libraries for many torches, so symbols only suggest."""
+    if not survey.need(module_location, name.split(".")[0]):
+        return ""
+    if name in survey.need(asked_packages):
+        return Stage.PACKAGE
+    if name in survey.need(tested_packages) + survey.need(traceback_packages):
+        return Stage.EXAMINED
+    if name not in survey.need(core_libraries) and survey.need(built_for, name):
+        return Stage.SUSPECT
+    return ""
+
+
+def import_failures(survey: Survey, name: str) -> List[Failure]:
+    stage = survey.need(import_stage, name)
+    failures = survey.need(package_answers, name).failures() if stage else []
+    return [failure._replace(stage=stage, subject=name) for failure in failures if failure.stage == Stage.PACKAGE]
+
+
 def extension_failures(survey: Survey, name: str) -> List[Failure]:
-    """Those of its import, with --package, and of its core library's loading."""
-    failures = [failure for failure in survey.need(ask_child).failures() if failure.subject == name]
-    if name in survey.options.package:
-        imports = [one for one in survey.need(ask_child, name).failures() if one.stage == Stage.PACKAGE]
-        failures += [failure._replace(subject=name) for failure in imports]
-    return failures[:1]  # the loader's own words, if there are any
+    """That of loading its core library, which has the loader's own words; or else that of its import."""
+    imports = import_failures(survey, name)
+    return [failure for failure in survey.need(ask_child).failures() if failure.subject == name] or imports
+
+
+def package_failures(survey: Survey) -> List[Failure]:
+    names = unique(survey.need(extension_names) + survey.need(tested_packages))
+    tasks = [survey.task(extension_failures, name).start() for name in names]
+    return [failure for task in tasks for failure in task.result()]
 
 
 def load_status(survey: Survey, name: str) -> str:
-    if extension_failures(survey, name):
-        return Status.FAILS
-    if name in survey.options.package:
-        answers, stage = survey.need(ask_child, name), Stage.PACKAGE
+    for failure in survey.need(extension_failures, name):
+        return FAILED_STATUS.get(failure.stage, Status.FAILS)
+    if survey.need(import_stage, name):
+        answers, stage = survey.need(package_answers, name), Stage.PACKAGE
     elif name in survey.need(core_libraries):
         answers, stage = survey.need(ask_child), f"{Stage.LOAD} {name}"
+    elif survey.need(compiled_parts, name):
+        return Status.FITS if survey.need(torch_symbols) else "not checked"
     else:
         return "no compiled library found"
     return Status.LOADS if stage in answers.replies else f"not loaded ({answers.reason})"
 
 
-def extension_dists(survey: Survey, name: str, location: str) -> List[str]:
-    host = survey.host
-    is_local = host.parent(location) == host.cwd and host.cwd not in host.path
-    return [] if is_local else survey.need(distributions).get(package_key(name.split(".")[0]), [])
-
-
 def extension_version(survey: Survey, name: str, location: str) -> str:
-    versions = [version_on_disk(survey.host, location)]
-    versions += [name_and_version(survey.host, dist)[1] for dist in extension_dists(survey, name, location)]
-    if name in survey.options.package:
-        versions.insert(0, survey.need(ask_child, name).value(Stage.PACKAGE))
+    versions = [version_on_disk(survey.host, location), *installed_versions(survey, survey.need(extension_key, name))]
+    if survey.need(import_stage, name):
+        versions.insert(0, survey.need(package_answers, name).value(Stage.PACKAGE))
     return one_line(first(versions), 100)
 
 
-def torch_bound(host: Host, dists: Sequence[str]) -> str:
-    if len(dists) != 1:  # of two records, one is stale
-        return ""
-    return joined(one.spec for one in requirements(host, dists[0]) if one.name == "torch")
+def local_source(host: Host, dist: str) -> str:
+    """The folder that pip built a distribution from, if it is still there."""
+    record = host.read(host.join(dist, "direct_url.json"))
+    folder = find(r'"url": *"file://(/[^"%]+)"', record)
+    return folder if re.search(r'"dir_info": *\{\}', record) and host.is_folder(folder) else ""
 
 
 def examine_extension(survey: Survey, name: str) -> Extension:
-    host, is_asked = survey.host, name in survey.options.package
-    location = survey.need(module_location, name.split(".")[0])
+    host, location = survey.host, survey.need(module_location, name.split(".")[0])
     if not location:
         return Extension(name, status=Status.ABSENT)
-    files = [survey.need(core_libraries).get(name, "")]
-    if is_asked:
-        files += compiled_files(host, location)
+    key = survey.need(extension_key, name)
+    dist = first(survey.need(distributions).get(key, []))
     return Extension(
         name=name,
-        archs=gpu_archs(host, files),
+        archs=gpu_archs(host, survey.need(compiled_parts, name)),
+        built_for=survey.need(built_for, name),
         version=extension_version(survey, name, location),
-        requires=torch_bound(host, extension_dists(survey, name, location)),
+        requires=torch_bound(survey, key),
         status=load_status(survey, name),
-        error=first(failure.text for failure in extension_failures(survey, name)),
-        location=location if is_asked else "",
+        error=first(failure.text for failure in survey.need(extension_failures, name)),
+        location=location if name in survey.need(asked_packages) else "",
+        installer=dist and installer_of(host, dist),
+        source=dist and local_source(host, dist),
     )
 
 
 def extension_text(one: Extension) -> str:
     status = f"{one.status} ({one.error})" if one.error else one.status
-    return joined([f"{one.name} {one.version}".strip(), status, one.archs, one.location])
+    return joined([f"{one.name} {one.version}".strip(), status, one.built_for, one.archs, one.location])
 
 
 @probe("extensions extension_records")
 def probe_extensions(survey: Survey) -> Facts:
-    asked = survey.options.package
-    known = [name for name in CORE_LIBRARIES if survey.need(module_location, name)]
-    tasks = [Task(examine_extension, survey, name).start() for name in unique([*known, *asked])]
-    records = tuple(task.result() for task in tasks)
-    failures, details = [], []
-    for name in (one.name for one in records if one.error):
-        failures += extension_failures(survey, name)
-        if name in asked:
-            details.append((f"Traceback of import {name}", survey.need(ask_child, name).trace(Stage.PACKAGE)))
-    text = "; ".join(map(extension_text, records)) or "N/A"
-    return {"extensions": text, "extension_records": records, "failures": failures, "details": details}
+    records = [
+        task.result()
+        for task in [survey.task(examine_extension, name).start() for name in survey.need(extension_names)]
+    ]
+    failures = survey.need(package_failures)
+    failed = unique(failure.subject for failure in failures)
+    records += [examine_extension(survey, name) for name in failed if name not in survey.need(extension_names)]
+    imported = [name for name in failed if survey.need(import_stage, name)]
+    return {
+        "extensions": "; ".join(map(extension_text, records)) or "N/A",
+        "extension_records": tuple(records),
+        "failures": failures,
+        "details": [
+            (f"Traceback of import {name}", survey.need(package_answers, name).trace(Stage.PACKAGE))
+            for name in imported
+        ],
+    }
 
 
 PADDLE_BACKENDS = {"ROCm": "rocm_version hip_version", "CUDA": "cuda_version", "XPU": "xpu_version xpu_xre_version"}
@@ -3229,6 +4611,126 @@ def paddle_build(survey: Survey) -> str:
 @probe("paddle")
 def probe_paddle(survey: Survey) -> Facts:
     return {"paddle": survey.need(paddle_build)}
+
+
+# ---- Probes of real work: the steps of --test, each in a child of its own
+
+CPU_STEPS = {"training": "step_training", "DataLoader": "step_data_loader", "torch.compile": "step_compile"}
+GPU_STEPS = {"matmul": "step_matmul", "convolution": "step_convolution", "attention": "step_attention"}
+GPU_STEPS["torch.compile"] = "step_compile"
+MULTI_GPU_STEPS = {"copy between GPUs": "step_copy", "all-reduce": "step_all_reduce"}
+CACHE_VARIABLES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR")
+
+
+class Step(NamedTuple):
+    name: str
+    function: str  # the child's
+    devices: Sequence[str]
+
+
+class StepResult(NamedTuple):
+    text: str
+    failure: Optional[Failure] = None
+    trace: str = ""
+    clues: Sequence[Clue] = ()
+
+
+def steps_for(devices: Sequence[str]) -> List[Step]:
+    steps = [Step(name, function, ["cpu"]) for name, function in CPU_STEPS.items()]
+    for device, (name, function) in itertools.product(devices, GPU_STEPS.items()):
+        steps.append(Step(f"{name} on {device.replace(':', ' ')}", function, [device]))
+    if len(devices) > 1:
+        steps += [Step(name, function, list(devices)) for name, function in MULTI_GPU_STEPS.items()]
+    return steps
+
+
+def usable_devices(answers: Answers) -> List[str]:
+    devices = [f"cuda:{index}" for index, _ in enumerate(answers.value(Stage.CUDA_DEVICES) or ())]
+    devices += [f"xpu:{index}" for index, _ in enumerate(answers.value(Stage.XPU_DEVICES) or ())]
+    return devices + ["mps"] * bool(answers.value(Stage.MPS_AVAILABLE))
+
+
+def writing_to_scratch(host: Host, environ: Mapping[str, str]) -> Dict[str, str]:
+    """A cache that the user chose gets a folder of ours inside it, so that the step shows whether it can be written."""
+    try:
+        folder = host.scratch_folder()
+    except OSError as problem:
+        raise Missing(f"no folder for temporary files: {problem.strerror}") from None
+    changed = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder)
+    for name in CACHE_VARIABLES:
+        changed[name] = host.scratch_folder(environ[name]) if environ.get(name) else folder
+    return {**environ, **changed, "NEO_CACHE_PERSISTENT": "0"}  # Intel's
+
+
+def reason_to_skip(step: Step, answers: Answers) -> str:
+    error = answers.error(Stage.TEST)
+    if Stage.TEST not in answers.replies:
+        return answers.reason
+    if step.devices != ["cpu"] and said(error, "GPU full"):
+        return "the GPU is full"
+    if said(error, "cannot compile"):
+        return one_line(error, 150)
+    return str(answers.value(Stage.TEST) or "")
+
+
+def run_step(survey: Survey, step: Step) -> StepResult:
+    job = dict(child_job(survey), label=step.name, step=step.function, devices=step.devices)
+
+    def run_with(environ: Mapping[str, str]) -> Answers:
+        return ask_in_turn(survey, job, writing_to_scratch(survey.host, environ))
+
+    answers = run_with(survey.host.environ)
+    if reason_to_skip(step, answers) and not answers.error(Stage.IMPORT):
+        return StepResult(f"{step.name}: skipped ({reason_to_skip(step, answers)})")
+    for failure in answers.failures():
+        text = f"{step.name}: failed in {answers.seconds:.1f} s ({failure.text})"
+        clues = guilty_variables(survey, answers, run_with, step.name)
+        return StepResult(
+            text, failure._replace(stage=Stage.TEST, subject=step.name), answers.trace(failure.stage), clues
+        )
+    return StepResult(f"{step.name}: ok in {answers.seconds:.1f} s")
+
+
+def step_results(survey: Survey) -> List[StepResult]:
+    answers = survey.need(ask_child)
+    if not survey.options.test or not answers.value(Stage.IMPORT):
+        return []
+    tasks = [Task(run_step, survey, step).start() for step in steps_for(usable_devices(answers))]
+    return [task.result() for task in tasks]
+
+
+def step_failures(survey: Survey) -> List[Failure]:
+    with contextlib.suppress(Missing):
+        return unique(result.failure for result in survey.need(step_results))
+    return []
+
+
+def import_result(survey: Survey, name: str) -> str:
+    """Its error is on the line of the extensions."""
+    answers = survey.need(package_answers, name)
+    if Stage.PACKAGE not in answers.replies:
+        return f"import {name}: skipped ({answers.reason})"
+    for failure in import_failures(survey, name):
+        if only_wants_gpu(failure) and not survey.need(nvidia_state).gpus:
+            return f"import {name}: skipped (it wants an NVIDIA GPU)"
+        return f"import {name}: failed in {answers.seconds:.1f} s"
+    return f"import {name}: ok in {answers.seconds:.1f} s"
+
+
+@probe("tests")
+def probe_tests(survey: Survey) -> Facts:
+    if not survey.options.test:
+        return {"tests": "not run (see --test)"}
+    if not survey.need(ask_child).value(Stage.IMPORT):
+        return {"tests": f"not run ({survey.need(ask_child).reason})"}
+    results = survey.need(step_results)
+    imports = [import_result(survey, name) for name in survey.need(tested_packages) if survey.need(import_stage, name)]
+    return {
+        "tests": "; ".join([*(result.text for result in results), *imports]),
+        "failures": step_failures(survey),
+        "clues": unique(clue for result in results for clue in result.clues),
+        "details": [(f"Traceback of {one.failure.subject}", one.trace) for one in results if one.failure],
+    }
 
 
 # ---- Probes of NVIDIA's GPUs and driver
@@ -3825,6 +5327,7 @@ MULTILINE_FIELDS = ("nvidia_gpu_models", "cpu_info", "pip_packages", "conda_pack
 PRODUCT_FIELDS = set(SystemEnv._fields[:27]) - {"conda_packages"}
 PRODUCT_FIELDS |= {"torch_build", "torch_cpu_libraries", "torch_gpu_libraries", "torch_gpu_architectures"}
 PRODUCT_FIELDS |= {"torch_features", "runs_in", "gpu_details", "gpus", "torch_gpus", "paddle"}
+PRODUCT_FIELDS |= {"script_version", "distributions", "module_owners"}
 # These hold constants of ours, and a host may be called "shadow" or "loads".
 CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
 CONSTANT_FIELDS |= {"severity", "ignored_findings"}
@@ -4007,7 +5510,7 @@ def words_of(pattern: str) -> Set[str]:
 
 
 def products_in(env: SystemEnv) -> Set[str]:
-    rows = f"{env.pip_packages}\n{env.conda_packages}\nconda-forge"
+    rows = "\n".join([str(env.pip_packages), str(env.conda_packages), "conda-forge", *(env.distributions or ())])
     return set(map(package_key, re.findall(r"^[\w.-]+", rows, re.M)))
 
 
@@ -4083,6 +5586,7 @@ def word_form(ending: str) -> str:
 ANY_WORD = word_form(BARE_LETTER + "?")
 PYTHON_WORD = word_form(r"(?i:python|pypy)[\d.]*[tw]?(?i:\.exe)?")
 ANY_PACKAGE = r"(?!\S{0,200}\.(?:whl|zip|gz|tgz|tar|bz2)\b)[A-Za-z0-9][\w.-]*"  # those would be files
+CONDA_CHANNELS = ("conda-forge", "pytorch", "nvidia")
 
 
 def install_form(name: str) -> str:
@@ -4090,18 +5594,23 @@ def install_form(name: str) -> str:
     wanted = rf'(?: {name}(?:==[\w.+]+)?| "{name}(?:\[[\w,.-]+\])?(?:,?(?:[=~!]=|[<>]=?)[\w.*+]+)*")+'
     index = rf"(?: --index-url {re.escape(WHEEL_INDEX)}(?:cpu|xpu|cu\d{{2,3}}|rocm\d+\.[\d.]*\d))?"
     pip = rf"(?:& )?{PYTHON_WORD} -m pip (?:install|uninstall -y)|uv pip (?:un)?install --python {PYTHON_WORD}"
+    conda = rf"(?:conda|mamba|micromamba) install -y -p {ANY_WORD}(?: -c (?:{'|'.join(CONDA_CHANNELS)}))?"
     forms = [
         rf"(?:{pip})(?: --force-reinstall --no-deps| --upgrade)?{wanted}{index}",
+        rf"(?:uv add(?: --project {ANY_WORD})?|{conda}(?: --force-reinstall)?){wanted}",
         rf"(?:& )?{PYTHON_WORD} -m ensurepip",
     ]
     return "|".join(forms)
 
 
+def unset_form(name: str) -> str:
+    return rf'(?:unset |Remove-Item Env:)(?:{name})|set "(?:{name})="'
+
+
 def variable_form(name: str) -> str:
-    """export NAME=value"""
-    posix = rf"export (?:{name})={ANY_WORD}|unset (?:{name})"
-    powershell = rf'\$env:(?:{name}) = "{QUOTED_LETTER}*"|Remove-Item Env:(?:{name})'
-    return rf'{posix}|{powershell}|set "(?:{name})={QUOTED_LETTER}*"'
+    """export NAME=value, or its unsetting"""
+    windows = rf'(?:\$env:(?:{name}) = "|set "(?:{name})=){QUOTED_LETTER}*"'
+    return rf"export (?:{name})={ANY_WORD}|{windows}|{unset_form(name)}"
 
 
 def rename_form(module: str) -> str:
@@ -4112,12 +5621,26 @@ def rename_form(module: str) -> str:
     return rf'(?:mv -n|move|Move-Item -LiteralPath) (?:{source}) (?:(?P=bare)my_(?P=a)|"(?P=quoted)my_(?P=b)")'
 
 
-INSTALL_TORCH, INSTALL_ANY = install_form("(?:torch(?:vision|audio|text)?|numpy)"), install_form(ANY_PACKAGE)
+INSTALL_TORCH, INSTALL_ANY = (
+    install_form("(?:torch(?:vision|audio|text)?|pytorch|numpy|mkl)"),
+    install_form(ANY_PACKAGE),
+)
 STALE_RECORD = word_form(r"[/\\]torch-\d[\w.+-]*\.(?:dist|egg)-info")
 REMOVE_RECORDS = rf"(?:rm -r|rmdir /s /q|Remove-Item -Recurse -LiteralPath)(?: {STALE_RECORD})+"
 JOIN_GROUP = r'sudo usermod -aG (?:render|video) "\$\(id -un\)"'
+REBUILD_FLAGS = "--force-reinstall --no-deps --no-build-isolation --no-cache-dir"
+LOCAL_FOLDER = rf'(?="?(?:/|\$HOME)){ANY_WORD}'
+REBUILD = rf"(?:{PYTHON_WORD} -m pip install|uv pip install --python {PYTHON_WORD}) {REBUILD_FLAGS} {LOCAL_FOLDER}"
+REPAIR_VENV = rf"{PYTHON_WORD} -m venv --without-pip {LOCAL_FOLDER}|\. {word_form('/bin/activate')}"
 COMMAND_FORMS = {  # a finding that is not here has no command
+    "wrong-python": [INSTALL_TORCH, REPAIR_VENV],
     "torch-missing": [INSTALL_TORCH],
+    "module-shadowed": [rename_form(r"\w+\.py")],
+    "dependency-mismatch": [INSTALL_ANY],
+    "bad-variable": [variable_form("CUDA_HOME|ROCM_HOME"), unset_form(STEERING_VARIABLE)],
+    "extension-mismatch": [INSTALL_ANY, REBUILD],
+    "library-missing": [INSTALL_TORCH, variable_form("LD_LIBRARY_PATH")],
+    "library-conflict": [INSTALL_TORCH],
     "pip-mismatch": [INSTALL_TORCH],
     "torch-shadowed": [rename_form(r"torch(?:\.[\w.-]+)?")],
     "duplicate-install": [INSTALL_TORCH, REMOVE_RECORDS, variable_form("PYTHONPATH|PYTHONNOUSERSITE")],
@@ -4126,12 +5649,12 @@ COMMAND_FORMS = {  # a finding that is not here has no command
     "library-override": [variable_form("LD_PRELOAD|LD_LIBRARY_PATH")],
     "companion-mismatch": [INSTALL_TORCH],
     "numpy-abi": [INSTALL_TORCH],
-    "extension-load-failed": [INSTALL_TORCH],
+    "extension-load-failed": [INSTALL_ANY, REBUILD],
     "cpu-build-on-gpu": [INSTALL_TORCH],
     "wrong-vendor-build": [INSTALL_TORCH],
     "driver-too-old": [INSTALL_TORCH],
     "gpu-unavailable": [INSTALL_TORCH],
-    "gpu-hidden": [variable_form("(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"), JOIN_GROUP],
+    "gpu-hidden": [unset_form("(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"), JOIN_GROUP],
     "gpu-arch-unsupported": [INSTALL_TORCH, variable_form("HSA_OVERRIDE_GFX_VERSION")],
     "torch-import-failed": [INSTALL_ANY],
 }
@@ -4221,13 +5744,23 @@ def start_import(survey: Survey) -> None:
 
 def merged(outcomes: Iterable[Facts]) -> Facts:
     """Any probe may add to these lists. Each other field has one probe."""
-    lists: Dict[str, List[Any]] = {"clues": [], "failures": [], "details": []}
+    lists: Dict[str, List[Any]] = {"clues": [], "failures": [], "details": [], "named": []}
     facts: Facts = {}
     for outcome in outcomes:
         facts.update(outcome)
         for name, items in lists.items():
             items += outcome.get(name, [])
     return {**facts, **lists}
+
+
+def list_named_packages(facts: Facts) -> None:
+    """Adds those that a finding may name to pip's list."""
+    named, listed, versions = facts.pop("named"), facts.get("pip_packages"), facts.get("distributions")
+    if named and isinstance(listed, str) and isinstance(versions, dict):
+        lines = listed.splitlines()
+        lacking = set(named).intersection(versions).difference(map(requirement_name, lines))
+        lines += [f"{name}=={version}" for name in lacking for version in versions[name].split(", ")]
+        facts["pip_packages"] = "\n".join(sorted(lines, key=requirement_name))
 
 
 def details_text(details: Iterable[Tuple[str, str]]) -> str:
@@ -4245,8 +5778,9 @@ def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: Non
     finally:
         host.close()
     facts = merged(probe_outcome(task, fields, host) for task, fields in probes.items())
+    list_named_packages(facts)
     facts["details"] = details_text(facts["details"]) if options.verbose else ""
-    return redacted(assemble(facts), survey)
+    return redacted(assemble(dict(facts, given_errors=options.given_errors)), survey)
 
 
 # ---- Read-back: from a saved or pasted report to a SystemEnv --------------------------------------------------
@@ -4265,6 +5799,7 @@ FIELDS_BY_LABEL.update(
         "intel gpu models detected": "intel_gpus",
         "intel gpu models": "intel_gpus",
         "details": "details",
+        "error given": "given_errors",
         "ignored findings": "ignored_findings",
         "findings": "printed_findings",
     }
@@ -4293,16 +5828,20 @@ JSON_RECORDS: Dict[str, Any] = {
     "extension_records": Extension,
     "clues": Clue,
     "failures": Failure,
+    "given_errors": Failure,
     "printed_findings": Finding,
 }
 JSON_CONTAINERS = {
     "missing": dict,
     "environment_variables": dict,
     "caching_allocator_config": dict,
+    "distributions": dict,
+    "module_owners": dict,
     "ignored_findings": list,
 }
 ODD_CHARACTERS = {"\r": "\n", "\0": "", "\ufeff": "", "\u200b": "", "\xa0": " ", "\u202f": " ", "\uff1a": ":"}
 NOTHING_KNOWN = dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT))
+OVER_THE_LIMIT = f"is over the limit of {INPUT_LIMIT // MIB} MiB"
 SEVERAL = "holds several reports: save each to a file of its own, and compare them with --diff"
 
 
@@ -4310,26 +5849,36 @@ class ReportError(ValueError):
     """The input is not one report that can be read."""
 
 
+class NoReport(ReportError):
+    pass
+
+
 def decode_report(data: bytes) -> str:
     if len(data) > INPUT_LIMIT:
-        raise ReportError(f"is over the limit of {INPUT_LIMIT // MIB} MiB")
+        raise ReportError(OVER_THE_LIMIT)
     text = data.decode(json.detect_encoding(data), "replace")
     if "\0" in text[:4096] and not any(landmark in text for landmark in LANDMARKS):  # a log may hold a stray NUL
         raise ReportError("is a binary file")
     return text
 
 
-def excerpt(text: str) -> str:
-    """The parts of a long log that may hold a report. What follows costs several times their size in memory."""
-    if len(text) <= REPORT_LIMIT:
-        return text
-    for landmark in (*LANDMARKS, '"schema"'):
+def report_parts(text: str) -> List[slice]:
+    """Those of a long log that may hold a report. Reading one costs several times its size in memory."""
+    for landmark in (*LANDMARKS, '"schema"') if len(text) > REPORT_LIMIT else ():
         spelling = landmark if landmark in text else landmark.replace(" ", "\xa0")
         start, last = text.find(spelling), text.rfind(spelling)
         if start >= 0:
-            head = text[max(0, start - 65536) : start + REPORT_LIMIT]
-            return head + text[max(start + REPORT_LIMIT, last - 65536) : last + REPORT_LIMIT // 4]
-    return text[: REPORT_LIMIT + 1]
+            head = slice(max(0, start - 65536), start + REPORT_LIMIT)
+            return [head, slice(max(head.stop, last - 65536), max(head.stop, last + REPORT_LIMIT // 4))]
+    return [slice(0, REPORT_LIMIT + 1)]
+
+
+def blocks_outside(text: str, parts: Sequence[slice]) -> Iterator[str]:
+    gaps = zip([0, *(part.stop for part in parts)], [*(part.start for part in parts), len(text)])
+    for start, end in gaps:
+        for position in range(start, end, BLOCK):
+            yield text[position : min(position + BLOCK, end)]
+        yield "\n"
 
 
 def replaced(pattern: str, replacement: str, text: str) -> str:
@@ -4520,7 +6069,7 @@ def value_spans(text: str, hits: Sequence[Hit]) -> Dict[str, Tuple[int, int]]:
     ends = [hit.start for hit in hits[1:]] + [len(text)]
     spans = {hits[index].field: (hits[index].end, ends[index]) for index in longest_run(text, hits)}
     if len(spans) < 3 and not set(map(LABELS.get, spans)).intersection(LANDMARKS):
-        raise ReportError("holds no environment report")
+        raise NoReport
     return spans
 
 
@@ -4665,6 +6214,10 @@ def may_be_cut(command: str, text: str) -> bool:
     return not re.search(rf"(?<![\w./-]){re.escape(last)}(?![\w/+-]|\.\w)", text[: -len(last)])
 
 
+def unbarred(text: str) -> str:
+    return replaced(r"^ *\| ?|^.*\n?", "", text).rstrip("\n")
+
+
 def read_our_sections(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
     if (
         "printed_findings" not in spans
@@ -4676,8 +6229,13 @@ def read_our_sections(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
     findings = read_findings(text[spans.get("printed_findings", (len(text),))[0] :][:65536])
     if findings and findings[-1].command and may_be_cut(findings[-1].command, text):
         findings[-1] = findings[-1]._replace(command=None)
+    details = unbarred(details)
+    every = find(rf"^{EVERY_DISTRIBUTION}:\n([\s\S]*?)(?:\n\n|\Z)", details) if "printed_findings" in spans else ""
+    errors = unbarred(text[slice(*spans.get("given_errors", (0, 0)))][:65536]).splitlines()[:MOST_ERRORS]
     return {
-        "details": replaced(r"^ *\| ?|^.*\n?", "", details).rstrip("\n"),
+        "details": details,
+        "distributions": dict(re.findall(r"^([\w.-]+)==(.*)", every, re.M)) or None,
+        "given_errors": [Failure(Stage.GIVEN, line) for line in errors] if "given_errors" in spans else None,
         "ignored_findings": re.findall(r"[a-z]+(?:-[a-z]+)*", first_line(ignored).partition("These")[0])[:100],
         "printed_findings": findings,
     }
@@ -4706,7 +6264,8 @@ def read_intel_lines(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
     return facts
 
 
-def env_from_text(text: str) -> SystemEnv:
+def env_from_text(text: str) -> Tuple[SystemEnv, str]:
+    """The report, and the text beside it."""
     text = without_line_prefix(out_of_json_strings(text))
     if re.search(rf"\\n {{0,20}}(?:{'|'.join(LANDMARKS[:-1])})", text) and "\nPyTorch import: " not in text:
         text = without_line_prefix(text.replace("\\r\\n", "\n").replace("\\n", "\n"))  # a report inside a repr
@@ -4718,13 +6277,15 @@ def env_from_text(text: str) -> SystemEnv:
     facts = labelled_values(text, spans, is_intact)
     # The packages follow the labels. In our own report they follow the CPU block, and other text may quote them.
     start, _ = spans["cpu_info"] if is_intact and "cpu_info" in spans else min(spans.values())
-    tail = re.split(r"\n(?:```|Details:|Findings:)", text[start : start + MIB], maxsplit=1)[0]
+    tail = re.split(r"\n(?:```|Details:|Error given:|Findings:)", text[start : start + MIB], maxsplit=1)[0]
     facts.update(read_packages(tail))
     if "torch_import" in spans:
-        return assemble({**facts, **read_our_sections(text, spans)})
+        return assemble({**facts, **read_our_sections(text, spans)}), text_beside(text, spans)
     facts["environment_variables"] = read_vllm_variables(tail)
     warnings = "".join(text[max(0, start - 4096) : start].rsplit("Collecting environment", 1)[1:])
-    return assemble({**facts, **read_torch_warnings(warnings), **read_intel_lines(text, spans)})
+    return assemble({**facts, **read_torch_warnings(warnings), **read_intel_lines(text, spans)}), text_beside(
+        text, spans
+    )
 
 
 def decoded_json(text: str, start: int) -> Tuple[Any, int]:
@@ -4743,21 +6304,37 @@ def decoded_json(text: str, start: int) -> Tuple[Any, int]:
         raise ReportError(f"is JSON that is cut off or damaged ({problem})") from None
 
 
-def json_in(text: str) -> Optional[Dict[str, Any]]:
-    """The JSON report that `text` is or holds, if any."""
+def text_beside(text: str, spans: Mapping[str, Tuple[int, int]]) -> str:
+    """A report quotes errors too, and what was printed while it was collected is a part of it."""
+    (start, _), (last, _) = min(spans.values()), max(spans.values())
+    before = text[:start]
+    opening = re.search(r": \*\*(?:\d+ (?:error|warning)|no findings)|Collecting environment", before[-16384:])
+    if opening:
+        before = before[: len(before) - len(before[-16384:]) + opening.start()]
+    rest = re.compile(r".*(?:\n *(?:\[(?:error|warning)\] |Fix: |\|).*|\n {4}\S.*){0,5000}").match(text, last)
+    return f"{before}\n{text[rest.end() if rest else last :]}"
+
+
+def json_opening(text: str) -> List[int]:
+    """Where a text starts, if all of it is JSON that may be a report with its keys in another order."""
+    opening = re.match(r'\s*(?=\{\s*"|\[\s*[\[{])', text)
+    holds_text = any(word in text for word in (*LANDMARKS, "Error")) and '"schema"' not in text
+    return [opening.end()] if opening and not holds_text else []
+
+
+def json_in(text: str) -> Optional[Tuple[SystemEnv, str]]:
+    """The JSON report that `text` is or holds, if any, and the text beside it."""
     starts = [match.start() for match in itertools.islice(re.finditer(r'\{\s*"schema": *\d+,\s*"env"', text), 2)]
+    starts = starts or json_opening(text)
     if not starts:
-        opening = re.match(r'\s*(?=\{\s*"|\[\s*[\[{])', text)
-        holds_text_report = '"schema"' not in text and any(landmark in text for landmark in LANDMARKS)
-        if not opening or holds_text_report:
-            return None
-        starts = [opening.end()]
+        return None
     report, end = decoded_json(text, starts[0])
     if not isinstance(report, dict) or "schema" not in report:
         return None
-    if starts[1:] or LANDMARKS[0] in text[: starts[0]] + text[end:]:
+    beside = f"{text[: starts[0]]}\n{text[end:]}"
+    if starts[1:] or LANDMARKS[0] in beside:
         raise ReportError(SEVERAL)
-    return report
+    return env_from_json(report), beside
 
 
 def check_limits(env: SystemEnv) -> None:
@@ -4776,16 +6353,239 @@ def check_limits(env: SystemEnv) -> None:
         raise ReportError(f"is over the limit of {limit}")
 
 
+def errors_alone(text: str) -> SystemEnv:
+    errors = errors_in(blocks_outside(text, []))
+    if not errors:
+        raise ReportError("holds no environment report, and no error")
+    return made_safe(assemble(dict(NOTHING_KNOWN, given_errors=errors)), Privacy())
+
+
 def parse_report(text: str) -> SystemEnv:
-    """Reads a report of this script, of upstream or of vLLM, wherever it is in `text`. Raises ValueError if none is."""
-    if not text.strip():
+    """Reads a report of this script, of upstream or of vLLM, and any error beside it. Raises ValueError for neither."""
+    if not text or text.isspace():
         raise ReportError("is empty")
-    text = plain_text(excerpt(text))
-    report = json_in(without_line_prefix(text) if '"schema"' in text else text)
-    env = env_from_text(text) if report is None else env_from_json(report)
+    parts = report_parts(text)
+    excerpt = plain_text("".join(text[part] for part in parts))
+    try:
+        env, beside = json_in(without_line_prefix(excerpt) if '"schema"' in excerpt else excerpt) or env_from_text(
+            excerpt
+        )
+    except NoReport:
+        return errors_alone(text)
     check_limits(env)
+    errors = errors_in(itertools.chain(blocks_outside(text, parts), blocks_outside(beside, [])))
+    if errors:
+        env = env._replace(given_errors=[*(env.given_errors or ()), *errors])
     env = made_safe(env, Privacy())
     return env._replace(printed_findings=env.printed_findings and tuple(map(gated, env.printed_findings)))
+
+
+# ---- Read-back of errors: from a log of any length to the few that it holds
+
+BLOCK = MIB // 4
+MOST_ERRORS = 8
+PATIENCE = 100  # lines after the last one that told anything, before an error counts as ended
+# What launchers, loggers and quotes put before a line: "[rank0]: ", "(Worker pid=7) ERROR 12-01 10:00:00 [a.py:1] ".
+LINE_PREFIX = (
+    r"(?:\[(?!WinError|Errno)[^\]]{1,80}\]:? ?|\([^()]{0,60}pid=[^()]{1,40}\) ?|\d{4}-\d\d-\d\d[T ][\d:.,]+Z? ?"
+    r"|(?:ERROR|WARNING|INFO|[EWI]\d{4}) [\d:. -]{8,40}"
+    r"|\d{1,4}: |[\w.-]{1,60} +\| |#\d+ [\d.]+ |[>|\u2502] ?|E {3}){0,8}"
+)
+PROCESS = r"(?:rank|default|pid=|^)(\d+)[\]:),]"
+FRAME = (  # Python's; IPython's since and before version 8; pytest's and rich's
+    r'File "([^"]{1,500})", line \d|^\s*File (\S[^:]{0,2}:?[^:]{1,500}):\d+|^\s*(Cell In ?\[|<ipython-input)'
+    r"|^\s*(\S{1,500}\.py)(?::\d+:?)? in [\w<]"
+)
+EXCEPTION = r"(?<![\w.])(?:[a-z_]\w*\.){0,8}(?:[A-Z]\w{0,60}(?:Error|Interrupt)|\w{0,60}Exception)(?::(?= |$)|$)"
+ANY_EXCEPTION = r"(?:[a-z_]\w*\.){0,8}[A-Z]\w*[a-z]\w*(?:: |$)"  # at the end of a traceback, any name is one
+SOURCE_LINE = r"\b(?:raise|except|class|import|as) [\w.(, ]*(?:Error|Exception)\b"
+CHAINED = r"During handling of the above|The above exception was|Original Traceback|\[start of .{1,40} traceback\]"
+WARNING = r"(?i:warn)|^W\d{4} |: W "
+# A line with none of these is spared the signatures.
+TROUBLE = (
+    r"(?i)error|exception|traceback|interrupt|fail|not\b|\bno\b|unable|undefined|unsupported|invalid|insufficient"
+    r"|mismatch|too |can't|missing|requir|compiled|incompatible|killed|unrecognized|xformers|count is|stub|changed|busy"
+    r"|supported|greater|file |\.py\b|cell in|ipython"
+)
+
+
+class Link(NamedTuple):
+    """An exception of a chain, or a telling line near it."""
+
+    text: str
+    packages: str = ""
+    is_exception: bool = True
+
+
+class Incident:
+    """What one process has said of one error so far."""
+
+    def __init__(self) -> None:
+        self.links: List[Link] = []
+        self.files: Optional[List[str]] = None  # those of the traceback that it is in
+        self.goes_on = 0  # how many more tracebacks are a part of this error
+
+    def add(self, link: Link) -> None:
+        self.links = unique([*self.links[:20], *self.links[20:][-20:], link])
+
+    def failure(self) -> Optional[Failure]:
+        """The link that tells most, unless the last is a bug of the program's own."""
+        if not self.links:
+            return None
+        last = ([link for link in self.links if link.is_exception] or self.links)[-1]
+        best = last if meaning_of(last.text).finding == NO_FAULT else min([last, *self.links], key=telling_rank)
+        is_quoted_alone = best == last or not is_telling(best.text)
+        text = best.text if is_quoted_alone else f"{best.text} ... {one_line(last.text, 200)}"
+        modules = [*last.packages.split(), *best.packages.split()]
+        return Failure(Stage.GIVEN, text, " ".join(reversed(unique(reversed(modules)))))
+
+
+def is_telling(text: str) -> bool:
+    return meaning_of(text).finding not in ("", NO_FAULT)
+
+
+def telling_rank(link: Link) -> int:
+    if is_telling(link.text):
+        return list(SIGNATURES).index(signature_name(link.text))
+    return len(SIGNATURES) + (0 if lacking_in(link.text)[0] else 1)
+
+
+class LogReader:
+    """Takes a log line by line, and keeps only its few errors."""
+
+    def __init__(self) -> None:
+        self.incidents: Dict[str, Incident] = {}  # by process, since ranks interleave
+        self.known: Dict[str, Failure] = {}  # the first with each meaning
+        self.unknown: Dict[str, Failure] = {}  # the last few that have none
+        self.warnings: Dict[str, Failure] = {}
+        self.dull: Set[bytes] = set()  # lines that told nothing, less their digits: most of a log repeats
+        self.patience = 0
+
+    def read_lines(self, text: str) -> None:
+        shapes = text.encode("utf-8", "replace").translate(None, b"0123456789").split(b"\n")
+        if len(self.dull) > 20000:
+            self.dull.clear()
+        if not self.patience and self.dull.issuperset(shapes):
+            return
+        for line, shape in zip(text.split("\n"), shapes):
+            if self.patience or shape not in self.dull:
+                self.read_line(line, shape)
+
+    def read_line(self, line: str, shape: bytes) -> None:
+        if (self.patience or re.search(TROUBLE, line[:4000])) and self.tells(line):
+            self.patience = PATIENCE
+        elif self.patience:
+            self.patience -= 1
+            if not self.patience:
+                self.close_all()
+        elif len(shape) < 500:
+            self.dull.add(shape)
+
+    def tells(self, line: str) -> bool:
+        line = plain_text(line if len(line) < 4000 else both_ends(line, 4000)).rstrip()
+        record = find(rf'(?:^\s*|"(?:log|message|msg|data)": ?)({JSON_STRING}),?(?:$|\s*["}}])', line)
+        if record:  # a line of a notebook or of a JSON log, which is shorter than its literal
+            return sum(map(self.tells, plain_text(json_string(record)).splitlines())) > 0
+        prefix = re.match(LINE_PREFIX, line)
+        start = prefix.end() if prefix else 0
+        process = find(PROCESS, line[:start])
+        if len(self.incidents) > 1000:
+            self.close_all()
+        return self.tells_of_frames(process, line[start:]) | self.tells_of_error(process, line[start:], line)
+
+    def tells_of_frames(self, process: str, line: str) -> bool:
+        incident = self.incidents.setdefault(process, Incident())
+        if re.search(CHAINED, line):
+            incident.goes_on = max(incident.goes_on, 50 if "[start of" in line else 1)
+        files = [first(groups) for groups in re.findall(FRAME, line)]
+        if "Traceback (most recent call last)" in line or (files and incident.files is None):
+            incident = self.next_traceback(process)
+        if incident.files is not None:
+            incident.files = incident.files[-200:] + files
+        return bool(files) or "Traceback" in line
+
+    def next_traceback(self, process: str) -> Incident:
+        incident = self.incidents[process]
+        if incident.goes_on:
+            incident.goes_on -= 1
+        elif any(link.is_exception for link in incident.links):
+            self.close(incident)
+            incident = self.incidents[process] = Incident()
+        incident.files = []
+        return incident
+
+    def tells_of_error(self, process: str, line: str, whole_line: str) -> bool:
+        incident = self.incidents[process]
+        text = exception_in(line, in_traceback=incident.files is not None)
+        if text:
+            if incident.files is None and not incident.goes_on:  # it came without a traceback
+                incident = self.next_traceback(process)
+            incident.add(Link(both_ends(text), packages_in(incident.files or ())))
+            incident.files = None
+            return True
+        if is_source(line, in_traceback=incident.files is not None) or not line.strip():
+            return False
+        if incident.links and incident.links[-1].text.endswith(":"):  # its message starts on a later line
+            incident.links[-1] = incident.links[-1]._replace(text=both_ends(f"{incident.links[-1].text} {line}"))
+            return True
+        return self.tells_by_itself(incident, both_ends(line), whole_line)
+
+    def tells_by_itself(self, incident: Incident, text: str, whole_line: str) -> bool:
+        if not re.search(TROUBLE, text) or not is_telling(text):
+            return False
+        if re.search(WARNING, whole_line):
+            self.warnings.setdefault(signature_name(text), Failure(Stage.GIVEN, text))
+        else:
+            incident.add(Link(text, is_exception=False))
+        return True
+
+    def close(self, incident: Incident) -> None:
+        failure = incident.failure()
+        if failure and is_telling(failure.text):
+            self.known.setdefault(signature_name(failure.text), failure)
+        elif failure:
+            self.unknown[re.sub(r"\d+", "", failure.text)] = failure
+            self.unknown = dict(list(self.unknown.items())[-3:])
+
+    def close_all(self) -> None:
+        for incident in self.incidents.values():
+            self.close(incident)
+        self.incidents.clear()
+
+    def errors(self) -> List[Failure]:
+        """A warning counts only where nothing else went wrong."""
+        self.close_all()
+        errors = [*list(self.known.values())[: MOST_ERRORS - 3], *self.unknown.values()]
+        return errors or list(self.warnings.values())[:MOST_ERRORS]
+
+
+def is_source(line: str, in_traceback: bool) -> bool:
+    """Code that a traceback shows may hold the words of any error."""
+    is_listed = in_traceback and re.match(r"\s*(?:-+> *|\u2771 )?\d+\s|\s", line)
+    return bool(is_listed or re.search(SOURCE_LINE, line))
+
+
+def exception_in(line: str, in_traceback: bool) -> str:
+    """The line from the exception's name on, if it is the one that states an exception."""
+    if in_traceback and re.match(ANY_EXCEPTION, line):
+        return line
+    match = re.search(EXCEPTION, line)
+    if not match or re.search(SOURCE_LINE, line[: match.end()]) or re.match(r"\s*(?:-+> *)?\d+\s{2}", line):
+        return ""
+    if line[: match.start()].strip() and (re.search(WARNING, line[: match.start()]) or not match.group().endswith(":")):
+        return ""  # a warning that quotes one, or prose that ends in a name
+    return line[match.start() :]
+
+
+def errors_in(blocks: Iterable[str]) -> List[Failure]:
+    reader, rest = LogReader(), ""
+    for block in blocks:
+        lines, _, rest = (rest + block).replace("\r\n", "\n").replace("\r", "\n").rpartition("\n")
+        rest = rest[-65536:]  # of a line without end, only the last of it
+        if lines:
+            reader.read_lines(lines)
+    reader.read_lines(rest)
+    return reader.errors()
 
 
 # ---- Case: what a SystemEnv implies, as typed values, whoever made it -----------------------------------------
@@ -4913,6 +6713,18 @@ class Packages:
         versions = self.pip.get(name) or self.conda.get(name, [])[1:2]
         return versions[0] if len(versions) == 1 and not self.is_foreign else ""
 
+    def owner_of(self, module: str) -> str:
+        """The distribution of a top-level module, as far as the report tells; else the module's own name."""
+        return (self.env.module_owners or {}).get(module) or package_key(module)
+
+    def named(self, module: str) -> str:
+        """Its distribution, with the version."""
+        return joined([self.owner_of(module), self.version(self.owner_of(module))], " ")
+
+    def lacks(self, module: str) -> bool:
+        """Whether it is known that no distribution has it."""
+        return self.env.module_owners is not None and module not in self.env.module_owners
+
     def conda_row(self, name: str) -> List[str]:
         return self.conda.get("pytorch" if name == "torch" else name, [])
 
@@ -5002,8 +6814,9 @@ def extensions_in_text(case: "Case") -> List[Extension]:
     entries = re.split(r"; (?=[\w.]+(?: [^\s,]+)?, [a-z])", case.env.extensions, maxsplit=MOST_EXTENSIONS)
     extensions = []
     for one in filter(None, (sentence("extension", entry) for entry in entries)):
-        error = one["note"] if one["status"] == Status.FAILS else ""
-        extensions.append(Extension(one["name"], one["version"], "", one["archs"][:2000], one["status"], error))
+        error = one["note"] if one["status"] in FAILED_STATUS.values() else ""
+        extension = Extension(one["name"], one["version"], "", one["archs"][:2000], one["status"], error)
+        extensions.append(extension._replace(built_for=one["built_for"]))
     return extensions
 
 
@@ -5022,7 +6835,17 @@ def failures_in_text(case: "Case") -> List[Failure]:
         failures.append(failure_in_text(failed["stage"] or Stage.IMPORT, failed["text"]))
     elif env.torch_import is None and env.torch_version == "N/A" and "torch" in case.packages.pip:
         failures.append(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it"))
-    return failures + [failure_in_text(Stage.LOAD, one.error, one.name) for one in case.extensions if one.error]
+    stages = {status: stage for stage, status in FAILED_STATUS.items()}
+    failures += [
+        failure_in_text(stages.get(one.status, Stage.LOAD), one.error, one.name) for one in case.extensions if one.error
+    ]
+    return failures + failed_tests(env.tests or "")
+
+
+def failed_tests(line: str) -> List[Failure]:
+    entries = re.split(r"; (?=[^:;]{1,40}: (?:ok|failed|skipped) )", line, maxsplit=MOST_EXTENSIONS)
+    failed = filter(None, (sentence("test failed", entry) for entry in entries))
+    return [failure_in_text(Stage.TEST, one["text"], one["step"]) for one in failed]
 
 
 def conda_and_pip_clues(case: "Case") -> List[Clue]:
@@ -5139,6 +6962,39 @@ def is_misfit(torch: Torch, one: Extension) -> bool:
 
 
 MOST_EXTENSIONS = 200
+
+
+def is_own_bug(failure: Failure) -> bool:
+    return meaning_of(failure.text).finding == NO_FAULT
+
+
+def mentions(failure: Failure, name: str) -> bool:
+    """Whether an error speaks of a distribution, by the telling word of its name: cudnn for nvidia-cudnn-cu13."""
+    words = [word for word in name.split("-") if not re.fullmatch(r"nvidia|cuda|cu\d+|python|.{0,2}", word)]
+    word = max(words, key=len, default=name)
+    error = re.sub(r"\S*[/\\](?:site|dist)-packages|\S*[/\\](?=lib\w+\.so)", "", failure.text)  # not a folder's name
+    return word in error.lower() or word in failure.packages.lower().split(" ")[-1]
+
+
+def echoes(given: Failure, seen: Failure) -> bool:
+    """Whether an error that the user handed in is the one that this machine shows by itself."""
+    if given.stage != Stage.GIVEN or seen.stage == Stage.GIVEN:
+        return False
+    if given.text[-80:] in seen.text or seen.text[:80] in given.text:
+        return True
+    if is_own_bug(given):
+        return False
+    has_same_meaning = signature_name(given.text) and signature_name(given.text) == signature_name(seen.text)
+    return bool(has_same_meaning) or (seen.stage == Stage.IMPORT and "torch" in given.packages.split())
+
+
+def culprit_in(failure: Failure, *bystanders: str) -> str:
+    """The innermost module of the traceback that is none of these."""
+    return first(
+        module for module in reversed([failure.subject, *failure.packages.split()]) if module not in bystanders
+    )
+
+
 HIDDEN_COPY_KINDS = (Kind.PYTHONPATH_COPY, Kind.USER_SITE_COPY, Kind.OTHER_COPY)
 
 
@@ -5157,6 +7013,8 @@ class Case:
         self.shell = env.shell or ("powershell" if self.machine.is_windows else "sh")
         self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
         self.torch_gpus = list(env.torch_gpus or ())
+        self.wanted_gpus = (*numbers(env.wanted_gpus), 0)[0]
+        self.manager, self.manager_folder = env.manager or "", env.manager_folder or ""
         self.unexplained: List[Failure] = []  # the failures that no rule has accounted for so far
 
     @lazy
@@ -5178,28 +7036,82 @@ class Case:
     @lazy
     def failures(self) -> List[Failure]:
         failures = failures_in_text(self) if self.env.failures is None else self.env.failures
-        return [failure for failure in failures if not self.is_excused(failure)]
+        given = [failure._replace(stage=Stage.GIVEN) for failure in self.env.given_errors or ()]
+        return [failure for failure in failures if not self.is_excused(failure)] + given
 
     def is_excused(self, failure: Failure) -> bool:
         if failure.stage not in PACKAGE_STAGES:
             return False
         if said(failure.text, "torch withheld"):  # it follows from torch's own failure
             return True
-        return bool(said(failure.text, "no driver library")) and not self.gpus_of("NVIDIA")
+        return only_wants_gpu(failure) and not self.gpus_of("NVIDIA")
 
     def failures_in(self, *stages: str) -> List[Failure]:
         return [failure for failure in self.failures if failure.stage in stages]
 
+    def meaning(self, failure: Failure) -> Signature:
+        """What its words mean, unless this machine shows better."""
+        meaning = meaning_of(failure.text)
+        if failure.stage == Stage.LOAD and meaning.finding != "library-conflict" and self.is_stale(failure):
+            return Signature("", "extension-load-failed")  # supplying what it asks for only leads to the next error
+        if meaning.wants_gpu and self.env.gpus is not None and not discrete(self.gpus_of("NVIDIA") + self.compute_gpus):
+            cause = "The program asks for a kind of GPU that this machine does not have"
+            return Signature("", "gpu-unavailable", cause, "have it use the CPU or MPS, or run it where there is a GPU")
+        return meaning
+
+    def unexplained_as(self, *findings: str) -> List[Failure]:
+        return [failure for failure in self.unexplained if self.meaning(failure).finding in findings]
+
+    def is_stale(self, failure: Failure) -> bool:
+        """Whether the package that failed was built for another torch."""
+        is_proved = any(one.built_for for one in self.extensions if one.name == failure.subject)
+        return is_proved or meaning_of(failure.text).finding in ("extension-mismatch", "companion-mismatch")
+
     @lazy
     def torch_failures(self) -> List[Failure]:
-        return [failure for failure in self.failures if failure.stage not in PACKAGE_STAGES]
+        """Those of the import, and of the calls that follow it."""
+        return [failure for failure in self.failures if failure.stage not in (*PACKAGE_STAGES, Stage.TEST, Stage.GIVEN)]
 
     @lazy
     def library_harm(self) -> List[Failure]:
         """The failures of torch whose cause may lie in its libraries."""
-        if self.clues(Kind.OVERRIDE, Kind.REQUIREMENT):
+        if self.clues(Kind.OVERRIDE, Kind.VARIABLE, Kind.OTHER_PYTHON) or self.lost_requirement:
             return []
-        return [failure for failure in self.torch_failures if failure.ending != Ending.TIMED_OUT]
+        return [one for one in self.torch_failures if one.ending != Ending.TIMED_OUT and one.stage != Stage.NUMPY]
+
+    @lazy
+    def lost_requirement(self) -> Optional[Clue]:
+        """The requirement of torch's whose absence fails its import."""
+        lost = [package_key(lacking_in(failure.text)[0]) for failure in self.failures_in(Stage.IMPORT)]
+        return next((clue for clue in self.clues(Kind.REQUIREMENT) if clue.detail in lost), None)
+
+    def harm_of(self, names: Iterable[str]) -> List[Failure]:
+        """The unexplained failures to import or to load that speak of one of these distributions."""
+        names, harm = list(names), []
+        for failure in self.unexplained:
+            meaning = self.meaning(failure).finding
+            is_of_that_kind = said(failure.text, "import fails") or meaning not in ("", NO_FAULT)
+            is_users_own = not meaning and culprit_in(failure, *names) == USERS_CODE and failure.stage == Stage.GIVEN
+            if is_of_that_kind and not is_users_own and any(mentions(failure, name) for name in names):
+                harm.append(failure)
+        return harm
+
+    @lazy
+    def shm_mib(self) -> int:
+        """The size of /dev/shm if it is under 1 GiB; else 0."""
+        return int(sentence("shm", self.env.cpu_info).get("mib") or 0)
+
+    @lazy
+    def conflicts(self) -> List[Clue]:
+        """Less those on torch of an extension that fails for it, and those that follow from a second torch."""
+        stale = {self.packages.owner_of(one.name) for one in self.extensions if one.built_for and one.error}
+        has_two_torches = self.clues(*HIDDEN_COPY_KINDS)
+        conflicts = []
+        for clue in self.clues(Kind.CONFLICT):
+            is_on_torch = requirement_name(clue.subject) == "torch"
+            if not is_on_torch or not (clue.detail in stale or has_two_torches):
+                conflicts.append(clue)
+        return conflicts + [clue for clue in self.clues(Kind.REQUIREMENT) if not self.lost_requirement]
 
     def failures_of(self, extensions: Iterable[Extension]) -> List[Failure]:
         names = {one.name for one in extensions}
@@ -5269,6 +7181,16 @@ class Case:
     @lazy
     def gpu_works(self) -> bool:
         return bool(self.gpu_is_available) and not self.failures_in(Stage.CUDA_DEVICES, Stage.XPU_DEVICES)
+
+    @lazy
+    def usable_gpus(self) -> Optional[int]:
+        """How many torch can use; None if the report does not show it."""
+        seen = sentence("torch sees", self.gpu_status)
+        if seen:
+            return int(seen["count"])
+        if self.gpu_works:  # upstream does not count them
+            return len(self.own_gpus) or 1
+        return None if self.gpu_is_available is None and self.torch.kind not in ("cpu", "") else 0
 
     @lazy
     def gpus_in_use(self) -> List[Gpu]:
@@ -5428,33 +7350,110 @@ def pip_step(case: Case, action: str, *arguments: str) -> str:
     return f"{program(case, case.python_command)} -m pip {action.replace('uninstall', 'uninstall -y')} {words}"
 
 
-def pip_fix(case: Case, words: str, *steps: Sequence[str]) -> Fix:
-    """Each step is `install` or `uninstall` and its arguments. No command if the packages are not pip's to touch."""
+class Install(NamedTuple):
+    """What a fix has some installer do."""
+
+    wanted: Sequence[str] = ()
+    flavour: str = ""  # whose index they come from; none for PyPI
+    flags: str = ""  # FORCE or UPGRADE
+    remove: Sequence[str] = ()  # before that
+    keeps_torch: bool = False  # what is wanted depends on torch, and must not replace it by the way
+
+
+FORCE = "--force-reinstall --no-deps"  # or pip would say "already satisfied", or upgrade all that they require
+
+
+UPGRADE = "--upgrade"
+
+
+CONDAS = ("conda", "mamba", "micromamba")
+
+
+MANAGER_WORDS = {
+    "poetry": "with Poetry (poetry add), which would undo what pip does",
+    "pixi": "with pixi (pixi add), which would undo what pip does",
+    "uv project": "in the project's pyproject.toml, since the next uv run undoes what pip does",
+}
+
+
+def torch_pin(case: Case) -> str:
+    return f"torch=={case.packages.version('torch') or dotted(case.torch.release)}"
+
+
+def pip_steps(case: Case, install: Install) -> List[str]:
+    steps = [f"{program(case, case.python_command)} -m ensurepip"] if case.installer == "ensurepip" else []
+    if install.remove:
+        steps.append(pip_step(case, "uninstall", *install.remove))
+    wanted = [*install.wanted, torch_pin(case)] if install.keeps_torch else install.wanted
+    if wanted:
+        steps.append(pip_step(case, "install", *install.flags.split(), *wanted, *index_of(install.flavour)))
+    return steps
+
+
+def conda_step(case: Case, wanted: Sequence[str], is_forced: bool = False) -> str:
+    """From the channel that torch came from, and holding torch where it is."""
+    row = case.packages.conda_row("torch") or case.packages.conda_row(requirement_name(wanted[0]))
+    words = ["install", "-y", "-p", case.manager_folder]
+    words += [word for channel in row[3:4] if channel in CONDA_CHANNELS for word in ("-c", channel)]
+    if is_forced:
+        words += ["--force-reinstall", *wanted]
+    else:
+        words += [*wanted, *(f"pytorch=={version}" for version in case.packages.conda_row("torch")[1:2])]
+    return " ".join([case.manager, *(quoted(case, word) for word in words)])
+
+
+def conda_fix(case: Case, words: str, install: Install) -> Fix:
+    names = list(map(requirement_name, install.wanted))
+    is_plain = not (install.flavour or install.remove or install.flags == UPGRADE or "torch" in names)
+    if case.manager in CONDAS and is_plain and all(map(case.packages.conda_owns, names)):
+        return Fix(
+            words, conda_step(case, install.wanted, is_forced=install.flags == FORCE and is_repair(case, install))
+        )
+    return Fix(f"{words}, with conda")
+
+
+def is_repair(case: Case, install: Install) -> bool:
+    """Whether it only puts back the versions that are there, which no manager will undo."""
+    installed = [
+        f"{name}=={case.packages.version(requirement_name(name))}" for name, _, _ in map(split_pin, install.wanted)
+    ]
+    return install.flags == FORCE and list(install.wanted) == installed
+
+
+def split_pin(pin: str) -> Tuple[str, str, str]:
+    return pin.partition("==")
+
+
+def project_fix(case: Case, words: str, install: Install) -> Fix:
+    if case.manager != "uv project" or install.flavour or install.remove or install.flags == UPGRADE:
+        return Fix(f"{words}, {MANAGER_WORDS[case.manager]}")
+    folder = ["--project", case.manager_folder] if case.manager_folder else []
+    wanted = [*install.wanted, torch_pin(case)] if install.keeps_torch else install.wanted
+    return Fix(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *wanted))]))
+
+
+def pip_fix(case: Case, words: str, *installs: Install) -> Fix:
+    """By whatever manages this environment. Words alone where no command of ours would work and last."""
     if not case.installer:
         return Fix(words)
     if case.installer == "system":
         return Fix(f"{words}, with the system's package manager or in a virtual environment")
-    names = [find(r"\A([\w.-]+)", word) for step in steps for word in step[1:]]
+    if case.manager in MANAGER_WORDS and not all(is_repair(case, install) for install in installs):
+        return project_fix(case, words, installs[0])
+    names = [requirement_name(word) for install in installs for word in (*install.wanted, *install.remove)]
     if not all(map(case.packages.pip_owns, names)):
-        return Fix(f"{words}, with conda")
-    commands = [pip_step(case, *step) for step in steps]
-    if case.installer == "ensurepip":
-        commands.insert(0, f"{program(case, case.python_command)} -m ensurepip")
-    return Fix(words, chained(case, commands))
+        return conda_fix(case, words, installs[0])
+    return Fix(words, chained(case, unique(step for install in installs for step in pip_steps(case, install))))
 
 
 def reinstall(case: Case, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
-    """Forced, or pip would say "already satisfied"; without dependencies, or it would upgrade them all."""
     by_flavour = collections.defaultdict(list)
     for pin in pins:
-        name, _, version = pin.partition("==")
+        name, _, version = split_pin(pin)
         if not is_on_an_index(name, version):
             return Fix(f"{words}, from where it came")
         by_flavour[flavour_of(version)].append(pin)
-    steps = [["uninstall", *remove]] if remove else []
-    for flavour, its_pins in by_flavour.items():
-        steps.append(["install", "--force-reinstall", "--no-deps", *its_pins, *index_of(flavour)])
-    return pip_fix(case, words, *steps)
+    return pip_fix(case, words, *(Install(pins, flavour, FORCE, remove) for flavour, pins in by_flavour.items()))
 
 
 def index_of(flavour: str) -> List[str]:
@@ -5469,8 +7468,8 @@ def set_variable(case: Case, name: str, value: str) -> str:
     return shell_of(case).set_variable.format(name=name, word=word, text=word if word == value else word[1:-1])
 
 
-def rename_aside(case: Case, path: str) -> Fix:
-    name = file_name(path)
+def rename_aside(case: Case, clues: Sequence[Clue]) -> Fix:
+    path, name = clues[0].subject, file_name(clues[0].subject)
     command = shell_of(case).rename.format(quoted(case, path), quoted(case, f"{path[: -len(name)]}my_{name}"))
     return Fix("rename it, or run your program from another folder", command)
 
@@ -5522,7 +7521,7 @@ def install_build(case: Case, words: str, version: Version, flavour: str) -> Fix
     """With the companions that go with it. Naming the flavour keeps pip from saying "already satisfied"."""
     pins = [joined([f"torch=={dotted(version)}", flavour], "+")]
     pins += unique(companion_pin(name, version, flavour) for name in installed_companions(case))
-    return pip_fix(case, words, ["install", *pins, *index_of(flavour)])
+    return pip_fix(case, words, Install(pins, flavour))
 
 
 def change_release(case: Case, opening: str, release: Version, flavour: str) -> Fix:
@@ -5542,11 +7541,9 @@ def beyond_the_tables(case: Case, flavour: str) -> Fix:
     known = f"torch {dotted(NEWEST_TORCH)}, the newest that this script knows"
     if cuda_in(flavour) and not case.machine.is_windows and is_release(case.torch.version):
         words = f"install PyPI's own build, which is for CUDA ({dotted(cuda_in(flavour))} in {known})"
-        return pip_fix(
-            case, words, ["uninstall", *names], ["install", f"torch=={dotted(case.torch.release)}", *names[1:]]
-        )
+        return pip_fix(case, words, Install([f"torch=={dotted(case.torch.release)}", *names[1:]], remove=names))
     words = f"install the {flavour_name(flavour)} build, as for {known}; https://pytorch.org has any later ones"
-    return pip_fix(case, words, ["uninstall", *names], ["install", *names, *index_of(flavour)])
+    return pip_fix(case, words, Install(names, flavour, remove=names))
 
 
 def other_release(case: Case, gpus: Sequence[Gpu]) -> Fix:
@@ -5596,7 +7593,7 @@ def install_torch(case: Case, words: str) -> Fix:
     _, flavour = newest_suitable(case, gpus)  # an index gives the last release that it has
     if gpus and not flavour:
         return Fix(f"{words}, in a build for this GPU (see https://pytorch.org)")
-    return pip_fix(case, words, ["install", "torch", *index_of(flavour)])
+    return pip_fix(case, words, Install(["torch"], flavour))
 
 
 def drop_duplicate(case: Case, clues: Sequence[Clue]) -> Fix:
@@ -5605,7 +7602,7 @@ def drop_duplicate(case: Case, clues: Sequence[Clue]) -> Fix:
         return Fix("to use the other, take the winner off PYTHONPATH", set_variable(case, "PYTHONPATH", detail))
     if kind == Kind.USER_SITE_COPY:
         if detail and case.installer == "pip" and case.packages.pip_owns("torch"):
-            return pip_fix(case, "to use the other, uninstall the winner", ["uninstall", "torch"])
+            return pip_fix(case, "to use the other, uninstall the winner", Install(remove=["torch"]))
         return Fix("to use the other, turn the user site off", set_variable(case, "PYTHONNOUSERSITE", "1"))
     if kind == Kind.STALE_RECORD:
         steps = [shell_of(case).remove_folder.format(quoted(case, clue.subject)) for clue in clues]
@@ -5615,13 +7612,88 @@ def drop_duplicate(case: Case, clues: Sequence[Clue]) -> Fix:
     return Fix("uninstall the one that you do not want")
 
 
+def condas_companions(case: Case, wrong: Sequence[Extension]) -> Fix:
+    """A wheel from PyPI does not fit conda's torch. Where it overwrote conda's own, that must be put back."""
+    names, by_pip = [one.name for one in wrong], [one.name for one in wrong if one.installer in ("pip", "uv")]
+    words = f"install conda's {' and '.join(names)} for this torch"
+    if not by_pip:
+        releases = [companion_release(name, case.torch.release) for name in names]
+        pins = [f"{name}=={dotted(release[:2])}.*" for name, release in zip(names, releases) if release]
+        return Fix(words, conda_step(case, pins) if len(pins) == len(names) else None)
+    is_forced = all(map(case.packages.conda_owns, names))
+    return Fix(words, chained(case, [pip_step(case, "uninstall", *by_pip), conda_step(case, names, is_forced)]))
+
+
 def fitting_companions(case: Case, wrong: Sequence[Extension]) -> Fix:
+    if case.manager in CONDAS and case.packages.conda_owns("torch"):
+        return condas_companions(case, wrong)
     # PyPI's metadata has no flavour, so a torch that is listed without one came from there.
     listed = case.packages.version("torch") or case.torch.version
     pins = [companion_pin(one.name, case.torch.release, flavour_of(listed)) for one in wrong]
     if is_on_an_index("torch", listed) and all(pins) and case.packages.pip_owns("torch"):
         return reinstall(case, "install " + " and ".join(pins).replace("==", " "), pins)
     return Fix(f"install the {' and '.join(one.name for one in wrong)} made for this torch, from where torch came")
+
+
+def release_for_this_torch(case: Case, names: Sequence[str]) -> Fix:
+    """With torch held where it is, the installer looks for a release that takes it."""
+    wanted = [f"{name}[torch]" if name in BOUND_IN_EXTRA else name for name in names]
+    words = f"change to a release of {' and '.join(names)} that takes torch {dotted(case.torch.release)}"
+    if not all(map(case.packages.pip_owns, names)):
+        return Fix(f"{words}, with conda")
+    return pip_fix(case, words, Install(wanted, keeps_torch=True))
+
+
+def meet_requirements(case: Case, clues: Sequence[Clue]) -> Fix:
+    """Where it is torch that a package refuses, that package gives way: a fix for one never replaces torch."""
+    refusers = [clue.detail for clue in clues if requirement_name(clue.subject) in ("torch", "pytorch", "libtorch")]
+    if refusers:
+        return release_for_this_torch(case, unique(refusers))
+    wanted = unique(clue.subject for clue in clues)
+    words = f"install {some(unique(map(requirement_name, wanted)), 3, ', ')} within those bounds"
+    if any(re.match(NOT_ON_PYPI, one) for one in wanted):
+        return Fix(f"{words}, from the index that torch came from")
+    is_torchs_own = all(clue.kind == Kind.REQUIREMENT or clue.detail == "torch" for clue in clues)
+    return pip_fix(case, words, Install(wanted, keeps_torch=not is_torchs_own))
+
+
+def fitting_extension(case: Case, one: Extension) -> Fix:
+    """For a package that was built for another torch."""
+    if one.source and case.installer in ("pip", "uv"):
+        return Fix("compile it again for this torch", pip_step(case, "install", *REBUILD_FLAGS.split(), one.source))
+    if not satisfies(case.torch.version, one.requires):
+        return release_for_this_torch(case, [case.packages.owner_of(one.name)])
+    return Fix(SIGNATURES["other torch"].fix)
+
+
+def fitting_python(case: Case, clue: Clue) -> Fix:
+    if clue.kind == Kind.MOVED_VENV and not clue.subject:
+        return Fix("make the environment anew, and activate that")
+    if clue.kind == Kind.MOVED_VENV:
+        python, activate = (quoted(case, f"{clue.subject}/bin/{name}") for name in ("python", "activate"))
+        command = f"{python} -m venv --without-pip {quoted(case, clue.subject)} && . {activate}"
+        return Fix("write its activate script anew, and from now on run pip as python -m pip", command)
+    words = f"run it with Python {clue.detail}, or make the environment anew with this one"
+    release = numbers(clue.subject)[:2]
+    if (
+        not case.lacks_torch
+        or not is_on_an_index("torch", clue.subject)
+        or release not in releases_for(case.machine.platform)
+    ):
+        return Fix(words)
+    words = f"go back to Python {clue.detail}, or install torch and your other packages for this one"
+    return pip_fix(case, words, Install([f"torch=={clue.subject}"], flavour_of(clue.subject)))
+
+
+def supply_library(case: Case, name: str, folder: str) -> Fix:
+    if folder and case.machine.platform.system == "linux" and not re.match(TORCH_LIBRARY, name):
+        value = joined([folder, case.variables.get("LD_LIBRARY_PATH")], ":")
+        return Fix(
+            "a wheel here has it: put its folder on the loader's path", set_variable(case, "LD_LIBRARY_PATH", value)
+        )
+    if name.startswith("libomp140") and case.torch.release == (2, 4, 0):
+        return install_build(case, supplier_of(name), (2, 4, 1), flavour_of(case.packages.version("torch")))
+    return Fix(supplier_of(name))
 
 
 def python_with_wheels(platform: Platform) -> Fix:
@@ -5691,6 +7763,8 @@ def fitting_code(case: Case) -> Fix:
 
 def signature_fix(case: Case, meaning: Signature) -> Fix:
     in_windows = case.machine.is_windows or case.machine.is_wsl
+    if meaning.pattern == SIGNATURES["MKL too new"].pattern:
+        return pip_fix(case, meaning.fix, Install(["mkl==2024.0.0"]))
     return Fix(meaning.on_windows if in_windows and meaning.on_windows else meaning.fix)
 
 
@@ -5781,13 +7855,16 @@ def lacks_wheels(case: Case) -> bool:
 
 @rule()
 def wrong_python(case: Case) -> Optional[Verdict]:
+    clues, platform = case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV), case.machine.platform
+    harm = case.torch_failures + case.unexplained_as("torch-missing", "wrong-python")
+    if clues:
+        return error_if_seen(evidence(clues), fitting_python(case, clues[0]), harm)
     if not lacks_wheels(case):
         return None
-    platform = case.machine.platform
     where = joined([platform.system, platform.cpu, "with musl" if platform.is_musl else ""], " ")
     known = f"up to {dotted(NEWEST_TORCH)}, the newest that this script knows"
     message = f"PyPI has no wheel of torch for Python {dotted(platform.python)} on {where} ({known})"
-    return warning(message, python_with_wheels(platform))
+    return error_if_seen(message, python_with_wheels(platform), harm)
 
 
 @rule(explained_by="install-damaged")
@@ -5795,7 +7872,7 @@ def torch_missing(case: Case) -> Optional[Verdict]:
     if not case.lacks_torch:
         return None
     fix = install_torch(case, "activate the environment that has torch, or install it here")
-    if lacks_wheels(case):
+    if lacks_wheels(case) or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
         fix = Fix("mend the cause above")
     return warning(f"{case.python_executable or 'This Python'} has no torch", fix)
 
@@ -5809,12 +7886,28 @@ def pip_mismatch(case: Case) -> Optional[Verdict]:
     return warning(f"{evidence(clues)}, not into this Python", fix)
 
 
+def errors_about(case: Case, modules: Iterable[str]) -> List[Failure]:
+    """Those that the user handed in, and that a file which hides one of these modules would bring."""
+    given = [failure for failure in case.unexplained if failure.stage == Stage.GIVEN and not is_own_bug(failure)]
+    quoted_names = [f"'{module}" for module in modules]
+    return [one for one in given if "torch" in one.packages.split() or any(name in one.text for name in quoted_names)]
+
+
 @rule()
 def torch_shadowed(case: Case) -> Optional[Verdict]:
     clues = case.clues(Kind.SHADOW)
     if not clues or case.lacks_torch:
         return None
-    return error(evidence(clues), rename_aside(case, clues[0].subject))
+    return error(evidence(clues), rename_aside(case, clues[:1]), errors_about(case, ["torch"]))
+
+
+@rule(explained_by="torch-shadowed")
+def module_shadowed(case: Case) -> Optional[Verdict]:
+    clues = case.clues(Kind.HIDDEN_MODULE)
+    if not clues:
+        return None
+    modules = [file_name(clue.subject).split(".")[0] for clue in clues]
+    return error(f"{evidence(clues)}, which torch needs", rename_aside(case, clues[:1]), errors_about(case, modules))
 
 
 @rule()
@@ -5837,10 +7930,10 @@ def install_damaged(case: Case) -> Optional[Verdict]:
     words = "reinstall " + joined(pin.split("==")[0] for pin in pins)
     if rivals:
         words = f"remove {joined(rivals)}, then {words}"
-    fix = reinstall(case, words, pins, rivals)
-    if case.lacks_torch:
-        return error(evidence(clues), fix)
-    return error_if_seen(evidence(clues), fix, case.library_harm)
+    fix, harm = reinstall(case, words, pins, rivals), case.library_harm + case.harm_of(map(requirement_name, pins))
+    if "numpy" in map(requirement_name, pins):
+        harm += case.failures_in(Stage.NUMPY)
+    return error(evidence(clues), fix, harm) if case.lacks_torch else error_if_seen(evidence(clues), fix, harm)
 
 
 @rule()
@@ -5848,10 +7941,21 @@ def cuda_libs_mismatch(case: Case) -> Optional[Verdict]:
     clues = case.clues(Kind.PIN)
     if not clues or case.lacks_torch:
         return None
-    fix = pip_fix(case, "install the versions that torch pins", ["install", *(clue.subject for clue in clues)])
+    fix = pip_fix(case, "install the versions that torch pins", Install([clue.subject for clue in clues]))
+    harm = case.library_harm + case.harm_of(clue.detail for clue in clues)
     if any(re.match(NOT_ON_PYPI, clue.detail) for clue in clues):
         fix = Fix("install the versions that torch pins, from the index that torch came from")
-    return error_if_seen(evidence(clues), fix, case.library_harm)
+        harm += case.unexplained_as("gpu-arch-unsupported")
+    return error_if_seen(evidence(clues), fix, harm)
+
+
+def cured_by(case: Case, clues: Sequence[Clue]) -> List[Failure]:
+    """The failures that went away without those variables."""
+    steps = {clue.detail for clue in clues if clue.kind == Kind.VARIABLE}
+    cured = [failure for failure in case.failures if failure.stage == Stage.TEST and failure.subject in steps]
+    if "" in steps or any(clue.kind == Kind.OVERRIDE for clue in clues):
+        cured += [failure for failure in case.failures if failure.stage != Stage.GIVEN]
+    return cured
 
 
 @rule()
@@ -5861,7 +7965,36 @@ def library_override(case: Case) -> Optional[Verdict]:
         return None
     commands = unique(set_variable(case, clue.subject, clue.detail) for clue in clues)
     fix = Fix("take it out, in this shell and wherever the variable is set", chained(case, commands))
-    return error(evidence(clues), fix, case.failures)
+    return error(evidence(clues), fix, cured_by(case, clues))
+
+
+def refused_paths(case: Case) -> Dict[Failure, str]:
+    """The variable that named the path which a package could not use, for each error where one did."""
+    blamed = {}
+    for failure in case.unexplained:
+        path = said(failure.text, "path refused").get("path", "") + "/"
+        if failure.packages.endswith(USERS_CODE):
+            continue
+        for name, value in case.variables.items():
+            if name.endswith(("_DIR", "_HOME")) and len(value) > 3 and path.startswith(value.rstrip("/") + "/"):
+                blamed[failure] = name
+    return blamed
+
+
+@rule()
+def bad_variable(case: Case) -> Optional[Verdict]:
+    proved, dead_ends, refused = case.clues(Kind.VARIABLE), case.clues(Kind.DEAD_END), refused_paths(case)
+    texts = {name: f"{name} names a folder that cannot be used: {failure.text}" for failure, name in refused.items()}
+    texts.update({clue.subject: clue.text for clue in dead_ends + proved})
+    if not texts:
+        return None
+    better = {clue.subject: clue.detail for clue in dead_ends}
+    command = chained(case, [set_variable(case, name, better.get(name, "")) for name in texts])
+    harm = cured_by(case, proved) + list(refused)
+    if dead_ends:
+        harm += [failure for failure in case.unexplained if signature_name(failure.text) == "no nvcc"]
+    fix = Fix("correct it or unset it, in this shell and wherever it is set", command)
+    return error_if_seen(some(list(texts.values())), fix, harm)
 
 
 @rule()
@@ -5882,52 +8015,214 @@ def is_built_for_numpy_1(case: Case) -> bool:
     return is_release(case.torch.version) and case.torch.release < first_for_2
 
 
+def numpy_1_culprit(case: Case, failures: Sequence[Failure]) -> str:
+    """The module that was built for NumPy 1, if one is known."""
+    is_numpy_2 = numbers(case.packages.version("numpy")) >= (2,)
+    if case.clues(Kind.NUMPY) or (is_numpy_2 and is_built_for_numpy_1(case)):
+        return "torch"
+    proofs = [failure for failure in failures if said(failure.text, "built for NumPy 1")]
+    return first(culprit_in(failure, "numpy", USERS_CODE) for failure in proofs)
+
+
 @rule()
 def numpy_abi(case: Case) -> Optional[Verdict]:
-    numpy = case.packages.version("numpy")
-    if not case.clues(Kind.NUMPY) and not (numbers(numpy) >= (2,) and is_built_for_numpy_1(case)):
+    failures = case.unexplained_as("numpy-abi")
+    culprit, numpy = numpy_1_culprit(case, failures), case.packages.version("numpy") or 2
+    if not culprit:
         return None
-    message = f"torch {case.torch.version} was built for NumPy 1, and cannot exchange arrays with NumPy {numpy or 2}"
-    return error(message, pip_fix(case, "upgrade torch, or go back to NumPy 1", ["install", "numpy<2"]))
+    named = f"torch {case.torch.version}".strip() if culprit == "torch" else case.packages.named(culprit)
+    message = f"{named} was built for NumPy 1, and cannot exchange arrays with NumPy {numpy}"
+    words = f"upgrade {case.packages.owner_of(culprit)}, or go back to NumPy 1"
+    return error(message, pip_fix(case, words, Install(["numpy<2"])), failures + case.failures_in(Stage.NUMPY))
 
 
-@rule(is_last_resort=True)
-def extension_load_failed(case: Case) -> Optional[Verdict]:
-    failures = [failure for failure in case.unexplained if failure.stage in PACKAGE_STAGES]
+def stale_harm(case: Case, one: Extension) -> List[Failure]:
+    """The failures to import that a package which was built for another torch accounts for."""
+    kinds = case.unexplained_as("", "extension-mismatch", "library-missing")
+    return [
+        failure for failure in kinds if one.name in (failure.subject, *failure.packages.split()) and is_import(failure)
+    ]
+
+
+def is_import(failure: Failure) -> bool:
+    if failure.stage == Stage.GIVEN:
+        return bool(said(failure.text, "loader"))
+    return failure.stage in PACKAGE_STAGES and failure.stage != Stage.LOAD and failure.ending != Ending.TIMED_OUT
+
+
+def stale_text(one: Extension) -> str:
+    return f"{joined([one.name, one.version], ' ')} was {one.built_for or 'built for another torch'}"
+
+
+@rule()
+def extension_mismatch(case: Case) -> Optional[Verdict]:
+    stale = [one for one in case.extensions if one.built_for and stale_harm(case, one)]
+    if not stale:
+        return None
+    failures = unique(failure for one in stale for failure in stale_harm(case, one))
+    causes = some(list(map(stale_text, stale)))
+    message = f"{causes}. It does not import beside torch {case.torch.version}: {failures[0].text}"
+    was_asked = any(failure.stage != Stage.SUSPECT for failure in failures)  # else nobody may need it
+    return (error if was_asked else warning)(message, fitting_extension(case, stale[0]), failures)
+
+
+def conflict_harm(case: Case, clue: Clue) -> List[Failure]:
+    name = requirement_name(clue.subject)
+    if name != "torch":
+        return case.harm_of([name])
+    return [
+        failure
+        for failure in case.harm_of([name, clue.detail])
+        if clue.detail in map(package_key, failure.packages.split())
+    ]
+
+
+def asker_and_asked(case: Case, failure: Failure) -> Tuple[str, str]:
+    """The modules, where one distribution asks another for what it lacks. The user's own code asks for no finding."""
+    asked = lacking_in(failure.text)[0].split(".")[0]
+    asker = culprit_in(failure, asked)
+    is_skew = asked and asker not in ("", USERS_CODE) and case.packages.owner_of(asker) != case.packages.owner_of(asked)
+    return (asker, asked) if is_skew and not case.meaning(failure).finding else ("", "")
+
+
+def skew(case: Case, failure: Failure) -> Optional[Verdict]:
+    """Two packages that do not fit, though no bound says so."""
+    packages, (asker, asked) = case.packages, asker_and_asked(case, failure)
+    lacking = ".".join(filter(None, lacking_in(failure.text)))
+    if not asker or (packages.lacks(asked) and (lacking != asked or failure.stage != Stage.GIVEN)):
+        return None
+    if lacking == asked:
+        message = f"{packages.named(asker)} imports {asked}, which is not installed: {failure.text}"
+        return error(message, Fix(f"install the package that has the module {asked}"))
+    message = f"{packages.named(asker)} asks {packages.named(asked)} for {lacking}, which it lacks: {failure.text}"
+    names = [name for name in map(packages.owner_of, (asker, asked)) if name not in ("torch", "numpy", "triton")]
+    earlier = packages.owner_of(asked)
+    words = f"upgrade {' and '.join(names) or earlier}; if that is not enough, go back to an earlier {earlier}"
+    if not names or not case.torch.version or not all(map(packages.version, names)):
+        return error(message, Fix(words))
+    return error(message, pip_fix(case, words, Install(names, flags=UPGRADE, keeps_torch=True)))
+
+
+def unusable_numpy(case: Case) -> Optional[Verdict]:
+    """Where it is known not to be NumPy 2 that torch cannot use."""
+    failures = [failure for failure in case.unexplained if signature_name(failure.text) == "no NumPy"]
+    version = case.packages.version("numpy")
+    if not failures or not case.packages.is_whole or numbers(version) >= (2,):
+        return None
+    message = f"torch cannot use NumPy {version}" if version else "NumPy is not installed, and the program needs it"
+    install = Install(["numpy<2" if is_built_for_numpy_1(case) else "numpy"], flags=UPGRADE if version else "")
+    return error(f"{message}: {failures[0].text}", pip_fix(case, "install a NumPy that fits", install), failures)
+
+
+@rule()
+def dependency_mismatch(case: Case) -> Optional[Verdict]:
+    clues = [] if case.lacks_torch else case.conflicts
+    harmful = [clue for clue in clues if conflict_harm(case, clue)]
+    if harmful:
+        harm = unique(failure for clue in harmful for failure in conflict_harm(case, clue))
+        return error(evidence(unique(harmful + clues)), meet_requirements(case, harmful), harm)
+    for failure in case.unexplained:
+        verdict = skew(case, failure)
+        if verdict:
+            same = [one for one in case.unexplained if lacking_in(one.text) == lacking_in(failure.text)]
+            return verdict._replace(explains=same)
+    return unusable_numpy(case) or (warning(evidence(clues), meet_requirements(case, clues)) if clues else None)
+
+
+@rule(explained_by="driver-broken")
+def library_missing(case: Case) -> Optional[Verdict]:
+    failures = case.unexplained_as("library-missing")
+    failures += [failure for failure in case.unexplained_as("") if said(failure.text, "DLL fails")]
+    names = [library_in(failure.text) for failure in failures]
+    clues = [clue for clue in case.clues(Kind.LOST_LIBRARY) if clue.subject in names or "" in names]
+    if clues:
+        return error(evidence(clues), supply_library(case, clues[0].subject, clues[0].detail), failures)
+    if not first(names):
+        return None
+    failure = failures[names.index(first(names))]
+    needer = culprit_in(failure, USERS_CODE)
+    message = joined([case.meaning(failure).cause, needer and f"and {case.packages.named(needer)} needs it"])
+    return error(f"{message}: {failure.text}", supply_library(case, first(names), ""), failures)
+
+
+@rule()
+def library_conflict(case: Case) -> Optional[Verdict]:
+    """The loader's words are all the evidence there is, so its signatures speak."""
+    return by_signature(case, case.unexplained_as("library-conflict"))
+
+
+def by_signature(case: Case, failures: Sequence[Failure]) -> Optional[Verdict]:
     if not failures:
         return None
-    message = some([f"{failure.subject} does not load: {failure.text}" for failure in failures])
+    meaning = case.meaning(failures[0])
+    return error(f"{meaning.cause}: {failures[0].text}", signature_fix(case, meaning), failures)
+
+
+@rule()
+def package_missing(case: Case) -> Optional[Verdict]:
+    names = [one.name for one in case.extensions if one.status == Status.ABSENT]
+    if not names:
+        return None
+    message = f"This Python has no module or distribution called {some(names, 3, ', ')}"
+    return warning(message, Fix("check the spelling, or install it into this environment"))
+
+
+def load_fix(case: Case, failures: Sequence[Failure]) -> Fix:
+    stale = [one for one in case.extensions if one.built_for and one.name == failures[0].subject]
     versions = {failure.subject: case.packages.version(failure.subject) for failure in failures}
-    fix = Fix("install what the error names, or a build of the package that was made for this torch")
+    if stale and stale[0].name not in COMPANIONS:
+        return fitting_extension(case, stale[0])
     if all(versions.values()) and versions.keys() <= COMPANIONS.keys():
-        fix = reinstall(case, "reinstall it", [f"{name}=={version}" for name, version in versions.items()])
-    return error(message, fix, failures)
+        return reinstall(case, "reinstall it", [f"{name}=={version}" for name, version in versions.items()])
+    if not any(failure in case.unexplained for failure in failures):
+        return Fix("mend the cause above")
+    return Fix("install what the error names, or a build of the package that was made for this torch")
+
+
+def load_text(case: Case, failure: Failure) -> str:
+    stale = [one for one in case.extensions if one.name == failure.subject and case.is_stale(failure)]
+    if stale:
+        return f"{stale_text(stale[0])}. It does not load: {failure.text}"
+    return f"{failure.subject} does not load: {failure.text}"
+
+
+@rule(explained_by="library-override", is_last_resort=True)
+def extension_load_failed(case: Case) -> Optional[Verdict]:
+    """It stands beside its cause for a known extension or a --package. For any other it is a last resort."""
+    misfits = case.failures_of(case.misfits)
+    failures = [
+        failure for failure in case.failures_in(Stage.LOAD, Stage.PACKAGE, Stage.PADDLE) if failure not in misfits
+    ]
+    failures += [failure for failure in case.unexplained if failure.stage == Stage.EXAMINED]
+    if not failures:
+        return None
+    return error(some([load_text(case, failure) for failure in failures]), load_fix(case, failures), failures)
+
+
+def arch_setting(name: str, gpus: Sequence[Gpu]) -> str:
+    """What has a package compile for these GPUs."""
+    digits = sorted({gpu.arch[len("sm_") :] for gpu in gpus})
+    if name in ARCH_VARIABLES:
+        return f'{ARCH_VARIABLES[name]}="{";".join(digits)}"'
+    return 'TORCH_CUDA_ARCH_LIST="{}"'.format(";".join(f"{one[:-1]}.{one[-1:]}" for one in digits))
 
 
 @rule()
 def extension_arch_missing(case: Case) -> Optional[Verdict]:
-    if case.torch.kind != "cuda":
-        return None
-    texts: List[str] = []
-    wanted: Set[str] = set()
-    for one in case.extensions:
+    texts, settings = [], []
+    for one in case.extensions if case.torch.kind == "cuda" else ():
         gpus = case.unserved_by(one.archs.split())
         goes_anyway = one in case.misfits or (one.name in COMPANIONS and case.unserved)
         if gpus and not goes_anyway:
             texts.append(f"{one.name} has code for {one.archs}, and none that {gpu_names(gpus)} can run")
-            wanted.update(map(capability_text, gpus))
+            settings.append(arch_setting(one.name, gpus))
     if not texts:
         return None
-    setting = f'TORCH_CUDA_ARCH_LIST="{";".join(sorted(wanted))}"'
-    return warning(some(texts), Fix(f"install a build for this GPU, or rebuild it with {setting}"))
+    fix = Fix(f"install a build for this GPU, or rebuild it with {' or '.join(unique(settings))}")
+    return error_if_seen(some(texts), fix, [] if case.unserved else case.unexplained_as("gpu-arch-unsupported"))
 
 
-def capability_text(gpu: Gpu) -> str:
-    """8.9 for sm_89."""
-    return f"{gpu.arch[len('sm_') : -1]}.{gpu.arch[-1]}"
-
-
-@rule()
+@rule(explained_by="wrong-vendor-build")
 def cpu_build_on_gpu(case: Case) -> Optional[Verdict]:
     gpus = case.compute_gpus
     if case.torch.kind != "cpu" or not gpus or case.gpu_works:
@@ -5980,7 +8275,8 @@ def gpu_hidden(case: Case) -> Optional[Verdict]:
     is_locked_out = clues[0].kind == Kind.LOCKED_NODE and case.torch.kind == "rocm"  # it may not even see them
     if not case.own_gpus and not is_locked_out:
         return None
-    return warning(clues[0].text, reveal_gpus(case, clues[0]))
+    given = [failure for failure in case.unexplained_as("gpu-unavailable") if failure.stage == Stage.GIVEN]
+    return error_if_seen(clues[0].text, reveal_gpus(case, clues[0]), given)
 
 
 @rule()
@@ -5989,6 +8285,23 @@ def gpu_arch_unsupported(case: Case) -> Optional[Verdict]:
         return None
     message = f"This PyTorch has code for {' '.join(case.archs)}, and none that {gpu_names(case.unserved)} can run"
     return error(message, fitting_code(case), case.failures_in(*DRIVER_STAGES, Stage.CUDNN))
+
+
+def too_few_gpus(case: Case) -> Optional[Verdict]:
+    wanted, usable = case.wanted_gpus, case.usable_gpus
+    if (usable or 0) >= wanted:
+        return None
+    if usable is None:
+        message = f"It is not shown that torch can use {counted(wanted, 'GPU')}, as --gpus asks"
+        return error(message, Fix("run it on that machine, and let it import torch"))
+    message = f"torch can use {counted(usable, 'GPU')}, and --gpus asks for {wanted}"
+    if len(case.own_gpus) > usable:
+        message += f"; the machine has {len(case.own_gpus)}"
+        return error(message, Fix("see whether a *_VISIBLE_DEVICES, the job or the container holds the others back"))
+    return error(
+        message,
+        Fix("see whether the job or the container was given them all, and if the kernel's log tells of a lost one"),
+    )
 
 
 def idle_gpus(case: Case) -> str:
@@ -6003,10 +8316,13 @@ def idle_gpus(case: Case) -> str:
     return gpu_names(discrete(case.own_gpus))
 
 
-@rule(explained_by="library-override driver-too-old driver-broken gpu-hidden gpu-arch-unsupported")
+@rule(
+    explained_by="library-override cpu-build-on-gpu wrong-vendor-build driver-too-old driver-broken gpu-hidden"
+    " gpu-arch-unsupported"
+)
 def gpu_unavailable(case: Case) -> Optional[Verdict]:
     if not idle_gpus(case):
-        return None
+        return too_few_gpus(case)
     cause = meaning_of(case.gpu_status).cause
     if macos_needed(case):
         cause = f"This torch needs macOS {dotted(macos_needed(case))} or newer for MPS"
@@ -6039,23 +8355,44 @@ def next_step(failure: Failure) -> Fix:
     return Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
 
 
+@rule()
+def toolchain_missing(case: Case) -> Optional[Verdict]:
+    """A missing compiler is no fault until something needs it."""
+    return by_signature(case, case.unexplained_as("toolchain-missing"))
+
+
+@rule()
+def shm_too_small(case: Case) -> Optional[Verdict]:
+    harm, is_small = case.unexplained_as("shm-too-small"), 0 < case.shm_mib <= 64
+    if not is_small:
+        return by_signature(case, harm)
+    harm += [failure for failure in case.unexplained if said(failure.text, "worker lost")]
+    if not harm and not (case.machine.is_container and case.gpu_works):
+        return None
+    message = f"/dev/shm has only {case.shm_mib} MiB, too little for DataLoader workers and NCCL"
+    return error_if_seen(
+        joined([message, first(one.text for one in harm)], ": "), Fix(SIGNATURES["shm full"].fix), harm
+    )
+
+
 @rule(is_last_resort=True)
 def torch_call_failed(case: Case) -> Optional[Verdict]:
-    failures = [failure for failure in case.unexplained if failure.stage != Stage.IMPORT]
+    failures = [one for one in case.unexplained if one.stage not in (Stage.IMPORT, Stage.GIVEN, *PACKAGE_STAGES)]
     if not failures:
         return None
-    message = some([f"{stage_name(failure.stage)} failed: {failure.text}" for failure in failures])
+    names = [f"the test '{one.subject}'" if one.stage == Stage.TEST else stage_name(one.stage) for one in failures]
+    message = some([f"{name} failed: {failure.text}" for name, failure in zip(names, failures)])
     return error(f"torch imports, but {message}", next_step(failures[0]), failures)
 
 
 @rule(is_last_resort=True)
 def torch_import_failed(case: Case) -> Optional[Verdict]:
-    failures, needed = case.failures_in(Stage.IMPORT), case.clues(Kind.REQUIREMENT)
+    failures, needed = case.failures_in(Stage.IMPORT), case.lost_requirement
     if not failures:
         return None
     fix = next_step(failures[0]) if failures[0] in case.unexplained else Fix("mend the cause above")
     if needed:
-        fix = pip_fix(case, f"install {needed[0].detail}, which torch requires", ["install", needed[0].subject])
+        fix = pip_fix(case, f"install {needed.detail}, which torch requires", Install([needed.subject]))
     return error(f"import torch failed: {failures[0].text}", fix, failures)
 
 
@@ -6068,14 +8405,15 @@ class Diagnosis:
     def __init__(self, env: SystemEnv) -> None:
         self.case = Case(env)
         self.printed = {finding.id: gated(finding) for finding in env.printed_findings or ()}
+        self.ignored = set(env.ignored_findings)
         self.verdicts: Dict[str, Verdict] = {}
         self.bugs: List[str] = []  # a line for each rule that hit a bug of ours
-        self.case.unexplained = [] if self.names_a_cause() else list(self.case.failures)
+        self.case.unexplained = self.case.failures_in(Stage.GIVEN) if self.names_a_cause() else list(self.case.failures)
         self.apply([name for name in RULES if not RULES[name].is_last_resort])
         self.apply_signatures()
         self.apply([name for name in RULES if RULES[name].is_last_resort])
         names = unique([*filter(self.stands, RULES), *self.printed])
-        self.findings = [self.finding(name) for name in names if name not in env.ignored_findings]
+        self.findings = [self.finding(name) for name in names if name not in self.ignored]
 
     def names_a_cause(self) -> bool:
         """The machine that printed a cause knew more than its text tells."""
@@ -6085,8 +8423,9 @@ class Diagnosis:
     def record(self, name: str, verdict: Optional[Verdict]) -> None:
         if verdict:
             self.verdicts[name] = verdict
-            explained = set(verdict.explains)
-            self.case.unexplained = [one for one in self.case.unexplained if one not in explained]
+            explained, seen = set(verdict.explains), [one for one in verdict.explains if one.stage != Stage.GIVEN]
+            left = [one for one in self.case.unexplained if one not in explained]
+            self.case.unexplained = [one for one in left if not any(echoes(one, other) for other in seen)]
 
     def apply(self, names: Iterable[str]) -> None:
         for name in names:
@@ -6096,14 +8435,32 @@ class Diagnosis:
                 self.bugs.append(f"Could not check {name} ({defused(internal_error(bug))})")
 
     def apply_signatures(self) -> None:
-        for failure in self.case.unexplained:
-            meaning = meaning_of(failure.text)
-            if meaning.finding in RULES and meaning.finding not in self.verdicts:
-                self.record(meaning.finding, error(f"{meaning.cause}: {failure.text}", Fix(meaning.fix), [failure]))
+        """Where a rule has spoken, it also accounts for the errors that mean its finding, which is then an error."""
+        for name in RULES:
+            failures = [] if RULES[name].is_last_resort else self.case.unexplained_as(name)
+            if failures and name in self.verdicts:
+                self.record(name, self.verdicts[name]._replace(severity="error", explains=failures))
+            else:
+                self.record(name, by_signature(self.case, failures))
 
     def stands(self, name: str) -> bool:
-        found = {*self.verdicts, *self.printed}
-        return name in self.printed or (name in found and not found.intersection(RULES[name].explained_by))
+        """Whether no cause of it was found. A mere warning does not account for what was seen to fail."""
+        if name in self.printed or name not in self.verdicts:
+            return name in self.printed
+        found: Dict[str, Any] = {**self.verdicts, **self.printed}
+        severities = [found[cause].severity for cause in RULES[name].explained_by if cause in found]
+        if name == "gpu-unavailable" and too_few_gpus(self.case):  # a gate must fail, whatever else is ignored
+            return all(
+                found[cause].severity != "error"
+                for cause in (found.keys() - self.ignored) & set(RULES[name].explained_by)
+            )
+        return "error" not in severities if self.verdicts[name].explains else not severities
+
+    def blames_environment(self) -> bool:
+        """Whether a finding accounts for any of the errors that were given."""
+        given = self.case.failures_in(Stage.GIVEN)
+        is_unexplained = [failure in self.case.unexplained for failure in given]
+        return self.names_a_cause() or not all(is_unexplained)
 
     def finding(self, name: str) -> Finding:
         if name not in self.verdicts:
@@ -6190,8 +8547,29 @@ def findings_text(diagnosis: Diagnosis, colour: bool, note: str) -> str:
     return joined([*remarks, "Findings:" if lines else "Findings: none", *lines], "\n")
 
 
+def given_text(diagnosis: Diagnosis) -> str:
+    errors = diagnosis.case.env.given_errors
+    if errors is None:
+        return ""
+    if not errors:
+        return "Error given: none was found in the text"
+    return joined([barred("Error given", "\n".join(error.text for error in errors)), given_remark(diagnosis)], "\n")
+
+
+def given_remark(diagnosis: Diagnosis) -> str:
+    if not diagnosis.case.env.given_errors or diagnosis.blames_environment():
+        return ""
+    return "The error points to no fault of the environment that this script knows of."
+
+
+def has_report(env: SystemEnv) -> bool:
+    """An error may be read without one."""
+    return any(env.missing.get(field) != NOT_IN_REPORT for field in LABELS)
+
+
 def text_report(env: SystemEnv, colour: bool = False, note: str = "") -> str:
-    parts = [filled_template(env), barred("Details", env.details), findings_text(Diagnosis(env), colour, note)]
+    diagnosis, template = Diagnosis(env), filled_template(env) if has_report(env) else ""
+    parts = [template, barred("Details", env.details), given_text(diagnosis), findings_text(diagnosis, colour, note)]
     return joined(parts, "\n\n")
 
 
@@ -6227,11 +8605,16 @@ def finding_markdown(finding: Finding) -> str:
     return f"**{heading}**: {markdown_text(finding.message)}\n\nFix: {markdown_text(finding.fix)}{ending}"
 
 
+def with_first_line(env: SystemEnv, text: str) -> str:
+    return f"{FIRST_LINE}\n{text}" if has_report(env) else text
+
+
 def markdown_report(env: SystemEnv, note: str = "") -> str:
     """A summary and the findings, then the text report folded in <details>. A note goes before any findings."""
     diagnosis = Diagnosis(env)
-    parts = [headline(diagnosis), note if diagnosis.findings else "", *map(finding_markdown, diagnosis.findings)]
-    report = fenced(f"{FIRST_LINE}\n{text_report(env)}")
+    parts = [headline(diagnosis), given_remark(diagnosis), note if diagnosis.findings else ""]
+    parts += map(finding_markdown, diagnosis.findings)
+    report = fenced(with_first_line(env, text_report(env)))
     return joined([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"], "\n\n")
 
 
@@ -6242,8 +8625,10 @@ def as_data(value: Any) -> Any:
 
 
 def json_report(env: SystemEnv, note: str = "") -> str:
-    """Every field of `env`, and the findings."""
-    report = {"schema": SCHEMA, "env": as_data(env), "findings": as_data(diagnose(env))}
+    """Every field of `env`, the findings, and any note on them."""
+    diagnosis = Diagnosis(env)
+    report = {"schema": SCHEMA, "env": as_data(env), "findings": as_data(diagnosis.findings)}
+    note = joined([given_remark(diagnosis), note if diagnosis.findings else ""], " ")
     return json.dumps(dict(report, note=note) if note else report, indent=2)
 
 
@@ -6255,14 +8640,22 @@ CPU_FACTS = {
 }
 
 
+def comparable_line(env: SystemEnv, field: str) -> str:
+    """Less what differs between two runs on one machine, or two releases of this script."""
+    value = " ".join(shown(env, field).split())
+    if value.startswith("Could not collect"):
+        return "Could not collect"
+    if field == "tests":
+        return re.sub(r" in [\d.]+ s\b", "", value)
+    return value.replace("; pins met", "; requirements met")
+
+
 def comparable_lines(env: SystemEnv) -> Dict[str, str]:
-    values = {}
-    for field, label in LABELS.items():
-        is_block = field in ("cpu_info", "pip_packages", "environment_variables")
-        if not is_block and env.missing.get(field) != NOT_IN_REPORT:
-            value = " ".join(shown(env, field).split())
-            values[label] = "Could not collect" if value.startswith("Could not collect") else value
-    return values
+    skipped = {"cpu_info", "pip_packages", "environment_variables", "script_version"}
+    if str(env.tests).startswith("not run"):
+        skipped.add("tests")
+    fields = [field for field in LABELS if field not in skipped and env.missing.get(field) != NOT_IN_REPORT]
+    return {LABELS[field]: comparable_line(env, field) for field in fields}
 
 
 def cpu_model(block: str) -> str:
@@ -6281,6 +8674,7 @@ def comparable(env: SystemEnv, packages: Packages) -> Dict[str, str]:
     cpu = {"CPU model": cpu_model(re.sub(r"(?m)^BIOS .*", "", env.cpu_info or ""))}
     cpu.update({label: find(pattern, env.cpu_info) for label, pattern in CPU_FACTS.items()})
     values.update({label: value for label, value in cpu.items() if value})
+    values.update({f"[pip] {name}": version for name, version in (env.distributions or {}).items()})
     values.update({f"[pip] {name}": ", ".join(versions) for name, versions in packages.pip.items()})
     values.update({f"[conda] {name}": " ".join(row[1:3]) for name, row in packages.conda.items() if "pypi" not in row})
     values.update({f"${name}": variable_text(text).strip() for name, text in (env.environment_variables or {}).items()})
@@ -6294,6 +8688,7 @@ def whole_lists(env: SystemEnv, packages: Packages) -> Set[str]:
         "[conda]": packages.is_whole and (env.conda_packages is not None or is_ours(env)),
         "$": is_ours(env) and env.environment_variables is not None,
         "more than upstream": is_ours(env),
+        "every distribution": env.distributions is not None,
     }
     return {name for name in lists if lists[name]}
 
@@ -6303,7 +8698,11 @@ def lists_needed(label: str) -> Set[str]:
     if label.startswith("$"):
         return {"$"}
     kind, _, package = label.partition(" ")
-    return {kind} if UPSTREAM_PACKAGE.search(package_key(package)) else {kind, "more than upstream"}
+    if UPSTREAM_PACKAGE.search(package_key(package)):
+        return {kind}
+    if is_relevant(package_key(package)):
+        return {kind, "more than upstream"}
+    return {kind, "every distribution" if kind == "[pip]" else "never whole"}
 
 
 def differences(reports: Iterable[Tuple[str, SystemEnv]]) -> Dict[str, Dict[str, List[str]]]:
@@ -6324,6 +8723,12 @@ def differences(reports: Iterable[Tuple[str, SystemEnv]]) -> Dict[str, Dict[str,
         if len(by_value) > 1:
             different[label] = dict(sorted(by_value.items(), key=lambda group: -len(group[1])))
     return different
+
+
+def without_labels(groups: Dict[str, T], patterns: Sequence[str]) -> Dict[str, T]:
+    """A * stands for any text. Brackets are themselves, since labels have them."""
+    ignored = "|".join(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".") for pattern in patterns)
+    return {label: group for label, group in groups.items() if not re.fullmatch(ignored, label)}
 
 
 def diff_text(groups: Dict[str, Dict[str, List[str]]]) -> str:
@@ -6354,7 +8759,7 @@ RunLambda = Callable[[Any], Tuple[int, str, str]]
 
 def run(command: Union[str, Sequence[str]]) -> Tuple[int, str, str]:
     """Runs a command, through the shell if it is a string, for at most DEFAULT_TIMEOUT seconds."""
-    result = Host().execute(command, "", os.environ, most=INPUT_LIMIT)
+    result = Host().execute(command, "", os.environ, Terms(most_bytes=INPUT_LIMIT))
     if result.code is None:
         return 124 if result.at_fault else 127, result.out.strip(), result.err.strip() or result.problem
     return result.code, result.out.strip(), result.err.strip()
@@ -6441,15 +8846,15 @@ def get_conda_packages(run_lambda: RunLambda = run, patterns: Optional[Sequence[
     if patterns is None:
         return getter("conda_packages")(run_lambda)
     rows = conda_records(Survey(Host(), Options()))
-    return lines_with(patterns, rows.values()) if rows else None
+    return lines_with(patterns, (record.row for record in rows.values())) if rows else None
 
 
 def module_names(names: Union[str, Sequence[str]]) -> List[str]:
     modules = [name.replace("-", "_") for name in ([names] if isinstance(names, str) else names)]
     for name in modules:
-        if not all(part.isidentifier() for part in name.split(".")):
-            raise ValueError(f"{name!r} is not the name of a module")
-    return list(dict.fromkeys(modules))
+        if not re.fullmatch(r"\w+(\.\w+)*", name):
+            raise ValueError(f"{name!r} is not the name of a module or a distribution")
+    return unique(modules)
 
 
 def ignoring(env: SystemEnv, ids: Union[str, Sequence[str]]) -> SystemEnv:
@@ -6460,18 +8865,38 @@ def ignoring(env: SystemEnv, ids: Union[str, Sequence[str]]) -> SystemEnv:
     return env._replace(ignored_findings=tuple(sorted({*env.ignored_findings, *ids})))
 
 
+def gpu_count(text: Union[str, int]) -> int:
+    if not re.fullmatch(r"\d{1,6}", str(text)):
+        raise ValueError("the number of GPUs must be a whole number, and not below 0")
+    return int(text)
+
+
+def wanting(env: SystemEnv, gpus: Optional[int]) -> SystemEnv:
+    return env if gpus is None else env._replace(wanted_gpus=str(gpu_count(gpus)))
+
+
+def host_for(timeout: Optional[float], test: bool) -> Host:
+    if timeout is None:
+        return Host(TEST_TIMEOUT if test else DEFAULT_TIMEOUT)
+    return Host(seconds(timeout))
+
+
 def get_env_info(
     *,
     package: Union[str, Sequence[str]] = (),
     ignore: Union[str, Sequence[str]] = (),
     no_import: bool = False,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: Optional[float] = None,
     verbose: bool = False,
     no_redact: bool = False,
+    test: bool = False,
+    explain: Optional[str] = None,
+    gpus: Optional[int] = None,
 ) -> SystemEnv:
-    """Describes this machine. The keywords are the command line's flags."""
-    options = Options(module_names(package), no_import, verbose, no_redact)
-    return ignoring(collect(Host(seconds(timeout)), options), ignore)
+    """Describes this machine. The keywords are the command line's flags, but `explain` takes the text itself."""
+    errors = None if explain is None else errors_in(blocks_outside(explain, []))
+    options = Options(module_names(package), no_import, verbose, no_redact, test, errors)
+    return wanting(ignoring(collect(host_for(timeout, test), options), ignore), gpus)
 
 
 def get_pretty_env_info() -> str:
@@ -6489,12 +8914,15 @@ def main() -> None:
 
 EXAMPLES = """examples:
   python collect_env.py                        the report, to paste into an issue
-  python collect_env.py --check                fail a CI job on a broken install
-  python collect_env.py --package detectron2   also examine one project
+  python train.py 2>&1 | python collect_env.py --explain -
+                                               the report, and what is behind that error
+  python collect_env.py --test                 also run real work, on the GPU too
+  python collect_env.py --check --gpus 8       fail a CI job on a broken install or a lost GPU
   python collect_env.py --from issue.txt       diagnose a report that someone sent
   python collect_env.py --diff good.json       what differs between it and this machine
 
-exit codes: 0 report printed; 1 --check found an error, or --diff a difference; 2 bad usage or file; 130 Ctrl-C"""
+exit codes: 0 report printed; 1 --check or --strict failed, or --diff found a difference;
+            2 bad usage or file; 130 Ctrl-C"""
 
 
 class UsageError(Exception):
@@ -6512,7 +8940,7 @@ def seconds(text: Union[str, float]) -> float:
     return min(float(text), 1e6)
 
 
-def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+def argument_parser() -> Parser:
     parser = Parser(
         prog="collect_env.py",
         description="Report this machine's PyTorch setup, and name what is wrong with it.",
@@ -6522,42 +8950,79 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     )
     add = parser.add_argument
     formats, inputs = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
+    add("--explain", metavar="FILE", help="also diagnose the errors in a log (- is stdin), and import their packages")
+    add("--test", action="store_true", help="also run real work: it uses the GPU, and runs installed packages' code")
     formats.add_argument("--json", action="store_true", help="print JSON")
     formats.add_argument("--markdown", action="store_true", help="print Markdown: the findings, then the folded report")
     add("--check", action="store_true", help="exit 1 if there is a finding of severity error")
-    add("--ignore", action="append", default=[], metavar="ID", help="drop that finding; repeatable")
+    add("--strict", action="store_true", help="exit 1 if there is any finding")
+    add("--gpus", type=gpu_count, metavar="N", help="raise gpu-unavailable unless torch can use N GPUs")
+    add("--ignore", action="append", default=[], metavar="ID", help="drop that finding or, with --diff, those labels")
     add("--package", action="append", default=[], metavar="NAME", help="also import and examine NAME; repeatable")
     add("--no-import", action="store_true", help="import nothing; report what files and tools can tell")
-    add("--timeout", type=seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="deadline for the run (default 60)")
-    add("--verbose", action="store_true", help="add lscpu, torch's whole configuration, GPU topology and tracebacks")
+    add("--timeout", type=seconds, metavar="SECONDS", help="deadline for the run (default 60, or 300 with --test)")
+    add("--verbose", action="store_true", help="add lscpu, torch's configuration, tracebacks and every distribution")
     add("--no-redact", action="store_true", help="keep paths and names as they are")
     add("--output", metavar="FILE", help="write there, atomically; {host} becomes the host name")
     inputs.add_argument("--from", dest="source", metavar="FILE", help="read a saved or pasted report (- is stdin)")
     inputs.add_argument("--diff", nargs="+", metavar="FILE", help="compare reports, or one report with this machine")
     add("--version", action="version", version=f"collect_env.py {__version__}")
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def clash_in(arguments: argparse.Namespace) -> str:
     reads_only = arguments.source is not None or len(arguments.diff or ()) > 1
+    clashes = {
+        "--package examines this machine, so it cannot go with saved reports": reads_only and arguments.package,
+        "--test runs on this machine, so it cannot go with saved reports": reads_only and arguments.test,
+        "--test imports torch, so it cannot go with --no-import": arguments.test and arguments.no_import,
+        "--explain cannot go with --diff": arguments.explain is not None and arguments.diff,
+        "--gpus cannot go with --diff": arguments.gpus is not None and arguments.diff,
+        "--from reads the errors beside its report, so leave --explain out": arguments.explain
+        == arguments.source
+        == "-",
+    }
+    return first(words for words, holds in clashes.items() if holds)
+
+
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argument_parser()
+    arguments = parser.parse_args(argv)
     try:
         arguments.package = module_names(arguments.package)
-        ignoring(assemble({}), arguments.ignore)
+        ignoring(assemble({}), [] if arguments.diff else arguments.ignore)
     except ValueError as problem:
         parser.error(str(problem))
-    if reads_only and arguments.package:
-        parser.error("--package examines this machine, so it cannot go with saved reports")
+    if clash_in(arguments):
+        parser.error(clash_in(arguments))
     return arguments
 
 
-def load_report(path: str, redact: bool) -> SystemEnv:
+@contextlib.contextmanager
+def opened(path: str) -> Iterator[BinaryIO]:
+    """A file of the user's, or stdin. What goes wrong with it becomes one line."""
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            size = os.fstat(file.fileno()).st_size or INPUT_LIMIT  # a pipe has no size
-            env = parse_report(decode_report(file.read(min(size, INPUT_LIMIT) + 1)))
+            yield file
     except OSError as problem:
         raise UsageError(f"cannot read {path}: {problem.strerror}") from None
     except ValueError as problem:
         raise UsageError(f"{'standard input' if path == '-' else path} {problem}") from None
-    # Our own reports were redacted as their author chose. Nothing of this machine is used on the others.
-    return made_safe(env, privacy_for(Identity(), set())) if redact and not is_ours(env) else env
+
+
+def strangers_redacted(env: SystemEnv) -> SystemEnv:
+    """Our own reports were redacted as their author chose, but not the errors beside them. Nothing here is used."""
+    redacted_env = made_safe(env, privacy_for(Identity(), set())) if env.given_errors or not is_ours(env) else env
+    return env._replace(given_errors=redacted_env.given_errors) if is_ours(env) else redacted_env
+
+
+def load_report(path: str, redact: bool) -> SystemEnv:
+    with opened(path) as file:
+        size = os.fstat(file.fileno()).st_size or INPUT_LIMIT  # a pipe has no size
+        if size > INPUT_LIMIT:
+            raise ReportError(OVER_THE_LIMIT)
+        env = parse_report(decode_report(file.read(size + 1)))
+    return strangers_redacted(env) if redact else env
 
 
 def write_atomically(target: str, data: bytes) -> None:
@@ -6647,14 +9112,15 @@ class Progress:
             self.show(f"Waiting for {running[:50] or 'files'} (Ctrl-C to stop)")
 
 
-def collect_watched(host: Host, options: Options, is_guest: bool) -> Tuple[SystemEnv, int]:
+def collect_watched(arguments: argparse.Namespace, errors: Optional[Sequence[Failure]] = None) -> Tuple[SystemEnv, int]:
     """Collects with a progress line on a terminal. Also returns the signal that cut it short, or 0."""
+    host = host_for(arguments.timeout, arguments.test)
     progress, caught = Progress(host), [0]
     with contextlib.ExitStack() as stack:
         stack.callback(progress.show, "")
-        if not is_guest:
+        if not arguments.is_guest:
             stack.enter_context(stopped_by_signals(host, caught))
-        return collect(host, options, progress.tick), caught[-1]
+        return collect(host, options_of(arguments, errors), progress.tick), caught[-1]
 
 
 def wants_colour() -> bool:
@@ -6668,7 +9134,7 @@ def render(env: SystemEnv, arguments: argparse.Namespace) -> str:
         return json_report(env, note)
     if arguments.markdown:
         return markdown_report(env, note)
-    return f"{FIRST_LINE}\n{text_report(env, arguments.output is None and wants_colour(), note)}"
+    return with_first_line(env, text_report(env, arguments.output is None and wants_colour(), note))
 
 
 def print_report(text: str) -> None:
@@ -6679,8 +9145,22 @@ def print_report(text: str) -> None:
             raise UsageError(f"cannot write the report: {problem.strerror}") from None
 
 
-def options_of(arguments: argparse.Namespace) -> Options:
-    return Options(*(getattr(arguments, name) for name in Options._fields))
+def log_blocks(file: BinaryIO, interruptions: List[int]) -> Iterator[str]:
+    """Ctrl-C ends the program that writes the log, and the report still follows."""
+    try:
+        data = file.read(4)
+        decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
+        while data:
+            yield decoder.decode(data)
+            data = file.read1(BLOCK)  # type: ignore[attr-defined]
+    except KeyboardInterrupt:
+        interruptions.append(signal.SIGINT)
+
+
+def options_of(arguments: argparse.Namespace, errors: Optional[Sequence[Failure]] = None) -> Options:
+    return Options(
+        arguments.package, arguments.no_import, arguments.verbose, arguments.no_redact, arguments.test, errors
+    )
 
 
 class Outcome(NamedTuple):
@@ -6697,7 +9177,8 @@ def report_name(path: str, host: Host, no_redact: bool) -> str:
     return scrubbed(name, [*home_redactions(identity_of(host, "", [])), *OTHERS_HOMES])
 
 
-def compare(arguments: argparse.Namespace, host: Host) -> Outcome:
+def compare(arguments: argparse.Namespace) -> Outcome:
+    host = Host()
     names = [report_name(path, host, arguments.no_redact) for path in arguments.diff]
     counts = collections.Counter(names)
     names = [f"{name} (file {place})" if counts[name] > 1 else name for place, name in enumerate(names, 1)]
@@ -6706,32 +9187,44 @@ def compare(arguments: argparse.Namespace, host: Host) -> Outcome:
     caught = 0
     if len(names) == 1:
         saved = list(envs)
-        env, caught = collect_watched(host, options_of(arguments), arguments.is_guest)
+        env, caught = collect_watched(arguments)
         names, envs = [*names, "this machine"], [*saved, env]
-    groups = differences(zip(names, envs))
+    groups = without_labels(differences(zip(names, envs)), arguments.ignore)
     text = diff_json(groups) if arguments.json else diff_text(groups)
     return Outcome(fenced(text) if arguments.markdown else text, bool(groups), caught)
 
 
-def examine(arguments: argparse.Namespace, host: Host) -> Outcome:
-    if arguments.source is None:
-        env, caught = collect_watched(host, options_of(arguments), arguments.is_guest)
+def saved_report(arguments: argparse.Namespace, errors: Optional[Sequence[Failure]]) -> SystemEnv:
+    env = load_report(arguments.source, redact=False)
+    if errors is not None:
+        env = made_safe(env._replace(given_errors=[*(env.given_errors or ()), *errors]), Privacy())
+    return env if arguments.no_redact else strangers_redacted(env)
+
+
+def examine(arguments: argparse.Namespace) -> Outcome:
+    errors, caught = None, [0]
+    if arguments.explain is not None:
+        with opened(arguments.explain) as file:
+            errors = errors_in(log_blocks(file, caught))
+    if arguments.source is None:  # the deadline starts here, however long the log took
+        env, number = collect_watched(arguments, errors)
+        caught.append(number)
     else:
-        env, caught = load_report(arguments.source, not arguments.no_redact), 0
-    env = ignoring(env, arguments.ignore)
-    has_failed = arguments.check and any(finding.severity == "error" for finding in diagnose(env))
-    return Outcome(render(env, arguments), has_failed, caught)
+        env = saved_report(arguments, errors)
+    env = wanting(ignoring(env, arguments.ignore), arguments.gpus)
+    counts = {"error": arguments.check or arguments.strict, "warning": arguments.strict}
+    has_failed = counts["error"] and any(counts.get(finding.severity) for finding in diagnose(env))
+    return Outcome(render(env, arguments), has_failed, max(caught))
 
 
 def run_command_line(argv: Sequence[str], is_guest: bool) -> int:
     arguments = parse_arguments(argv)
     arguments.is_guest = is_guest
-    host = Host(arguments.timeout)
-    outcome = compare(arguments, host) if arguments.diff else examine(arguments, host)
+    outcome = compare(arguments) if arguments.diff else examine(arguments)
     if arguments.output is None:
         print_report(outcome.text + "\n")
     else:
-        save(arguments.output, outcome.text + "\n", host.name)
+        save(arguments.output, outcome.text + "\n", Host().name)
     return 128 + outcome.signal_number if outcome.signal_number else int(outcome.has_failed)
 
 

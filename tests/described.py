@@ -48,7 +48,7 @@ class DescribedHost(collect_env.Host):
         self.executable, self.path = on_windows(self.executable) + ".exe", list(map(on_windows, self.path))
         self.prefix, self.base_prefix, self.cwd = map(on_windows, (self.prefix, self.base_prefix, self.cwd))
 
-    def execute(self, command, label, env, feed=b"", most=0):
+    def execute(self, command, label, env, terms=None):
         line = " ".join(command).replace(".exe", "").replace("C:\\Tools\\", "")
         answer = self.tools.get(line, self.tools.get(line.replace("/usr/bin/", "", 1)))
         if answer is None:
@@ -80,6 +80,9 @@ class DescribedHost(collect_env.Host):
         if path in self.files:
             return types.SimpleNamespace(st_mode=stat.S_IFREG, st_size=len(self.files[path]), st_gid=110)
         return types.SimpleNamespace(st_mode=stat.S_IFDIR, st_size=0) if self.listdir(path) else None
+
+    def is_gone(self, path):
+        return not self.stat(path)
 
     def is_program(self, path):
         return path in self.programs

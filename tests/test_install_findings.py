@@ -269,7 +269,7 @@ BROKEN = {
 }
 
 SOUND = {
-    "pins met": [PINNED, CUDNN_WHEEL],
+    "requirements met": [PINNED, CUDNN_WHEEL],
     "a stripped library": [PINNED, CUDNN_WHEEL, cudnn_is(elf())],
     "conda moved a library": [without(torch(libraries={"torch/a.so": "x"}, installer="conda"), "torch/a.so")],
     "conda's own torch": [torch(installer="conda"), conda("pytorch-2.14.1-cpu_0 conda-forge")],
@@ -361,7 +361,8 @@ def test_a_lost_dependency_is_installed_and_a_harmless_pin_is_not_blamed():
 def test_the_report_shows_what_really_loaded():
     env = examine(PINNED, CUDNN_WHEEL, stages({"mapped": ["/usr/lib/libcudnn.so.9", "/usr/lib/libc.so.6"]}))
     assert (
-        env.torch_install == "one copy, by pip; pins met, files intact; loaded from elsewhere: /usr/lib/libcudnn.so.9"
+        env.torch_install
+        == "one copy, by pip; requirements met, files intact; loaded from elsewhere: /usr/lib/libcudnn.so.9"
     )
 
 

@@ -7,7 +7,7 @@ from described import SITE, combine, examine
 from machines import conda, cuda_torch, dist, elf, extension, files, torch, variables
 from sandbox import line_of
 
-from collect_env import fatbin_archs, marker_holds, meets_pin, pretty_str
+from collect_env import fatbin_archs, marker_holds, meets, pretty_str
 
 
 def test_relevant_names_are_listed_and_accidents_are_not():
@@ -139,14 +139,14 @@ def test_markers(marker, holds):
 
 
 @pytest.mark.parametrize(
-    ("version", "spec", "meets"),
+    ("version", "spec", "is_met"),
     [
         ("13.0.3.0", "==13.0.3", True),
         ("13.0.3.1", "==13.0.3", False),
         ("13.0.85.2", "==13.0.85.*", True),
         ("13.0.8", "==13.0.85.*", False),
-        ("1.0", "<14,>=13.0.88", True),
+        ("1.0", "<14,>=13.0.88", False),
     ],
 )
-def test_only_exact_pins_can_be_missed(version, spec, meets):
-    assert meets_pin(version, spec) == meets
+def test_bounds(version, spec, is_met):
+    assert meets(version, spec) == is_met

@@ -53,7 +53,7 @@ def test_uv_and_its_fix(require, tmp_path):
     wheels = cached("cpu-wheel", lambda to: call(base("empty") / "bin/pip", "download", "-d", to, "torch==2.13.0+cpu"))
     call(UV, "pip", "install", "--python", python, "--no-index", "--find-links", wheels, "torch")
     env, findings = examine([python], *ON_ANY_MACHINE)
-    assert (env["torch_install"], findings) == ("one copy, by uv; pins met, files intact", {})
+    assert (env["torch_install"], findings) == ("one copy, by uv; requirements met, files intact", {})
     call(UV, "pip", "uninstall", "--python", python, "typing-extensions")
     command = examine([python])[1]["torch-import-failed"]["command"]
     assert command.startswith("uv pip install --python ")
