@@ -100,7 +100,7 @@ if sys.platform == "win32":
 else:
     import resource
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 # ---- Model: what a report holds, and the template that prints it ----------------------------------------------
 
@@ -109,6 +109,7 @@ DEFAULT_TIMEOUT, TEST_TIMEOUT = 60.0, 300.0
 MIB = 1 << 20
 NEVER = float("inf")
 T = TypeVar("T")
+Facts = Dict[str, Any]  # field: its value, or a Missing
 Version = Tuple[int, ...]
 
 
@@ -912,13 +913,16 @@ TORCH_LIBRARY = r"lib(torch|c10)(_\w+)?\.so"
 # A mangled name in one of torch's namespaces, such as _ZN3c105ErrorC2E..., or one of its C interface.
 TORCH_SYMBOL = r"_Z(?:T[ISV]|GV)?Z?N?K?(?:2at|3c10|4c10d|5torch|6caffe2)|aoti_torch_|torch_"
 ARCH_VARIABLES = {"flash_attn": "FLASH_ATTN_CUDA_ARCHS"}  # it ignores TORCH_CUDA_ARCH_LIST, and takes 89 for 8.9
+CONDA_CHANNELS = ("conda-forge", "pytorch", "nvidia")
+REBUILD_FLAGS = "--force-reinstall --no-deps --no-build-isolation --no-cache-dir"
+CUDA_LIBRARY = r"(lib)?(cu(dart|blas|fft|file|pti|rand|solver|sparse|tensor)|nv(rtc|jitlink|jpeg|shmem|tools)|nccl|npp)"
 LIBRARY_SUPPLIERS = {  # the first that matches
-    r"libomp140": "change to torch 2.4.1: only 2.4.0 needs it, and no redistributable supplies it",
+    r"libomp140": "change to torch 2.4.1, since only 2.4.0 needs it and no redistributable supplies it",
     r"vcruntime|msvcp|vcomp|concrt": "install the latest Visual C++ Redistributable, from Microsoft",
     r"lib(cuda|nvidia-ml)\.so|nvcuda": "install the NVIDIA driver, or start the container with --gpus all",
     r"lib(c10|torch(_cpu|_python)?)\.so": "import torch before the package that needs it",
     r"(lib)?cudnn": "install that cuDNN (the wheel nvidia-cudnn-cu12 or -cu13), with its folder on the loader's path",
-    r"(lib)?(cu[a-z]|nv[a-zJT]|nccl|npp)": "install NVIDIA's wheel that has it, or a build for the CUDA here",
+    CUDA_LIBRARY: "install NVIDIA's wheel or toolkit that has it, or a build of the package for the CUDA that is here",
     r"lib(amdhip|hip|roc|rccl|MIOpen|hsa)": "install ROCm in that version, with /opt/rocm/lib on the loader's path",
     r"(lib)?(av[a-z]+|sw(scale|resample)|torchcodec)": "install FFmpeg, with its shared libraries",
     r"(lib)?mkl|libiomp": "install the package mkl, in the version that this torch was built with",
@@ -1043,8 +1047,8 @@ def ordered(version: str) -> Optional[Ordered]:
     return Ordered(int(match["epoch"] or 0), release, (phase, int(match["pre"] or 0)), int(post), dev)
 
 
-def starts_with(version: Ordered, prefix: Version) -> bool:
-    return (version.release + (0,) * len(prefix))[: len(prefix)] == prefix
+def starts_with(version: Ordered, epoch: int, prefix: Version) -> bool:
+    return version.epoch == epoch and (version.release + (0,) * len(prefix))[: len(prefix)] == prefix
 
 
 def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
@@ -1052,10 +1056,11 @@ def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
     want = ordered(wanted.rstrip(".*"))
     if not want:
         return True
+    release = numbers(wanted.rpartition("!")[2])
     if wanted.endswith("*") and operator in ("==", "!="):
-        return starts_with(have, numbers(wanted)) == (operator == "==")
+        return starts_with(have, want.epoch, release) == (operator == "==")
     if operator == "~=":
-        return have >= want and starts_with(have, numbers(wanted)[:-1])
+        return have >= want and starts_with(have, want.epoch, release[:-1])
     if operator == "<" and not want.is_early:  # 2.0rc1 is not below 2.0
         return have < want._replace(pre=want.pre if want.post >= 0 else (-1, 0), dev=0)
     if operator == ">" and want.post < 0 and want.dev == NEVER:  # nor is 2.0.post1 above it
@@ -1166,7 +1171,7 @@ SIGNATURES = {
         r"|not compatible with devices with SM",
         "gpu-arch-unsupported",
         "This build of PyTorch, or of an extension, has no code for the GPU",
-        "install a build for this GPU: a later CUDA or ROCm for a new one, an earlier one for an old one",
+        "install a build for this GPU (a later CUDA or ROCm for a new one, an earlier one for an old one)",
     ),
     "built without GPU": Signature(
         r"Torch not compiled with (?P<backend>CUDA|XPU) enabled",
@@ -1344,7 +1349,7 @@ SIGNATURES = {
         r"OMP: Error #15\b|MKL_THREADING_LAYER=INTEL is incompatible with libgomp",
         "library-conflict",
         "Two OpenMP runtimes are loaded into one process",
-        "install torch, NumPy and the others that bring one from the same source: all by pip, or all by conda",
+        "install torch, NumPy and the others that bring one from the same source, all by pip or all by conda",
     ),
     "old MSVC runtime": Signature(
         r"WinError 1114|DLL load failed.{0,60}initialization routine failed",
@@ -1386,7 +1391,12 @@ SIGNATURES = {
         "library-missing",
         "{library} cannot be found",
     ),
-    "no FFmpeg": Signature(r"Could not load (?P<library>libtorchcodec)", "library-missing", "FFmpeg cannot be found"),
+    "no FFmpeg": Signature(
+        r"Could not load libtorchcodec",
+        "library-missing",
+        "torchcodec cannot load its libraries, most often because FFmpeg is not installed",
+        "install FFmpeg with its shared libraries and, if it is there, the torchcodec that goes with this torch",
+    ),
     "DLL absent": Signature(
         r"WinError 126|DLL load failed.{0,60}specified module|Could not find module .{1,500}its dependencies",
         "library-missing",
@@ -1398,7 +1408,7 @@ SIGNATURES = {
         r"Python\.h: No such file|'Python\.h'(?: file not found|: No such file)",
         "toolchain-missing",
         "Python's headers are not installed, and compiling needs them",
-        "install them: python3-dev on Debian and Ubuntu, python3-devel on Red Hat, in the version of this Python",
+        "install them for this version of Python (python3-dev on Debian and Ubuntu, python3-devel on Red Hat)",
     ),
     "no compiler": Signature(
         r"No working C\+\+ compiler|Failed to find C compiler|Compiler: \S+ is not found"
@@ -2353,7 +2363,6 @@ def step_all_reduce(torch: Any, devices: Sequence[str]) -> str:
 
 # ---- Probes: each asks the Host about one thing, and hands the text to a pure parser --------------------------
 
-Facts = Dict[str, Any]  # field: its value, or a Missing
 Probe = Callable[["Survey"], Facts]
 PROBES: Dict[Probe, List[str]] = {}
 
@@ -3457,7 +3466,7 @@ FATBIN_SUFFIXES = {0x100000: "a", 0x200000: "f"}
 
 def read_bytes(file: BinaryIO, offset: int, size: int) -> bytes:
     """Raises EOFError if the file ends before they do."""
-    if offset + size > file.seek(0, os.SEEK_END):
+    if offset + size > file.seek(0, io.SEEK_END):
         raise EOFError
     file.seek(offset)
     return file.read(min(size, 64 * MIB))
@@ -4557,7 +4566,8 @@ def examine_extension(survey: Survey, name: str) -> Extension:
 
 def extension_text(one: Extension) -> str:
     status = f"{one.status} ({one.error})" if one.error else one.status
-    return joined([f"{one.name} {one.version}".strip(), status, one.built_for, one.archs, one.location])
+    built_for = "" if one.status == Status.LOADS else one.built_for  # then it only has libraries for other torches too
+    return joined([f"{one.name} {one.version}".strip(), status, built_for, one.archs, one.location])
 
 
 @probe("extensions extension_records")
@@ -5586,7 +5596,6 @@ def word_form(ending: str) -> str:
 ANY_WORD = word_form(BARE_LETTER + "?")
 PYTHON_WORD = word_form(r"(?i:python|pypy)[\d.]*[tw]?(?i:\.exe)?")
 ANY_PACKAGE = r"(?!\S{0,200}\.(?:whl|zip|gz|tgz|tar|bz2)\b)[A-Za-z0-9][\w.-]*"  # those would be files
-CONDA_CHANNELS = ("conda-forge", "pytorch", "nvidia")
 
 
 def install_form(name: str) -> str:
@@ -5628,7 +5637,6 @@ INSTALL_TORCH, INSTALL_ANY = (
 STALE_RECORD = word_form(r"[/\\]torch-\d[\w.+-]*\.(?:dist|egg)-info")
 REMOVE_RECORDS = rf"(?:rm -r|rmdir /s /q|Remove-Item -Recurse -LiteralPath)(?: {STALE_RECORD})+"
 JOIN_GROUP = r'sudo usermod -aG (?:render|video) "\$\(id -un\)"'
-REBUILD_FLAGS = "--force-reinstall --no-deps --no-build-isolation --no-cache-dir"
 LOCAL_FOLDER = rf'(?="?(?:/|\$HOME)){ANY_WORD}'
 REBUILD = rf"(?:{PYTHON_WORD} -m pip install|uv pip install --python {PYTHON_WORD}) {REBUILD_FLAGS} {LOCAL_FOLDER}"
 REPAIR_VENV = rf"{PYTHON_WORD} -m venv --without-pip {LOCAL_FOLDER}|\. {word_form('/bin/activate')}"
@@ -5955,7 +5963,7 @@ def wrapped_lines(lines: Sequence[str], width: int) -> Set[int]:
 
 def unwrapped(text: str) -> str:
     """Joins the lines of our report that a terminal broke at a column, or a mailer between words."""
-    start = text.rfind("\nPyTorch version:", 0, max(0, text.find("\nPython executable:")))
+    start = text.rfind("PyTorch version:", 0, max(0, text.find("\nPython executable:")))
     end = re.compile(r"\n```|\nFindings:(?:\n.+){0,500}|\Z").search(text, max(0, start))
     if start < 0 or not end or text.count("\n", start, end.end()) > 20000:
         return text
@@ -6399,7 +6407,8 @@ FRAME = (  # Python's; IPython's since and before version 8; pytest's and rich's
 EXCEPTION = r"(?<![\w.])(?:[a-z_]\w*\.){0,8}(?:[A-Z]\w{0,60}(?:Error|Interrupt)|\w{0,60}Exception)(?::(?= |$)|$)"
 ANY_EXCEPTION = r"(?:[a-z_]\w*\.){0,8}[A-Z]\w*[a-z]\w*(?:: |$)"  # at the end of a traceback, any name is one
 SOURCE_LINE = r"\b(?:raise|except|class|import|as) [\w.(, ]*(?:Error|Exception)\b"
-CHAINED = r"During handling of the above|The above exception was|Original Traceback|\[start of .{1,40} traceback\]"
+CHAINED = r"During handling of the above|The above exception was|Original Traceback"
+LISTED_TRACEBACKS = r"\[(?:start|end) of .{1,40} traceback\]"  # around those that an error's message holds
 WARNING = r"(?i:warn)|^W\d{4} |: W "
 # A line with none of these is spared the signatures.
 TROUBLE = (
@@ -6491,12 +6500,14 @@ class LogReader:
         process = find(PROCESS, line[:start])
         if len(self.incidents) > 1000:
             self.close_all()
-        return self.tells_of_frames(process, line[start:]) | self.tells_of_error(process, line[start:], line)
+        return self.tells_of_frames(process, line[start:], line) | self.tells_of_error(process, line[start:], line)
 
-    def tells_of_frames(self, process: str, line: str) -> bool:
+    def tells_of_frames(self, process: str, line: str, whole_line: str) -> bool:
         incident = self.incidents.setdefault(process, Incident())
-        if re.search(CHAINED, line):
-            incident.goes_on = max(incident.goes_on, 50 if "[start of" in line else 1)
+        if re.search(CHAINED, whole_line):
+            incident.goes_on = max(incident.goes_on, 1)
+        if re.search(LISTED_TRACEBACKS, whole_line):
+            incident.goes_on = 50 if "[start" in whole_line else 0
         files = [first(groups) for groups in re.findall(FRAME, line)]
         if "Traceback (most recent call last)" in line or (files and incident.files is None):
             incident = self.next_traceback(process)
@@ -6605,6 +6616,15 @@ class lazy(Generic[T]):
 def is_ours(env: SystemEnv) -> bool:
     """Whether this script made the report, and not upstream or vLLM."""
     return env.python_executable is not None
+
+
+def is_cut_early(env: SystemEnv) -> bool:
+    """Whether it may be our report without its later lines, which hold what excuses or explains the earlier ones."""
+    is_there = [env.missing.get(field) != NOT_IN_REPORT for field in LABELS if field != "rocm_compiled_version"]
+    if any(is_there[-2:]) or not any(is_there):  # those are the CPU and the packages
+        return False
+    has_no_gap = is_there == sorted(is_there, reverse=True)
+    return is_ours(env) or (has_no_gap and NO_REASON not in env.missing.values())
 
 
 def sentence(name: str, text: Optional[str]) -> Dict[str, str]:
@@ -6783,8 +6803,9 @@ def gpu_names(gpus: Sequence[Gpu]) -> str:
 def gpus_in_models(text: str, torch: Torch) -> List[Gpu]:
     gpus = []
     for line in text.splitlines():
-        number, name, target = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line), find(r"\((gfx\w+)", line)
-        if target or torch.kind == "rocm":
+        number, name = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line)
+        target = find(r"\((gfx\w+)[\w:+-]{0,40}\)", line)
+        if target or torch.kind == "rocm" or (number and re.match("AMD|Radeon", name)):
             gpus.append(Gpu("AMD", number or "0", name, target))
         elif number:
             gpus.append(Gpu("NVIDIA", number, name))
@@ -7008,8 +7029,7 @@ class Case:
         self.python_executable = env.python_executable or ""
         self.python_command = env.python_command or "python"
         self.installer = "uv" if env.gpus is None and sentence("by uv", env.torch_install) else env.installer
-        # What explains a GPU's absence comes late in a report, so one that stops before its CPU proves less.
-        self.is_cut = all(env.missing.get(field) == NOT_IN_REPORT for field in ("cpu_info", "pip_packages"))
+        self.is_cut = is_cut_early(env)
         self.shell = env.shell or ("powershell" if self.machine.is_windows else "sh")
         self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
         self.torch_gpus = list(env.torch_gpus or ())
@@ -7105,11 +7125,11 @@ class Case:
     def conflicts(self) -> List[Clue]:
         """Less those on torch of an extension that fails for it, and those that follow from a second torch."""
         stale = {self.packages.owner_of(one.name) for one in self.extensions if one.built_for and one.error}
-        has_two_torches = self.clues(*HIDDEN_COPY_KINDS)
+        has_other_cause = self.clues(*HIDDEN_COPY_KINDS) or self.is_cut
         conflicts = []
         for clue in self.clues(Kind.CONFLICT):
             is_on_torch = requirement_name(clue.subject) == "torch"
-            if not is_on_torch or not (clue.detail in stale or has_two_torches):
+            if not is_on_torch or not (clue.detail in stale or has_other_cause):
                 conflicts.append(clue)
         return conflicts + [clue for clue in self.clues(Kind.REQUIREMENT) if not self.lost_requirement]
 
@@ -7159,7 +7179,10 @@ class Case:
     @lazy
     def compute_gpus(self) -> List[Gpu]:
         """Those that a build should be chosen for."""
-        if "torch-directml" in self.packages.pip:  # it takes a CPU build to those of AMD and Intel
+        may_have_directml = self.machine.is_windows and not self.packages.is_whole
+        if (
+            "torch-directml" in self.packages.pip or may_have_directml or self.is_cut
+        ):  # it takes a CPU build to AMD's and Intel's
             return self.gpus_of("NVIDIA")
         return self.gpus_of("NVIDIA") or self.usable_gpus_of("AMD") or self.usable_gpus_of("Intel")
 
@@ -7245,7 +7268,7 @@ class Case:
     def unserved(self) -> List[Gpu]:
         """The GPUs that torch has no code for."""
         gpus = self.unserved_by(self.archs)
-        if not discrete(gpus) and self.gpus_of("NVIDIA"):  # there the vendor is what is wrong
+        if not discrete(gpus) and (self.gpus_of("NVIDIA") or self.is_cut):  # there the vendor is what is wrong
             return []
         return gpus
 
@@ -7689,7 +7712,7 @@ def supply_library(case: Case, name: str, folder: str) -> Fix:
     if folder and case.machine.platform.system == "linux" and not re.match(TORCH_LIBRARY, name):
         value = joined([folder, case.variables.get("LD_LIBRARY_PATH")], ":")
         return Fix(
-            "a wheel here has it: put its folder on the loader's path", set_variable(case, "LD_LIBRARY_PATH", value)
+            "put the folder of the wheel that has it on the loader's path", set_variable(case, "LD_LIBRARY_PATH", value)
         )
     if name.startswith("libomp140") and case.torch.release == (2, 4, 0):
         return install_build(case, supplier_of(name), (2, 4, 1), flavour_of(case.packages.version("torch")))
@@ -7774,7 +7797,7 @@ def wake_amd_gpu(case: Case) -> Fix:
     if case.machine.is_windows:
         return Fix("update AMD's driver, to the version that these wheels ask for")
     if case.clues(Kind.ROCMINFO):
-        return Fix("mend what rocminfo says: torch cannot see the GPU until rocminfo does")
+        return Fix("mend what rocminfo says, since torch cannot see the GPU until rocminfo does")
     return Fix("check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers")
 
 
@@ -8311,8 +8334,8 @@ def idle_gpus(case: Case) -> str:
     if case.machine.is_wsl and case.clues(Kind.ROCMINFO) and not case.gpus:  # only rocminfo could name it
         return "the GPU of Windows"
     is_beyond_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
-    if not case.gpu_status and (is_beyond_tables or case.is_cut):  # there may be a cause that we cannot see
-        return ""
+    if (is_beyond_tables and not case.gpu_status) or (case.is_cut and not meaning_of(case.gpu_status).finding):
+        return ""  # there may be a cause that we cannot see
     return gpu_names(discrete(case.own_gpus))
 
 
@@ -8333,7 +8356,7 @@ def gpu_unavailable(case: Case) -> Optional[Verdict]:
 @rule()
 def toolkit_mismatch(case: Case) -> Optional[Verdict]:
     nvcc, cuda = case.nvcc, case.torch.cuda
-    if case.torch.kind != "cuda" or len(nvcc) < 2 or nvcc[0] == cuda[0]:
+    if case.torch.kind != "cuda" or len(nvcc) < 2 or nvcc[0] == cuda[0] or case.is_cut:
         return None
     versions = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}"
     fix = Fix(f"if you compile any, install a CUDA {cuda[0]} toolkit and point CUDA_HOME at it")
@@ -8390,7 +8413,7 @@ def torch_import_failed(case: Case) -> Optional[Verdict]:
     failures, needed = case.failures_in(Stage.IMPORT), case.lost_requirement
     if not failures:
         return None
-    fix = next_step(failures[0]) if failures[0] in case.unexplained else Fix("mend the cause above")
+    fix = next_step(failures[0]) if failures[0] in case.unexplained or case.is_cut else Fix("mend the cause above")
     if needed:
         fix = pip_fix(case, f"install {needed.detail}, which torch requires", Install([needed.subject]))
     return error(f"import torch failed: {failures[0].text}", fix, failures)
@@ -8408,7 +8431,8 @@ class Diagnosis:
         self.ignored = set(env.ignored_findings)
         self.verdicts: Dict[str, Verdict] = {}
         self.bugs: List[str] = []  # a line for each rule that hit a bug of ours
-        self.case.unexplained = self.case.failures_in(Stage.GIVEN) if self.names_a_cause() else list(self.case.failures)
+        is_settled = self.names_a_cause() or self.case.is_cut  # or the cause was in the lost part
+        self.case.unexplained = self.case.failures_in(Stage.GIVEN) if is_settled else list(self.case.failures)
         self.apply([name for name in RULES if not RULES[name].is_last_resort])
         self.apply_signatures()
         self.apply([name for name in RULES if RULES[name].is_last_resort])
@@ -8476,9 +8500,11 @@ def merged_finding(printed: Finding, fresh: Finding) -> Finding:
     """The printed one stays. The rules make up for an error that was played down, or a command that was cut."""
     if fresh.severity == "error":
         printed = printed._replace(severity="error")
-    if printed.fix == fresh.fix and (fresh.command or "").startswith(printed.command or ""):
-        return printed._replace(command=fresh.command)
-    return printed
+    if printed.fix != fresh.fix or not fresh.command:
+        return printed
+    # A text does not tell how its Python is called, so pip's command must have at least its start.
+    is_the_same = fresh.command.startswith(printed.command) if printed.command else "pip " not in fresh.command
+    return printed._replace(command=fresh.command) if is_the_same else printed
 
 
 def diagnose(env: SystemEnv) -> List[Finding]:

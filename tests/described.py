@@ -35,8 +35,8 @@ class DescribedHost(collect_env.Host):
         self.executable, self.prefix, self.base_prefix, self.path = "/venv/bin/python", "/venv", "/usr", [SITE]
         self.python_version = "3.12.3 (main, Feb  4 2025, 14:48:35) [GCC 13.3.0] (64-bit runtime)"
         self.cwd, self.name, self.user_id, self.user_site = "/proj", "node17", 1000, "/home/mira/.local/site"
-        self.cpu_count = self.usable_cpus = 8
-        self.windows_facts, self.adapters = {}, {}
+        self.cpu_count, self.usable_cpus, self.shm = 8, 8, 64 << 20
+        self.windows_facts, self.adapters, self.steps, self.children = {}, {}, {}, []
         vars(self).update(attributes)
         if self.platform == "win32":
             self.move_to_windows(dict(variables))
@@ -58,10 +58,15 @@ class DescribedHost(collect_env.Host):
     def child(self, job, env):
         stages = dict(self.torch(env) if callable(self.torch) else self.torch)
         stages = self.packages[job["package"]] if job["package"] else stages
+        if job["step"]:
+            outcome = self.steps.get(job["label"])
+            stages = {"import": {}, "test": outcome(env) if callable(outcome) else outcome}
+        self.children.append(job["label"])
         lines = []
         for stage, answer in stages.items():
             is_error = isinstance(answer, Exception)
             reply = {"error": f"{type(answer).__name__}: {answer}", "trace": ""} if is_error else {"value": answer}
+            reply["files"] = [f"{SITE}/{module}/__init__.py" for module in getattr(answer, "through", ())]
             lines.append("@@" + json.dumps(dict(reply, stage=stage, warnings=self.warnings.get(stage, []))))
         return Result(0, "\n".join(lines))
 
@@ -94,7 +99,10 @@ class DescribedHost(collect_env.Host):
         return path
 
     def capacity(self, path):
-        return 64 << 20
+        return self.shm
+
+    def scratch_folder(self, parent=""):
+        return f"{parent or '/tmp'}/scratch"
 
     def hooked_module(self, name):
         return ""
@@ -114,8 +122,22 @@ def combine(*parts):
     return whole
 
 
-def examine(*parts, **options):
-    env = collect_env.collect(DescribedHost(**combine(*parts)), Options(**options))
+def raised_in(error, *modules):
+    """An error whose traceback ran through these, the innermost last."""
+    error.through = modules
+    return error
+
+
+def traceback(last_line, *modules):
+    """As Python prints one. A module of None is the user's own file."""
+    paths = [f"{SITE}/{module}/__init__.py" if module else "/proj/train.py" for module in (None, *modules)]
+    frames = "".join(f'  File "{path}", line 7, in <module>\n    work()\n' for path in paths)
+    return f"Traceback (most recent call last):\n{frames}{last_line}\n"
+
+
+def examine(*parts, explain=None, **options):
+    errors = None if explain is None else collect_env.errors_in([explain])
+    env = collect_env.collect(DescribedHost(**combine(*parts)), Options(given_errors=errors, **options))
     assert "internal error" not in collect_env.pretty_str(env)  # the script hides its bugs from users, not from tests
     return env
 

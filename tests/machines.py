@@ -1,5 +1,6 @@
 """Parts of machines, as data for described.py. All of it was written for these tests."""
 
+import json
 import struct
 
 from described import SITE, combine
@@ -138,9 +139,9 @@ def nvcc(version, path="nvcc"):
     return {"tools": {f"{path} --version": f"nvcc: driver\nCuda compilation tools, release {release}, V{version}\n"}}
 
 
-def pci(vendor, kind="0x030200", driver=""):
+def pci(vendor, kind="0x030200", driver="", model="0x2330"):
     folder = "/sys/bus/pci/devices/0000:01:00.0"
-    values = {"vendor": vendor, "class": kind, "device": "0x2330", "uevent": f"DRIVER={driver}"}
+    values = {"vendor": vendor, "class": kind, "device": model, "uevent": f"DRIVER={driver}"}
     return files({f"{folder}/{name}": value + "\n" for name, value in values.items()})
 
 
@@ -155,12 +156,21 @@ def amd(*targets):
     return files(nodes)
 
 
-def mac(machine, chip):
+def adapters(*names):
+    """Windows, with these display adapters in its registry."""
+    return {**WINDOWS, "adapters": {f"{number:04}": name for number, name in enumerate(names)}}
+
+
+def python(version, bits=64):
+    return {"python_version": f"{version} (main) [GCC 13.3.0] ({bits}-bit runtime)"}
+
+
+def mac(machine, chip, version="15.3"):
     displays = (
         f"    {chip}:\n\n      Chipset Model: {chip}\n      Total Number of Cores: 10\n      Metal Support: Metal 3\n"
     )
     tools = {
-        "sw_vers": "ProductName:\t\tmacOS\nProductVersion:\t\t15.3\n",
+        "sw_vers": f"ProductName:\t\tmacOS\nProductVersion:\t\t{version}\n",
         "sysctl machdep.cpu.brand_string hw.memsize hw.optional": (
             f"machdep.cpu.brand_string: {chip}\nhw.memsize: {16 << 30}\nhw.optional.neon: 1\nhw.optional.avx2_0: 0\n"
         ),
@@ -169,9 +179,23 @@ def mac(machine, chip):
     return {"platform": "darwin", "machine": machine, "tools": tools}
 
 
-def conda(*records):
-    channel = '{"channel": "https://conda.example/t/tk-0123456789/%s/linux-64"}'
-    return files({f"/venv/conda-meta/{record.split()[0]}.json": channel % record.split()[1] for record in records})
+def conda(*records, depends=()):
+    """Each record is a file's name and a channel. The first has these dependencies."""
+    contents = {}
+    for stem, channel in map(str.split, records):
+        record = {"channel": f"https://conda.example/t/tk-0123456789/{channel}/linux-64", "depends": list(depends)}
+        contents[f"/venv/conda-meta/{stem}.json"], depends = json.dumps(record), ()
+    return files(contents)
+
+
+def elf_of(sections, padding=0):
+    names = b"".join(b"\0" + name for name in [*sections, b".shstrtab"]) + bytes(padding + 1)
+    body, table = b"", b""
+    for name, content in {**sections, b".shstrtab": names}.items():
+        table += struct.pack("<I20xQQ24x", names.index(name + b"\0"), 64 + len(body), len(content))
+        body += content
+    header = struct.pack("<6s34xQ10xHHH", b"\x7fELF\x02\x01", 64 + len(body), 64, len(sections) + 1, len(sections))
+    return header + body + table
 
 
 def elf(*code, padding=0):
@@ -181,10 +205,31 @@ def elf(*code, padding=0):
         flags = {"a": 0x100000, "f": 0x200000}.get(arch[-1], 0)
         entry = struct.pack("<H2xIQ12xI8xQ16x8x", 1 if kind == "compute" else 2, 64, 8, int(arch.rstrip("af")), flags)
         fatbin += struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry)) + entry
-    names = b"\0.nv_fatbin\0.shstrtab\0" + bytes(padding)
-    table = struct.pack("<I20xQQ24x", 1, 64, len(fatbin)) + struct.pack("<I20xQQ24x", 12, 64 + len(fatbin), len(names))
-    header = struct.pack("<6s34xQ10xHHH", b"\x7fELF\x02\x01", 64 + len(fatbin) + len(names), 64, 2, 1)
-    return header + fatbin + names + table
+    return elf_of({b".nv_fatbin": fatbin}, padding)
+
+
+def linked(links=(), needs=(), defines=(), may_use=()):
+    """A library with a table of symbols. Those that it may use are weak."""
+    names = "".join(f"\0{name}" for name in (*links, *needs, *defines, *may_use)).encode() + b"\0"
+
+    def offset(name):
+        return names.index(f"\0{name}\0".encode()) + 1
+
+    groups = ((needs, 0x10, 0), (defines, 0x10, 1), (may_use, 0x20, 0))
+    symbols = [struct.pack("<IBxH16x", offset(name), info, index) for group, info, index in groups for name in group]
+    dynamic = [struct.pack("<qQ", 1, offset(name)) for name in links]
+    return elf_of({b".dynstr": names, b".dynsym": b"".join(symbols), b".dynamic": b"".join(dynamic)})
+
+
+def dll(*imports):
+    """A 64-bit DLL of one section, which holds its import table."""
+    names, table = b"", b""
+    for name in imports:
+        table += struct.pack("<12xI4x", 0x1000 + 20 * (len(imports) + 1) + len(names))
+        names += name.encode() + b"\0"
+    data = table + bytes(20) + names
+    head = struct.pack("<2s58xI4s2xH12xH2xH118xI116x", b"MZ", 64, b"PE\0\0", 1, 240, 0x20B, 0x1000)
+    return head + struct.pack("<8xIIII16x", len(data), 0x1000, len(data), len(head) + 40) + data
 
 
 def extension(name, version, requires=(), code=(), error=None, library="_C.so", **more):

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from described import combine, examine
 from machines import H100, HEALTHY, OLD_DRIVER, dist, nvidia, variables
 
@@ -58,3 +59,51 @@ def test_a_bad_file_among_good_ones(box):
     box.write("work/a.json", json_report(examine(NODE)))
     result = box.run("--diff", "a.json", "b.json")
     assert (result.returncode, result.stderr) == (2, "collect_env.py: cannot read b.json: No such file or directory\n")
+
+
+def upstream_with(lines):
+    return parse_report(f"PyTorch version: 2.9.0\nIs debug build: False\n{lines}\n\nVersions of relevant libraries:\n")
+
+
+@pytest.mark.parametrize(
+    ("lines", "label"),
+    [
+        ("======\n   CPU Info\n======\nArchitecture: x86_64\nModel name: NAME\n\n======", "CPU model"),
+        ("CPU:\nMaximale Taktfrequenz der CPU: 3900\nModellname: NAME\nMinimale Taktfrequenz der CPU: 1", "CPU model"),
+        ("CPU:\nApple NAME", "CPU model"),
+        ("CPU:\nName: NAME\nManufacturer: GenuineIntel", "CPU model"),
+        ("CPU:\nArchitecture=9\nName=NAME", "CPU model"),
+        ("Is XPU available: True\nIntel GPU models : \nGPU 0: NAME\nGPU 1: NAME", "GPU details"),
+        ("Intel GPU models detected:\n* [0] _XpuDeviceProperties(name='NAME', type='gpu')", "GPU details"),
+        ("Intel GPU models onboard:\n* [0] NAME\nIntel GPU models detected:\nN/A", "GPU details"),
+        ("Intel GPU driver version:\n* libze1:\tNAME\nIntel GPU models onboard:\n* Arc", "GPU details"),
+    ],
+)
+def test_other_peoples_cpus_and_intels_gpus(lines, label):
+    found = differences((name, upstream_with(lines.replace("NAME", name))) for name in ("X1", "Y2"))
+    assert list(found) == [label]
+    assert all(name in value for value, (name,) in found[label].items())
+
+
+@pytest.mark.parametrize(("render", "verbose"), [(json_report, False), (pretty_str, True), (markdown_report, True)])
+def test_every_distribution_is_compared_where_both_reports_have_all(render, verbose):
+    machines = {"a": [dist("tokenizers", "0.23"), dist("rich", "14")], "b": [dist("tokenizers", "0.19")]}
+    reports = [(name, parse_report(render(examine(NODE, *more, verbose=verbose)))) for name, more in machines.items()]
+    assert differences(reports) == {
+        "[pip] rich": {"14": ["a"], "(not installed)": ["b"]},
+        "[pip] tokenizers": {"0.23": ["a"], "0.19": ["b"]},
+    }
+    assert differences([reports[0], ("short", parse_report(pretty_str(examine(NODE))))]) == {}
+
+
+def test_the_scripts_version_and_the_times_of_tests_are_no_difference():
+    env = examine(NODE)._replace(tests="training: ok in 1.2 s")
+    other = env._replace(script_version="collect_env.py 9", tests="training: ok in 3.4 s")
+    assert differences([("a", env), ("b", other), ("c", examine(NODE))]) == {}
+
+
+def test_labels_can_be_left_out(box):
+    for name in "ab":
+        box.write(f"work/{name}", json_report(examine(variables(OMP_NUM_THREADS=name), dist("numpy", str(ord(name))))))
+    assert box.run("--diff", "a", "b", "--ignore", "$OMP_*").stdout.startswith("[pip] numpy:\n")
+    assert box.report("--diff", "a", "b", "--ignore", "$OMP_*", "--ignore", "[pip] *") == "No differences.\n"

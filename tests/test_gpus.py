@@ -125,6 +125,36 @@ def test_a_container_counts_only_the_amd_gpus_passed_in():
     assert examine(machine, CONTAINER).gpu_details == "0: gfx1100, 16 GiB"
 
 
+def test_a_container_that_was_not_given_its_hosts_gpu_says_so():
+    assert "--gpus all" in examine(cuda_torch(), CONTAINER, pci("0x10de")).gpu_status
+    assert "--gpus all" not in examine(torch(), CONTAINER, pci("0x10de")).gpu_status
+
+
+def test_a_rocminfo_that_fails_is_quoted():
+    failure = Result(1, "ROCk module is loaded\nUnable to open /dev/kfd", "", "exited with code 1", True)
+    status = examine(rocm_torch(), amd(90010), {"tools": {"rocminfo": failure}}).gpu_status
+    assert status.endswith("; rocminfo exited with code 1: ROCk module is loaded Unable to open /dev/kfd")
+
+
+def test_the_usual_rocm_shows_behind_a_distributions_hipcc():
+    env = examine(rocm_torch(), {"tools": {"hipcc": ""}}, files({"/opt/rocm/.info/version": "6.4.1-83\n"}))
+    assert env.rocm_home == "/usr (from hipcc on PATH, version unknown; /opt/rocm has ROCm 6.4.1)"
+
+
+def test_amds_variables_are_listed():
+    names = {"HIPBLASLT_LOG_MASK": "1", "HIPCC_VERBOSE": "1", "ROCBLAS_LAYER": "1"}
+    assert examine(variables(**names, HIPPO_SIZE="1")).environment_variables == names
+
+
+def test_cudnn_on_the_loaders_path():
+    header = "#define CUDNN_MAJOR 9\n#define CUDNN_MINOR 1\n#define CUDNN_PATCHLEVEL 0\n"
+    cudnn = files({"/c/lib/libcudnn.so.9": "", "/c/include/cudnn_version.h": header})
+    assert (
+        examine(torch(), cudnn, variables(LD_LIBRARY_PATH="/a:/c/lib")).cudnn_version
+        == "9.1.0 (the system's, in /c/lib)"
+    )
+
+
 def test_rocm_build():
     config = "  - HIP Runtime 6.4.43484\n  - MIOpen 3.4.0\n"
     build = rocm_torch(config=config, sees=[device("AMD Instinct MI300X", "gfx942:sramecc+:xnack-")])

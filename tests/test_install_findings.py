@@ -230,8 +230,32 @@ BROKEN = {
         f"{FORCE} torchaudio==2.11.1+cu132 {INDEX}/cu132",
     ),
     "conda's torchvision": (
-        [torch("2.5.1", installer="conda"), vision("0.19.0"), conda("pytorch-2.5.1-cpu_0 pytorch")],
+        [torch("2.5.1", installer="conda"), vision("0.19.0", installer="conda"), conda("pytorch-2.5.1-cpu_0 pytorch")],
         "companion-mismatch",
+        "error",
+        'conda install -y -p /venv -c pytorch "torchvision==0.20.*" pytorch==2.5.1',
+    ),
+    "pip's torchvision over conda's": (
+        [
+            torch("2.13.0", installer="conda"),
+            vision("0.28.0+cu130", error=OSError("libc10_cuda.so: cannot open shared object file")),
+            conda("pytorch-2.13.0-cpu_0 conda-forge", "torchvision-0.28.0-cpu_0 conda-forge"),
+            files({"/venv/conda-meta/history": "# cmd: /opt/bin/micromamba create -p /venv\n"}),
+        ],
+        "companion-mismatch",
+        "error",
+        "python -m pip uninstall -y torchvision"
+        " && micromamba install -y -p /venv -c conda-forge --force-reinstall torchvision",
+    ),
+    "torchvision beside torch 2.16": (
+        [cuda_torch("2.16.0+cu132", "13.2", listed="2.16.0"), vision("0.29.0+cu130", ["torch==2.14.0"])],
+        "companion-mismatch",
+        "error",
+        f"{FORCE} torchvision==0.29.2",
+    ),
+    "a file of AMD's own wheel": (
+        [without(torch("2.11.0+rocm7.13.0", libraries={"torch/a.so": "x"}), "torch/a.so"), CANNOT_OPEN],
+        "install-damaged",
         "error",
         None,
     ),
@@ -243,7 +267,12 @@ BROKEN = {
         f'{INSTALL} "numpy<2"',
     ),
     "NumPy 2, as torch says": (
-        [torch("2.4.0a0"), {"warnings": {"import": ["_ARRAY_API not found"]}}],
+        [
+            torch("2.4.0a0"),
+            dist("numpy", "2.0.1"),
+            {"warnings": {"import": ["_ARRAY_API not found"]}},
+            stages({"Tensor.numpy()": RuntimeError("Numpy is not available")}),
+        ],
         "numpy-abi",
         "error",
         f'{INSTALL} "numpy<2"',

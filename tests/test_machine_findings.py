@@ -1,7 +1,7 @@
 """Findings about GPUs, drivers and toolkits, where they fire and where they must not."""
 
 import pytest
-from described import findings
+from described import combine, findings
 from machines import (
     CONTAINER,
     GFX,
@@ -14,23 +14,26 @@ from machines import (
     RTX_5090,
     SM_12,
     WINDOWS,
+    adapters,
     amd,
     conda,
     cuda_torch,
     device,
+    dist,
     failing_smi,
     files,
     mac,
     nvcc,
     nvidia,
     pci,
+    python,
     rocm_torch,
     stages,
     torch,
     variables,
 )
 
-from collect_env import gpu_family, runs_on
+from collect_env import Result, gpu_family, runs_on
 
 NOT_LOADED = failing_smi("NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.")
 WSL = {"kernel": "5.15.153.1-microsoft-standard-WSL2"}
@@ -52,6 +55,24 @@ def working(build, *gpus, **driver):
 
 def cu126(version="2.14.1", archs=SM_12, **more):
     return cuda_torch(f"{version}+cu126", "12.6", archs, **more)
+
+
+def cu132(version="2.16.0", **more):
+    return cuda_torch(f"{version}+cu132", "13.2", **more)
+
+
+def refused(words):
+    return [cuda_torch(), nvidia(H100), stages({"cuda.init()": RuntimeError(words)})]
+
+
+def no_mps(reason):
+    return stages({"mps": RuntimeError(reason)})
+
+
+ARC = combine(pci("0x8086", "0x030000", model="0xe20b"), files({"/dev/dri/renderD128": ""}))
+RENDER_LOCKED = dict(KFD_LOCKED, locked=["/dev/dri/renderD128"])
+NO_XPU = {"warnings": {"xpu.is_available()": ["XPU device count is zero! (Triggered internally at x.cpp:1.)"]}}
+ROCMINFO_FAILS = {"tools": {"rocminfo": Result(1, "hsa_init Failed, out of resources", "", "exited with code 1", True)}}
 
 
 # The machine, its one finding, and the command or some words of the fix.
@@ -169,6 +190,74 @@ BROKEN = {
         "gpu-unavailable",
         "nvidia_uvm",
     ),
+    "2.16 for the CPU": ([torch("2.16.0+cpu"), nvidia(RTX_4090)], "cpu-build-on-gpu", wheel("cu132", "2.16.0")),
+    "2.16, Pascal": (working(cu132(), GTX_1080), "gpu-arch-unsupported", wheel("cu126")),
+    "2.16, driver 550": (
+        [cu132(), nvidia(RTX_4090, driver="550.120", ceiling="12.4")],
+        "driver-too-old",
+        wheel("cu126"),
+    ),
+    "2.16, Radeon": ([torch("2.16.0+cpu"), amd(110000)], "cpu-build-on-gpu", wheel("rocm7.14", "2.15.0")),
+    "too new for the tables, Windows": (
+        [WINDOWS, torch("2.19.0+cpu"), nvidia(RTX_4090)],
+        "cpu-build-on-gpu",
+        "CUDA 13.2 build, as for torch 2.16, the newest that this script knows",
+    ),
+    "too new for the tables, Pascal": ([torch("2.19.0+cpu"), nvidia(GTX_1080)], "cpu-build-on-gpu", wheel("cu126")),
+    "no old torch for Python 3.14": (
+        [python("3.14.0"), cuda_torch(), nvidia(RTX_4090, driver="470.57.02", ceiling="11.4")],
+        "driver-too-old",
+        "or change to a torch for an older CUDA",
+    ),
+    "no new torch for an old glibc": (
+        [{"libc": "glibc 2.17"}, *working(cu126("2.6.0"), RTX_5090)],
+        "gpu-arch-unsupported",
+        "from source",
+    ),
+    "Grace Hopper": ([{"machine": "aarch64"}, torch(), nvidia(H100)], "cpu-build-on-gpu", wheel("cu130")),
+    "gfx1103 is not overridden": ([rocm_torch(), amd(110003)], "gpu-arch-unsupported", wheel("rocm7.14")),
+    "code 3": (refused("CUDA driver initialization failed, you might not have a CUDA gpu."), "gpu-unavailable", "MIG"),
+    "code 34": (refused("Error 34: CUDA driver is a stub library"), "gpu-unavailable", "stubs folder"),
+    "code 304": (refused("Error 304: OS call failed"), "gpu-unavailable", "security profile"),
+    "code 803": (refused("Error 803: system has unsupported display driver"), "gpu-unavailable", "reboot if"),
+    "code 804": (refused("Error 804: forward compatibility was attempted"), "gpu-unavailable", "cuda-compat"),
+    "code 999": (refused("CUDA unknown error - this may be due to"), "gpu-unavailable", "nvidia_uvm"),
+    "code 999, Windows": ([WINDOWS, *refused("CUDA unknown error")], "gpu-unavailable", "restart Windows"),
+    "no reason, WSL": ([WSL, cuda_torch(), nvidia(H100)], "gpu-unavailable", "restart Windows"),
+    "a GPU that the driver lost": (
+        [cuda_torch(), failing_smi("No devices were found", 6), pci("0x10de")],
+        "driver-broken",
+        "RmInitAdapter",
+    ),
+    "XPU sees none": ([torch("2.13.0+xpu"), ARC, NO_XPU], "gpu-unavailable", "Level Zero"),
+    "Arc's node": ([torch("2.13.0+xpu"), ARC, RENDER_LOCKED], "gpu-hidden", 'sudo usermod -aG render "$(id -un)"'),
+    "Radeon's node": ([rocm_torch(), amd(90010), RENDER_LOCKED], "gpu-hidden", 'sudo usermod -aG render "$(id -un)"'),
+    "CPU build, Arc": ([torch(), ARC], "cpu-build-on-gpu", wheel("xpu")),
+    "macOS 14": (
+        [mac("arm64", "Apple M2", "14.6"), torch("2.16.0"), no_mps("The MPS backend is supported on macOS 15.0+")],
+        "gpu-unavailable",
+        "python -m pip install torch==2.14.1",
+    ),
+    "no Metal": ([mac("arm64", "Apple M2"), torch("2.16.0"), no_mps("No Metal GPU")], "gpu-unavailable", "sandbox"),
+    "Windows, Radeon": ([adapters("AMD Radeon RX 7900 XTX"), torch()], "cpu-build-on-gpu", "AMD's own ROCm wheels"),
+    "Windows, Arc": (
+        [adapters("Intel(R) UHD Graphics 770", "Intel(R) Arc(TM) A770 Graphics"), cuda_torch()],
+        "wrong-vendor-build",
+        wheel("xpu"),
+    ),
+    "rocminfo fails": ([rocm_torch(), amd(90010), ROCMINFO_FAILS], "gpu-unavailable", "what rocminfo says"),
+    "rocminfo fails, WSL": ([WSL, rocm_torch(), ROCMINFO_FAILS], "gpu-unavailable", "AMD's driver in Windows"),
+    "the kernels of another Radeon": (
+        [rocm_torch(sees=[device("RX 7900", "gfx1100")]), amd(110000), dist("amd-torch-device-gfx1151", "2.11.0")],
+        "cuda-libs-mismatch",
+        "the index that torch came from",
+    ),
+    "Docker's /dev/shm": ([HEALTHY, CONTAINER], "shm-too-small", "--shm-size"),
+    "CUDA_HOME as a list": (
+        [HEALTHY, variables(CUDA_HOME=":/usr/local/cuda"), files({"/usr/local/cuda/version.json": ""})],
+        "bad-variable",
+        "export CUDA_HOME=/usr/local/cuda",
+    ),
     "nvcc": ([HEALTHY, nvcc("12.4.131")], "toolkit-mismatch", "a CUDA 13 toolkit"),
     "Rosetta": ([mac("x86_64", "Apple M2 Pro"), torch("2.2.2")], "rosetta", "arm64 Python"),
 }
@@ -200,7 +289,7 @@ SOUND = {
     ],
     "nvcc beside a CPU build": [torch(), nvcc("11.5.119")],
     "Ada on sm_86": working(cu126(), RTX_4090),
-    "Blackwell on PTX": working(cu126(archs="sm_90 compute_90"), RTX_5090),
+    "Blackwell on PTX": working(cuda_torch("2.6.0+git1", "12.6", "sm_90 compute_90"), RTX_5090),
     "the old GPU is masked": [nvidia(RTX_4090, GTX_1080), cuda_torch(sees=[device(*RTX_4090)])],
     "an XPU build beside a GeForce": [torch("2.13.0+xpu"), nvidia(RTX_4090)],
     "a laptop's Radeon, CPU build": [torch(), amd(110003)],
@@ -215,6 +304,31 @@ SOUND = {
         rocm_torch(sees=[device("RX 6700", "gfx1030")]),
     ],
     "a generic target": [rocm_torch(archs=f"{GFX} gfx10-3-generic", sees=[device("RX 6700", "gfx1031")])],
+    "2.16": working(cu132(), H100),
+    "a container that was given no GPU": [
+        cuda_torch(),
+        CONTAINER,
+        pci("0x10de"),
+        failing_smi("No devices were found", 6),
+    ],
+    "a container with enough /dev/shm": [HEALTHY, CONTAINER, {"shm": 8 << 30}],
+    "a MIG host": [nvidia(*[H100] * 8, slices=2), cuda_torch(sees=[device("NVIDIA H100 MIG 1g.10gb", "9.0")])],
+    "Windows's integrated GPUs": [
+        adapters(
+            "AMD Radeon(TM) Graphics", "AMD Radeon 780M", "Intel(R) Arc(TM) 140V GPU", "Intel(R) Arc(TM) B390 GPU"
+        ),
+        torch(),
+    ],
+    "a Radeon without wheels": [adapters("Radeon RX 580 Series"), torch()],
+    "DirectML": [adapters("AMD Radeon RX 7900 XTX"), torch(), dist("torch-directml", "0.2.5")],
+    "Intel's integrated GPU, XPU build": [torch("2.13.0+xpu"), pci("0x8086", "0x030000", model="0xa780"), NO_XPU],
+    "macOS in a virtual machine": [mac("arm64", "Apple Paravirtual device"), torch("2.16.0"), no_mps("No Metal GPU")],
+    "rocminfo fails, and there is no GPU": [rocm_torch(), ROCMINFO_FAILS],
+    "this Radeon's kernels": [
+        rocm_torch(sees=[device("RX 7900", "gfx1100")]),
+        amd(110000),
+        dist("amd-torch-device-gfx1100", "2.11.0"),
+    ],
     "an Intel Mac": [mac("x86_64", "Intel(R) Core(TM) i9"), torch("2.2.2")],
     "an arm64 Python on Apple silicon": [mac("arm64", "Apple M2"), torch("2.14.1")],
 }

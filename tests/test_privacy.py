@@ -4,11 +4,20 @@ import ast
 import resource
 
 import pytest
-from described import DescribedHost, examine
-from machines import HEALTHY, WINDOWS, dist, stages, torch, variables
+from described import DescribedHost, examine, findings_of
+from machines import HEALTHY, WINDOWS, conda, dist, stages, torch, variables
 from sandbox import SCRIPT, UUID, line_of, nvidia_smi_script
 
-from collect_env import Result, json_report, markdown_report, pretty_str
+from collect_env import (
+    ADDRESSES,
+    OTHERS_HOMES,
+    PRIVATE_TEXT,
+    Result,
+    json_report,
+    markdown_report,
+    pretty_str,
+    scrubbed,
+)
 
 FORMATS = [pretty_str, json_report, markdown_report]
 
@@ -17,24 +26,123 @@ def redacted(text, *parts):
     return examine(*parts, variables(TORCH_NOTE=text)).environment_variables["TORCH_NOTE"]
 
 
+def in_an_error(text, *parts):
+    env = examine(torch(), *parts, stages({"import": OSError(text)}))
+    return env.torch_import[len("failed: OSError: ") :]
+
+
+PRIVATE = {
+    "/home/mira:/home/mira/lib": "~:~/lib",
+    "/home/miranda/lib": "/home/<someone>/lib",
+    "-L/home/mira/lib /mnt/c/Users/Mira K/x": "-L/home/<user>/lib /mnt/c/Users/<someone>/x",
+    "/mnt/c/Users/Ada Example is full": "/mnt/c/Users/<someone> is full",
+    r"C:\Users\ada van der berg\x": r"C:\Users\<someone>\x",
+    "/scratch/mira/x /tmp/inductor_mira admiral": "/scratch/<user>/x /tmp/inductor_<user> admiral",
+    "mira@node17 NODE17:29500 node170 node17.lab.example": "<user>@<host> <host>:29500 node170 <host>",
+    "https://bot:p@ss/w0rd@pkg.example/simple": "https://<secret>@pkg.example/simple",
+    "https://t0ken@pkg.example/": "https://<secret>@pkg.example/",
+    "redis://:hunter2@cache:6379": "redis://<secret>@<host>:6379",
+    "bot:hunter2@tcp(db)/runs": "<secret>@tcp(db)/runs",
+    "https://pkg.example:8443/a?X-Amz-Signature=abc": "https://pkg.example:8443/a?<secret>",
+    "https://conda.example/t/ab-12/main": "https://conda.example/t/<secret>/main",
+    "hf_abcdefghijklmnopqrstuv password=x1": "<secret> password=<secret>",
+    "glpat-ab_de-ghij-lmn_pqrst sk-proj-ab_de-ghij-lmn_pqrst": "<secret> <secret>",
+    "Server=db;Uid=bot;Pwd={a;b};Port=1": "Server=db;Uid=bot;Pwd=<secret>;Port=1",
+    "password='two words' x": "password=<secret> x",
+    "--api-key s3cr3tvalue123 --hf-token abc --port 80": "--api-key <secret> --hf-token <secret> --port 80",
+    '{"user": "bot", "password": "a b"}': '{"user": "bot", "password": "<secret>"}',
+    "password: hunter2": "password: <secret>",
+    "Bearer abc.def": "Bearer <secret>",
+    "Authorization: Basic Ym90": "Authorization: Basic <secret>",
+    f"{UUID}00,GPU-5f3a,MIG-{UUID[4:]}01": "GPU-<uuid>,GPU-<uuid>,MIG-<uuid>",
+    f"uuid {UUID[4:]}00": "uuid <uuid>",
+    "Serial Number : 1324021045678": "Serial Number : <serial>",
+    "socket 203.0.113.7<4411> and ('203.0.113.8', 29500)": "socket <host><4411> and ('<host>', 29500)",
+    "failed to connect to 203.0.113.7": "failed to connect to <host>",
+    "[2001:db8::7]:29500": "[<host>]:29500",
+    "store at gpu9.lab.example:29500": "store at <host>:29500",
+    "tcp://gpu9:29500": "tcp://<host>:29500",
+    "https://mirror.corp.example/simple": "https://<host>/simple",
+}
+HARMLESS = [
+    "~/hf_transformers_finetune/bin/python",
+    "/data/sk-learn-experiments-2024/pypi-mirror-of-the-whole-lab",
+    "/data/GPU-A100/x GPU-4090 GPU-a100",
+    "/opt/cudnn-9.24.0.43/lib and nvidia-cublas==13.1.1.3",
+    "torch.nn.functional.py:12 c10::Error tokenizer=bert max_split_size_mb:1024",
+    "tcp://127.0.0.1:29500 tcp://localhost:1 https://download.pytorch.org/whl/cpu",
+]
+
+
+@pytest.mark.parametrize("text", PRIVATE)
+def test_what_is_private_goes(text):
+    assert (redacted(text), in_an_error(text)) == (PRIVATE[text], PRIVATE[text])
+
+
+@pytest.mark.parametrize("pattern", PRIVATE_TEXT + ADDRESSES + OTHERS_HOMES, ids=lambda row: row.pattern[:30])
+def test_each_pattern_has_an_example_that_needs_it(pattern):
+    every = PRIVATE_TEXT + OTHERS_HOMES + ADDRESSES
+    others = [row for row in every if row != pattern]
+    assert any(scrubbed(text, every) != scrubbed(text, others) for text in PRIVATE)
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_nothing_else_goes(text):
+    assert (redacted(text), in_an_error(text)) == (text, text)
+
+
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    ("name", "value", "expected"),
     [
-        ("/home/mira:/home/mira/lib", "~:~/lib"),
-        ("/home/miranda/lib", "/home/<someone>/lib"),
-        ("-L/home/mira/lib /mnt/c/Users/Mira K/x", "-L/home/<user>/lib /mnt/c/Users/<someone>/x"),
-        ("/scratch/mira/x /tmp/inductor_mira admiral", "/scratch/<user>/x /tmp/inductor_<user> admiral"),
-        ("mira@node17 NODE17:29500 node170", "<user>@<host> <host>:29500 node170"),
-        ("https://bot:p@ss/w0rd@pkg.example/simple", "https://<secret>@pkg.example/simple"),
-        ("https://pkg.example:8443/a?X-Amz-Signature=abc", "https://pkg.example:8443/a?<secret>"),
-        ("https://conda.example/t/ab-12/main", "https://conda.example/t/<secret>/main"),
-        ("hf_abcdefghijklmnopqrstuv password=x1", "<secret> password=<secret>"),
-        (f"{UUID}00,GPU-5f3a,MIG-{UUID[4:]}01", "GPU-<uuid>,GPU-<uuid>,MIG-<uuid>"),
-        ("Serial Number  : 1324021045678", "Serial Number  : <serial>"),
+        ("NCCL_COMM_ID", "node18.corp.example:1234", "<host>:1234"),
+        ("VLLM_HOST_IP", "203.0.113.7", "<host>"),
+        ("VLLM_MASTER_ADDR", "head, tail", "<host>, <host>"),
+        ("TORCH_PEERS", "203.0.113.7,node18:29500", "<host>,<host>:29500"),
+        ("VLLM_HOST_IP", "127.0.0.1", "127.0.0.1"),
+        ("CUDNN_VERSION", "9.1.0.70", "9.1.0.70"),
+        ("NCCL_IB_HCA", "mlx5_0:1,mlx5_1:1", "mlx5_0:1,mlx5_1:1"),
+        ("NCCL_IB_ADDR_FAMILY", "AF_INET", "AF_INET"),
     ],
 )
-def test_what_is_private_goes(text, expected):
-    assert redacted(text) == expected
+def test_addresses_in_variables(name, value, expected):
+    assert examine(variables(**{name: value})).environment_variables == {name: expected}
+
+
+@pytest.mark.parametrize(
+    ("user", "name"),
+    [
+        ("mstorch", "mstorch"),
+        ("20231234", "20231234"),
+        (r"CORP\zelda", "zelda"),
+        ("zelda@corp", "zelda"),
+        ("old", "old"),
+    ],
+)
+def test_users_of_any_name(user, name):
+    assert name not in redacted(f"/scratch/{name}/x /tmp/torchinductor_{name}", variables(USER=user))
+
+
+def test_a_host_that_is_called_like_a_package():
+    assert redacted("on vllm-acme-prod-7d9f", {"name": "vllm-acme-prod-7d9f"}) == "on <host>"
+
+
+@pytest.mark.parametrize("host", ["intel", "forge"])
+def test_a_hosts_name_within_a_products_stays(host):
+    records = conda("pytorch-2.2.2-cpu_0 conda-forge", "intel-openmp-2023.1-0 conda-forge", "numpy-2.0.1-0 conda-forge")
+    env = examine(torch("2.2.2", installer="conda"), records, variables(TORCH_NOTE=f"me@{host}"), {"name": host})
+    assert "intel-openmp 2023.1 0 conda-forge" in env.conda_packages
+    assert (env.environment_variables, findings_of(env)) == ({"TORCH_NOTE": "me@<host>"}, {})
+
+
+def test_a_secret_of_eight_letters_that_an_error_quotes():
+    assert in_an_error("refused hunter22", variables(DB_PASSWORD="hunter22")) == "refused <secret>"
+
+
+def test_the_names_of_compared_files(box):
+    for name, version in (("a", "1.0"), ("b", "2.0")):
+        box.write(f"home/{name}.txt", f"PyTorch version: {version}\n")
+    compared = box.run("--diff", box.root / "home/a.txt", box.root / "home/b.txt").stdout
+    assert compared == "PyTorch version:\n  ~/a.txt: 1.0\n  ~/b.txt: 2.0\n"
 
 
 def test_windows_spellings_of_home():
@@ -129,7 +237,7 @@ def test_no_call_that_takes_gpu_memory(box):
         """
     )
     assert line_of(box.report(), "GPU details") == "0-1: sm_90, 80 GiB"
-    assert set((box.root / "asked").read_text().split()) == {"has_magma", "init", "nccl", "xpu"}
+    assert set((box.root / "asked").read_text().split()) == {"has_magma", "init", "nccl", "ones", "xpu"}
 
 
 def test_no_tool_is_taken_from_the_working_directory():

@@ -6,10 +6,10 @@ import json
 import subprocess
 import sys
 
-from described import examine, findings_of
+from described import DescribedHost, examine, findings_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from machines import HEALTHY, OLD_DRIVER, elf, variables
+from machines import HEALTHY, OLD_DRIVER, dll, elf, files, linked, variables
 from sandbox import PATIENCE, SCRIPT
 
 import collect_env as c
@@ -23,13 +23,13 @@ FRAGMENTS = [
     "Chipset Model:", "[pip3] ", "://", "a:", "@", "?", "/home/", "GPU-", "\x1b[", "\x1b]", "\\n", "(", "'", "x = ",
     "9", " ", "\n", "{", '{"schema": 1, "env": ', "OS: ", "Is debug build: ", "> ", "serial ", "#define X_MAJOR", "a",
     "release 1.", "C/C++", "-DUSE_", "code=sm_", "Size: ", "  MIG ", "Warning: ", "@@{", "[error] a: ", "A=", "-", "_",
-    ".",
+    ".", 'File "', "Traceback (most recent call last)\n", "aError: ", "lib.so", '"a": "', "a.", "[", "/Users/", "\\",
 ]  # fmt: skip
 TEXT = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=6), max_size=30).map("".join)
 PARSERS = [function for name, function in vars(c).items() if name.startswith("parse_")]
 PARSERS = [parser for parser in PARSERS if parser not in (c.parse_smi_table, c.parse_report, c.parse_arguments)]
 PARSERS += [c.key_values, c.numbers, c.torch_reason, c.read_findings, c.read_packages, c.markdown_text]
-PARSERS += [c.flavour_of, c.gpu_family]
+PARSERS += [c.flavour_of, c.gpu_family, c.gist, c.ordered, c.conda_spec, lambda text: c.errors_in([text])]
 
 
 def parse_every_way(text):
@@ -70,6 +70,15 @@ def test_the_library_reader_returns_for_any_damage(offset, damage, cut):
     library = elf("sm_75", "compute_90")
     library = library[:offset] + damage + library[offset + len(damage) : len(library) - cut * (cut < 100)]
     assert all(arch.startswith(("sm_", "compute_")) for arch in c.fatbin_archs(io.BytesIO(library)))
+
+
+@settings(max_examples=300)
+@given(st.integers(0, 450), st.binary(max_size=16))
+def test_the_readers_of_links_return_for_any_damage(offset, damage):
+    for library in (linked(["libc10.so"], ["a"], ["b"]), dll("a.dll", "b.dll")):
+        host = DescribedHost(**files({"/x": library[:offset] + damage + library[offset + len(damage) :]}))
+        for read in (c.elf_needed, c.pe_imports, lambda file: c.elf_symbols(file, True)):
+            assert isinstance(c.from_binary(host, "/x", read), list)
 
 
 @given(st.sampled_from(list(c.LABELS.values())), TEXT)

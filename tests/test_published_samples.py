@@ -12,8 +12,8 @@ import collect_env as c
 SHARED = SCRIPT.parents[1] / "shared"
 
 
-def index(folder):
-    path = SHARED / folder / "index.tsv"
+def index(folder, name="index.tsv"):
+    path = SHARED / folder / name
     return (
         list(csv.DictReader(path.read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE))
         if path.exists()
@@ -121,6 +121,13 @@ READERS = {
 }
 OUTPUTS = [row for row in index("tool-outputs") if row["path"].split("/")[0] in READERS]
 REPORTS = index("reports")
+CAUSES = [row for row in index("", "causes.tsv") if row["finding"]]
+
+
+@pytest.mark.parametrize("row", CAUSES, ids=[row["error_line"][:40] for row in CAUSES])
+def test_error_lines(row):
+    (found,) = findings_of(c.parse_report(row["error_line"]))
+    assert found in row["finding"].split("|")
 
 
 @pytest.mark.parametrize("row", OUTPUTS, ids=[row["path"] for row in OUTPUTS])

@@ -46,7 +46,10 @@ def test_calls_change_nothing_and_work_from_a_thread(box):
     assert report.startswith("Collecting environment information...\nPyTorch version: 2.14.1+cu130\n")
 
 
-@pytest.mark.parametrize("keywords", [{"timeout": -1}, {"package": "a b"}, {"ignore": "nothing", "no_import": True}])
+@pytest.mark.parametrize(
+    "keywords",
+    [{"timeout": -1}, {"package": "a b"}, {"gpus": -1, "no_import": True}, {"ignore": "nothing", "no_import": True}],
+)
 def test_bad_keywords(keywords):
     with pytest.raises(ValueError):
         c.get_env_info(**keywords)
@@ -83,3 +86,18 @@ def test_getters_of_this_machine():
     assert c.get_cpu_info(c.run).startswith("Model name: ")
     assert c.get_os(c.run) == c.get_env_info(no_import=True).os
     assert c.get_pip_packages(c.run, patterns=["pytest=="]) == ("pip3", f"pytest=={pytest.__version__}")
+
+
+def test_upstreams_functions_that_take_no_argument(box):
+    box.torch()
+    box.variables["PYTORCH_ALLOC_CONF"] = "a:1"
+    caller = f"""
+        import sys
+        sys.path.append({str(SCRIPT.parent)!r})
+        import collect_env as c
+        env = c.get_env_info(explain="OMP: Error #15", gpus=1)
+        assert [finding.id for finding in c.diagnose(env)] == ["library-conflict", "gpu-unavailable"]
+        assert (c.get_libc_version(), c.get_python_platform()) == (env.libc_version, env.python_platform)
+        print(c.get_cachingallocator_config(), c.get_cuda_module_loading_config(), c.is_xnnpack_available())
+        """
+    assert box.report(script=box.write("caller.py", caller)) == "{'PYTORCH_ALLOC_CONF': 'a:1'} N/A True\n"

@@ -66,6 +66,12 @@ def in_an_issue(text):
     return f"{before}{text}\n\n - Python version: 2.7\n - CUDA/cuDNN version: 9\n - OS: Linux\n"
 
 
+def notebook(text, source="%run collect_env.py", **layout):
+    output = {"name": "stdout", "output_type": "stream", "text": (text + "\n").splitlines(True)}
+    cell = {"cell_type": "code", "outputs": [output], "source": source.splitlines(True)}
+    return json.dumps({"cells": [cell], "nbformat": 4}, **layout)
+
+
 FORMS = {
     "in an issue": in_an_issue,
     "fenced": lambda text: in_an_issue(f"```text\n{text}\n```"),
@@ -73,6 +79,14 @@ FORMS = {
     "indented": lambda text: textwrap.indent(text, "    "),
     "collapsed": lambda text: " ".join(text.split()),
     "a literal": lambda text: json.dumps({"log": text + "\n"}),
+    "a notebook": lambda text: notebook(text, indent=1),
+    "a notebook on one line": lambda text: notebook(text),
+    "the notebook that holds this script": lambda text: notebook(text, SCRIPT.read_text(), indent=1),
+    "a JSON log": lambda text: "".join(json.dumps({"log": line, "at": "now"}) + "\n" for line in text.splitlines(True)),
+    "a JSON log without line ends": lambda text: "".join(
+        json.dumps({"msg": line}) + "\n" for line in text.splitlines()
+    ),
+    "a log past the limit of a report": lambda text: "loss: 0.1\n" * 300000 + text + "\n" + "loss: 0.1\n" * 300000,
     "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "coloured": each_line("\x1b[32m\x1b[0m"),
@@ -154,6 +168,12 @@ def test_vllms_layout_with_its_variables():
     assert set(findings_of(env)) == {"driver-too-old", "gpu-hidden"}
 
 
+def test_the_labels_of_torch_2_15():
+    labels = "ROCm SDK used to build PyTorch: 7.2.0\nHIP used to build PyTorch: 7.2.1"
+    env = parse_report(UPSTREAM.replace("ROCM used to build PyTorch: N/A", labels))
+    assert (env.rocm_compiled_version, env.hip_compiled_version) == ("7.2.0", "7.2.1")
+
+
 def edited(*changes):
     text = UPSTREAM.replace("470.57.02", "570.86.10").replace("available: False", "available: True")
     for old, new in zip(changes[::2], changes[1::2]):
@@ -179,6 +199,24 @@ WARNING = (
         (edited("Tesla T4", "NVIDIA GeForce RTX 5090", "x86_64", "aarch64"), ""),
         (edited("Tesla T4", "NVIDIA GeForce RTX 6090"), ""),
         (edited("...\n", WARNING), "gpu-arch-unsupported"),
+        (
+            edited(
+                "Tesla T4",
+                "GTX 1080",
+                "2.5.1",
+                "2.16.0",
+                "cu124",
+                "cu132",
+                "12.4",
+                "13.2",
+                "0.20.1",
+                "0.29.2",
+                "12.1.105",
+                "13.2.1",
+            ),
+            "gpu-arch-unsupported",
+        ),
+        (edited("Tesla T4", "GTX 1080", "2.5.1", "2.19.0", "cu124", "cu132", "12.4", "13.2", "12.1.105", "13.2.1"), ""),
         (edited("+cu124", "", "PyTorch: 12.4", "PyTorch: Could not collect", *NO_CUDA), "cpu-build-on-gpu"),
         (edited("+cu124", "", "CUDA used to build PyTorch: 12.4\n", "", *NO_CUDA), ""),
         (edited("570.86.10", "Could not collect"), ""),
@@ -241,6 +279,10 @@ REFUSED = {
     "holds several reports": UPSTREAM + UPSTREAM.replace("470", "580"),
     "several reports: save": "".join(f"[default{n}]:{line}" for line in UPSTREAM.splitlines(True) for n in (0, 1)),
     "save each": SAVED + SAVED,
+    "over the limit of 2 MiB or 200,000 values": "[" + "{}," * 250000 + "{}]",
+    "over the limit of 256 GPUs": UPSTREAM.replace("GPU 1: Tesla T4", "\n".join(f"GPU {n}: T4" for n in range(1000))),
+    "over the limit of 128 architectures": SAVED.replace("sm_75 ", "sm_75 " * 1000),
+    "over the limit of 1,000 records": SAVED.replace('"clues": []', '"clues": [' + "{}," * 1000 + "{}]"),
 }
 
 

@@ -57,7 +57,7 @@ def test_modules_that_lie_about_are_not_imported(box, start):
         ):
             box.write(f"{folder}/{name}.py", HIJACK.format(str(box.root / "ran")))
         shutil.copy(SCRIPT, box.root / folder)
-    report = box.report(*start[1:], "--ignore", "rosetta", script=start[0], feed=SCRIPT.read_bytes())
+    report = box.report(*start[1:], "--ignore", "module-shadowed", script=start[0], feed=SCRIPT.read_bytes())
     assert line_of(report, "PyTorch import") == "ok"
     assert not (box.root / "ran").exists()
 
@@ -82,6 +82,23 @@ def test_a_file_system_that_hangs_costs_only_its_lines():
     release.set()
     assert (env.pip_packages, env.is_cuda_available) == (None, "True")
     assert "timed out" in env.missing["pip_packages"]
+
+
+def test_a_stuck_probe_of_the_gpus_breaks_no_rule():
+    release = threading.Event()
+
+    class Stuck(DescribedHost):
+        def listdir(self, path):
+            if "kfd" in path:
+                release.wait()
+            return super().listdir(path)
+
+    host = Stuck(**OLD_DRIVER)
+    host.deadline -= collect_env.DEFAULT_TIMEOUT - 0.5
+    env = collect(host, Options())
+    release.set()
+    assert env.gpus is None
+    assert "internal error" not in pretty_str(env)
 
 
 @pytest.mark.parametrize("redirection", [">&-", "<&- 2>&-", "| /bin/true"])

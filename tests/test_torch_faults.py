@@ -65,6 +65,7 @@ def test_a_later_call_that_fails_keeps_what_was_learnt(box, action, words):
     assert line_of(report, "PyTorch build") == "Release, GCC 13.3"
     assert line_of(report, "PyTorch GPU architectures") == "sm_80 sm_90"
     assert "torch-import-failed" not in report
+    assert words in line_of(report, "[error] torch-call-failed")
 
 
 def test_a_cudnn_that_raises_once(box):
@@ -77,6 +78,56 @@ def test_a_cudnn_that_raises_once(box):
     report = box.report()
     assert line_of(report, "cuDNN version") == "9.13.0"
     assert "cudnn.version() failed: ZeroDivisionError" in line_of(report, "PyTorch import")
+
+
+@pytest.mark.parametrize(
+    ("code", "finding"),
+    [
+        ("__config__.show = os.abort", "torch-call-failed"),
+        ("cuda.init = os.abort", "torch-call-failed"),
+        ("backends.cudnn.version = lambda: [].size", "torch-call-failed"),
+        (
+            "def fail(): raise RuntimeError('cuDNN version incompatibility')\nbackends.cudnn.version = fail",
+            "library-conflict",
+        ),
+    ],
+)
+def test_a_torch_that_was_seen_to_fail_does_not_pass(box, code, finding):
+    box.torch(code)
+    assert (list(box.findings()), box.run("--check").returncode) == ([finding], 1)
+
+
+def test_a_long_error_keeps_its_last_line(box):
+    box.torch("raise ImportError('Please read this.\\n' * 5000 + 'The cause: odd')")
+    assert line_of(box.report(), "PyTorch import").endswith("The cause: odd")
+
+
+def test_another_packages_error_is_kept_whatever_its_path(box):
+    box.torch("raise OSError")
+    box.write("site/extra.py", "raise OSError('/opt/pytorch-env/extra is odd')")
+    assert "pytorch-env" in box.findings("--package", "extra")["extension-load-failed"]["message"]
+
+
+def test_a_mig_host_is_counted_once_cuda_is_initialised(box):
+    box.torch(
+        """
+        counts, device = [8], Namespace(name="NVIDIA H100 MIG 1g.10gb", major=9, minor=0, total_memory=10 << 30)
+        cuda = Namespace(init=lambda: counts.append(1), device_count=lambda: counts[-1])
+        cuda.is_available = lambda: "PYTORCH_NVML_BASED_CUDA_CHECK" not in os.environ
+        cuda.get_device_properties = [device].__getitem__
+        """
+    )
+    box.variables["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    assert line_of(box.report(), "GPU status") == "ok, torch sees 1"
+
+
+def test_the_reason_that_mps_is_unavailable(box):
+    code = """
+        backends.mps = Namespace(is_available=lambda: False, is_built=lambda: True)
+        def zeros(size, device): raise RuntimeError(f"no {device} here")
+        """
+    box.torch(code, version="2.16.0", cuda=None)
+    assert line_of(box.report(), "GPU status") == "no mps here"
 
 
 def test_the_reason_that_cuda_is_unavailable(box):

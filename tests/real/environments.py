@@ -16,7 +16,13 @@ REQUIREMENTS = {
     "cpu": ["torch==2.13.0+cpu", "numpy", "pillow"],
     "cuda": ["torch==2.14.1", "torchvision==0.29.1"],
     "old": ["torch==2.2.2", "numpy<2"],
+    "new": ["torch==2.16.0", "torchvision==0.29.2", "torchaudio==2.11.1"],
+    "stack": "torch==2.14.1 torchvision==0.29.1 transformers==5.27.1 accelerate peft bitsandbytes datasets lightning timm"
+    " diffusers sentence-transformers".split(),
 }
+UV = Path(sys.executable).with_name("uv")
+# These say something of the machine that runs the tests, not of the install.
+ON_ANY_MACHINE = ["--ignore", "toolkit-mismatch", "--ignore", "cpu-build-on-gpu"]
 
 
 def call(*command, **options):
@@ -45,7 +51,11 @@ def base(name):
 
     def build(folder):
         call(sys.executable, "-m", "venv", folder)
-        if REQUIREMENTS[name]:
+        if name == "stack":  # the same torch, so its files are shared
+            call("cp", "-alf", f"{site_packages(base('cuda'))}/.", site_packages(folder))
+        if name == "new":  # pip may be held to an older torch
+            call(UV, "pip", "install", "--no-cache", "--compile-bytecode", "--python", folder, *REQUIREMENTS[name])
+        elif REQUIREMENTS[name]:
             call(folder / "bin/python", "-m", "pip", "install", *REQUIREMENTS[name])
 
     return cached(f"{name}-{PYTHON_FOLDER}", build)
@@ -60,14 +70,14 @@ def unpacked(requirement):
     return cached(f"{requirement}-{PYTHON_FOLDER}", build)
 
 
-def upstream_script():
-    """The standalone script of torch 2.14, away from the modules beside it."""
+def upstream_script(name="cuda"):
+    """The standalone script of that base's torch, away from the modules beside it."""
 
     def build(folder):
         folder.mkdir()
-        shutil.copy(site_packages(base("cuda")) / "torch/utils/collect_env.py", folder / "upstream.py")
+        shutil.copy(site_packages(base(name)) / "torch/utils/collect_env.py", folder / "upstream.py")
 
-    return cached("upstream", build) / "upstream.py"
+    return cached(f"upstream-{name}", build) / "upstream.py"
 
 
 class Install:
@@ -94,8 +104,17 @@ class Install:
     def shell(self, line):
         return call("bash", "-ec", line, env=self.variables, cwd=self.work)
 
+    def paste(self, command):
+        """One shell runs a fix and says what the variables are then, as a user's would."""
+        after = self.shell(f"{{ {command}; }} >&2; env -0")
+        self.variables = dict(pair.split("=", 1) for pair in after.split("\0") if pair)
+
+    def program(self, code):
+        """The user's, run by whatever `python` is on their PATH."""
+        return subprocess.run(["python", "-c", code], env=self.variables, cwd=self.work, capture_output=True, text=True)
+
     def report(self, *flags):
-        return examine([self.python], *flags, env=self.variables, cwd=self.work)
+        return examine(["python"], *flags, env=self.variables, cwd=self.work)
 
 
 def examine(python, *flags, **options):

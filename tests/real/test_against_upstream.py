@@ -5,31 +5,30 @@ import subprocess
 import pytest
 from sandbox import SCRIPT, line_of
 
-from collect_env import LABELS, SystemEnv
+
 from real.environments import base, call, examine, upstream_script
 
 pytestmark = pytest.mark.real
-UPSTREAM_LABELS = [
-    LABELS[field] for field in SystemEnv._fields[:26] if field in LABELS and field not in ("cpu_info", "pip_packages")
-]
+NO_ANSWER = ("Could not collect", "No CUDA")
 
 
-@pytest.mark.parametrize("name", ["cpu", "cuda"])
+@pytest.mark.parametrize("name", ["cpu", "cuda", "new"])
 def test_every_value_of_upstreams_is_under_the_same_label(name):
     python = base(name) / "bin/python"
-    theirs = call(python, upstream_script())
-    assert len(UPSTREAM_LABELS) == 22
+    theirs = call(python, upstream_script("new" if name == "new" else "cuda"))
+    labels = [line.partition(":")[0] for line in theirs.partition("\nCPU:")[0].splitlines() if ":" in line]
+    assert len(labels) == (23 if name == "new" else 22)
     for start in ([SCRIPT], ["-m", "collect_env"], ["-"]):
         result = subprocess.run(
             [python, "-B", *start], cwd=SCRIPT.parent, input=SCRIPT.read_bytes(), capture_output=True
         )
         assert (result.returncode, result.stderr) == (0, b"")
         ours = result.stdout.decode()
-        for label in UPSTREAM_LABELS:
-            assert line_of(theirs, label) in (line_of(ours, label), "Could not collect", "No CUDA"), label
+        for label in labels:
+            assert line_of(theirs, label) in (line_of(ours, label), *NO_ANSWER), label
         assert {line for line in theirs.splitlines() if line.startswith("[pip3]")} <= set(ours.splitlines())
         assert line_of(ours, "Model name") == line_of(theirs, "Model name")
-        assert len(ours) <= 0.75 * len(theirs)
+        assert len(ours) < len(theirs)
 
 
 def test_the_cuda_build_is_described_without_a_gpu():

@@ -4,11 +4,9 @@ import shutil
 
 import pytest
 
-from real.environments import base, call, site_packages, unpacked
+from real.environments import ON_ANY_MACHINE, base, call, site_packages, unpacked
 
 pytestmark = pytest.mark.real
-# These say something of the machine that runs the tests, not of the install.
-ON_ANY_MACHINE = ["--ignore", "toolkit-mismatch", "--ignore", "cpu-build-on-gpu"]
 WORKS = "import torch; torch.ones(1).numpy(); torch.backends.cudnn.version()"
 
 
@@ -96,6 +94,8 @@ NOT_MENDED_HERE = {  # their fixes need PyTorch's own index, or gigabytes
     "the pip of another Python": (foreign_pip, ["torch-missing", "pip-mismatch"], "python -m pip install torch"),
 }
 HEALTHY = {
+    "torch 2.16 and its companions": ("new", lambda it: None),
+    "a big stack": ("stack", lambda it: None),
     "without pip": ("cuda", remove("pip", "pip-*")),
     "torchaudio, whose optional libraries do not load": ("old", replace("torchaudio==2.2.2")),
     "an old cuDNN that torch does not load": ("cuda", point("LD_LIBRARY_PATH", OLD_CUDNN, "nvidia/cudnn/lib")),
@@ -112,9 +112,7 @@ def test_the_printed_fix_mends_the_install(install, case):
     _, findings = it.report(*ON_ANY_MACHINE)
     assert set(findings) - {"torch-import-failed"} == {cause} - {"torch-import-failed"}
     assert not (it.work / "RAN").exists()
-    # One shell runs the fix and says what the variables are then, as a user's would.
-    after = it.shell(f"{{ {findings[cause]['command']}; }} >&2; env -0")
-    it.variables = dict(pair.split("=", 1) for pair in after.split("\0") if pair)
+    it.paste(findings[cause]["command"])
     it.shell(f"python -c '{WORKS}'" + (" && python -c 'import torchvision.ops'" if name == "cuda" else ""))
     assert it.report(*ON_ANY_MACHINE)[1] == {}
 

@@ -27,7 +27,7 @@ def leave(code, leave=os._exit):
     leave(code)
 os._exit = leave
 survey = collect_env.Survey(collect_env.Host(), collect_env.Options())
-survey.host.child = lambda job, env: collect_env.child_main(dict(job, deadline=time.time() + 60))
+survey.host.child = lambda job, env: collect_env.child_main({**job, "deadline": time.time() + 60, "at start": ()})
 collect_env.ask_child(survey)
 """
 
@@ -81,3 +81,8 @@ def test_no_memory_is_taken(python):
 def test_an_empty_mask(python):
     _, findings = examine([python], "--ignore", "toolkit-mismatch", env=dict(os.environ, CUDA_VISIBLE_DEVICES=""))
     assert list(findings) == ["gpu-hidden"]
+
+
+def test_real_work_passes(python):
+    env, findings = examine([python], "--test", "--ignore", "toolkit-mismatch", "--ignore", "shm-too-small")
+    assert findings == {} and "attention on cuda 0: ok" in env["tests"]

@@ -10,11 +10,9 @@ from pathlib import Path
 import pytest
 from sandbox import SCRIPT, Sandbox, line_of, nvidia_smi_script
 
-from real.environments import base, cached, call, examine
+from real.environments import ON_ANY_MACHINE, UV, base, cached, call, examine
 
 pytestmark = pytest.mark.real
-UV = Path(sys.executable).with_name("uv")
-ON_ANY_MACHINE = ["--ignore", "cpu-build-on-gpu"]
 
 
 @pytest.mark.parametrize("version", [f"3.{minor}" for minor in range(6, 14)])
@@ -28,7 +26,10 @@ def test_every_python(version, tmp_path, require):
     box.variables.update(LC_ALL="C", TORCH_HOME="/模")
     box.torch("cuda.init = os.abort")
     report = box.report("--verbose", script="-", feed=SCRIPT.read_bytes())
-    assert (line_of(report, "PyTorch import"), line_of(report, "GPU details")) == ("ok", "0-1: sm_90, 80 GiB")
+    assert line_of(report, "PyTorch import").startswith("ok, but torch.cuda.init() failed")
+    assert line_of(report, "GPU details") == "0-1: sm_90, 80 GiB"
+    explained = box.report("--explain", "-", "--test", feed=b"OMP: Error #15\n")
+    assert "[error] library-conflict" in explained and "training: failed" in explained
     assert "SIGABRT" in line_of(report, "[error] gpu-unavailable")
     for name, flags in (("a.json", ["--json"]), ("b.md", ["--markdown"])):
         box.report("--output", name, *flags)
@@ -36,15 +37,19 @@ def test_every_python(version, tmp_path, require):
     assert box.report("--diff", "a.json", "b.md") == "No differences.\n"
 
 
-def test_conda_forge(require):
+def test_conda_forge_and_its_fix(require, tmp_path):
     mamba = require(shutil.which("micromamba"), "micromamba")
-    prefix = cached(
-        "conda",
-        lambda folder: call(mamba, "create", "-y", "-p", folder, "-c", "conda-forge", "python=3.11", "pytorch-cpu"),
-    )
+    prefix = tmp_path / "env"
+    call(mamba, "create", "-y", "-p", prefix, "-c", "conda-forge", "python=3.11", "pytorch-cpu=2.13.0")
     env, findings = examine([prefix / "bin/python"], *ON_ANY_MACHINE)
-    assert (env["torch_import"], env["torch_install"], findings) == ("ok", "one copy, by conda", {})
+    assert (env["torch_import"], env["torch_install"], findings) == ("ok", "one copy, by conda; requirements met", {})
     assert f"\npytorch {env['torch_version']} cpu_" in env["conda_packages"]
+    call(mamba, "install", "-y", "-p", prefix, "-c", "conda-forge", "--no-deps", "mkl=2024.2")
+    _, findings = examine([prefix / "bin/python"], *ON_ANY_MACHINE)
+    assert list(findings) == ["dependency-mismatch", "torch-import-failed"]
+    call("bash", "-c", findings["dependency-mismatch"]["command"])
+    call(prefix / "bin/python", "-c", "import torch")
+    shutil.rmtree(prefix)
 
 
 def test_uv_and_its_fix(require, tmp_path):
@@ -59,6 +64,47 @@ def test_uv_and_its_fix(require, tmp_path):
     assert command.startswith("uv pip install --python ")
     call("bash", "-c", command, env=dict(os.environ, PATH=f"{UV.parent}:{os.environ['PATH']}"))
     assert examine([python], *ON_ANY_MACHINE)[1] == {}
+
+
+def test_the_fix_in_a_uv_project_outlasts_uv_run(install):
+    it = install("old")
+    wheels = cached(
+        "old-wheels", lambda to: call(base("empty") / "bin/pip", "download", "--no-deps", "-d", to, "numpy==2.1.3")
+    )
+    # uv leaves alone what the lock does not name, so the copy's torch spares a download.
+    it.prefix.rename(it.work / ".venv")
+    project = '[project]\nname = "p"\nversion = "0"\nrequires-python = "==3.11.*"\ndependencies = ["numpy"]\n'
+    (it.work / "pyproject.toml").write_text(project)
+    it.variables["PATH"] = f"{it.work}/.venv/bin:{UV.parent}:{os.environ['PATH']}"
+    it.shell(f"uv lock --no-index --find-links {wheels} && uv sync --inexact --frozen")
+    command = it.report(*ON_ANY_MACHINE)[1]["numpy-abi"]["command"]
+    assert command == 'uv add "numpy<2"'
+    it.shell(f"{command} && uv run python -c 'import torch; torch.ones(1).numpy()'")
+
+
+def test_a_real_notebook_kernel_lives_on(install):
+    it = install("cpu")
+    it.pip("install", "--no-compile", "ipykernel", "nbclient")
+    state = "(sys.path[:], signal.getsignal(signal.SIGTERM), resource.getrlimit(resource.RLIMIT_CORE), run, list, time)"
+    names = "{name for name in dir() if name[0] != '_'}"
+    cells = [
+        f"import resource, signal, sys\nrun, list, time, names = 1, 2, 3, 4\nbefore = {state}\nnames = {names}",
+        f"%run {SCRIPT}",
+        SCRIPT.read_text(),
+        f"assert before == {state} and names == {names}\nprint('alive')",
+    ]
+    (it.work / "cells.json").write_text(json.dumps(cells))
+    result = it.program(
+        "import json, nbclient, nbformat.v4 as v4\n"
+        "notebook = v4.new_notebook(cells=list(map(v4.new_code_cell, json.load(open('cells.json')))))\n"
+        "nbclient.execute(notebook)\n"
+        "print(json.dumps([''.join(output.text for output in cell.outputs) for cell in notebook.cells]))\n"
+        "del notebook.cells[1]; json.dump(notebook, open('saved.ipynb', 'w'), indent=1)"
+    )
+    assert result.returncode == 0, result.stderr
+    _, by_run, pasted, last = json.loads(result.stdout)
+    assert (line_of(by_run, "PyTorch import"), line_of(pasted, "PyTorch import"), last) == ("ok", "ok", "alive\n")
+    assert it.report("--from", "saved.ipynb")[0]["torch_version"] == "2.13.0+cpu"
 
 
 def test_debians_torch(require):

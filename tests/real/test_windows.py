@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from sandbox import wait_until
 
-from real.environments import base, cached, call, examine
+from collect_env import DISPLAYS_KEY
+from real.environments import CACHE, base, cached, call, examine
 
 pytestmark = pytest.mark.real
 # pip would apply this machine's markers, so the dependencies are named.
@@ -15,29 +16,30 @@ pytestmark = pytest.mark.real
 WHEELS = "torch==2.13.0 filelock typing-extensions sympy networkx jinja2 markupsafe fsspec mpmath<1.4"
 
 
+def wheels_for_windows(folder, wheels):
+    target = ["--platform", "win_amd64", "--python-version", "3.11", "--target", folder]
+    call(base("empty") / "bin/pip", "install", "--no-deps", "--only-binary", ":all:", *target, *wheels.split())
+
+
+def wine_variables(**extra):
+    return dict(os.environ, WINEPREFIX=str(CACHE / "windows/wine"), WINEDEBUG="-all", **extra)
+
+
+def on_drive_z(path):
+    return "Z:" + str(path).replace("/", "\\")
+
+
 @pytest.fixture
 def windows(require):
     wine, mamba = require(shutil.which("wine"), "Wine"), require(shutil.which("micromamba"), "micromamba")
 
-    def variables(folder):
-        return dict(os.environ, WINEPREFIX=str(folder / "wine"), WINEDEBUG="-all")
-
     def build(folder):
         call(mamba, "create", "-y", "-p", folder / "python", "--platform", "win-64", "-c", "conda-forge", "python=3.11")
-        target = [
-            "--platform",
-            "win_amd64",
-            "--python-version",
-            "3.11",
-            "--target",
-            folder / "python/Lib/site-packages",
-        ]
-        call(base("empty") / "bin/pip", "install", "--no-deps", "--only-binary", ":all:", *target, *WHEELS.split())
-        call(wine, "winecfg", "-v", "win10", env=variables(folder), stdin=subprocess.DEVNULL)
+        wheels_for_windows(folder / "python/Lib/site-packages", WHEELS)
+        call(wine, "winecfg", "-v", "win10", env=wine_variables(), stdin=subprocess.DEVNULL)
 
-    folder = cached("windows", build)
-    python = [wine, folder / "python/python.exe"]
-    return lambda *flags, cwd=None, **extra: examine(python, *flags, env=dict(variables(folder), **extra), cwd=cwd)
+    python = [wine, cached("windows", build) / "python/python.exe"]
+    return lambda *flags, cwd=None, **extra: examine(python, *flags, env=wine_variables(**extra), cwd=cwd)
 
 
 def test_a_healthy_report(windows, tmp_path):
@@ -58,7 +60,7 @@ def test_the_import_that_aborts(windows):
 def stand_in(folder, code):
     (folder / "torch").mkdir()
     (folder / "torch/__init__.py").write_text(code)
-    return "Z:" + str(folder).replace("/", "\\")
+    return on_drive_z(folder)
 
 
 def test_a_crash_is_named_by_its_status(windows, tmp_path):
@@ -70,3 +72,44 @@ def test_a_hung_child_is_killed(windows, tmp_path):
     env, _ = windows("--timeout", "5", PYTHONPATH=stand_in(tmp_path, "import time; time.sleep(600)"))
     assert env["torch_import"].startswith("failed: the process timed out after 5 s")
     wait_until(lambda: "marshal.load" not in call("ps", "-eww", "-o", "args"))
+
+
+def test_the_dll_that_torch_2_4_0_lacks(windows):
+    folder = cached("windows-2.4.0", lambda to: wheels_for_windows(to, "torch==2.4.0"))
+    finding = windows(PYTHONPATH=on_drive_z(folder))[1]["library-missing"]
+    assert finding["message"] == "libomp140.x86_64.dll cannot be found, and fbgemm.dll of torch needs it."
+    assert finding["command"].endswith(" pip install torch==2.4.1")
+
+
+def test_no_dialog_can_open_in_the_child(windows, tmp_path):
+    code = "import ctypes; raise OSError(hex(ctypes.windll.kernel32.GetErrorMode()))"
+    assert windows(PYTHONPATH=stand_in(tmp_path, code))[0]["torch_import"] == "failed: OSError: 0x8003"
+
+
+def test_a_radeon_in_the_registry(windows):
+    key = rf"HKLM\{DISPLAYS_KEY}\0007"
+    call("wine", "reg", "add", key, "/v", "DriverDesc", "/d", "AMD Radeon RX 7900 XTX", "/f", env=wine_variables())
+    try:
+        env, findings = windows(KMP_AFFINITY="disabled")
+    finally:
+        call("wine", "reg", "delete", key, "/f", env=wine_variables())
+    assert (env["gpu_details"], list(findings)) == ("0: gfx1100", ["cpu-build-on-gpu"])
+
+
+def test_the_fixes_for_cmd_work_there(windows, tmp_path):
+    work = tmp_path / "my work"
+    (work / "site/torch-1.0.dist-info").mkdir(parents=True)
+    (work / "site/torch-2.0.dist-info").mkdir()
+    (work / "torch.py").touch()
+    site = stand_in(work / "site", "__version__ = '2.0'")
+    (work / "site/torch/version.py").write_text("__version__ = '2.0'")
+    variables = {"PROMPT": "$P$G", "PYTHONPATH": site, "CUDA_HOME": f";{on_drive_z(work)}", "ROCM_HOME": r"C:\gone"}
+    (work / "site/torch-1.0.dist-info/METADATA").touch()
+    _, findings = windows(cwd=work, **variables)
+    commands = [findings[name]["command"] for name in ("torch-shadowed", "bad-variable")]
+    commands.append(rf'rmdir /s /q "{site}\torch-1.0.dist-info"')
+    (work / "fix.bat").write_text("\r\n".join([*commands, "set > after.txt"]))
+    call("wine", "cmd", "/c", "fix.bat", env=wine_variables(**variables), cwd=work, stdin=subprocess.DEVNULL)
+    after = (work / "after.txt").read_text().splitlines()
+    assert [line for line in after if line.startswith(("CUDA_HOME", "ROCM_HOME"))] == [f"CUDA_HOME={on_drive_z(work)}"]
+    assert (work / "my_torch.py").exists() and not (work / "site/torch-1.0.dist-info").exists()

@@ -1,0 +1,115 @@
+"""Each section of the script keeps to its job."""
+
+import ast
+import builtins
+import dis
+import re
+
+import pytest
+from sandbox import SCRIPT
+
+import collect_env as c
+
+BASE = "Model Knowledge"
+MAY_USE = {
+    "Model": "",
+    "Knowledge": "Model",
+    "Host": "Model Child",
+    "Child": "Model",
+    "Probes": f"{BASE} Host",
+    "Privacy": BASE,
+    "Collect": f"{BASE} Host Probes Privacy",
+    "Read-back": f"{BASE} Privacy",
+    "Case": BASE,
+    "Fixes": f"{BASE} Case",
+    "Rules": f"{BASE} Privacy Case Fixes",
+    "Output": f"{BASE} Case Rules",
+    "Interface": f"{BASE} Host Probes Privacy Collect Read-back Case Rules Output",
+}
+SOURCE = SCRIPT.read_text()
+HEADINGS = [(SOURCE.count("\n", 0, one.start()), one[1]) for one in re.finditer(r"^# ---- ([\w-]+)", SOURCE, re.M)]
+
+
+def section_of(node):
+    return [name for line, name in [(0, "Start"), *HEADINGS] if line < node.lineno][-1]
+
+
+def names(node, context):
+    return {one.id for one in ast.walk(node) if isinstance(one, ast.Name) and isinstance(one.ctx, context)}
+
+
+NODES = ast.parse(SOURCE).body
+DEFINED = [
+    (name, section_of(node))
+    for node in NODES
+    if not isinstance(node, (ast.AugAssign, ast.For, ast.Expr))
+    for name in ([node.name] if hasattr(node, "name") else names(node, ast.Store))
+    if hasattr(c, name)
+]
+
+
+def used_in(section):
+    """The global names that it reads."""
+    used = set()
+    for node in (node for node in NODES if section_of(node) == section):
+        own = {getattr(one, "arg", None) for one in ast.walk(node) if isinstance(one, ast.arg)}
+        own |= {one.name for one in ast.walk(node) if isinstance(one, (ast.ExceptHandler, ast.FunctionDef))}
+        used |= names(node, ast.Load) - names(node, ast.Store) - own
+    return used
+
+
+def test_the_sections_come_in_the_docstrings_order():
+    assert list(dict.fromkeys(name for _, name in HEADINGS)) == list(MAY_USE)
+    assert re.findall(r"^    ([\w-]+)  +\S", c.__doc__, re.M)[1:] == list(MAY_USE)
+
+
+def test_no_name_is_defined_twice():
+    assert len(dict(DEFINED)) == len(DEFINED)
+
+
+@pytest.mark.parametrize("section", MAY_USE)
+def test_a_section_uses_only_what_it_may(section):
+    allowed, homes = {"Start", section, *MAY_USE[section].split()}, dict(DEFINED)
+    assert {name: homes[name] for name in used_in(section) if homes.get(name, section) not in allowed} == {}
+
+
+@pytest.mark.parametrize("section", sorted(MAY_USE.keys() - {"Host", "Child", "Interface"}))
+def test_only_the_host_touches_the_machine(section):
+    assert used_in(section) & {"open", "subprocess", "sys", "shutil", "tempfile"} == set()
+    nodes = [one for node in NODES if section_of(node) == section for one in ast.walk(node)]
+    of_os = {one.attr for one in nodes if isinstance(one, ast.Attribute) and getattr(one.value, "id", "") == "os"}
+    assert of_os == set()
+
+
+def test_rules_read_only_the_case_and_call_no_other_rule():
+    checks = {rule.check.__name__ for rule in c.RULES.values()}
+    assert used_in("Rules") & checks == set()
+    functions = [node for node in NODES if section_of(node) in ("Fixes", "Rules") and isinstance(node, ast.FunctionDef)]
+    assert [node.name for node in functions for one in ast.walk(node) if getattr(one, "attr", "") == "env"] == []
+
+
+def test_the_child_needs_nothing_that_it_is_not_sent():
+    def global_names(code):
+        inner = [one for one in code.co_consts if hasattr(one, "co_code")]
+        own = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+        return own.union(*map(global_names, inner))
+
+    sent = {code.co_name for code in c.CHILD_CODE} | set(re.findall(r"\w+", c.CHILD_START)) | set(vars(builtins))
+    assert set().union(*map(global_names, c.CHILD_CODE)) - sent == set()
+    assert {step.function for step in c.steps_for(["a", "b"])} == {name for name in sent if name.startswith("step_")}
+
+
+def test_the_child_announces_the_parents_stages(box):
+    box.torch("ones = lambda size: Namespace(sum=lambda: 2, numpy=list)")
+    box.write("site/numpy.py", "")
+    script = f"""
+        import sys
+        sys.path.append({str(SCRIPT.parent)!r})
+        import collect_env as c
+        print(*c.ask_child(c.Survey(c.Host(), c.Options())).replies, sep="\\n")
+        """
+    needs_more = (
+        "CUDA_DEVICES CUDNN_AGAIN XPU_DEVICES XPU_INIT MPS_INIT LOAD PACKAGE PADDLE TEST SUSPECT EXAMINED GIVEN"
+    )
+    stages = {value for name, value in vars(c.Stage).items() if name.isupper() and name not in needs_more.split()}
+    assert set(box.report(script=box.write("stages.py", script)).splitlines()) == stages
