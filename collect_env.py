@@ -4,12 +4,17 @@
 
 Run it with the Python that misbehaves: `python collect_env.py`. See --help for more.
 
-It runs   this Python again, to import torch (and each --package) where a crash or a hang does no harm, and,
-          where they exist: gcc, clang, cmake, cl, nvcc, nvidia-smi, rocminfo, xpu-smi, lscpu, sw_vers, sysctl,
+It runs   this Python again, where a crash or a hang does no harm, and, where they exist: gcc, clang, cmake, the C++
+          compiler (CXX, g++, clang++ or cl), nvcc, nvidia-smi, rocminfo, xpu-smi, lscpu, sw_vers, sysctl,
           system_profiler, musl's loader and taskkill. On Windows it runs no tool from the working directory.
-It reads  package metadata, library headers, /proc, /sys, a few files in /etc and an allow-list of variables.
+It imports torch, which brings NumPy; each --package; and any package whose compiled code does not fit this torch. Of a
+          few well-known extensions it loads one library. --explain adds the installed packages in the traceback.
+It reads  package metadata, library headers, /proc, /sys, a few files in /etc, a few keys of Windows's registry, the
+          names in the working directory, and an allow-list of variables.
 It opens no network connection, writes no file but that of --output, takes no GPU memory and never runs a fix.
-It removes your home directory, user and host names, GPU UUIDs and credentials from all that it prints.
+Only --test goes further: it uses the GPU, runs the code of each package that is built on torch, and writes temporary
+files, which it removes.
+It removes your home directory, user and host names, addresses, GPU UUIDs and credentials from all that it prints.
 
 The sections come in the order that data flows, and each uses only those that are named beside it:
 
@@ -17,15 +22,15 @@ The sections come in the order that data flows, and each uses only those that ar
     Model        SystemEnv, its records, and the template that prints it
     Knowledge    All that dates: wheels, drivers, GPU code, vendors' messages   Model
     Host         The only code that runs a program or reads a file              Model, Child
-    Child        What runs in another Python: the import, and calls of torch    Model
-    Probes       Each asks the Host about one thing, and parses the answer      all above
+    Child        What runs in another Python: imports, calls and --test's steps Model
+    Probes       Each asks the Host about one thing, and parses the answer      Model, Knowledge, Host
     Privacy      The gate that all text passes on its way into a report         Model, Knowledge
     Collect      Run the probes at once, and fill a SystemEnv                   all above
-    Read-back    From a saved or pasted report to a SystemEnv                   Model, Knowledge, Privacy
+    Read-back    From a saved report or a log to a SystemEnv                    Model, Knowledge, Privacy
     Case         What a SystemEnv implies, whoever made it                      Model, Knowledge
     Fixes        A command for this installer and this shell                    Model, Knowledge, Case
     Rules        One function for each finding                                  the same, Fixes, Privacy
-    Output       Text, Markdown, JSON and the diff                              the same, Rules
+    Output       Text, Markdown, JSON and the diff                              Model, Knowledge, Case, Rules
     Interface    Upstream's Python names, and the command line                  all above
 """
 
@@ -86,7 +91,7 @@ import signal
 import stat
 import struct
 import subprocess
-import tempfile
+
 import threading
 import time
 from typing import Any, BinaryIO, Callable, Dict, Generic, Iterable, Iterator, List, Mapping, Match
@@ -895,6 +900,7 @@ ADDED_PACKAGE = re.compile(
     r"|bitsandbytes|detectron2|mmcv|cuda-toolkit|cuda-version|cpuonly)(-|$)|^paddle"
 )
 GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)|amd-torch-"
+AMD_KERNELS = "amd-torch-device-"  # and the GPU's gfx name
 CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's need FFmpeg
     "torchvision": ("_C_stable", "_C"),
     "torchaudio": ("lib/libtorchaudio", "_torchaudio"),
@@ -908,6 +914,8 @@ CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's 
 }
 # These declare their bound on torch in an extra called torch, and refuse to use one outside it.
 BOUND_IN_EXTRA = ("transformers", "diffusers")
+# A later release leaves this package behind, in a version that breaks an earlier one unless that extra bounds it.
+EXTRA_FOR_LEFTOVER = {"transformers": ("kernels", "hub-kernels")}
 OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
 TORCH_LIBRARY = r"lib(torch|c10)(_\w+)?\.so"
 # A mangled name in one of torch's namespaces, such as _ZN3c105ErrorC2E..., or one of its C interface.
@@ -993,18 +1001,14 @@ def companion_release(name: str, torch: Version) -> Version:
 
 def companion_wheel(name: str, torch: Version, flavour: str) -> Version:
     """The release to install beside that torch, if a wheel of it is known to exist; else ()."""
-    release, companion = companion_release(name, torch), COMPANIONS[name]
+    release = companion_release(name, torch)
     if not release or torch < (1, 8):
         return ()
     if name == "torchtext":
-        return () if flavour or torch >= (2, 4) else release
-    if name == "torchaudio" and torch >= (2, 11) and flavour == "cu132":  # 2.11.0 would refuse it
-        return companion.newest
-    if torch >= (2, 15):
-        return companion.newest if flavour in ("", "cpu", *wheel_flavours(torch)) else ()
-    if name == "torchaudio" and torch >= (2, 11) and flavour not in ("", "cpu", *wheel_flavours((2, 11))):
-        return ()
-    return release
+        return release if torch < (2, 4) and not flavour else ()
+    if name == "torchaudio" and torch >= (2, 11):
+        return last_torchaudio(torch, flavour)
+    return COMPANIONS[name].newest if torch >= (2, 15) else release
 
 
 # ---- Knowledge of versions and their bounds: https://packaging.python.org/specifications/version-specifiers/
@@ -1051,22 +1055,31 @@ def starts_with(version: Ordered, epoch: int, prefix: Version) -> bool:
     return version.epoch == epoch and (version.release + (0,) * len(prefix))[: len(prefix)] == prefix
 
 
+def last_torchaudio(torch: Version, flavour: str) -> Version:
+    """Its last two releases serve every later torch. The first of them refuses one for CUDA 13.2."""
+    companion = COMPANIONS["torchaudio"]
+    if flavour == "cu132" or (torch >= (2, 15) and flavour in ("", "cpu")):
+        return companion.newest
+    return companion.last if flavour in ("", "cpu", *wheel_flavours((2, 11))) else ()
+
+
 def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
     """What cannot be read counts as met, which raises no alarm. So does a flavour, which metadata often omits."""
     want = ordered(wanted.rstrip(".*"))
     if not want:
         return True
     release = numbers(wanted.rpartition("!")[2])
-    if wanted.endswith("*") and operator in ("==", "!="):
-        return starts_with(have, want.epoch, release) == (operator == "==")
-    if operator == "~=":
-        return have >= want and starts_with(have, want.epoch, release[:-1])
-    if operator == "<" and not want.is_early:  # 2.0rc1 is not below 2.0
-        return have < want._replace(pre=want.pre if want.post >= 0 else (-1, 0), dev=0)
-    if operator == ">" and want.post < 0 and want.dev == NEVER:  # nor is 2.0.post1 above it
-        return have[:3] > want[:3]
-    signs = {"==": have == want, "!=": have != want, "<": have < want, "<=": have <= want, ">": have > want}
-    return signs.get(operator, have >= want)
+    is_equal = starts_with(have, want.epoch, release) if wanted.endswith("*") else have == want
+    outcomes = {
+        "==": is_equal,
+        "!=": not is_equal,
+        "~=": have >= want and starts_with(have, want.epoch, release[:-1]),
+        "<": is_below(have, want),
+        ">": is_above(have, want),
+        "<=": have <= want,
+        ">=": have >= want,
+    }
+    return outcomes[operator]
 
 
 def meets(version: str, spec: str) -> bool:
@@ -1778,13 +1791,14 @@ class Host:
 
     def scratch_folder(self, parent: str = "") -> str:
         """A new folder that `close` removes. In a parent of the user's choice, making it is left to who needs it."""
-        if not parent:
-            folder = tempfile.mkdtemp(prefix="collect_env.")
-            self.scratch.append((folder, []))
-            return folder
-        folder = os.path.join(self.cwd, parent, f"collect_env.{os.urandom(4).hex()}")
+        temporary = first(map(self.environ.get, ("TMPDIR", "TEMP", "TMP"))) or "/tmp"  # tempfile would run a random.py
+        if len(temporary) > 40 and self.is_usable("/tmp"):  # a DataLoader's sockets go there, and take 100 letters
+            temporary = "/tmp"
+        folder = os.path.join(self.cwd, parent or temporary, f"collect_env.{os.urandom(6).hex()}")
         above = (self.parent(folder, levels) for levels in range(1, 10))
         self.scratch.append((folder, [path for path in above if not self.exists(path)]))
+        if not parent and self.time_left() > 0:
+            os.makedirs(folder, 0o700)
         return folder
 
     def execute(self, command: Command, label: str, env: Mapping[str, str], terms: Terms = USUAL_TERMS) -> Result:
@@ -3786,19 +3800,36 @@ def requirement_clues(survey: Survey) -> List[Clue]:
     return clues + missing_kernels(survey) + survey.need(stack_conflicts) + survey.need(conda_conflicts)
 
 
-def missing_kernels(survey: Survey) -> List[Clue]:
+def is_below(have: Ordered, want: Ordered) -> bool:
+    """2.0rc1 is not below 2.0."""
+    if want.is_early:
+        return have < want
+    return have < want._replace(pre=want.pre if want.post >= 0 else (-1, 0), dev=0)
+
+
+def is_above(have: Ordered, want: Ordered) -> bool:
+    """2.0.post1 is not above 2.0."""
+    if want.post >= 0 or want.dev != NEVER:
+        return have > want
+    return (have.epoch, have.release, have.pre) > (want.epoch, want.release, want.pre)
+
+
+def splits_kernels(survey: Survey) -> bool:
     """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
-    host, found, prefix = survey.host, survey.need(distributions), "amd-torch-device-"
-    installed = tuple(name[len(prefix) :].rstrip("x") for name in found if name.startswith(prefix))
-    declares = any(prefix in metadata(host, dist) for dist in survey.need(torch_dists)[:1])
-    if not (installed or declares) or "HSA_OVERRIDE_GFX_VERSION" in host.environ:
+    is_declared = any(AMD_KERNELS in metadata(survey.host, dist) for dist in survey.need(torch_dists)[:1])
+    return is_declared or any(name.startswith(AMD_KERNELS) for name in survey.need(distributions))
+
+
+def missing_kernels(survey: Survey) -> List[Clue]:
+    if not splits_kernels(survey) or "HSA_OVERRIDE_GFX_VERSION" in survey.host.environ:
         return []
-    gpus = survey.need(amd_gpus)
-    archs = unique(gpu.arch for gpu in discrete(gpus) or gpus if not gpu.arch.startswith(installed))
-    names = [prefix + arch for arch in archs]
-    return [
-        Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name) for name in names
-    ]
+    installed = tuple(name.rstrip("x") for name in survey.need(distributions) if name.startswith(AMD_KERNELS))
+    gpus, clues = survey.need(amd_gpus), []
+    for arch in unique(gpu.arch for gpu in discrete(gpus) or gpus):
+        name = AMD_KERNELS + arch
+        if not name.startswith(installed):
+            clues.append(Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name))
+    return clues
 
 
 # ---- Probes of damage: files that are not as their installer recorded them
@@ -4024,13 +4055,21 @@ def loader_groups(survey: Survey, before: Answers) -> List[List[Suspect]]:
     return [likely, possible]
 
 
+def variable_suspects(host: Host, spared: str) -> List[Suspect]:
+    names = filter(re.compile(STEERING_VARIABLE).fullmatch, sorted(host.environ))
+    return [Suspect(name) for name in names if not re.fullmatch(spared, name) and not re.search(SECRET_NAME, name)]
+
+
 def variable_groups(host: Host, before: Answers, spared: str) -> List[List[Suspect]]:
     """First the variables that the error names, by name or by value, then all that steer torch."""
     error = " ".join(before.trace(failure.stage) + failure.text for failure in before.failures())
-    names = [name for name in sorted(host.environ) if re.fullmatch(STEERING_VARIABLE, name)]
-    names = [name for name in names if not re.fullmatch(spared, name) and not re.search(SECRET_NAME, name)]
-    named = [name for name in names if name in error or (len(host.environ[name]) > 3 and host.environ[name] in error)]
-    return [list(map(Suspect, named)), list(map(Suspect, names))]
+
+    def is_named(suspect: Suspect) -> bool:
+        value = host.environ[suspect.variable]
+        return suspect.variable in error or (len(value) > 3 and value in error)
+
+    suspects = variable_suspects(host, spared)
+    return [list(filter(is_named, suspects)), suspects]
 
 
 def guilt_clue(host: Host, suspect: Suspect, guilty: Sequence[Suspect], subject: str) -> Clue:
@@ -4183,19 +4222,26 @@ def dlls_in_reach(survey: Survey) -> Set[str]:
     return {name.lower() for folder in folders for name in host.listdir(folder)}
 
 
-def lost_dlls(survey: Survey, failure: Failure) -> List[Clue]:
-    """Windows names the library that asked, never the one that is missing. The import tables do."""
-    host, in_reach = survey.host, survey.need(dlls_in_reach)
-    own = {file_name(library.name).lower(): library for library in libraries_in_traceback(survey, failure)}
-    named = file_name(said(failure.text, "DLL named").get("path", "")).lower()
-    queue = [named] if named in own else [name for name in own if name.endswith(".pyd")]
-    clues = {}
+def reached_from(host: Host, start: Sequence[str], own: Mapping[str, Library]) -> Iterator[Tuple[Library, str]]:
+    """Each import of these DLLs, and of those of the same distributions that they lead to."""
+    queue = list(start)
     for asker in queue:
         for name in from_binary(host, own[asker].path, pe_imports):
+            yield own[asker], name
             if name.lower() in own and name.lower() not in queue:
                 queue.append(name.lower())
-            if name.lower() not in in_reach and not re.match(r"(?i)(api|ext)-ms-", name):  # those are no files
-                clues[name] = lost_library_clue(host, name, own[asker])
+
+
+def lost_dlls(survey: Survey, failure: Failure) -> List[Clue]:
+    """Windows names the library that asked, never the one that is missing. The import tables do."""
+    own = {file_name(library.name).lower(): library for library in libraries_in_traceback(survey, failure)}
+    named = file_name(said(failure.text, "DLL named").get("path", "")).lower()
+    start = [named] if named in own else [name for name in own if name.endswith(".pyd")]
+    clues: Dict[str, Clue] = {}
+    for asker, name in reached_from(survey.host, start, own):
+        is_virtual = re.match(r"(?i)(api|ext)-ms-", name)
+        if not is_virtual and name.lower() not in survey.need(dlls_in_reach):
+            clues.setdefault(name.lower(), lost_library_clue(survey.host, name, asker))
     return list(clues.values())
 
 
@@ -4437,23 +4483,35 @@ def torch_bound(survey: Survey, key: str) -> str:
     return joined(one.spec for one in requirements(survey.host, dists[0]) if one.name == "torch")
 
 
+def has_other_abi(survey: Survey, lacking: str) -> bool:
+    """A string is __cxx11 in a symbol of the new C++ ABI, and Ss in one of the old."""
+    if any(b"__cxx11" in symbol for symbol in survey.need(torch_symbols)):
+        return bool(re.search(r"(?<![a-z])Ss", lacking))
+    return "__cxx11" in lacking
+
+
+def linked_cuda(host: Host, paths: Iterable[str]) -> str:
+    return find(
+        r"libcudart\.so\.(\d+)", " ".join(name for path in paths for name in from_binary(host, path, elf_needed))
+    )
+
+
 def built_for(survey: Survey, name: str) -> str:
-    """ "" if its symbols fit this torch. Otherwise, what its pin, its version and its links tell of its own."""
+    """Nothing if its symbols fit this torch. Otherwise, what its pin, its version and its links tell of its own."""
     paths, key = survey.need(compiled_parts, name), survey.need(extension_key, name)
     lacking = " ".join(lacking_symbols(survey, paths))
     if not lacking:
         return ""
-    needed = " ".join(one for path in paths for one in from_binary(survey.host, path, elf_needed))
-    release = find(r"\A==([\d.]+\d)", torch_bound(survey, key)) or find(
-        r"(?:torch|pt)(\d\.\d+)", version_of(survey, key)
+    pinned, tagged = (
+        find(r"\A==([\d.]+\d)", torch_bound(survey, key)),
+        find(r"(?:torch|pt)(\d\.\d+)", version_of(survey, key)),
     )
-    cuda = find(r"libcudart\.so\.(\d+)", needed)
-    has_new_abi = any(b"__cxx11" in symbol for symbol in survey.need(torch_symbols))
-    has_other_abi = re.search(r"(?<![a-z])Ss", lacking) if has_new_abi else "__cxx11" in lacking
-    traits = [release, cuda and f"for CUDA {cuda}", "with the other C++ ABI" if has_other_abi else ""]
-    if not any(traits):
-        return "built for another torch"
-    return f"built for another torch: {joined([release or 'one', *traits[1:]], ' ')}"
+    traits = [first([pinned, tagged, "one"])]
+    if linked_cuda(survey.host, paths):
+        traits.append(f"for CUDA {linked_cuda(survey.host, paths)}")
+    if has_other_abi(survey, lacking):
+        traits.append("with the other C++ ABI")
+    return "built for another torch" + ("" if traits == ["one"] else f": {' '.join(traits)}")
 
 
 def asked_packages(survey: Survey) -> List[str]:
@@ -4687,7 +4745,10 @@ def run_step(survey: Survey, step: Step) -> StepResult:
     job = dict(child_job(survey), label=step.name, step=step.function, devices=step.devices)
 
     def run_with(environ: Mapping[str, str]) -> Answers:
-        return ask_in_turn(survey, job, writing_to_scratch(survey.host, environ))
+        environ = writing_to_scratch(survey.host, environ)
+        if step.devices == ["cpu"]:  # an optimizer touches any GPU that it sees, which may be full
+            environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
+        return ask_in_turn(survey, job, environ)
 
     answers = run_with(survey.host.environ)
     if reason_to_skip(step, answers) and not answers.error(Stage.IMPORT):
@@ -4858,6 +4919,12 @@ def smi_fault(result: Result) -> str:
     return result.complaint("nvidia-smi") if result.at_fault else ""
 
 
+def sees_no_devices(listing: Result) -> bool:
+    """It also says so after an error, or below the GPUs that it does see."""
+    is_all_it_says = not parse_smi_list(listing.out) and not smi_error_lines(listing)
+    return is_all_it_says and bool(said(listing.out + listing.err, "no devices"))
+
+
 def fallback_driver(host: Host, rows: Sequence[Mapping[str, str]]) -> str:
     texts = [row.get("driver_version") for row in rows]
     texts.append(host.read("/sys/module/nvidia/version"))
@@ -4870,11 +4937,7 @@ def ask_nvidia_smi(host: Host) -> Nvidia:
     listing, banner, rows = nvidia_smi(host, "-L"), banner_task.result(), rows_task.result()
     driver, ceiling = parse_smi_banner(banner.out)
     driver = driver or fallback_driver(host, rows)
-    if (
-        said(listing.out + listing.err, "no devices")
-        and not parse_smi_list(listing.out)
-        and not smi_error_lines(listing)
-    ):
+    if sees_no_devices(listing):
         return Nvidia([], [], driver, ceiling, NO_DEVICES, "")
     gpus = merge_gpus(parse_smi_list(listing.out), [smi_gpu(*numbered) for numbered in enumerate(rows)])
     uuids = re.findall(r"\(UUID: ([^\s()]+)", listing.out) or unique(row.get("uuid", "") for row in rows)
@@ -4965,7 +5028,7 @@ def not_passed_in(survey: Survey) -> List[Clue]:
         return []
     if survey.need(nvidia_state).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
         return []
-    return [Clue(Kind.NOT_PASSED_IN, "the host has an NVIDIA GPU that this container was not given (see --gpus all)")]
+    return [Clue(Kind.NOT_PASSED_IN, "the host has a GPU that this container was not given (docker run --gpus all)")]
 
 
 def rocminfo_result(survey: Survey) -> Result:
@@ -5865,7 +5928,9 @@ def decode_report(data: bytes) -> str:
     if len(data) > INPUT_LIMIT:
         raise ReportError(OVER_THE_LIMIT)
     text = data.decode(json.detect_encoding(data), "replace")
-    if "\0" in text[:4096] and not any(landmark in text for landmark in LANDMARKS):  # a log may hold a stray NUL
+    if text.count("\0", 0, 4096) > 2 and not any(
+        landmark in text for landmark in LANDMARKS
+    ):  # a log may hold a stray NUL
         raise ReportError("is a binary file")
     return text
 
@@ -5928,7 +5993,7 @@ def json_string(literal: str) -> str:
 def out_of_json_strings(text: str) -> str:
     """A notebook holds a report as a list of strings, and a JSON log as one value in each record."""
     if "env_info_fmt" in text:  # the cell that this script was pasted into
-        text = re.sub(rf'"source":\s*\[(?:\s*{JSON_STRING},?){{0,20000}}', "", text)
+        text = re.sub(rf'"source":\s*(?:{JSON_STRING}|\[(?:\s*{JSON_STRING},?){{0,20000}})', "", text)
     value = rf'(?:"(?P<key>[\w@.-]{{1,40}})"\s*:|[\[,])\s*(?P<string>{JSON_STRING})(?=\s*[,\]}}]|\s*\Z)'
     landmarks = re.compile(rf"(?:{'|'.join(LANDMARKS)}) *:")
     holder = next((match for match in re.finditer(value, text) if landmarks.search(match["string"])), None)
@@ -5961,22 +6026,33 @@ def wrapped_lines(lines: Sequence[str], width: int) -> Set[int]:
     return wrapped
 
 
+def is_wrapped_by_column(lines: Sequence[str], wrapped: Set[int], width: int) -> bool:
+    """Between words, few lines fill the width. A single line may do so by chance."""
+    full = sum(len(lines[index]) == width for index in wrapped)
+    return full * 2 > len(wrapped) and (full > 2 or width % 10 == 0)
+
+
+def joined_lines(lines: Sequence[str]) -> str:
+    width = max(map(len, lines))
+    wrapped = wrapped_lines(lines, width) if width >= 60 else set()
+    is_by_column, parts = is_wrapped_by_column(lines, wrapped, width), []
+    for index, line in enumerate(lines):
+        if index not in wrapped:
+            parts.append(line + "\n")
+        elif (is_by_column and len(line) == width) or re.search(r"\w-$| $", line[-2:]):
+            parts.append(line)
+        else:
+            parts.append(line + " ")
+    return "".join(parts)[:-1]
+
+
 def unwrapped(text: str) -> str:
     """Joins the lines of our report that a terminal broke at a column, or a mailer between words."""
     start = text.rfind("PyTorch version:", 0, max(0, text.find("\nPython executable:")))
     end = re.compile(r"\n```|\nFindings:(?:\n.+){0,500}|\Z").search(text, max(0, start))
     if start < 0 or not end or text.count("\n", start, end.end()) > 20000:
         return text
-    lines = text[start : end.end()].split("\n")
-    width = max(map(len, lines))
-    wrapped = wrapped_lines(lines, width) if width >= 60 else set()
-    full = {index for index in wrapped if len(lines[index]) == width}
-    is_by_column = len(full) * 2 > len(wrapped) and (len(full) > 2 or width % 10 == 0)
-    parts = []
-    for index, line in enumerate(lines):
-        breaks_word = (is_by_column and index in full) or re.search(r"\w-$| $", line[-2:])
-        parts.append(line + ("\n" if index not in wrapped else "" if breaks_word else " "))
-    return text[:start] + "".join(parts)[:-1] + text[end.end() :]
+    return text[:start] + joined_lines(text[start : end.end()].split("\n")) + text[end.end() :]
 
 
 def json_records(record: Any, items: Any) -> Tuple[Any, ...]:
@@ -6204,7 +6280,8 @@ def labelled_values(text: str, spans: Mapping[str, Tuple[int, int]], is_intact: 
     for field in spans.keys() & LABELS:
         start, end = spans[field]
         raw = text[start : min(end, start + MIB)]
-        if "torch_import" in spans and end == len(text) and "\n" not in raw:
+        is_unended = end == len(text) and "\n" not in raw
+        if is_unended and ("torch_import" in spans or "Could not collect" in raw):
             continue  # our reports end with their findings, so this line was cut
         value = read_value(field, raw, is_intact)
         if value != "" or field == "cuda_module_loading":  # no other is ever printed empty
@@ -6226,27 +6303,36 @@ def unbarred(text: str) -> str:
     return replaced(r"^ *\| ?|^.*\n?", "", text).rstrip("\n")
 
 
-def read_our_sections(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
-    if (
-        "printed_findings" not in spans
-        and len(text) - spans["torch_import"][0] > REPORT_LIMIT - 65536
-        and "details" in spans
-    ):
-        raise ReportError(f"holds a report that is over the limit of {REPORT_LIMIT // MIB} MiB")
-    details, ignored = (text[slice(*spans.get(field, (0, 0)))] for field in ("details", "ignored_findings"))
-    findings = read_findings(text[spans.get("printed_findings", (len(text),))[0] :][:65536])
+def section(text: str, spans: Mapping[str, Tuple[int, int]], field: str) -> str:
+    """What follows a label; "" if the report lacks it."""
+    return text[slice(*spans.get(field, (0, 0)))]
+
+
+def printed_findings(text: str, spans: Mapping[str, Tuple[int, int]]) -> Optional[List[Finding]]:
+    if "printed_findings" not in spans:
+        return None
+    findings = read_findings(text[spans["printed_findings"][0] :][:65536])
     if findings and findings[-1].command and may_be_cut(findings[-1].command, text):
         findings[-1] = findings[-1]._replace(command=None)
-    details = unbarred(details)
-    every = find(rf"^{EVERY_DISTRIBUTION}:\n([\s\S]*?)(?:\n\n|\Z)", details) if "printed_findings" in spans else ""
-    errors = unbarred(text[slice(*spans.get("given_errors", (0, 0)))][:65536]).splitlines()[:MOST_ERRORS]
-    return {
-        "details": details,
-        "distributions": dict(re.findall(r"^([\w.-]+)==(.*)", every, re.M)) or None,
-        "given_errors": [Failure(Stage.GIVEN, line) for line in errors] if "given_errors" in spans else None,
-        "ignored_findings": re.findall(r"[a-z]+(?:-[a-z]+)*", first_line(ignored).partition("These")[0])[:100],
-        "printed_findings": findings,
+    return findings
+
+
+def read_our_sections(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
+    details, ignored = section(text, spans, "details"), first_line(section(text, spans, "ignored_findings"))
+    facts: Facts = {
+        "details": unbarred(details),
+        "ignored_findings": re.findall(r"[a-z]+(?:-[a-z]+)*", ignored.partition("These")[0][:4000]),
+        "printed_findings": printed_findings(text, spans),
     }
+    if "printed_findings" in spans:  # so the list was not cut
+        every = find(rf"^{EVERY_DISTRIBUTION}:\n([\s\S]*?)(?:\n\n|\Z)", facts["details"])
+        facts["distributions"] = dict(re.findall(r"^([\w.-]+)==(.*)", every, re.M)) or None
+    elif len(details) > REPORT_LIMIT - 65536:
+        raise ReportError(f"holds a report that is over the limit of {REPORT_LIMIT // MIB} MiB")
+    if "given_errors" in spans:
+        lines = unbarred(section(text, spans, "given_errors")[:65536]).splitlines()
+        facts["given_errors"] = [Failure(Stage.GIVEN, line) for line in lines[:MOST_ERRORS]]
+    return facts
 
 
 def read_vllm_variables(text: str) -> Union[Dict[str, str], Missing]:
@@ -6259,7 +6345,7 @@ def read_vllm_variables(text: str) -> Union[Dict[str, str], Missing]:
 def read_intel_lines(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
     """Upstream and vLLM print these where XPU is available. Our report has the same under labels of its own."""
     xpu, driver, onboard, detected = (
-        first_block(text[slice(*spans.get(field, (0, 0)))][:65536])
+        first_block(section(text, spans, field)[:65536])
         for field in ("xpu_compiled_version", "intel_driver", "intel_gpus_onboard", "intel_gpus")
     )
     listed = r"(?:\* (?:\[\w+\] )?|GPU \d+: )(?:_Xpu\w+\(name=')?((?:(?!\* |GPU \d+:)[^'\n])+)"
@@ -6280,6 +6366,8 @@ def env_from_text(text: str) -> Tuple[SystemEnv, str]:
     text = unwrapped(text)
     hits, is_intact = label_hits(text)
     spans = value_spans(text, hits)
+    if "{torch_version}" in section(text, spans, "torch_version")[:80]:
+        raise ReportError("holds the template of a report, and no report")
     if "hip_by_its_new_label" in spans:
         spans.setdefault("hip_compiled_version", spans["hip_by_its_new_label"])
     facts = labelled_values(text, spans, is_intact)
@@ -6314,6 +6402,8 @@ def decoded_json(text: str, start: int) -> Tuple[Any, int]:
 
 def text_beside(text: str, spans: Mapping[str, Tuple[int, int]]) -> str:
     """A report quotes errors too, and what was printed while it was collected is a part of it."""
+    if "torch_import" not in spans:  # an issue's own "Details:" or "Tests:" may follow upstream's report
+        spans = {field: spans[field] for field in spans.keys() & SystemEnv._fields[:27]} or spans
     (start, _), (last, _) = min(spans.values()), max(spans.values())
     before = text[:start]
     opening = re.search(r": \*\*(?:\d+ (?:error|warning)|no findings)|Collecting environment", before[-16384:])
@@ -6345,20 +6435,24 @@ def json_in(text: str) -> Optional[Tuple[SystemEnv, str]]:
     return env_from_json(report), beside
 
 
+def gpus_claimed(env: SystemEnv) -> int:
+    """The most that any of a report's lines has."""
+    ranges = re.findall(r"(?:^|; )(?:\w+ )?(\d{1,3})(?:-(\d{1,3}))?: ", str(env.gpu_details))
+    in_details = sum(max(int(last or 0) - int(start), 0) + 1 for start, last in ranges)
+    return max(len(env.gpus or ()), len(env.torch_gpus), str(env.nvidia_gpu_models).count("\n") + 1, in_details)
+
+
 def check_limits(env: SystemEnv) -> None:
     """The rules compare each GPU with each kind of code, and each record with the others."""
-    records = [getattr(env, field) or () for field in JSON_RECORDS]
-    ranges = re.findall(r"(?:^|; )(?:\w+ )?(\d{1,3})(?:-(\d{1,3}))?: ", env.gpu_details or "")
-    code = [env.torch_gpu_architectures or "", *(one.archs for one in env.extension_records or ())]
-    gpus = [len(env.gpus or ()), len(env.torch_gpus), str(env.nvidia_gpu_models).count("\n") + 1]
-    gpus.append(sum(max(int(last or 0) - int(start), 0) + 1 for start, last in ranges))
+    code = [str(env.torch_gpu_architectures), *(one.archs for one in env.extension_records or ())]
     sizes = {
-        f"{MOST_GPUS} GPUs": max(gpus) > MOST_GPUS,
-        f"{MOST_ARCHS} architectures": max(len(re.findall("sm_|compute_|gfx", text)) for text in code) > MOST_ARCHS,
-        f"{MOST_RECORDS:,} records of one kind": max(map(len, records)) > MOST_RECORDS,
+        "GPUs": (gpus_claimed(env), MOST_GPUS),
+        "architectures": (max(len(re.findall("sm_|compute_|gfx", text)) for text in code), MOST_ARCHS),
+        "records of one kind": (max(len(getattr(env, field) or ()) for field in JSON_RECORDS), MOST_RECORDS),
     }
-    for limit in filter(sizes.get, sizes):
-        raise ReportError(f"is over the limit of {limit}")
+    for things, (count, most) in sizes.items():
+        if count > most:
+            raise ReportError(f"is over the limit of {most:,} {things}")
 
 
 def errors_alone(text: str) -> SystemEnv:
@@ -6733,6 +6827,9 @@ class Packages:
         versions = self.pip.get(name) or self.conda.get(name, [])[1:2]
         return versions[0] if len(versions) == 1 and not self.is_foreign else ""
 
+    def has(self, name: str) -> bool:
+        return name in self.pip or name in (self.env.distributions or ())
+
     def owner_of(self, module: str) -> str:
         """The distribution of a top-level module, as far as the report tells; else the module's own name."""
         return (self.env.module_owners or {}).get(module) or package_key(module)
@@ -6780,13 +6877,11 @@ class Driver(NamedTuple):
 
 
 def gpus_in_text(env: SystemEnv, torch: Torch) -> List[Gpu]:
-    named = gpus_in_models(env.nvidia_gpu_models or "", torch)
-    detailed = [gpu for group in (env.gpu_details or "").split("; ") for gpu in gpus_in_group(group)]
-    if detailed and is_ours(env):
-        return [with_model(gpu, named) for gpu in detailed]
+    named, detailed = gpus_in_models(env.nvidia_gpu_models or "", torch), gpus_in_details(str(env.gpu_details))
+    if is_ours(env):
+        return [with_model(gpu, named) for gpu in detailed] or named
     # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
-    has_driver = numbers(env.nvidia_driver_version) and not is_ours(env)
-    if has_driver and "NVIDIA" not in (gpu.vendor for gpu in named):
+    if numbers(env.nvidia_driver_version) and "NVIDIA" not in (gpu.vendor for gpu in named):
         named.append(Gpu("NVIDIA"))
     return named + detailed
 
@@ -6829,7 +6924,7 @@ def with_model(gpu: Gpu, named: Sequence[Gpu]) -> Gpu:
 
 
 def extensions_in_text(case: "Case") -> List[Extension]:
-    if case.env.extensions is None:
+    if case.env.extensions is None or not is_ours(case.env):
         versions = {name: case.packages.version(name) for name in COMPANIONS}
         return [Extension(name, version) for name, version in versions.items() if version]
     entries = re.split(r"; (?=[\w.]+(?: [^\s,]+)?, [a-z])", case.env.extensions, maxsplit=MOST_EXTENSIONS)
@@ -6945,16 +7040,21 @@ def misses_bound(torch: Torch, companion: Extension) -> Optional[bool]:
     return torch.release[:2] < least
 
 
+def gpus_in_details(text: str) -> List[Gpu]:
+    return [gpu for group in text.split("; ") for gpu in gpus_in_group(group)]
+
+
 def misses_table(torch: Torch, companion: Extension) -> bool:
     version, wanted = numbers(companion.version), companion_release(companion.name, torch.release)
     if not wanted or version[:2] > COMPANIONS[companion.name].last[:2] or is_from_source(torch.version):
         return False
     if is_from_source(companion.version):  # it may fit whatever its number, unless that is left over from long ago
         return wanted[:2] > (version[0], version[1] + 2)
-    if torch.release >= (2, 15) and version[:2] == wanted[:2] and is_release(companion.version):
-        return version < wanted  # only that patch was set free
-    slack = 0 if is_release(torch.version) and is_release(companion.version) else 1  # a nightly's number runs ahead
-    return version[0] != wanted[0] or abs(version[1] - wanted[1]) > slack
+    if not is_release(torch.version) or not is_release(companion.version):  # a nightly's number runs ahead
+        return version[0] != wanted[0] or abs(version[1] - wanted[1]) > 1
+    if torch.release >= (2, 15):  # only the last patch was set free
+        return version < wanted
+    return version[:2] != wanted[:2]
 
 
 def version_misfit(torch: Torch, companion: Extension) -> bool:
@@ -7028,14 +7128,21 @@ class Case:
         self.variables = env.environment_variables or {}
         self.python_executable = env.python_executable or ""
         self.python_command = env.python_command or "python"
-        self.installer = "uv" if env.gpus is None and sentence("by uv", env.torch_install) else env.installer
-        self.is_cut = is_cut_early(env)
-        self.shell = env.shell or ("powershell" if self.machine.is_windows else "sh")
+        self.manager, self.manager_folder = env.manager or "", env.manager_folder or ""
         self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
         self.torch_gpus = list(env.torch_gpus or ())
         self.wanted_gpus = (*numbers(env.wanted_gpus), 0)[0]
-        self.manager, self.manager_folder = env.manager or "", env.manager_folder or ""
+        self.is_cut = is_cut_early(env)
         self.unexplained: List[Failure] = []  # the failures that no rule has accounted for so far
+
+    @lazy
+    def installer(self) -> Optional[str]:
+        is_text = self.env.gpus is None
+        return "uv" if is_text and sentence("by uv", self.env.torch_install) else self.env.installer
+
+    @lazy
+    def shell(self) -> str:
+        return self.env.shell or ("powershell" if self.machine.is_windows else "sh")
 
     @lazy
     def lacks_torch(self) -> bool:
@@ -7121,17 +7228,20 @@ class Case:
         """The size of /dev/shm if it is under 1 GiB; else 0."""
         return int(sentence("shm", self.env.cpu_info).get("mib") or 0)
 
+    def has_better_cause(self, conflict: Clue) -> bool:
+        """A bound on torch says no more than an extension that fails for it, or than a second torch."""
+        if requirement_name(conflict.subject) != "torch":
+            return False
+        stale = {self.packages.owner_of(one.name) for one in self.extensions if one.built_for and one.error}
+        return conflict.detail in stale or bool(self.clues(*HIDDEN_COPY_KINDS)) or self.is_cut
+
     @lazy
     def conflicts(self) -> List[Clue]:
-        """Less those on torch of an extension that fails for it, and those that follow from a second torch."""
-        stale = {self.packages.owner_of(one.name) for one in self.extensions if one.built_for and one.error}
-        has_other_cause = self.clues(*HIDDEN_COPY_KINDS) or self.is_cut
-        conflicts = []
-        for clue in self.clues(Kind.CONFLICT):
-            is_on_torch = requirement_name(clue.subject) == "torch"
-            if not is_on_torch or not (clue.detail in stale or has_other_cause):
-                conflicts.append(clue)
-        return conflicts + [clue for clue in self.clues(Kind.REQUIREMENT) if not self.lost_requirement]
+        """The declared requirements that are not met, and that no other finding speaks for."""
+        if self.lacks_torch:
+            return []
+        absent = [] if self.lost_requirement else self.clues(Kind.REQUIREMENT)
+        return [clue for clue in self.clues(Kind.CONFLICT) if not self.has_better_cause(clue)] + absent
 
     def failures_of(self, extensions: Iterable[Extension]) -> List[Failure]:
         names = {one.name for one in extensions}
@@ -7455,18 +7565,22 @@ def project_fix(case: Case, words: str, install: Install) -> Fix:
     return Fix(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *wanted))]))
 
 
-def pip_fix(case: Case, words: str, *installs: Install) -> Fix:
-    """By whatever manages this environment. Words alone where no command of ours would work and last."""
-    if not case.installer:
-        return Fix(words)
+def manager_fix(case: Case, words: str, installs: Sequence[Install]) -> Optional[Fix]:
+    """Where these packages are not pip's to touch."""
     if case.installer == "system":
         return Fix(f"{words}, with the system's package manager or in a virtual environment")
     if case.manager in MANAGER_WORDS and not all(is_repair(case, install) for install in installs):
         return project_fix(case, words, installs[0])
     names = [requirement_name(word) for install in installs for word in (*install.wanted, *install.remove)]
-    if not all(map(case.packages.pip_owns, names)):
-        return conda_fix(case, words, installs[0])
-    return Fix(words, chained(case, unique(step for install in installs for step in pip_steps(case, install))))
+    return None if all(map(case.packages.pip_owns, names)) else conda_fix(case, words, installs[0])
+
+
+def pip_fix(case: Case, words: str, *installs: Install) -> Fix:
+    """By whatever manages this environment. Words alone where no command of ours would work and last."""
+    if not case.installer:
+        return Fix(words)
+    steps = unique(step for install in installs for step in pip_steps(case, install))
+    return manager_fix(case, words, installs) or Fix(words, chained(case, steps))
 
 
 def reinstall(case: Case, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
@@ -7658,13 +7772,19 @@ def fitting_companions(case: Case, wrong: Sequence[Extension]) -> Fix:
     return Fix(f"install the {' and '.join(one.name for one in wrong)} made for this torch, from where torch came")
 
 
+def with_bounding_extras(case: Case, name: str) -> str:
+    if name not in BOUND_IN_EXTRA:
+        return name
+    leftover, extra = EXTRA_FOR_LEFTOVER.get(name, ("", ""))
+    return f"{name}[torch,{extra}]" if case.packages.has(leftover) else f"{name}[torch]"
+
+
 def release_for_this_torch(case: Case, names: Sequence[str]) -> Fix:
     """With torch held where it is, the installer looks for a release that takes it."""
-    wanted = [f"{name}[torch]" if name in BOUND_IN_EXTRA else name for name in names]
     words = f"change to a release of {' and '.join(names)} that takes torch {dotted(case.torch.release)}"
     if not all(map(case.packages.pip_owns, names)):
         return Fix(f"{words}, with conda")
-    return pip_fix(case, words, Install(wanted, keeps_torch=True))
+    return pip_fix(case, words, Install([with_bounding_extras(case, name) for name in names], keeps_torch=True))
 
 
 def meet_requirements(case: Case, clues: Sequence[Clue]) -> Fix:
@@ -7708,12 +7828,20 @@ def fitting_python(case: Case, clue: Clue) -> Fix:
     return pip_fix(case, words, Install([f"torch=={clue.subject}"], flavour_of(clue.subject)))
 
 
+def upgrade_both(case: Case, asker: str, asked: str) -> Fix:
+    """Either may be the one that is too old. torch, and what it holds to a version, stay."""
+    names = [name for name in (asker, asked) if name not in ("torch", "numpy", "triton")]
+    words = f"upgrade {' and '.join(names) or asked}; if that is not enough, go back to an earlier {asked}"
+    if names and case.torch.version and all(map(case.packages.version, names)):
+        return pip_fix(case, words, Install(names, flags=UPGRADE, keeps_torch=True))
+    return Fix(words)
+
+
 def supply_library(case: Case, name: str, folder: str) -> Fix:
     if folder and case.machine.platform.system == "linux" and not re.match(TORCH_LIBRARY, name):
         value = joined([folder, case.variables.get("LD_LIBRARY_PATH")], ":")
-        return Fix(
-            "put the folder of the wheel that has it on the loader's path", set_variable(case, "LD_LIBRARY_PATH", value)
-        )
+        words = "put the folder of the wheel that has it on the loader's path"
+        return Fix(words, set_variable(case, "LD_LIBRARY_PATH", value))
     if name.startswith("libomp140") and case.torch.release == (2, 4, 0):
         return install_build(case, supplier_of(name), (2, 4, 1), flavour_of(case.packages.version("torch")))
     return Fix(supplier_of(name))
@@ -7832,6 +7960,7 @@ class Verdict(NamedTuple):
     message: str
     fix: Fix
     explains: Sequence[Failure] = ()
+    is_gate: bool = False  # it must fail --check, even where its cause is a warning or is ignored
 
 
 Check = Callable[[Case], Optional[Verdict]]
@@ -7973,12 +8102,11 @@ def cuda_libs_mismatch(case: Case) -> Optional[Verdict]:
 
 
 def cured_by(case: Case, clues: Sequence[Clue]) -> List[Failure]:
-    """The failures that went away without those variables."""
-    steps = {clue.detail for clue in clues if clue.kind == Kind.VARIABLE}
-    cured = [failure for failure in case.failures if failure.stage == Stage.TEST and failure.subject in steps]
-    if "" in steps or any(clue.kind == Kind.OVERRIDE for clue in clues):
-        cured += [failure for failure in case.failures if failure.stage != Stage.GIVEN]
-    return cured
+    """The failures that went away without those variables: a step's of --test, or else all that were seen here."""
+    steps = {clue.detail if clue.kind == Kind.VARIABLE else "" for clue in clues}
+    if "" in steps:
+        return [failure for failure in case.failures if failure.stage != Stage.GIVEN]
+    return [failure for failure in case.failures_in(Stage.TEST) if failure.subject in steps]
 
 
 @rule()
@@ -8111,19 +8239,17 @@ def asker_and_asked(case: Case, failure: Failure) -> Tuple[str, str]:
 def skew(case: Case, failure: Failure) -> Optional[Verdict]:
     """Two packages that do not fit, though no bound says so."""
     packages, (asker, asked) = case.packages, asker_and_asked(case, failure)
-    lacking = ".".join(filter(None, lacking_in(failure.text)))
-    if not asker or (packages.lacks(asked) and (lacking != asked or failure.stage != Stage.GIVEN)):
+    lacking = joined(lacking_in(failure.text), ".")
+    same = [one for one in case.unexplained if lacking_in(one.text) == lacking_in(failure.text)]
+    if not asker:
         return None
-    if lacking == asked:
+    if lacking == asked and failure.stage == Stage.GIVEN:
         message = f"{packages.named(asker)} imports {asked}, which is not installed: {failure.text}"
-        return error(message, Fix(f"install the package that has the module {asked}"))
+        return error(message, Fix(f"install the package that has the module {asked}"), same)
+    if lacking == asked or packages.lacks(asked):  # such as a module of Python's own
+        return None
     message = f"{packages.named(asker)} asks {packages.named(asked)} for {lacking}, which it lacks: {failure.text}"
-    names = [name for name in map(packages.owner_of, (asker, asked)) if name not in ("torch", "numpy", "triton")]
-    earlier = packages.owner_of(asked)
-    words = f"upgrade {' and '.join(names) or earlier}; if that is not enough, go back to an earlier {earlier}"
-    if not names or not case.torch.version or not all(map(packages.version, names)):
-        return error(message, Fix(words))
-    return error(message, pip_fix(case, words, Install(names, flags=UPGRADE, keeps_torch=True)))
+    return error(message, upgrade_both(case, packages.owner_of(asker), packages.owner_of(asked)), same)
 
 
 def unusable_numpy(case: Case) -> Optional[Verdict]:
@@ -8137,19 +8263,23 @@ def unusable_numpy(case: Case) -> Optional[Verdict]:
     return error(f"{message}: {failures[0].text}", pip_fix(case, "install a NumPy that fits", install), failures)
 
 
+def harmful_conflicts(case: Case) -> Optional[Verdict]:
+    harm = {clue: conflict_harm(case, clue) for clue in case.conflicts}
+    harmful = [clue for clue in harm if harm[clue]]
+    if not harmful:
+        return None
+    failures = unique(itertools.chain(*harm.values()))
+    return error(evidence(unique(harmful + case.conflicts)), meet_requirements(case, harmful), failures)
+
+
 @rule()
 def dependency_mismatch(case: Case) -> Optional[Verdict]:
-    clues = [] if case.lacks_torch else case.conflicts
-    harmful = [clue for clue in clues if conflict_harm(case, clue)]
-    if harmful:
-        harm = unique(failure for clue in harmful for failure in conflict_harm(case, clue))
-        return error(evidence(unique(harmful + clues)), meet_requirements(case, harmful), harm)
-    for failure in case.unexplained:
-        verdict = skew(case, failure)
-        if verdict:
-            same = [one for one in case.unexplained if lacking_in(one.text) == lacking_in(failure.text)]
-            return verdict._replace(explains=same)
-    return unusable_numpy(case) or (warning(evidence(clues), meet_requirements(case, clues)) if clues else None)
+    """What was seen to do harm comes before what is only declared."""
+    skews = (skew(case, failure) for failure in case.unexplained)
+    seen = harmful_conflicts(case) or next(filter(None, skews), None) or unusable_numpy(case)
+    if seen or not case.conflicts:
+        return seen
+    return warning(evidence(case.conflicts), meet_requirements(case, case.conflicts))
 
 
 @rule(explained_by="driver-broken")
@@ -8191,13 +8321,13 @@ def package_missing(case: Case) -> Optional[Verdict]:
 
 
 def load_fix(case: Case, failures: Sequence[Failure]) -> Fix:
-    stale = [one for one in case.extensions if one.built_for and one.name == failures[0].subject]
     versions = {failure.subject: case.packages.version(failure.subject) for failure in failures}
-    if stale and stale[0].name not in COMPANIONS:
-        return fitting_extension(case, stale[0])
     if all(versions.values()) and versions.keys() <= COMPANIONS.keys():
-        return reinstall(case, "reinstall it", [f"{name}=={version}" for name, version in versions.items()])
-    if not any(failure in case.unexplained for failure in failures):
+        return reinstall(case, "reinstall it", list(map("==".join, versions.items())))
+    for one in case.extensions:
+        if one.built_for and one.name in versions:
+            return fitting_extension(case, one)
+    if set(failures).isdisjoint(case.unexplained):
         return Fix("mend the cause above")
     return Fix("install what the error names, or a build of the package that was made for this torch")
 
@@ -8311,20 +8441,25 @@ def gpu_arch_unsupported(case: Case) -> Optional[Verdict]:
 
 
 def too_few_gpus(case: Case) -> Optional[Verdict]:
-    wanted, usable = case.wanted_gpus, case.usable_gpus
+    wanted, usable, present = case.wanted_gpus, case.usable_gpus, len(case.own_gpus)
     if (usable or 0) >= wanted:
         return None
+    message = f"torch can use {counted(usable or 0, 'GPU')}, and --gpus asks for {wanted}"
+    fix = "see whether the job or the container was given them all, and whether the kernel's log tells of a lost one"
     if usable is None:
         message = f"It is not shown that torch can use {counted(wanted, 'GPU')}, as --gpus asks"
-        return error(message, Fix("run it on that machine, and let it import torch"))
-    message = f"torch can use {counted(usable, 'GPU')}, and --gpus asks for {wanted}"
-    if len(case.own_gpus) > usable:
-        message += f"; the machine has {len(case.own_gpus)}"
-        return error(message, Fix("see whether a *_VISIBLE_DEVICES, the job or the container holds the others back"))
-    return error(
-        message,
-        Fix("see whether the job or the container was given them all, and if the kernel's log tells of a lost one"),
-    )
+        fix = "run it on that machine, and let it import torch"
+    elif present > usable:
+        message += f"; the machine has {present}"
+        fix = "see whether a *_VISIBLE_DEVICES, the job or the container holds the others back"
+    return error(message, Fix(fix))._replace(is_gate=True)
+
+
+def may_hide_a_cause(case: Case) -> bool:
+    """Whether the report lacks what would tell why there is no GPU."""
+    if case.is_cut:
+        return not meaning_of(case.gpu_status).finding
+    return case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda) and not case.gpu_status
 
 
 def idle_gpus(case: Case) -> str:
@@ -8333,10 +8468,7 @@ def idle_gpus(case: Case) -> str:
         return ""
     if case.machine.is_wsl and case.clues(Kind.ROCMINFO) and not case.gpus:  # only rocminfo could name it
         return "the GPU of Windows"
-    is_beyond_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
-    if (is_beyond_tables and not case.gpu_status) or (case.is_cut and not meaning_of(case.gpu_status).finding):
-        return ""  # there may be a cause that we cannot see
-    return gpu_names(discrete(case.own_gpus))
+    return "" if may_hide_a_cause(case) else gpu_names(discrete(case.own_gpus))
 
 
 @rule(
@@ -8350,7 +8482,8 @@ def gpu_unavailable(case: Case) -> Optional[Verdict]:
     if macos_needed(case):
         cause = f"This torch needs macOS {dotted(macos_needed(case))} or newer for MPS"
     effect = joined([cause, f"PyTorch cannot use {idle_gpus(case)}"], ", so ")
-    return error(joined([effect, case.gpu_status], ": "), wake_gpu(case), case.failures_in(*DRIVER_STAGES))
+    verdict = error(joined([effect, case.gpu_status], ": "), wake_gpu(case), case.failures_in(*DRIVER_STAGES))
+    return verdict._replace(is_gate=case.wanted_gpus > 0)
 
 
 @rule()
@@ -8431,11 +8564,11 @@ class Diagnosis:
         self.ignored = set(env.ignored_findings)
         self.verdicts: Dict[str, Verdict] = {}
         self.bugs: List[str] = []  # a line for each rule that hit a bug of ours
-        is_settled = self.names_a_cause() or self.case.is_cut  # or the cause was in the lost part
+        is_settled = self.names_a_cause() or self.case.is_cut  # or the cause was in the part that is lost
         self.case.unexplained = self.case.failures_in(Stage.GIVEN) if is_settled else list(self.case.failures)
-        self.apply([name for name in RULES if not RULES[name].is_last_resort])
+        self.apply(last_resorts=False)
         self.apply_signatures()
-        self.apply([name for name in RULES if RULES[name].is_last_resort])
+        self.apply(last_resorts=True)
         names = unique([*filter(self.stands, RULES), *self.printed])
         self.findings = [self.finding(name) for name in names if name not in self.ignored]
 
@@ -8451,8 +8584,8 @@ class Diagnosis:
             left = [one for one in self.case.unexplained if one not in explained]
             self.case.unexplained = [one for one in left if not any(echoes(one, other) for other in seen)]
 
-    def apply(self, names: Iterable[str]) -> None:
-        for name in names:
+    def apply(self, last_resorts: bool) -> None:
+        for name in (name for name in RULES if RULES[name].is_last_resort == last_resorts):
             try:
                 self.record(name, RULES[name].check(self.case))
             except Exception as bug:
@@ -8471,14 +8604,14 @@ class Diagnosis:
         """Whether no cause of it was found. A mere warning does not account for what was seen to fail."""
         if name in self.printed or name not in self.verdicts:
             return name in self.printed
-        found: Dict[str, Any] = {**self.verdicts, **self.printed}
-        severities = [found[cause].severity for cause in RULES[name].explained_by if cause in found]
-        if name == "gpu-unavailable" and too_few_gpus(self.case):  # a gate must fail, whatever else is ignored
-            return all(
-                found[cause].severity != "error"
-                for cause in (found.keys() - self.ignored) & set(RULES[name].explained_by)
-            )
-        return "error" not in severities if self.verdicts[name].explains else not severities
+        verdict = self.verdicts[name]
+        found: Dict[str, Union[Verdict, Finding]] = {**self.verdicts, **self.printed}
+        causes = found.keys() & RULES[name].explained_by
+        if verdict.is_gate:
+            causes -= self.ignored
+        if verdict.is_gate or verdict.explains:
+            return all(found[cause].severity != "error" for cause in causes)
+        return not causes
 
     def blames_environment(self) -> bool:
         """Whether a finding accounts for any of the errors that were given."""
@@ -8489,7 +8622,7 @@ class Diagnosis:
     def finding(self, name: str) -> Finding:
         if name not in self.verdicts:
             return self.printed[name]
-        severity, message, (words, command), _ = self.verdicts[name]
+        severity, message, (words, command), *_ = self.verdicts[name]
         fresh = gated(Finding(name, severity, message.rstrip(".") + ".", words, command))
         if fresh.command and self.case.machine.is_windows:
             fresh = fresh._replace(fix=f"{fresh.fix} (in {SHELL_NAMES.get(self.case.shell, 'sh')})")
@@ -8694,12 +8827,15 @@ def cpu_model(block: str) -> str:
     return " + ".join(unique(model.strip(" -") for model in models if not model.startswith("Could not collect")))
 
 
+def comparable_cpu(block: str) -> Dict[str, str]:
+    cpu = {"CPU model": cpu_model(re.sub(r"(?m)^BIOS .*", "", block))}
+    cpu.update({label: find(pattern, block) for label, pattern in CPU_FACTS.items()})
+    return {label: value for label, value in cpu.items() if value}
+
+
 def comparable(env: SystemEnv, packages: Packages) -> Dict[str, str]:
     """What a report knows as single values by label, alike in whatever format it was saved."""
-    values = comparable_lines(env)
-    cpu = {"CPU model": cpu_model(re.sub(r"(?m)^BIOS .*", "", env.cpu_info or ""))}
-    cpu.update({label: find(pattern, env.cpu_info) for label, pattern in CPU_FACTS.items()})
-    values.update({label: value for label, value in cpu.items() if value})
+    values = {**comparable_lines(env), **comparable_cpu(env.cpu_info or "")}
     values.update({f"[pip] {name}": version for name, version in (env.distributions or {}).items()})
     values.update({f"[pip] {name}": ", ".join(versions) for name, versions in packages.pip.items()})
     values.update({f"[conda] {name}": " ".join(row[1:3]) for name, row in packages.conda.items() if "pypi" not in row})

@@ -1,6 +1,6 @@
-"""Times whole processes against upstream's script, and at scale. Run it on an idle Linux machine:
+"""Times whole processes against the fastest import of torch, against upstream's script, and at scale.
 
-python tests/benchmark.py [ROUNDS]
+Run it on an idle Linux machine: python tests/benchmark.py [ROUNDS [PART...]]
 """
 
 import json
@@ -17,7 +17,18 @@ from real.environments import base, upstream_script
 from sandbox import SCRIPT, Sandbox, nvidia_smi_script
 
 # The floor for any script that really imports torch: no garbage collection, no teardown and no report.
-FASTEST_IMPORT = "import gc, os; gc.disable(); import torch; os._exit(0)"
+FLOOR = "import gc, os; gc.disable(); import torch; os._exit(0)"
+MIB = 1 << 20
+LOGS = {
+    "a log of progress": "[rank0]: 2026-12-01 10:00:{0:02} step {0} loss 0.{0} val_error 0.{0} lr 3e-4 tokens/s 1{0}",
+    "a log that never repeats": "request {1} was served in {0} ms by the worker that was free, with no delay at all",
+}
+# What --from gets: a start, a part that repeats, and an end.
+FILES = {
+    "JSON of empty objects": ("[", "{},", "{}]"),
+    "short quoted lines": ("> PyTorch version: 2.9.0\n> Is debug build: No\n> OS: Linux\n", "> ab\n", ""),
+    "a log with an emoji and a report": ("\U0001f680\n", "step 7: loss 0.25\n", "PyTorch version: 2.9.0\n"),
+}
 
 
 def measure(command, **options):
@@ -26,56 +37,122 @@ def measure(command, **options):
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode in (0, 1), f"{command} exited with {process.returncode}"
+    assert process.returncode in (0, 1, 2), f"{command} exited with {process.returncode}"
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
-def medians(cases, rounds):
+def samples_of(cases, rounds):
     """The cases take turns, so that a slow minute weighs on all alike. The first round only warms the caches."""
     samples = {name: [] for name in cases}
     for _ in range(rounds + 1):
         for name, case in cases.items():
             samples[name].append(case())
-    return {name: [statistics.median(column) for column in zip(*rows[1:])] for name, rows in samples.items()}
+    return {name: rows[1:] for name, rows in samples.items()}
 
 
-def against_upstream(name, folder, rounds):
-    """Python compiles a script at every start, and a module only once."""
+def line_for(name, rows):
+    seconds, peak = map(statistics.median, zip(*rows))
+    return f"{name:56} {seconds:6.2f} s {peak:5.0f} MiB"
+
+
+def show(cases, rounds):
+    for name, rows in samples_of(cases, rounds).items():
+        print(line_for(name, rows), flush=True)
+
+
+def install(name, folder, rounds):
+    """Python compiles a script at every start, and a module only once. A share is the median over the rounds."""
     python = base(name) / "bin/python"
     # Not in this process, whose own peak memory every child would inherit.
     subprocess.check_call([python, "-m", "py_compile", shutil.copy(SCRIPT, folder)])
     commands = {"upstream": [upstream_script()], "file": [SCRIPT], "-m": ["-m", "collect_env"]}
     if name != "empty":
+        commands = {"floor": ["-c", FLOOR], **commands}
+    if name == "cuda":
         commands.update({f"{start} --no-import": [*commands[start], "--no-import"] for start in ("file", "-m")})
-        commands.update({"import torch": ["-c", "import torch"], "fastest import": ["-c", FASTEST_IMPORT]})
     cases = {case: lambda words=words: measure([python, *words], cwd=folder) for case, words in commands.items()}
-    results = medians(cases, rounds)
-    for case, (seconds, peak) in results.items():
-        share = seconds / results["upstream"][0]
-        print(f"{name:6} {case:17} {seconds:6.2f} s {share:6.3f} of upstream {peak:5.0f} MiB")
+    samples = samples_of(cases, rounds)
+    for case, rows in samples.items():
+        shares = [
+            f"{statistics.median(mine[0] / its[0] for mine, its in zip(rows, samples[other])):5.2f} of {other}"
+            for other in ("floor", "upstream")
+            if other in samples
+        ]
+        print(line_for(f"{name}: {case}", rows), *shares, flush=True)
 
 
-def in_sandbox(box, *arguments):
-    return measure([box.python, SCRIPT, *arguments], env=box.variables, cwd=box.work)
+def installs(folder, rounds):
+    for name in ("cpu", "cuda", "stack", "empty"):
+        install(name, folder, rounds)
 
 
-def at_scale(folder, rounds):
-    boxes = {name: Sandbox(folder / str(number)) for number, name in enumerate(("plain", "large", "flood", "hang"))}
-    boxes["plain"].tool("nvidia-smi", nvidia_smi_script(count=1))
-    boxes["large"].tool("nvidia-smi", nvidia_smi_script(count=16, slices=7))
-    for number in range(5000):
-        boxes["large"].write(f"site/package{number}-1.0.dist-info/METADATA", f"Name: package{number}\nVersion: 1.0\n")
+def real_work(folder, rounds):
+    """Each run has caches of its own, so all are cold."""
+    show({"--test on the CPU install": lambda: measure([base("cpu") / "bin/python", SCRIPT, "--test"])}, min(rounds, 3))
+
+
+def in_sandbox(box, *arguments, **options):
+    return measure([box.python, SCRIPT, *arguments], env=box.variables, cwd=box.work, **options)
+
+
+def with_distributions(folder, count):
+    box = Sandbox(folder / f"distributions-{count}")
+    box.torch()
+    box.tool("nvidia-smi", nvidia_smi_script(count=16, slices=7))
+    for number in range(count):
+        requires = "Requires-Dist: torch>=2\nRequires-Dist: package0>=1\n" * (number % 10 == 1)
+        box.write(f"site/package{number}-1.0.dist-info/METADATA", f"Name: package{number}\nVersion: 1.0\n{requires}")
+        box.write(f"site/package{number}-1.0.dist-info/RECORD", f"package{number}/module.py,sha256=x,1\n" * 50)
+    return box
+
+
+def scale(folder, rounds):
+    few, many, flood, hang = (
+        with_distributions(folder, 500),
+        with_distributions(folder, 5000),
+        Sandbox(folder / "flood"),
+        Sandbox(folder / "hang"),
+    )
     for tool in ("gcc", "clang", "cmake", "lscpu", "nvcc", "nvidia-smi", "rocminfo"):
-        boxes["flood"].tool(tool, "/usr/bin/head -c 300000000 /dev/zero >&2; /usr/bin/yes ab")
-        boxes["hang"].tool(tool, "trap '' TERM; /bin/sleep 600")
+        flood.tool(tool, "/usr/bin/head -c 300000000 /dev/zero >&2; /usr/bin/yes ab")
+        hang.tool(tool, "trap '' TERM; /bin/sleep 600")
     cases = {
-        "one GPU, no packages": lambda: in_sandbox(boxes["plain"]),
-        "5,000 distributions, 16 GPUs with 7 MIG slices": lambda: in_sandbox(boxes["large"]),
-        "seven tools that print 300 MB, then without end": lambda: in_sandbox(boxes["flood"]),
-        "seven tools that hang, --timeout 1": lambda: in_sandbox(boxes["hang"], "--timeout", "1"),
+        "500 distributions, 16 GPUs with 7 MIG slices": lambda: in_sandbox(few),
+        "5,000 distributions, the same GPUs": lambda: in_sandbox(many),
+        "seven tools that print 300 MB, then without end": lambda: in_sandbox(flood),
+        "seven tools that hang, --timeout 1": lambda: in_sandbox(hang, "--timeout", "1"),
     }
-    for case, (seconds, peak) in medians(cases, rounds).items():
-        print(f"{case:52} {seconds:6.2f} s {peak:5.0f} MiB")
+    show(cases, min(rounds, 5))
+
+
+def explain_from_a_pipe(box, line, megabytes):
+    write = (
+        f"import sys\nletters, left, n = str.maketrans('0123456789', 'ghijklmnop'), {megabytes} * 10**6, 0\n"
+        "while left > 0:\n"
+        f"    n += 1; left -= sys.stdout.write({line!r}.format(n, str(n).translate(letters)) + '\\n')\n"
+        "print('OMP: Error #15')"
+    )
+    with subprocess.Popen([sys.executable, "-c", write], stdout=subprocess.PIPE) as writer:
+        return in_sandbox(box, "--explain", "-", stdin=writer.stdout)
+
+
+def logs(folder, _):
+    box = Sandbox(folder / "logs")
+    for name, line in LOGS.items():
+        for megabytes in (100, 1000):
+            print(
+                line_for(f"--explain of {name}, {megabytes} MB", [explain_from_a_pipe(box, line, megabytes)]),
+                flush=True,
+            )
+
+
+def files(folder, rounds):
+    box = Sandbox(folder / "files")
+    for name, (start, middle, end) in FILES.items():
+        for mebibytes in (6, 60):
+            with open(box.work / "in", "w", encoding="utf-8") as file:
+                file.writelines([start, *[middle * (MIB // len(middle))] * mebibytes, end])
+            show({f"--from {name}, {mebibytes} MiB": lambda: in_sandbox(box, "--from", "in")}, min(rounds, 3))
 
 
 def cluster(folder, rounds):
@@ -85,11 +162,9 @@ def cluster(folder, rounds):
         names = [f"{number}.{kind}" for number in range(10000)]
         for number, name in enumerate(names):
             (folder / name).write_text(report if number else report.replace("2.14.1", "2.14.0"))
-        cases = {
-            n: lambda some=names[:n]: measure([python, SCRIPT, "--diff", *some], cwd=folder) for n in (1000, 10000)
-        }
-        for count, (seconds, peak) in medians(cases, rounds).items():
-            print(f"{f'--diff of {count:,} {kind} reports':52} {seconds:6.2f} s {peak:5.0f} MiB")
+        for count in (1000, 10000):
+            command = [python, SCRIPT, "--diff", *names[:count]]
+            show({f"--diff of {count:,} {kind} reports": lambda it=command: measure(it, cwd=folder)}, min(rounds, 3))
 
 
 def main():
@@ -97,10 +172,9 @@ def main():
     env = json.loads(subprocess.check_output([sys.executable, SCRIPT, "--json"]))["env"]
     print(env["os"], env["python_version"], env["cpu_info"], sep="\n")
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("cpu", "cuda", "empty"):
-            against_upstream(name, folder, rounds)
-        at_scale(Path(folder), min(rounds, 5))
-        cluster(Path(folder), min(rounds, 3))
+        for part in (installs, real_work, scale, logs, files, cluster):
+            if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+                part(Path(folder), rounds)
 
 
 if __name__ == "__main__":

@@ -93,6 +93,13 @@ BROKEN = {
         f'{INSTALL} "transformers[torch]" {TORCH_PIN}',
         "needs torch>=3",
     ),
+    "the same, with a package that would be left behind": (
+        [torch(), dist("transformers", "9.0", ['torch>=3; extra == "torch"']), dist("kernels", "0.19")],
+        "dependency-mismatch",
+        "warning",
+        f'{INSTALL} "transformers[torch,hub-kernels]" {TORCH_PIN}',
+        "needs torch>=3",
+    ),
     "conda's bound": (
         [
             torch("2.13.0", installer="conda"),

@@ -11,14 +11,14 @@ from sandbox import SCRIPT
 
 CACHE = Path(os.environ.get("COLLECT_ENV_TEST_CACHE") or Path.home() / ".cache" / "collect-env-tests")
 PYTHON_FOLDER = "python{}.{}".format(*sys.version_info)
+BUILT_ON_TORCH = "accelerate peft bitsandbytes datasets lightning timm diffusers sentence-transformers"
 REQUIREMENTS = {
     "empty": [],
     "cpu": ["torch==2.13.0+cpu", "numpy", "pillow"],
     "cuda": ["torch==2.14.1", "torchvision==0.29.1"],
     "old": ["torch==2.2.2", "numpy<2"],
     "new": ["torch==2.16.0", "torchvision==0.29.2", "torchaudio==2.11.1"],
-    "stack": "torch==2.14.1 torchvision==0.29.1 transformers==5.27.1 accelerate peft bitsandbytes datasets lightning timm"
-    " diffusers sentence-transformers".split(),
+    "stack": ["torch==2.14.1", "torchvision==0.29.1", "transformers==5.27.1", *BUILT_ON_TORCH.split()],
 }
 UV = Path(sys.executable).with_name("uv")
 # These say something of the machine that runs the tests, not of the install.

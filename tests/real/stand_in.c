@@ -40,8 +40,10 @@ ANSWERS(cudaDriverGetVersion, number("STAND_IN_ERROR") == cudaErrorInsufficientD
 ANSWERS(nvmlDeviceGetCount_v2, number("STAND_IN_LISTED"))
 
 int cudaGetDeviceCount(int *count) {
-  *count = number("STAND_IN_ERROR") ? 0 : number("STAND_IN_USABLE");
-  return number("STAND_IN_ERROR");
+  const char *mask = getenv("CUDA_VISIBLE_DEVICES");
+  int error = mask && !strcmp(mask, "-1") ? cudaErrorNoDevice : number("STAND_IN_ERROR");
+  *count = error ? 0 : number("STAND_IN_USABLE");
+  return error;
 }
 
 int cudaGetDeviceProperties(struct cudaDeviceProp *properties, int index) {
@@ -49,7 +51,7 @@ int cudaGetDeviceProperties(struct cudaDeviceProp *properties, int index) {
   return index < number("STAND_IN_USABLE") ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
-int cudaGetDriverEntryPointByVersion(const char *name, void **entry, unsigned version, unsigned long long flags, int *status) {
+int cudaGetDriverEntryPointByVersion(const char *name, void **entry, unsigned version, long long flags, int *status) {
   *entry = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
   if (status) *status = *entry == NULL;
   return 0;

@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import sys
-
+from pathlib import Path
 import pytest
 
 from real.environments import ON_ANY_MACHINE, base, call, site_packages
@@ -124,9 +124,11 @@ def test_the_printed_fix_makes_the_program_work(install, case):
 
 def test_a_healthy_install_passes_its_test_and_keeps_no_file(install):
     it = install("cpu")
-    it.variables["TMPDIR"] = str(it.work)
+    it.variables.update(TMPDIR=str(it.work), HOME=str(it.work))  # a long path, which a socket's must not grow from
+    before = set(Path("/tmp").glob("collect_env.*"))
     env, findings = it.report("--test", "--check", *ON_ANY_MACHINE)
-    assert (env["tests"].count(": ok in "), findings, list(it.work.iterdir())) == (3, {}, [])
+    assert (env["tests"].count(": ok in "), findings) == (3, {})
+    assert (list(it.work.iterdir()), set(Path("/tmp").glob("collect_env.*"))) == ([], before)
 
 
 def test_no_compiler(install):

@@ -78,7 +78,7 @@ def test_the_dll_that_torch_2_4_0_lacks(windows):
     folder = cached("windows-2.4.0", lambda to: wheels_for_windows(to, "torch==2.4.0"))
     finding = windows(PYTHONPATH=on_drive_z(folder))[1]["library-missing"]
     assert finding["message"] == "libomp140.x86_64.dll cannot be found, and fbgemm.dll of torch needs it."
-    assert finding["command"].endswith(" pip install torch==2.4.1")
+    assert finding["command"].endswith(" pip install torch==2.4.1 }")  # after ensurepip, in PowerShell
 
 
 def test_no_dialog_can_open_in_the_child(windows, tmp_path):
@@ -86,13 +86,16 @@ def test_no_dialog_can_open_in_the_child(windows, tmp_path):
     assert windows(PYTHONPATH=stand_in(tmp_path, code))[0]["torch_import"] == "failed: OSError: 0x8003"
 
 
-def test_a_radeon_in_the_registry(windows):
+def test_a_radeon_in_the_registry(windows, tmp_path):
+    """In one process, since Wine forgets its display adapters whenever it is idle."""
     key = rf"HKLM\{DISPLAYS_KEY}\0007"
-    call("wine", "reg", "add", key, "/v", "DriverDesc", "/d", "AMD Radeon RX 7900 XTX", "/f", env=wine_variables())
-    try:
-        env, findings = windows(KMP_AFFINITY="disabled")
-    finally:
-        call("wine", "reg", "delete", key, "/f", env=wine_variables())
+    lines = [
+        f'reg add "{key}" /v DriverDesc /d "AMD Radeon RX 7900 XTX" /f > nul',
+        on_drive_z(CACHE / "windows/python/python.exe") + " %*",
+        f'reg delete "{key}" /f > nul',
+    ]
+    (tmp_path / "run.bat").write_text("".join(f"@{line}\r\n" for line in lines))
+    env, findings = examine(["wine", "cmd", "/c", "run.bat"], env=wine_variables(KMP_AFFINITY="disabled"), cwd=tmp_path)
     assert (env["gpu_details"], list(findings)) == ("0: gfx1100", ["cpu-build-on-gpu"])
 
 
@@ -104,10 +107,10 @@ def test_the_fixes_for_cmd_work_there(windows, tmp_path):
     site = stand_in(work / "site", "__version__ = '2.0'")
     (work / "site/torch/version.py").write_text("__version__ = '2.0'")
     variables = {"PROMPT": "$P$G", "PYTHONPATH": site, "CUDA_HOME": f";{on_drive_z(work)}", "ROCM_HOME": r"C:\gone"}
-    (work / "site/torch-1.0.dist-info/METADATA").touch()
-    _, findings = windows(cwd=work, **variables)
-    commands = [findings[name]["command"] for name in ("torch-shadowed", "bad-variable")]
-    commands.append(rf'rmdir /s /q "{site}\torch-1.0.dist-info"')
+    # With -S there is no second torch, so the stale record is all that is duplicate.
+    python = ["wine", CACHE / "windows/python/python.exe", "-S"]
+    _, findings = examine(python, env=wine_variables(**variables), cwd=work)
+    commands = [findings[name]["command"] for name in ("torch-shadowed", "bad-variable", "duplicate-install")]
     (work / "fix.bat").write_text("\r\n".join([*commands, "set > after.txt"]))
     call("wine", "cmd", "/c", "fix.bat", env=wine_variables(**variables), cwd=work, stdin=subprocess.DEVNULL)
     after = (work / "after.txt").read_text().splitlines()
