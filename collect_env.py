@@ -91,7 +91,6 @@ import signal
 import stat
 import struct
 import subprocess
-
 import threading
 import time
 from typing import Any, BinaryIO, Callable, Dict, Generic, Iterable, Iterator, List, Mapping, Match
@@ -174,6 +173,9 @@ class Ending:
     RAISED = "raised"
     DIED = "died"
     TIMED_OUT = "timed out"
+
+
+USERS_CODE = "__main__"  # among the packages of a Failure, any file that is not installed
 
 
 class Failure(NamedTuple):
@@ -722,10 +724,10 @@ def wheel_flavours(release: Version) -> List[str]:
 def wheel_archs(release: Version, flavour: str, cpu: str = "x86_64") -> List[str]:
     if flavour.startswith("rocm"):
         return " ".join(archs for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:])).split()
-    rows = [
-        archs for cuda, start, archs in CUDA_WHEEL_ARCHS.get(cpu, []) if cuda <= cuda_in(flavour) and start <= release
-    ]
-    return [f"sm_{arch}" for arch in "".join(rows[-1:]).split()]
+    for cuda, start, archs in reversed(CUDA_WHEEL_ARCHS.get(cpu, [])):
+        if cuda <= cuda_in(flavour) and start <= release:
+            return [f"sm_{arch}" for arch in archs.split()]
+    return []
 
 
 def xpu_libraries(packed: object) -> str:
@@ -766,15 +768,7 @@ GPU_FAMILIES = {  # for reports that give only a name
 }
 TEGRA_CAPABILITIES = (53, 62, 72, 87)
 INTEGRATED_RADEON = r"gfx(902|909|90c|103[356]|1103|115[0-3])\b"
-
-
-def flavour_vendor(flavour: str) -> str:
-    return {"cu": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}.get(find(r"\A([a-z]+)", flavour), "")
-
-
 USUAL_OVERRIDES = {"gfx1031": "10.3.0", "gfx1032": "10.3.0"}  # not gfx1103, which hangs on 11.0.0
-
-
 RADEON_FAMILIES = {  # the cards that AMD has Windows wheels for; the registry gives only a name
     "gfx1201": r"RX 9070|AI PRO R9700",
     "gfx1200": r"RX 9060",
@@ -785,12 +779,12 @@ RADEON_FAMILIES = {  # the cards that AMD has Windows wheels for; the registry g
     "gfx1031": r"RX 67[05]0(?!S)",
     "gfx1032": r"RX 66[05]0",
 }
-
-
 DISCRETE_INTEL = r"Arc(?:\(TM\))? (?:Pro )?(?!B3)[AB]\d{2,3}|Data Center GPU Max|discrete"
-
-
 DISCRETE_INTEL_IDS = r"56[89a-b].|e2[01].|0bd."  # PCI ids: Alchemist, Battlemage and Max
+
+
+def flavour_vendor(flavour: str) -> str:
+    return {"cu": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}.get(find(r"\A([a-z]+)", flavour), "")
 
 
 def gpu_family(name: str) -> str:
@@ -901,6 +895,7 @@ ADDED_PACKAGE = re.compile(
 )
 GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)|amd-torch-"
 AMD_KERNELS = "amd-torch-device-"  # and the GPU's gfx name
+# These packages import even when their compiled code does not load, so that code is loaded by itself.
 CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's need FFmpeg
     "torchvision": ("_C_stable", "_C"),
     "torchaudio": ("lib/libtorchaudio", "_torchaudio"),
@@ -999,6 +994,14 @@ def companion_release(name: str, torch: Version) -> Version:
     return (*release, patch)
 
 
+def last_torchaudio(torch: Version, flavour: str) -> Version:
+    """Its last two releases serve every later torch. The first of them refuses one for CUDA 13.2."""
+    companion = COMPANIONS["torchaudio"]
+    if flavour == "cu132" or (torch >= (2, 15) and flavour in ("", "cpu")):
+        return companion.newest
+    return companion.last if flavour in ("", "cpu", *wheel_flavours((2, 11))) else ()
+
+
 def companion_wheel(name: str, torch: Version, flavour: str) -> Version:
     """The release to install beside that torch, if a wheel of it is known to exist; else ()."""
     release = companion_release(name, torch)
@@ -1039,28 +1042,33 @@ def ordered(version: str) -> Optional[Ordered]:
     match = re.fullmatch(VERSION, version.lower())
     if not match:
         return None
-    post, dev = (
-        absent if match[name] is None else int(match[name] or 0) for name, absent in (("post", -1), ("dev", NEVER))
-    )
+    post = -1 if match["post"] is None else int(match["post"] or 0)
+    dev = NEVER if match["dev"] is None else int(match["dev"] or 0)
     phase: float = NEVER
     if match["phase"]:
         phase = {"a": 0, "b": 1}.get(match["phase"][0], 2)
     elif dev != NEVER and post < 0:  # 1.0.dev1 comes before 1.0a1
         phase = -1
     release = tuple(map(int, re.sub(r"(\.0+)+$", "", match["release"]).split(".")))
-    return Ordered(int(match["epoch"] or 0), release, (phase, int(match["pre"] or 0)), int(post), dev)
+    return Ordered(int(match["epoch"] or 0), release, (phase, int(match["pre"] or 0)), post, dev)
 
 
 def starts_with(version: Ordered, epoch: int, prefix: Version) -> bool:
     return version.epoch == epoch and (version.release + (0,) * len(prefix))[: len(prefix)] == prefix
 
 
-def last_torchaudio(torch: Version, flavour: str) -> Version:
-    """Its last two releases serve every later torch. The first of them refuses one for CUDA 13.2."""
-    companion = COMPANIONS["torchaudio"]
-    if flavour == "cu132" or (torch >= (2, 15) and flavour in ("", "cpu")):
-        return companion.newest
-    return companion.last if flavour in ("", "cpu", *wheel_flavours((2, 11))) else ()
+def is_below(have: Ordered, want: Ordered) -> bool:
+    """2.0rc1 is not below 2.0."""
+    if want.is_early:
+        return have < want
+    return have < want._replace(pre=want.pre if want.post >= 0 else (-1, 0), dev=0)
+
+
+def is_above(have: Ordered, want: Ordered) -> bool:
+    """2.0.post1 is not above 2.0."""
+    if want.post >= 0 or want.dev != NEVER:
+        return have > want
+    return (have.epoch, have.release, have.pre) > (want.epoch, want.release, want.pre)
 
 
 def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
@@ -1108,6 +1116,7 @@ class Signature(NamedTuple):
     fix: str = ""
     on_windows: str = ""  # the fix there and in WSL, if it is another
     wants_gpu: bool = False  # on a machine with no GPU, that is all it says
+    install: str = ""  # the package that mends it, if one does
 
 
 NO_FAULT = "no fault"  # in place of a finding: the environment is not to blame
@@ -1323,6 +1332,7 @@ SIGNATURES = {
         "library-conflict",
         "MKL is too new for this torch: from 2024.1 on it lacks a function that torch calls",
         "install mkl 2024.0",
+        install="mkl==2024.0.0",
     ),
     "other CUDA library": Signature(
         r"undefined symbol: (?:__nvJitLink|nccl[A-Z]|cublas|cudnn|cusparse|cuda[A-Z]|_ZN5cudnn)"
@@ -1590,9 +1600,6 @@ def torch_reason(text: str) -> str:
     return one_line(re.sub(STOCK_WORDS, "", words))
 
 
-USERS_CODE = "__main__"
-
-
 def packages_in(files: Iterable[str]) -> str:
     """The top-level modules that a traceback's files belong to, the innermost last. Python's own are left out."""
     modules: List[str] = []
@@ -1838,7 +1845,8 @@ class Host:
         assert process.stdin and process.stdout and process.stderr
         with contextlib.suppress(OSError), process.stdin:
             process.stdin.write(terms.feed)
-        out, err, most, until = bytearray(), bytearray(), terms.most_bytes, time.monotonic() + terms.most_seconds
+        out, err = bytearray(), bytearray()
+        most, until = terms.most_bytes, time.monotonic() + terms.most_seconds
         with process.stdout, process.stderr:
             pipes = {process.stdout.fileno(): out, process.stderr.fileno(): err}
             while time.monotonic() < min(self.deadline, until) and len(out) <= most and read_more(process, pipes):
@@ -1878,9 +1886,8 @@ class Host:
         stages = {name: value for name, value in vars(Stage).items() if name.isupper()}
         job = dict(job, deadline=time.time() + min(self.time_left(), job["seconds"]))
         feed = marshal.dumps(CHILD_START) + marshal.dumps((CHILD_CODE, stages, job))
-        return self.execute(
-            command, job["label"], dict(env, CUDA_CACHE_DISABLE="1"), Terms(feed, most_seconds=job["seconds"])
-        )
+        terms = Terms(feed, most_seconds=job["seconds"])
+        return self.execute(command, job["label"], dict(env, CUDA_CACHE_DISABLE="1"), terms)
 
     def open(self, path: str) -> BinaryIO:
         """Regular files only: a pipe or a device could block for ever."""
@@ -2152,6 +2159,14 @@ def describe_error(error: BaseException) -> Dict[str, Any]:
 
 
 @in_child
+def root_cause(error: BaseException) -> BaseException:
+    for _ in range(10):
+        earlier = error.__cause__ if error.__suppress_context__ else error.__context__
+        error = earlier or error
+    return error
+
+
+@in_child
 def ends_of(text: str, most: int) -> str:
     if len(text) <= most:
         return text
@@ -2258,14 +2273,6 @@ def load_extension(name: str, library: str) -> None:
     with contextlib.suppress(Exception):
         importlib.import_module(name)  # it may know where the library's dependencies are
     ctypes.CDLL(library)
-
-
-@in_child
-def root_cause(error: BaseException) -> BaseException:
-    for _ in range(10):
-        earlier = error.__cause__ if error.__suppress_context__ else error.__context__
-        error = earlier or error
-    return error
 
 
 @in_child
@@ -2822,9 +2829,8 @@ def conda_records(survey: Survey) -> Dict[str, CondaRecord]:
         if match:
             head = host.read(host.join(folder, file), 32768)  # all of it can be megabytes
             depends = re.findall(r'"([^"]+)"', find(r'"depends": *\[([^\]]*)\]', head))
-            records[match["name"]] = CondaRecord(
-                match["name"], match["version"], match["build"], parse_channel(head), depends
-            )
+            name, version, build = match.groups()
+            records[name] = CondaRecord(name, version, build, parse_channel(head), depends)
     return records
 
 
@@ -3312,6 +3318,12 @@ def nccl_text(version: Any) -> str:
     return dotted(version[:3]) if isinstance(version, list) else ""
 
 
+def library_text(version: Union[str, Missing]) -> str:
+    if isinstance(version, Missing):
+        return ""
+    return version or "none"
+
+
 def gpu_libraries(survey: Survey) -> str:
     answers, config, build = survey.need(ask_child), survey.need(torch_config), survey.need(torch_build)
     nccl = nccl_text(answers.value(Stage.NCCL))
@@ -3323,12 +3335,6 @@ def gpu_libraries(survey: Survey) -> str:
         return name_each({"HIP": hip, "MIOpen": library_text(torch_miopen(survey)), "RCCL": nccl, "Magma": magma})
     cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]
     return name_each({"CUDA": cuda, "cuDNN": library_text(torch_cudnn(survey)), "NCCL": nccl, "Magma": magma})
-
-
-def library_text(version: Union[str, Missing]) -> str:
-    if isinstance(version, Missing):
-        return ""
-    return version or "none"
 
 
 def hip_runtime(survey: Survey) -> Union[str, Missing]:
@@ -3366,9 +3372,8 @@ def cxx_compiler(host: Host) -> str:
 def has_python_headers(host: Host) -> bool:
     include, version = host.join(host.base_prefix, "include"), dotted(numbers(host.python_version)[:2])
     folders = ["", *(name for name in host.listdir(include) if re.fullmatch(rf"python{version}[a-z]*", name))]
-    return any(host.exists(include, folder, "Python.h") for folder in folders) or host.exists(
-        host.base_prefix, "Headers"
-    )
+    is_mac_framework = host.exists(host.base_prefix, "Headers")
+    return is_mac_framework or any(host.exists(include, folder, "Python.h") for folder in folders)
 
 
 @torch_probe("compile_tools")
@@ -3544,16 +3549,13 @@ def elf_needed(file: BinaryIO) -> List[str]:
 
 def elf_symbols(file: BinaryIO, wants_defined: bool) -> List[bytes]:
     """Those that a library defines, or else those that it cannot do without. Names share tails, so the table counts."""
-    sections = elf_sections(file)
+    sections, layout = elf_sections(file), struct.Struct(LAYOUTS[ElfSymbol])
     table, names = (read_bytes(file, sections[name].offset, sections[name].size) for name in (b".dynsym", b".dynstr"))
-    symbols = struct.iter_unpack(
-        LAYOUTS[ElfSymbol], table[: len(table) // 24 * 24]
-    )  # libtorch has too many for records
+    symbols = layout.iter_unpack(table[: len(table) // layout.size * layout.size])  # too many to make records of
     if wants_defined:
         return [name_at(names, offset) for offset, _, section_index in symbols if section_index]
-    return [
-        name_at(names, offset) for offset, info, section_index in symbols if not section_index and info >> 4 != ELF_WEAK
-    ]
+    undefined = [(offset, info >> 4) for offset, info, section_index in symbols if not section_index]
+    return [name_at(names, offset) for offset, binding in undefined if binding != ELF_WEAK]
 
 
 def pe_imports(file: BinaryIO) -> List[str]:
@@ -3776,6 +3778,11 @@ def conda_conflicts(survey: Survey) -> List[Clue]:
     return list({clue.subject: clue for clue in clues}.values())
 
 
+def is_faithful(survey: Survey) -> bool:
+    """Whether torch's own record tells how it should be."""
+    return all(installer_of(survey.host, dist) in FAITHFUL_INSTALLERS for dist in survey.need(torch_dists)[:1])
+
+
 def is_absence_a_fault(survey: Survey, clue: Clue) -> bool:
     """A module may be there without its record, and some are needed only for some work."""
     lost = {package_key(lacking_in(failure.text)[0]) for failure in survey.need(all_failures)}
@@ -3784,34 +3791,6 @@ def is_absence_a_fault(survey: Survey, clue: Clue) -> bool:
     spellings = (clue.detail, clue.detail.replace("-", "_"))
     is_there = any(find_module(survey.host, name, survey.host.path) for name in spellings)
     return not is_there and not re.match(OPTIONAL_TO_TORCH, clue.detail) and is_faithful(survey)
-
-
-def is_faithful(survey: Survey) -> bool:
-    """Whether torch's own record tells how it should be."""
-    return all(installer_of(survey.host, dist) in FAITHFUL_INSTALLERS for dist in survey.need(torch_dists)[:1])
-
-
-def requirement_clues(survey: Survey) -> List[Clue]:
-    clues = []
-    for clue in survey.need(dependencies)[1]:
-        counts = {Kind.PIN: True, Kind.CONFLICT: is_faithful(survey)}.get(clue.kind)
-        if counts or (counts is None and is_absence_a_fault(survey, clue)):
-            clues.append(clue)
-    return clues + missing_kernels(survey) + survey.need(stack_conflicts) + survey.need(conda_conflicts)
-
-
-def is_below(have: Ordered, want: Ordered) -> bool:
-    """2.0rc1 is not below 2.0."""
-    if want.is_early:
-        return have < want
-    return have < want._replace(pre=want.pre if want.post >= 0 else (-1, 0), dev=0)
-
-
-def is_above(have: Ordered, want: Ordered) -> bool:
-    """2.0.post1 is not above 2.0."""
-    if want.post >= 0 or want.dev != NEVER:
-        return have > want
-    return (have.epoch, have.release, have.pre) > (want.epoch, want.release, want.pre)
 
 
 def splits_kernels(survey: Survey) -> bool:
@@ -3830,6 +3809,19 @@ def missing_kernels(survey: Survey) -> List[Clue]:
         if not name.startswith(installed):
             clues.append(Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name))
     return clues
+
+
+def is_fault(survey: Survey, unmet: Clue) -> bool:
+    if unmet.kind == Kind.PIN:
+        return True
+    if unmet.kind == Kind.CONFLICT:
+        return is_faithful(survey)
+    return is_absence_a_fault(survey, unmet)
+
+
+def requirement_clues(survey: Survey) -> List[Clue]:
+    torchs_own = [clue for clue in survey.need(dependencies)[1] if is_fault(survey, clue)]
+    return torchs_own + missing_kernels(survey) + survey.need(stack_conflicts) + survey.need(conda_conflicts)
 
 
 # ---- Probes of damage: files that are not as their installer recorded them
@@ -3977,8 +3969,6 @@ def lost_modules(survey: Survey) -> List[Clue]:
 # ---- Probes of variables: what fails with one and works without it is proof
 
 LOADER_SEPARATORS = {"LD_PRELOAD": "[: ]", "LD_LIBRARY_PATH": "[:;]"}
-
-
 # These are not torch's to obey, or only describe the image.
 BYSTANDER_VARIABLE = r"PYTHON\w+|LD_\w+|NVIDIA_\w+|\w+_VERSION(?<!GFX_VERSION)"
 Rerun = Callable[[Mapping[str, str]], Answers]
@@ -4127,8 +4117,10 @@ def wheel_of_other_python(survey: Survey) -> List[Clue]:
 
 def left_behind(host: Host) -> List[Clue]:
     """A virtual environment follows its base to a new version, and its packages stay in the old one's folder."""
+    if host.prefix == host.base_prefix:
+        return []
     own = dotted(numbers(host.python_version)[:2])
-    for name in host.listdir(host.join(host.prefix, "lib")) if host.prefix != host.base_prefix else ():
+    for name in host.listdir(host.join(host.prefix, "lib")):
         python = find(r"\Apython(3\.\d+)\Z", name)
         version = version_on_disk(host, host.join(host.prefix, "lib", name, "site-packages", "torch"))
         if version and python not in ("", own):
@@ -4149,12 +4141,9 @@ def new_place_of(host: Host, venv: str) -> str:
 def moved_venv(host: Host) -> List[Clue]:
     """Its activate script puts a folder on PATH that has no Python, so the shell takes the next one."""
     venv = host.environ.get("VIRTUAL_ENV")
-    if (
-        not venv
-        or host.prefix != host.base_prefix
-        or host.exists(venv, "bin", "python")
-        or host.exists(venv, "Scripts")
-    ):
+    if not venv or host.prefix != host.base_prefix:
+        return []
+    if host.exists(venv, "bin", "python") or host.exists(venv, "Scripts"):
         return []
     if host.exists(venv, "pyvenv.cfg"):
         return [Clue(Kind.MOVED_VENV, f"the active environment {venv} has lost its base, so another Python runs")]
@@ -4185,11 +4174,8 @@ def hidden_modules(survey: Survey) -> List[Clue]:
 def libraries_in_traceback(survey: Survey, failure: Failure) -> List[Library]:
     """Those of the distributions that it ran through, the innermost first."""
     modules = [failure.subject or "torch", *failure.packages.split()]
-    dists = [
-        dist
-        for module in reversed(modules)
-        for dist in survey.need(distributions).get(survey.need(owner_of, module), [])
-    ]
+    owners = [survey.need(owner_of, module) for module in reversed(modules)]
+    dists = [dist for owner in owners for dist in survey.need(distributions).get(owner, [])]
     return [library for dist in unique(dists) for library in survey.need(recorded_libraries, dist)]
 
 
@@ -4387,10 +4373,8 @@ def module_location(survey: Survey, name: str) -> str:
 
 def core_library(host: Host, location: str, stems: Sequence[str]) -> str:
     suffixes = (*importlib.machinery.EXTENSION_SUFFIXES, ".so")
-    paths = (
-        host.paths.normpath(host.join(location, stem + suffix)) for stem, suffix in itertools.product(stems, suffixes)
-    )
-    return first(path for path in paths if host.exists(path))
+    paths = (host.join(location, stem + suffix) for stem, suffix in itertools.product(stems, suffixes))
+    return first(path for path in map(host.paths.normpath, paths) if host.exists(path))
 
 
 def core_libraries(survey: Survey) -> Dict[str, str]:
@@ -4418,9 +4402,11 @@ def gpu_archs(host: Host, paths: Iterable[str]) -> str:
 
 def linked_libraries(survey: Survey) -> Dict[str, List[str]]:
     """The libraries that link torch's, for each distribution that has any."""
+    if not survey.need(locate_torch).copies:
+        return {}
     host, linked = survey.host, collections.defaultdict(list)
     keys = {dist: key for key, dists in survey.need(distributions).items() for dist in dists}
-    for library in survey.need(all_libraries) if survey.need(locate_torch).copies else ():
+    for library in survey.need(all_libraries):
         key = keys[library.dist]
         if key != "torch" and not re.match(GPU_WHEEL, key) and links_torch(host, library.path):
             linked[key].append(library.path)
@@ -4455,25 +4441,22 @@ def lacking_symbols(survey: Survey, paths: Sequence[str]) -> List[str]:
     return sorted(name.decode("ascii", "replace") for name in lacking)
 
 
-def compiled_parts(survey: Survey, name: str) -> List[str]:
-    """An extension's libraries. One that was asked for may be a checkout, which has no record of them."""
-    location = survey.need(module_location, name.split(".")[0])
-    if name in survey.need(core_libraries) and name not in survey.need(asked_packages):
-        return unique([survey.need(core_libraries)[name]])
-    files = [
-        survey.need(core_libraries).get(name, ""),
-        *survey.need(linked_libraries).get(survey.need(extension_key, name), []),
-    ]
-    if name in survey.need(asked_packages):
-        files += compiled_files(survey.host, location)
-    return unique(files)
-
-
 def extension_key(survey: Survey, name: str) -> str:
     """Its distribution; none for a package of the user's own."""
     host, top = survey.host, name.split(".")[0]
     is_local = host.parent(survey.need(module_location, top)) == host.cwd and host.cwd not in host.path
     return "" if is_local else survey.need(owner_of, top)
+
+
+def compiled_parts(survey: Survey, name: str) -> List[str]:
+    """An extension's libraries. One that was asked for may be a checkout, which has no record of them."""
+    core, is_asked = survey.need(core_libraries).get(name), name in survey.need(asked_packages)
+    if core is not None and not is_asked:
+        return unique([core])
+    files = [core, *survey.need(linked_libraries).get(survey.need(extension_key, name), [])]
+    if is_asked:
+        files += compiled_files(survey.host, survey.need(module_location, name.split(".")[0]))
+    return unique(files)
 
 
 def torch_bound(survey: Survey, key: str) -> str:
@@ -4491,9 +4474,8 @@ def has_other_abi(survey: Survey, lacking: str) -> bool:
 
 
 def linked_cuda(host: Host, paths: Iterable[str]) -> str:
-    return find(
-        r"libcudart\.so\.(\d+)", " ".join(name for path in paths for name in from_binary(host, path, elf_needed))
-    )
+    needed = [name for path in paths for name in from_binary(host, path, elf_needed)]
+    return find(r"libcudart\.so\.(\d+)", " ".join(needed))
 
 
 def built_for(survey: Survey, name: str) -> str:
@@ -4502,10 +4484,8 @@ def built_for(survey: Survey, name: str) -> str:
     lacking = " ".join(lacking_symbols(survey, paths))
     if not lacking:
         return ""
-    pinned, tagged = (
-        find(r"\A==([\d.]+\d)", torch_bound(survey, key)),
-        find(r"(?:torch|pt)(\d\.\d+)", version_of(survey, key)),
-    )
+    pinned = find(r"\A==([\d.]+\d)", torch_bound(survey, key))
+    tagged = find(r"(?:torch|pt)(\d\.\d+)", version_of(survey, key))  # 2.8.3+cu12torch2.8
     traits = [first([pinned, tagged, "one"])]
     if linked_cuda(survey.host, paths):
         traits.append(f"for CUDA {linked_cuda(survey.host, paths)}")
@@ -4526,10 +4506,8 @@ def asked_packages(survey: Survey) -> List[str]:
 def traceback_packages(survey: Survey) -> List[str]:
     """The installed ones that a given error ran through last. Whatever else it names may be the user's own."""
     modules = [module for failure in survey.options.given_errors or () for module in failure.packages.split()]
-    installed = [
-        module for module in unique(reversed(modules)) if module != USERS_CODE and survey.need(owner_of, module)
-    ]
-    return [module for module in installed if module != "torch"][:4]
+    others = [module for module in unique(reversed(modules)) if module not in (USERS_CODE, "torch")]
+    return [module for module in others if survey.need(owner_of, module)][:4]
 
 
 def tested_packages(survey: Survey) -> List[str]:
@@ -4630,22 +4608,16 @@ def extension_text(one: Extension) -> str:
 
 @probe("extensions extension_records")
 def probe_extensions(survey: Survey) -> Facts:
-    records = [
-        task.result()
-        for task in [survey.task(examine_extension, name).start() for name in survey.need(extension_names)]
-    ]
-    failures = survey.need(package_failures)
+    tasks = [survey.task(examine_extension, name).start() for name in survey.need(extension_names)]
+    records, failures = [task.result() for task in tasks], survey.need(package_failures)
     failed = unique(failure.subject for failure in failures)
     records += [examine_extension(survey, name) for name in failed if name not in survey.need(extension_names)]
-    imported = [name for name in failed if survey.need(import_stage, name)]
+    imports = {name: survey.need(package_answers, name) for name in failed if survey.need(import_stage, name)}
     return {
         "extensions": "; ".join(map(extension_text, records)) or "N/A",
         "extension_records": tuple(records),
         "failures": failures,
-        "details": [
-            (f"Traceback of import {name}", survey.need(package_answers, name).trace(Stage.PACKAGE))
-            for name in imported
-        ],
+        "details": [(f"Traceback of import {name}", answers.trace(Stage.PACKAGE)) for name, answers in imports.items()],
     }
 
 
@@ -4684,8 +4656,12 @@ def probe_paddle(survey: Survey) -> Facts:
 # ---- Probes of real work: the steps of --test, each in a child of its own
 
 CPU_STEPS = {"training": "step_training", "DataLoader": "step_data_loader", "torch.compile": "step_compile"}
-GPU_STEPS = {"matmul": "step_matmul", "convolution": "step_convolution", "attention": "step_attention"}
-GPU_STEPS["torch.compile"] = "step_compile"
+GPU_STEPS = {
+    "matmul": "step_matmul",
+    "convolution": "step_convolution",
+    "attention": "step_attention",
+    "torch.compile": "step_compile",
+}
 MULTI_GPU_STEPS = {"copy between GPUs": "step_copy", "all-reduce": "step_all_reduce"}
 CACHE_VARIABLES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR")
 
@@ -4756,9 +4732,8 @@ def run_step(survey: Survey, step: Step) -> StepResult:
     for failure in answers.failures():
         text = f"{step.name}: failed in {answers.seconds:.1f} s ({failure.text})"
         clues = guilty_variables(survey, answers, run_with, step.name)
-        return StepResult(
-            text, failure._replace(stage=Stage.TEST, subject=step.name), answers.trace(failure.stage), clues
-        )
+        of_this_step = failure._replace(stage=Stage.TEST, subject=step.name)
+        return StepResult(text, of_this_step, answers.trace(failure.stage), clues)
     return StepResult(f"{step.name}: ok in {answers.seconds:.1f} s")
 
 
@@ -4967,6 +4942,16 @@ def fault_on_bare_metal(host: Host, nvidia: Nvidia) -> str:
     return nvidia.fault
 
 
+def not_passed_in(survey: Survey) -> List[Clue]:
+    """No fault, since a container may be meant to have no GPU, but worth saying."""
+    host = survey.host
+    if "container" not in survey.need(surroundings) or not survey.need(torch_build).get("cuda"):
+        return []
+    if survey.need(nvidia_state).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
+        return []
+    return [Clue(Kind.NOT_PASSED_IN, "the host has a GPU that this container was not given (docker run --gpus all)")]
+
+
 @probe("nvidia_driver_version driver_cuda_version")
 def probe_nvidia_driver(survey: Survey) -> Facts:
     nvidia, unknown = survey.need(nvidia_state), Missing(survey.need(nvidia_state).reason)
@@ -5019,16 +5004,6 @@ def kfd_gpu(gpu: Gpu, values: Mapping[str, int]) -> Gpu:
     if values["size_in_bytes"]:
         gpu = gpu._replace(memory=size_text(values["size_in_bytes"]))
     return gpu
-
-
-def not_passed_in(survey: Survey) -> List[Clue]:
-    """No fault, since a container may be meant to have no GPU, but worth saying."""
-    host = survey.host
-    if "container" not in survey.need(surroundings) or not survey.need(torch_build).get("cuda"):
-        return []
-    if survey.need(nvidia_state).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
-        return []
-    return [Clue(Kind.NOT_PASSED_IN, "the host has a GPU that this container was not given (docker run --gpus all)")]
 
 
 def rocminfo_result(survey: Survey) -> Result:
@@ -5190,11 +5165,7 @@ class Backend(NamedTuple):
 
 
 CUDA_BACKEND = Backend(Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT)
-
-
 XPU_BACKEND = Backend(Stage.XPU_AVAILABLE, Stage.XPU_DEVICES, Stage.XPU_INIT)
-
-
 MPS_BACKEND = Backend(Stage.MPS_AVAILABLE, "", Stage.MPS_INIT)
 
 
@@ -5252,12 +5223,8 @@ def main_vendor(survey: Survey) -> str:
 
 @probe("nvidia_gpu_models gpu_details gpu_status gpus torch_gpus")
 def probe_gpus(survey: Survey) -> Facts:
-    gpus, nvidia, seen, vendor = (
-        survey.need(all_gpus),
-        survey.need(nvidia_state),
-        gpus_by_cuda(survey),
-        main_vendor(survey),
-    )
+    gpus, nvidia = survey.need(all_gpus), survey.need(nvidia_state)
+    seen, vendor = gpus_by_cuda(survey), main_vendor(survey)
     named = [gpu for gpu in gpus if gpu.vendor == vendor]
     clues = access_clues(survey, vendor, len(named)) + rocminfo_clues(survey) + not_passed_in(survey)
     remarks = [] if seen else [clue.text for clue in clues]
@@ -5523,8 +5490,10 @@ def plain_line(text: str) -> str:
 
 
 def scrubbed(text: str, redactions: Iterable[Redaction]) -> str:
+    if len(text) <= 2:
+        return text
     lowered = text.lower()
-    for hint, pattern, replacement in redactions if len(text) > 2 else ():
+    for hint, pattern, replacement in redactions:
         if hint in lowered:
             text = re.sub(pattern, replacement, text)
     return text
@@ -5687,16 +5656,13 @@ def variable_form(name: str) -> str:
 
 def rename_form(module: str) -> str:
     """mv -n /proj/torch.py /proj/my_torch.py"""
-    source = (
-        rf'(?P<bare>(?!-){BARE_LETTER}*[/\\])(?P<a>{module})|"(?P<quoted>(?!-){QUOTED_LETTER}*[/\\])(?P<b>{module})"'
-    )
-    return rf'(?:mv -n|move|Move-Item -LiteralPath) (?:{source}) (?:(?P=bare)my_(?P=a)|"(?P=quoted)my_(?P=b)")'
+    bare = rf"(?P<folder>(?!-){BARE_LETTER}*[/\\])(?P<file>{module}) (?P=folder)my_(?P=file)"
+    in_quotes = rf'"(?P<place>(?!-){QUOTED_LETTER}*[/\\])(?P<name>{module})" "(?P=place)my_(?P=name)"'
+    return rf"(?:mv -n|move|Move-Item -LiteralPath) (?:{bare}|{in_quotes})"
 
 
-INSTALL_TORCH, INSTALL_ANY = (
-    install_form("(?:torch(?:vision|audio|text)?|pytorch|numpy|mkl)"),
-    install_form(ANY_PACKAGE),
-)
+INSTALL_TORCH = install_form("(?:torch(?:vision|audio|text)?|pytorch|numpy|mkl)")
+INSTALL_ANY = install_form(ANY_PACKAGE)
 STALE_RECORD = word_form(r"[/\\]torch-\d[\w.+-]*\.(?:dist|egg)-info")
 REMOVE_RECORDS = rf"(?:rm -r|rmdir /s /q|Remove-Item -Recurse -LiteralPath)(?: {STALE_RECORD})+"
 JOIN_GROUP = r'sudo usermod -aG (?:render|video) "\$\(id -un\)"'
@@ -5910,6 +5876,7 @@ JSON_CONTAINERS = {
     "module_owners": dict,
     "ignored_findings": list,
 }
+JSON_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*){0,50000}"'
 ODD_CHARACTERS = {"\r": "\n", "\0": "", "\ufeff": "", "\u200b": "", "\xa0": " ", "\u202f": " ", "\uff1a": ":"}
 NOTHING_KNOWN = dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT))
 OVER_THE_LIMIT = f"is over the limit of {INPUT_LIMIT // MIB} MiB"
@@ -5928,16 +5895,17 @@ def decode_report(data: bytes) -> str:
     if len(data) > INPUT_LIMIT:
         raise ReportError(OVER_THE_LIMIT)
     text = data.decode(json.detect_encoding(data), "replace")
-    if text.count("\0", 0, 4096) > 2 and not any(
-        landmark in text for landmark in LANDMARKS
-    ):  # a log may hold a stray NUL
+    has_many_nuls = text.count("\0", 0, 4096) > 2  # a log may hold a stray one
+    if has_many_nuls and not any(landmark in text for landmark in LANDMARKS):
         raise ReportError("is a binary file")
     return text
 
 
 def report_parts(text: str) -> List[slice]:
     """Those of a long log that may hold a report. Reading one costs several times its size in memory."""
-    for landmark in (*LANDMARKS, '"schema"') if len(text) > REPORT_LIMIT else ():
+    if len(text) <= REPORT_LIMIT:
+        return [slice(0, len(text))]
+    for landmark in (*LANDMARKS, '"schema"'):
         spelling = landmark if landmark in text else landmark.replace(" ", "\xa0")
         start, last = text.find(spelling), text.rfind(spelling)
         if start >= 0:
@@ -5978,9 +5946,6 @@ def without_line_prefix(text: str) -> str:
             if len(list(itertools.islice(re.finditer(pattern, text, re.M), 3))) == 3:
                 return replaced(pattern, "", text)
     return text
-
-
-JSON_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*){0,50000}"'
 
 
 def json_string(literal: str) -> str:
@@ -6358,6 +6323,19 @@ def read_intel_lines(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
     return facts
 
 
+def text_beside(text: str, spans: Mapping[str, Tuple[int, int]]) -> str:
+    """A report quotes errors too, and what was printed while it was collected is a part of it."""
+    if "torch_import" not in spans:  # an issue's own "Details:" or "Tests:" may follow upstream's report
+        spans = {field: spans[field] for field in spans.keys() & SystemEnv._fields[:27]} or spans
+    (start, _), (last, _) = min(spans.values()), max(spans.values())
+    before = text[:start]
+    opening = re.search(r": \*\*(?:\d+ (?:error|warning)|no findings)|Collecting environment", before[-16384:])
+    if opening:
+        before = before[: len(before) - len(before[-16384:]) + opening.start()]
+    rest = re.compile(r".*(?:\n *(?:\[(?:error|warning)\] |Fix: |\|).*|\n {4}\S.*){0,5000}").match(text, last)
+    return f"{before}\n{text[rest.end() if rest else last :]}"
+
+
 def env_from_text(text: str) -> Tuple[SystemEnv, str]:
     """The report, and the text beside it."""
     text = without_line_prefix(out_of_json_strings(text))
@@ -6379,9 +6357,8 @@ def env_from_text(text: str) -> Tuple[SystemEnv, str]:
         return assemble({**facts, **read_our_sections(text, spans)}), text_beside(text, spans)
     facts["environment_variables"] = read_vllm_variables(tail)
     warnings = "".join(text[max(0, start - 4096) : start].rsplit("Collecting environment", 1)[1:])
-    return assemble({**facts, **read_torch_warnings(warnings), **read_intel_lines(text, spans)}), text_beside(
-        text, spans
-    )
+    facts.update(read_torch_warnings(warnings), **read_intel_lines(text, spans))
+    return assemble(facts), text_beside(text, spans)
 
 
 def decoded_json(text: str, start: int) -> Tuple[Any, int]:
@@ -6398,19 +6375,6 @@ def decoded_json(text: str, start: int) -> Tuple[Any, int]:
             limits = f"{REPORT_LIMIT // MIB} MiB or {MOST_JSON_VALUES:,} values"
             raise ReportError(f"is JSON that is over the limit of {limits}") from None
         raise ReportError(f"is JSON that is cut off or damaged ({problem})") from None
-
-
-def text_beside(text: str, spans: Mapping[str, Tuple[int, int]]) -> str:
-    """A report quotes errors too, and what was printed while it was collected is a part of it."""
-    if "torch_import" not in spans:  # an issue's own "Details:" or "Tests:" may follow upstream's report
-        spans = {field: spans[field] for field in spans.keys() & SystemEnv._fields[:27]} or spans
-    (start, _), (last, _) = min(spans.values()), max(spans.values())
-    before = text[:start]
-    opening = re.search(r": \*\*(?:\d+ (?:error|warning)|no findings)|Collecting environment", before[-16384:])
-    if opening:
-        before = before[: len(before) - len(before[-16384:]) + opening.start()]
-    rest = re.compile(r".*(?:\n *(?:\[(?:error|warning)\] |Fix: |\|).*|\n {4}\S.*){0,5000}").match(text, last)
-    return f"{before}\n{text[rest.end() if rest else last :]}"
 
 
 def json_opening(text: str) -> List[int]:
@@ -6468,10 +6432,9 @@ def parse_report(text: str) -> SystemEnv:
         raise ReportError("is empty")
     parts = report_parts(text)
     excerpt = plain_text("".join(text[part] for part in parts))
+    as_json = json_in(without_line_prefix(excerpt) if '"schema"' in excerpt else excerpt)
     try:
-        env, beside = json_in(without_line_prefix(excerpt) if '"schema"' in excerpt else excerpt) or env_from_text(
-            excerpt
-        )
+        env, beside = as_json or env_from_text(excerpt)
     except NoReport:
         return errors_alone(text)
     check_limits(env)
@@ -6696,6 +6659,10 @@ def errors_in(blocks: Iterable[str]) -> List[Failure]:
 # ---- Case: what a SystemEnv implies, as typed values, whoever made it -----------------------------------------
 
 
+MOST_EXTENSIONS = 200
+HIDDEN_COPY_KINDS = (Kind.PYTHONPATH_COPY, Kind.USER_SITE_COPY, Kind.OTHER_COPY)
+
+
 class lazy(Generic[T]):
     """A property that is worked out once. Python has its own from 3.8 on."""
 
@@ -6876,25 +6843,6 @@ class Driver(NamedTuple):
         return len(numbers(self.version)) > 1 and numbers(self.version) < numbers(self.least_for(cuda))
 
 
-def gpus_in_text(env: SystemEnv, torch: Torch) -> List[Gpu]:
-    named, detailed = gpus_in_models(env.nvidia_gpu_models or "", torch), gpus_in_details(str(env.gpu_details))
-    if is_ours(env):
-        return [with_model(gpu, named) for gpu in detailed] or named
-    # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
-    if numbers(env.nvidia_driver_version) and "NVIDIA" not in (gpu.vendor for gpu in named):
-        named.append(Gpu("NVIDIA"))
-    return named + detailed
-
-
-def with_family(gpu: Gpu) -> Gpu:
-    return gpu._replace(arch=gpu_family(gpu.name)) if gpu.vendor == "NVIDIA" and not gpu.arch else gpu
-
-
-def gpu_names(gpus: Sequence[Gpu]) -> str:
-    names = {gpu.name or f"an {gpu.vendor} GPU": gpu.arch for gpu in gpus}
-    return some([name if arch in name else f"{name} ({arch})" for name, arch in names.items()], 3, ", ")
-
-
 def gpus_in_models(text: str, torch: Torch) -> List[Gpu]:
     gpus = []
     for line in text.splitlines():
@@ -6918,9 +6866,32 @@ def gpus_in_group(text: str) -> List[Gpu]:
     return [Gpu(group["vendor"], str(number), name, arch, notes=notes) for number in span]
 
 
+def gpus_in_details(text: str) -> List[Gpu]:
+    return [gpu for group in text.split("; ") for gpu in gpus_in_group(group)]
+
+
 def with_model(gpu: Gpu, named: Sequence[Gpu]) -> Gpu:
     twins = [one for one in named if one.number == gpu.number and not gpu.vendor]
     return gpu._replace(vendor=twins[0].vendor, name=twins[0].name) if twins else gpu
+
+
+def gpus_in_text(env: SystemEnv, torch: Torch) -> List[Gpu]:
+    named, detailed = gpus_in_models(env.nvidia_gpu_models or "", torch), gpus_in_details(str(env.gpu_details))
+    if is_ours(env):
+        return [with_model(gpu, named) for gpu in detailed] or named
+    # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
+    if numbers(env.nvidia_driver_version) and "NVIDIA" not in (gpu.vendor for gpu in named):
+        named.append(Gpu("NVIDIA"))
+    return named + detailed
+
+
+def with_family(gpu: Gpu) -> Gpu:
+    return gpu._replace(arch=gpu_family(gpu.name)) if gpu.vendor == "NVIDIA" and not gpu.arch else gpu
+
+
+def gpu_names(gpus: Sequence[Gpu]) -> str:
+    names = {gpu.name or f"an {gpu.vendor} GPU": gpu.arch for gpu in gpus}
+    return some([name if arch in name else f"{name} ({arch})" for name, arch in names.items()], 3, ", ")
 
 
 def extensions_in_text(case: "Case") -> List[Extension]:
@@ -6952,9 +6923,9 @@ def failures_in_text(case: "Case") -> List[Failure]:
     elif env.torch_import is None and env.torch_version == "N/A" and "torch" in case.packages.pip:
         failures.append(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it"))
     stages = {status: stage for stage, status in FAILED_STATUS.items()}
-    failures += [
-        failure_in_text(stages.get(one.status, Stage.LOAD), one.error, one.name) for one in case.extensions if one.error
-    ]
+    for one in case.extensions:
+        if one.error:
+            failures.append(failure_in_text(stages.get(one.status, Stage.LOAD), one.error, one.name))
     return failures + failed_tests(env.tests or "")
 
 
@@ -7040,10 +7011,6 @@ def misses_bound(torch: Torch, companion: Extension) -> Optional[bool]:
     return torch.release[:2] < least
 
 
-def gpus_in_details(text: str) -> List[Gpu]:
-    return [gpu for group in text.split("; ") for gpu in gpus_in_group(group)]
-
-
 def misses_table(torch: Torch, companion: Extension) -> bool:
     version, wanted = numbers(companion.version), companion_release(companion.name, torch.release)
     if not wanted or version[:2] > COMPANIONS[companion.name].last[:2] or is_from_source(torch.version):
@@ -7082,9 +7049,6 @@ def is_misfit(torch: Torch, one: Extension) -> bool:
     return one.name in COMPANIONS and (version_misfit(torch, one) or flavour_misfit(torch, one))
 
 
-MOST_EXTENSIONS = 200
-
-
 def is_own_bug(failure: Failure) -> bool:
     return meaning_of(failure.text).finding == NO_FAULT
 
@@ -7111,12 +7075,8 @@ def echoes(given: Failure, seen: Failure) -> bool:
 
 def culprit_in(failure: Failure, *bystanders: str) -> str:
     """The innermost module of the traceback that is none of these."""
-    return first(
-        module for module in reversed([failure.subject, *failure.packages.split()]) if module not in bystanders
-    )
-
-
-HIDDEN_COPY_KINDS = (Kind.PYTHONPATH_COPY, Kind.USER_SITE_COPY, Kind.OTHER_COPY)
+    modules = [failure.subject, *failure.packages.split()]
+    return first(module for module in reversed(modules) if module not in bystanders)
 
 
 class Case:
@@ -7289,10 +7249,8 @@ class Case:
     @lazy
     def compute_gpus(self) -> List[Gpu]:
         """Those that a build should be chosen for."""
-        may_have_directml = self.machine.is_windows and not self.packages.is_whole
-        if (
-            "torch-directml" in self.packages.pip or may_have_directml or self.is_cut
-        ):  # it takes a CPU build to AMD's and Intel's
+        list_may_lack_it = self.is_cut or (self.machine.is_windows and not self.packages.is_whole)
+        if "torch-directml" in self.packages.pip or list_may_lack_it:  # it takes a CPU build to AMD's and Intel's
             return self.gpus_of("NVIDIA")
         return self.gpus_of("NVIDIA") or self.usable_gpus_of("AMD") or self.usable_gpus_of("Intel")
 
@@ -7476,6 +7434,11 @@ def chained(case: Case, steps: Sequence[str]) -> str:
     return functools.reduce(lambda rest, step: shell_of(case).then.format(step, rest), reversed(steps))
 
 
+def index_of(flavour: str) -> List[str]:
+    """An empty flavour stands for PyPI's."""
+    return ["--index-url", WHEEL_INDEX + flavour] if flavour else []
+
+
 def pip_step(case: Case, action: str, *arguments: str) -> str:
     words = " ".join(quoted(case, word) for word in arguments)
     if case.installer == "uv":
@@ -7494,14 +7457,8 @@ class Install(NamedTuple):
 
 
 FORCE = "--force-reinstall --no-deps"  # or pip would say "already satisfied", or upgrade all that they require
-
-
 UPGRADE = "--upgrade"
-
-
 CONDAS = ("conda", "mamba", "micromamba")
-
-
 MANAGER_WORDS = {
     "poetry": "with Poetry (poetry add), which would undo what pip does",
     "pixi": "with pixi (pixi add), which would undo what pip does",
@@ -7535,26 +7492,19 @@ def conda_step(case: Case, wanted: Sequence[str], is_forced: bool = False) -> st
     return " ".join([case.manager, *(quoted(case, word) for word in words)])
 
 
+def is_repair(case: Case, install: Install) -> bool:
+    """Whether it only puts back the versions that are there, which no manager will undo."""
+    names = [pin.partition("==")[0] for pin in install.wanted]
+    installed = [f"{name}=={case.packages.version(requirement_name(name))}" for name in names]
+    return install.flags == FORCE and list(install.wanted) == installed
+
+
 def conda_fix(case: Case, words: str, install: Install) -> Fix:
     names = list(map(requirement_name, install.wanted))
     is_plain = not (install.flavour or install.remove or install.flags == UPGRADE or "torch" in names)
     if case.manager in CONDAS and is_plain and all(map(case.packages.conda_owns, names)):
-        return Fix(
-            words, conda_step(case, install.wanted, is_forced=install.flags == FORCE and is_repair(case, install))
-        )
+        return Fix(words, conda_step(case, install.wanted, is_forced=is_repair(case, install)))
     return Fix(f"{words}, with conda")
-
-
-def is_repair(case: Case, install: Install) -> bool:
-    """Whether it only puts back the versions that are there, which no manager will undo."""
-    installed = [
-        f"{name}=={case.packages.version(requirement_name(name))}" for name, _, _ in map(split_pin, install.wanted)
-    ]
-    return install.flags == FORCE and list(install.wanted) == installed
-
-
-def split_pin(pin: str) -> Tuple[str, str, str]:
-    return pin.partition("==")
 
 
 def project_fix(case: Case, words: str, install: Install) -> Fix:
@@ -7586,16 +7536,11 @@ def pip_fix(case: Case, words: str, *installs: Install) -> Fix:
 def reinstall(case: Case, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
     by_flavour = collections.defaultdict(list)
     for pin in pins:
-        name, _, version = split_pin(pin)
+        name, _, version = pin.partition("==")
         if not is_on_an_index(name, version):
             return Fix(f"{words}, from where it came")
         by_flavour[flavour_of(version)].append(pin)
     return pip_fix(case, words, *(Install(pins, flavour, FORCE, remove) for flavour, pins in by_flavour.items()))
-
-
-def index_of(flavour: str) -> List[str]:
-    """An empty flavour stands for PyPI's."""
-    return ["--index-url", WHEEL_INDEX + flavour] if flavour else []
 
 
 def set_variable(case: Case, name: str, value: str) -> str:
@@ -7625,7 +7570,7 @@ def exists_here(case: Case, flavour: str) -> bool:
 
 
 def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu]) -> bool:
-    if flavour_vendor(flavour) != gpus[0].vendor or not exists_here(case, flavour):
+    if not gpus or flavour_vendor(flavour) != gpus[0].vendor or not exists_here(case, flavour):
         return False
     archs = wheel_archs(release, flavour, case.machine.platform.cpu)
     models = {gpu.arch: gpu for gpu in gpus}.values()
@@ -7634,7 +7579,7 @@ def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu]) -> bo
 
 def suitable_wheel(case: Case, release: Version, gpus: Sequence[Gpu], mind_driver: bool = True) -> str:
     """The flavour of this release that suits every GPU and the driver, or ""."""
-    for flavour in wheel_flavours(release) if gpus else ():
+    for flavour in wheel_flavours(release):
         lacks_driver = mind_driver and cuda_in(flavour) and case.driver.is_older_than(cuda_in(flavour))
         if suits(case, release, flavour, gpus) and not lacks_driver:
             return flavour
@@ -7816,14 +7761,9 @@ def fitting_python(case: Case, clue: Clue) -> Fix:
         python, activate = (quoted(case, f"{clue.subject}/bin/{name}") for name in ("python", "activate"))
         command = f"{python} -m venv --without-pip {quoted(case, clue.subject)} && . {activate}"
         return Fix("write its activate script anew, and from now on run pip as python -m pip", command)
-    words = f"run it with Python {clue.detail}, or make the environment anew with this one"
-    release = numbers(clue.subject)[:2]
-    if (
-        not case.lacks_torch
-        or not is_on_an_index("torch", clue.subject)
-        or release not in releases_for(case.machine.platform)
-    ):
-        return Fix(words)
+    has_wheels = numbers(clue.subject)[:2] in releases_for(case.machine.platform)
+    if not (case.lacks_torch and has_wheels and is_on_an_index("torch", clue.subject)):
+        return Fix(f"run it with Python {clue.detail}, or make the environment anew with this one")
     words = f"go back to Python {clue.detail}, or install torch and your other packages for this one"
     return pip_fix(case, words, Install([f"torch=={clue.subject}"], flavour_of(clue.subject)))
 
@@ -7878,16 +7818,14 @@ def fitting_driver(case: Case) -> Fix:
 
 def revive_driver(case: Case, complaint: str) -> Fix:
     if said(complaint, "driver half updated"):
-        return Fix("reboot, so that the kernel loads the driver that was installed")
+        return Fix(SIGNATURES["driver half updated"].fix)
     if case.machine.is_container:
-        return Fix(
-            "check nvidia-smi on the host, then start the container anew with GPU access (docker run --gpus all)"
-        )
+        return Fix("check nvidia-smi on the host, then start the container anew with its GPUs (docker run --gpus all)")
     if case.machine.is_wsl:
         return Fix("update the NVIDIA driver in Windows, install none inside WSL, and restart WSL")
     if said(complaint, "no devices"):
         return Fix("look for RmInitAdapter in the kernel's log; from Blackwell on, a GPU needs NVIDIA's open modules")
-    return Fix("reboot, and if nvidia-smi still fails, install the NVIDIA driver again")
+    return Fix(SIGNATURES["driver not loaded"].fix)
 
 
 def reveal_gpus(case: Case, clue: Clue) -> Fix:
@@ -7914,8 +7852,8 @@ def fitting_code(case: Case) -> Fix:
 
 def signature_fix(case: Case, meaning: Signature) -> Fix:
     in_windows = case.machine.is_windows or case.machine.is_wsl
-    if meaning.pattern == SIGNATURES["MKL too new"].pattern:
-        return pip_fix(case, meaning.fix, Install(["mkl==2024.0.0"]))
+    if meaning.install:
+        return pip_fix(case, meaning.fix, Install([meaning.install]))
     return Fix(meaning.on_windows if in_windows and meaning.on_windows else meaning.fix)
 
 
@@ -7929,18 +7867,18 @@ def wake_amd_gpu(case: Case) -> Fix:
     return Fix("check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers")
 
 
+def macos_needed(case: Case) -> Version:
+    """The version that this torch needs for MPS, if the machine's is older."""
+    platform, least = case.machine.platform, as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
+    return least if platform.system == "macos" and () < platform.base < least else ()
+
+
 def wake_mps(case: Case) -> Fix:
     platform = case.machine.platform
     if not macos_needed(case):
         return Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
     fitting = [one for one in releases_for(platform) if (as_of(LEAST_MACOS_FOR_MPS, one) or (99,)) <= platform.base]
     return change_release(case, "update macOS, or ", fitting[0], "") if fitting else Fix("update macOS")
-
-
-def macos_needed(case: Case) -> Version:
-    """The version that this torch needs for MPS, if the machine's is older."""
-    platform, least = case.machine.platform, as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
-    return least if platform.system == "macos" and () < platform.base < least else ()
 
 
 def wake_gpu(case: Case) -> Fix:
@@ -7999,6 +7937,13 @@ def error_if_seen(message: str, fix: Fix, harm: Sequence[Failure]) -> Verdict:
 
 def evidence(clues: Sequence[Clue]) -> str:
     return some([clue.text for clue in clues])
+
+
+def by_signature(case: Case, failures: Sequence[Failure]) -> Optional[Verdict]:
+    if not failures:
+        return None
+    meaning = case.meaning(failures[0])
+    return error(f"{meaning.cause}: {failures[0].text}", signature_fix(case, meaning), failures)
 
 
 def lacks_wheels(case: Case) -> bool:
@@ -8187,18 +8132,16 @@ def numpy_abi(case: Case) -> Optional[Verdict]:
     return error(message, pip_fix(case, words, Install(["numpy<2"])), failures + case.failures_in(Stage.NUMPY))
 
 
-def stale_harm(case: Case, one: Extension) -> List[Failure]:
-    """The failures to import that a package which was built for another torch accounts for."""
-    kinds = case.unexplained_as("", "extension-mismatch", "library-missing")
-    return [
-        failure for failure in kinds if one.name in (failure.subject, *failure.packages.split()) and is_import(failure)
-    ]
-
-
 def is_import(failure: Failure) -> bool:
     if failure.stage == Stage.GIVEN:
         return bool(said(failure.text, "loader"))
     return failure.stage in PACKAGE_STAGES and failure.stage != Stage.LOAD and failure.ending != Ending.TIMED_OUT
+
+
+def stale_harm(case: Case, one: Extension) -> List[Failure]:
+    """The failures to import that a package which was built for another torch accounts for."""
+    imports = filter(is_import, case.unexplained_as("", "extension-mismatch", "library-missing"))
+    return [failure for failure in imports if one.name in (failure.subject, *failure.packages.split())]
 
 
 def stale_text(one: Extension) -> str:
@@ -8221,11 +8164,8 @@ def conflict_harm(case: Case, clue: Clue) -> List[Failure]:
     name = requirement_name(clue.subject)
     if name != "torch":
         return case.harm_of([name])
-    return [
-        failure
-        for failure in case.harm_of([name, clue.detail])
-        if clue.detail in map(package_key, failure.packages.split())
-    ]
+    harm = case.harm_of([name, clue.detail])
+    return [failure for failure in harm if clue.detail in map(package_key, failure.packages.split())]
 
 
 def asker_and_asked(case: Case, failure: Failure) -> Tuple[str, str]:
@@ -8304,13 +8244,6 @@ def library_conflict(case: Case) -> Optional[Verdict]:
     return by_signature(case, case.unexplained_as("library-conflict"))
 
 
-def by_signature(case: Case, failures: Sequence[Failure]) -> Optional[Verdict]:
-    if not failures:
-        return None
-    meaning = case.meaning(failures[0])
-    return error(f"{meaning.cause}: {failures[0].text}", signature_fix(case, meaning), failures)
-
-
 @rule()
 def package_missing(case: Case) -> Optional[Verdict]:
     names = [one.name for one in case.extensions if one.status == Status.ABSENT]
@@ -8342,10 +8275,8 @@ def load_text(case: Case, failure: Failure) -> str:
 @rule(explained_by="library-override", is_last_resort=True)
 def extension_load_failed(case: Case) -> Optional[Verdict]:
     """It stands beside its cause for a known extension or a --package. For any other it is a last resort."""
-    misfits = case.failures_of(case.misfits)
-    failures = [
-        failure for failure in case.failures_in(Stage.LOAD, Stage.PACKAGE, Stage.PADDLE) if failure not in misfits
-    ]
+    loads, of_misfits = case.failures_in(Stage.LOAD, Stage.PACKAGE, Stage.PADDLE), case.failures_of(case.misfits)
+    failures = [failure for failure in loads if failure not in of_misfits]
     failures += [failure for failure in case.unexplained if failure.stage == Stage.EXAMINED]
     if not failures:
         return None
@@ -8362,8 +8293,10 @@ def arch_setting(name: str, gpus: Sequence[Gpu]) -> str:
 
 @rule()
 def extension_arch_missing(case: Case) -> Optional[Verdict]:
+    if case.torch.kind != "cuda":
+        return None
     texts, settings = [], []
-    for one in case.extensions if case.torch.kind == "cuda" else ():
+    for one in case.extensions:
         gpus = case.unserved_by(one.archs.split())
         goes_anyway = one in case.misfits or (one.name in COMPANIONS and case.unserved)
         if gpus and not goes_anyway:
@@ -8504,13 +8437,6 @@ def rosetta(case: Case) -> Optional[Verdict]:
     return warning(message, Fix("install an arm64 Python, and make the environment anew with it"))
 
 
-def next_step(failure: Failure) -> Fix:
-    """For a failure whose cause is not known."""
-    if failure.ending == Ending.TIMED_OUT:
-        return Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
-    return Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
-
-
 @rule()
 def toolchain_missing(case: Case) -> Optional[Verdict]:
     """A missing compiler is no fault until something needs it."""
@@ -8526,9 +8452,15 @@ def shm_too_small(case: Case) -> Optional[Verdict]:
     if not harm and not (case.machine.is_container and case.gpu_works):
         return None
     message = f"/dev/shm has only {case.shm_mib} MiB, too little for DataLoader workers and NCCL"
-    return error_if_seen(
-        joined([message, first(one.text for one in harm)], ": "), Fix(SIGNATURES["shm full"].fix), harm
-    )
+    quote = first(failure.text for failure in harm)
+    return error_if_seen(joined([message, quote], ": "), Fix(SIGNATURES["shm full"].fix), harm)
+
+
+def next_step(failure: Failure) -> Fix:
+    """For a failure whose cause is not known."""
+    if failure.ending == Ending.TIMED_OUT:
+        return Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
+    return Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
 
 
 @rule(is_last_resort=True)
@@ -8821,9 +8753,8 @@ def cpu_model(block: str) -> str:
     """From our block, lscpu's in any language, Windows's, or macOS's one line."""
     if not re.search("[:=]", block):
         return block.partition("\n")[0]
-    models = re.findall(
-        rf"(?:^|(?<= ))(?:{CPU_MODEL_LABEL}|^Name) *[:=] *(.+?)(?: CPU family:| BIOS | Model:|$)", block, re.M
-    )
+    line = rf"(?:^|(?<= ))(?:{CPU_MODEL_LABEL}|^Name) *[:=] *(.+?)(?: CPU family:| BIOS | Model:|$)"
+    models = re.findall(line, block, re.M)
     return " + ".join(unique(model.strip(" -") for model in models if not model.startswith("Could not collect")))
 
 
@@ -9037,6 +8968,12 @@ def wanting(env: SystemEnv, gpus: Optional[int]) -> SystemEnv:
     return env if gpus is None else env._replace(wanted_gpus=str(gpu_count(gpus)))
 
 
+def seconds(text: Union[str, float]) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise ValueError("the timeout must be a positive number of seconds")
+    return min(float(text), 1e6)
+
+
 def host_for(timeout: Optional[float], test: bool) -> Host:
     if timeout is None:
         return Host(TEST_TIMEOUT if test else DEFAULT_TIMEOUT)
@@ -9096,12 +9033,6 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see --help)")
 
 
-def seconds(text: Union[str, float]) -> float:
-    if not 0 < float(text) < float("inf"):
-        raise ValueError("the timeout must be a positive number of seconds")
-    return min(float(text), 1e6)
-
-
 def argument_parser() -> Parser:
     parser = Parser(
         prog="collect_env.py",
@@ -9134,15 +9065,14 @@ def argument_parser() -> Parser:
 
 def clash_in(arguments: argparse.Namespace) -> str:
     reads_only = arguments.source is not None or len(arguments.diff or ()) > 1
+    both_read_stdin = arguments.explain == arguments.source == "-"
     clashes = {
         "--package examines this machine, so it cannot go with saved reports": reads_only and arguments.package,
         "--test runs on this machine, so it cannot go with saved reports": reads_only and arguments.test,
         "--test imports torch, so it cannot go with --no-import": arguments.test and arguments.no_import,
         "--explain cannot go with --diff": arguments.explain is not None and arguments.diff,
         "--gpus cannot go with --diff": arguments.gpus is not None and arguments.diff,
-        "--from reads the errors beside its report, so leave --explain out": arguments.explain
-        == arguments.source
-        == "-",
+        "--from reads the errors beside its report, so leave --explain out": both_read_stdin,
     }
     return first(words for words, holds in clashes.items() if holds)
 
@@ -9274,6 +9204,11 @@ class Progress:
             self.show(f"Waiting for {running[:50] or 'files'} (Ctrl-C to stop)")
 
 
+def options_of(arguments: argparse.Namespace, errors: Optional[Sequence[Failure]] = None) -> Options:
+    flags = {name: getattr(arguments, name) for name in Options._fields if name in arguments}
+    return Options(**flags, given_errors=errors)
+
+
 def collect_watched(arguments: argparse.Namespace, errors: Optional[Sequence[Failure]] = None) -> Tuple[SystemEnv, int]:
     """Collects with a progress line on a terminal. Also returns the signal that cut it short, or 0."""
     host = host_for(arguments.timeout, arguments.test)
@@ -9317,12 +9252,6 @@ def log_blocks(file: BinaryIO, interruptions: List[int]) -> Iterator[str]:
             data = file.read1(BLOCK)  # type: ignore[attr-defined]
     except KeyboardInterrupt:
         interruptions.append(signal.SIGINT)
-
-
-def options_of(arguments: argparse.Namespace, errors: Optional[Sequence[Failure]] = None) -> Options:
-    return Options(
-        arguments.package, arguments.no_import, arguments.verbose, arguments.no_redact, arguments.test, errors
-    )
 
 
 class Outcome(NamedTuple):

@@ -55,6 +55,7 @@ PRIVATE = {
     "Bearer abc.def": "Bearer <secret>",
     "Authorization: Basic Ym90": "Authorization: Basic <secret>",
     f"{UUID}00,GPU-5f3a,MIG-{UUID[4:]}01": "GPU-<uuid>,GPU-<uuid>,MIG-<uuid>",
+    "CUDA_VISIBLE_DEVICES=GPU-5f3a9c01-77": "CUDA_VISIBLE_DEVICES=GPU-<uuid>",
     f"uuid {UUID[4:]}00": "uuid <uuid>",
     "Serial Number : 1324021045678": "Serial Number : <serial>",
     "socket 203.0.113.7<4411> and ('203.0.113.8', 29500)": "socket <host><4411> and ('<host>', 29500)",
