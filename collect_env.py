@@ -1038,19 +1038,23 @@ class Ordered(NamedTuple):
         return self.pre[0] != NEVER or self.dev != NEVER
 
 
+def number_or(digits: Optional[str], absent: T) -> Union[int, T]:
+    """1.0.post is 1.0.post0."""
+    return absent if digits is None else int(digits or 0)
+
+
 def ordered(version: str) -> Optional[Ordered]:
     match = re.fullmatch(VERSION, version.lower())
     if not match:
         return None
-    post = -1 if match["post"] is None else int(match["post"] or 0)
-    dev = NEVER if match["dev"] is None else int(match["dev"] or 0)
+    post, dev = number_or(match["post"], -1), number_or(match["dev"], NEVER)
     phase: float = NEVER
     if match["phase"]:
         phase = {"a": 0, "b": 1}.get(match["phase"][0], 2)
     elif dev != NEVER and post < 0:  # 1.0.dev1 comes before 1.0a1
         phase = -1
     release = tuple(map(int, re.sub(r"(\.0+)+$", "", match["release"]).split(".")))
-    return Ordered(int(match["epoch"] or 0), release, (phase, int(match["pre"] or 0)), post, dev)
+    return Ordered(number_or(match["epoch"], 0), release, (phase, number_or(match["pre"], 0)), post, dev)
 
 
 def starts_with(version: Ordered, epoch: int, prefix: Version) -> bool:
