@@ -3551,15 +3551,30 @@ def elf_needed(file: BinaryIO) -> List[str]:
     return [text_at(file, names.offset + min(entry.value, names.size)) for entry in entries if entry.tag == ELF_NEEDED]
 
 
-def elf_symbols(file: BinaryIO, wants_defined: bool) -> List[bytes]:
-    """Those that a library defines, or else those that it cannot do without. Names share tails, so the table counts."""
+def symbol_table(file: BinaryIO) -> Tuple[Iterator[Tuple[int, ...]], bytes]:
+    """Each ElfSymbol as a plain tuple, since torch has 100,000; and the bytes that hold their names."""
     sections, layout = elf_sections(file), struct.Struct(LAYOUTS[ElfSymbol])
     table, names = (read_bytes(file, sections[name].offset, sections[name].size) for name in (b".dynsym", b".dynstr"))
-    symbols = layout.iter_unpack(table[: len(table) // layout.size * layout.size])  # too many to make records of
-    if wants_defined:
-        return [name_at(names, offset) for offset, _, section_index in symbols if section_index]
+    return layout.iter_unpack(table[: len(table) // layout.size * layout.size]), names
+
+
+def defined_symbols(file: BinaryIO) -> List[bytes]:
+    symbols, names = symbol_table(file)
+    return [name_at(names, offset) for offset, _, section_index in symbols if section_index]
+
+
+def needed_symbols(file: BinaryIO) -> List[bytes]:
+    """Those that a library cannot do without."""
+    symbols, names = symbol_table(file)
     undefined = [(offset, info >> 4) for offset, info, section_index in symbols if not section_index]
     return [name_at(names, offset) for offset, binding in undefined if binding != ELF_WEAK]
+
+
+def all_symbols(file: BinaryIO) -> List[bytes]:
+    """Defined or not. Splitting is quick, but misses each name that the linker kept as the tail of another."""
+    symbols, names = symbol_table(file)
+    tails = [name_at(names, offset) for offset, _, _ in symbols if names[offset - 1]]
+    return names.split(b"\0", MIB) + tails
 
 
 def pe_imports(file: BinaryIO) -> List[str]:
@@ -4421,27 +4436,27 @@ def links_torch(host: Host, path: str) -> bool:
     return any(re.match(TORCH_LIBRARY, name) for name in from_binary(host, path, elf_needed))
 
 
-def defined_in(host: Host, paths: Iterable[str]) -> Set[bytes]:
-    read = functools.partial(elf_symbols, wants_defined=True)
+def symbols_in(host: Host, paths: Iterable[str], read: Callable[[BinaryIO], List[bytes]]) -> Set[bytes]:
     return set(itertools.chain.from_iterable(from_binary(host, path, read) for path in paths))
 
 
 def torch_symbols(survey: Survey) -> Set[bytes]:
+    """What one of its libraries needs of torch, another defines."""
     host = survey.host
     folder = host.join(first(survey.need(locate_torch).copies), "lib")
     own = [name for name in host.listdir(folder) if re.match(r"lib(torch|c10|caffe2|shm).*\.so$", name)]
-    return defined_in(host, (host.join(folder, name) for name in own))
+    return symbols_in(host, (host.join(folder, name) for name in own), all_symbols)
 
 
 def lacking_symbols(survey: Survey, paths: Sequence[str]) -> List[str]:
     """What these libraries need of torch's, and neither torch nor any extension has."""
-    read, is_torchs = functools.partial(elf_symbols, wants_defined=False), re.compile(TORCH_SYMBOL.encode()).match
-    needed = {name for path in paths for name in from_binary(survey.host, path, read) if is_torchs(name)}
+    needed = set(filter(re.compile(TORCH_SYMBOL.encode()).match, symbols_in(survey.host, paths, needed_symbols)))
     if not needed or not survey.need(torch_symbols):
         return []
     lacking = needed - survey.need(torch_symbols)
     if lacking:
-        lacking -= defined_in(survey.host, itertools.chain(paths, *survey.need(linked_libraries).values()))
+        extensions = itertools.chain(paths, *survey.need(linked_libraries).values())
+        lacking -= symbols_in(survey.host, extensions, defined_symbols)
     return sorted(name.decode("ascii", "replace") for name in lacking)
 
 
@@ -4472,7 +4487,7 @@ def torch_bound(survey: Survey, key: str) -> str:
 
 def has_other_abi(survey: Survey, lacking: str) -> bool:
     """A string is __cxx11 in a symbol of the new C++ ABI, and Ss in one of the old."""
-    if any(b"__cxx11" in symbol for symbol in survey.need(torch_symbols)):
+    if any(b"__cxx11" in name and re.match(TORCH_SYMBOL.encode(), name) for name in survey.need(torch_symbols)):
         return bool(re.search(r"(?<![a-z])Ss", lacking))
     return "__cxx11" in lacking
 

@@ -210,10 +210,12 @@ def elf(*code, padding=0):
 
 def linked(links=(), needs=(), defines=(), may_use=()):
     """A library with a table of symbols. Those that it may use are weak."""
-    names = "".join(f"\0{name}" for name in (*links, *needs, *defines, *may_use)).encode() + b"\0"
+    every = (*links, *needs, *defines, *may_use)
+    tails = {name for name in every for other in every if other != name and other.endswith(name)}  # as a linker does
+    names = "".join(f"\0{name}" for name in every if name not in tails).encode() + b"\0"
 
     def offset(name):
-        return names.index(f"\0{name}\0".encode()) + 1
+        return names.index(f"{name}\0".encode())
 
     groups = ((needs, 0x10, 0), (defines, 0x10, 1), (may_use, 0x20, 0))
     symbols = [struct.pack("<IBxH16x", offset(name), info, index) for group, info, index in groups for name in group]

@@ -77,7 +77,7 @@ def test_the_library_reader_returns_for_any_damage(offset, damage, cut):
 def test_the_readers_of_links_return_for_any_damage(offset, damage):
     for library in (linked(["libc10.so"], ["a"], ["b"]), dll("a.dll", "b.dll")):
         host = DescribedHost(**files({"/x": library[:offset] + damage + library[offset + len(damage) :]}))
-        for read in (c.elf_needed, c.pe_imports, lambda file: c.elf_symbols(file, True)):
+        for read in (c.elf_needed, c.pe_imports, c.defined_symbols, c.needed_symbols, c.all_symbols):
             assert isinstance(c.from_binary(host, "/x", read), list)
 
 

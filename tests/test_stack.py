@@ -355,3 +355,10 @@ def test_the_users_files_are_never_run(box):
     found = box.findings()
     assert found["module-shadowed"]["message"].count("is imported in place") == 1
     assert not (box.root / "ran").exists()
+
+
+@pytest.mark.parametrize(("needed", "status"), [("torch_abs", "fits this torch"), ("torch_neg", "does not import")])
+def test_a_symbol_whose_name_is_the_tail_of_another(needed, status):
+    library = files({f"{SITE}/torch/lib/libtorch_cpu.so": linked(defines=["aoti_torch_abs", "torch_abs"])})
+    env = examine(torch(), fastops(compiled(needed), imports=UNDEFINED), library)
+    assert [one.status for one in env.extension_records] == [status]
