@@ -3487,11 +3487,15 @@ FATBIN_KINDS = {1: "compute", 2: "sm"}
 FATBIN_SUFFIXES = {0x100000: "a", 0x200000: "f"}
 
 
-def read_bytes(file: BinaryIO, offset: int, size: int) -> bytes:
-    """Raises EOFError if the file ends before they do."""
+def seek_to(file: BinaryIO, offset: int, size: int) -> None:
+    """Raises EOFError unless so many bytes are there: a damaged file can give any offset."""
     if offset + size > file.seek(0, io.SEEK_END):
         raise EOFError
     file.seek(offset)
+
+
+def read_bytes(file: BinaryIO, offset: int, size: int) -> bytes:
+    seek_to(file, offset, size)
     return file.read(min(size, 64 * MIB))
 
 
@@ -3539,7 +3543,7 @@ def from_binary(host: Host, path: str, read: Callable[[BinaryIO], List[T]]) -> L
 
 
 def text_at(file: BinaryIO, offset: int) -> str:
-    file.seek(offset)
+    seek_to(file, offset, 1)
     return file.read(256).partition(b"\0")[0].decode("ascii", "replace")
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from described import DescribedHost, examine, findings_of
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from machines import HEALTHY, OLD_DRIVER, dll, elf, files, linked, variables
@@ -79,6 +80,15 @@ def test_the_readers_of_links_return_for_any_damage(offset, damage):
         host = DescribedHost(**files({"/x": library[:offset] + damage + library[offset + len(damage) :]}))
         for read in (c.elf_needed, c.pe_imports, c.defined_symbols, c.needed_symbols, c.all_symbols):
             assert isinstance(c.from_binary(host, "/x", read), list)
+
+
+@pytest.mark.parametrize("byte", [b"\x00", b"\x7f", b"\x80", b"\xff"])
+def test_the_readers_of_binaries_return_whichever_byte_is_wrong(byte):
+    readers = (c.elf_needed, c.pe_imports, c.defined_symbols, c.needed_symbols, c.all_symbols, c.fatbin_archs)
+    for library in (linked(["libc10.so"], ["a"], ["b"]), dll("a.dll", "b.dll"), elf("sm_75", "compute_90")):
+        for offset in range(len(library)):
+            host = DescribedHost(**files({"/x": library[:offset] + byte + library[offset + 1 :]}))
+            assert all(isinstance(c.from_binary(host, "/x", read), (list, set)) for read in readers)
 
 
 @given(st.sampled_from(list(c.LABELS.values())), TEXT)
