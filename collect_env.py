@@ -6490,11 +6490,11 @@ SOURCE_LINE = r"\b(?:raise|except|class|import|as) [\w.(, ]*(?:Error|Exception)\
 CHAINED = r"During handling of the above|The above exception was|Original Traceback"
 LISTED_TRACEBACKS = r"\[(?:start|end) of .{1,40} traceback\]"  # around those that an error's message holds
 WARNING = r"(?i:warn)|^W\d{4} |: W "
-# A line with none of these is spared the signatures.
+# A line with none of these is spared the signatures. It is lowered first: (?i) would take five times as long.
 TROUBLE = (
-    r"(?i)error|exception|traceback|interrupt|fail|not\b|\bno\b|unable|undefined|unsupported|invalid|insufficient"
-    r"|mismatch|too |can't|missing|requir|compiled|incompatible|killed|unrecognized|xformers|count is|stub|changed|busy"
-    r"|supported|greater|file |\.py\b|cell in|ipython"
+    r"error|exception|traceback|interrupt|fail|not\b|no\b|unable|undefined|invalid|insufficient|mismatch|too |can't"
+    r"|missing|requir|compiled|incompatible|killed|unrecognized|xformers|count is|stub|changed|busy|supported|greater"
+    r"|file |\.py\b|cell in|ipython"
 )
 
 
@@ -6561,7 +6561,7 @@ class LogReader:
                 self.read_line(line, shape)
 
     def read_line(self, line: str, shape: bytes) -> None:
-        if (self.patience or re.search(TROUBLE, line[:4000])) and self.tells(line):
+        if (self.patience or re.search(TROUBLE, line[:4000].lower())) and self.tells(line):
             self.patience = PATIENCE
         elif self.patience:
             self.patience -= 1
@@ -6622,7 +6622,7 @@ class LogReader:
         return self.tells_by_itself(incident, both_ends(line), whole_line)
 
     def tells_by_itself(self, incident: Incident, text: str, whole_line: str) -> bool:
-        if not re.search(TROUBLE, text) or not is_telling(text):
+        if not re.search(TROUBLE, text.lower()) or not is_telling(text):
             return False
         if re.search(WARNING, whole_line):
             self.warnings.setdefault(signature_name(text), Failure(Stage.GIVEN, text))

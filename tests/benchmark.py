@@ -19,9 +19,11 @@ from sandbox import SCRIPT, Sandbox, nvidia_smi_script
 # The floor for any script that really imports torch: no garbage collection, no teardown and no report.
 FLOOR = "import gc, os; gc.disable(); import torch; os._exit(0)"
 MIB = 1 << 20
+# What --explain gets: a line with a number and a new word in it, and how many MB of such lines.
 LOGS = {
-    "a log of progress": "[rank0]: 2026-12-01 10:00:{0:02} step {0} loss 0.{0} val_error 0.{0} lr 3e-4 tokens/s 1{0}",
-    "a log that never repeats": "request {1} was served in {0} ms by the worker that was free, with no delay at all",
+    "progress": ("[rank0]: 2026-12-01 10:00:{0:02} step {0} loss 0.{0} val_error 0.{0} lr 3e-4 tokens/s 1{0}", 1000),
+    "lines that never repeat": ("request {1} was served in {0} ms by the worker that was free, from its cache", 1000),
+    "such lines that sound like errors": ("request {1} failed after {0} ms, since no worker was free to serve it", 100),
 }
 # What --from gets: a start, a part that repeats, and an end.
 FILES = {
@@ -138,12 +140,10 @@ def explain_from_a_pipe(box, line, megabytes):
 
 def logs(folder, _):
     box = Sandbox(folder / "logs")
-    for name, line in LOGS.items():
-        for megabytes in (100, 1000):
-            print(
-                line_for(f"--explain of {name}, {megabytes} MB", [explain_from_a_pipe(box, line, megabytes)]),
-                flush=True,
-            )
+    for name, (line, most) in LOGS.items():
+        for megabytes in (most // 10, most):
+            sample = explain_from_a_pipe(box, line, megabytes)
+            print(line_for(f"--explain of {name}, {megabytes} MB", [sample]), flush=True)
 
 
 def files(folder, rounds):
