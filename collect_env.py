@@ -1856,7 +1856,7 @@ class Host:
             while time.monotonic() < min(self.deadline, until) and len(out) <= most and read_more(process, pipes):
                 del err[: -most // 8]  # answers are at the start of stdout, and last words at the end of stderr
         if len(out) > most:
-            return Result(None, decode(out[: out.rfind(b"\n", 0, most // 8) + 1]), "", "printed too much", True)
+            return Result(None, decode(out[: out.rfind(b"\n", 0, most // 32) + 1]), "", "printed too much", True)
         code = process.poll()
         problem = self.out_of_time(terms.most_seconds) if code is None else exit_problem(code)
         return Result(code, decode(out), decode(err), problem, bool(problem) and not self.interrupted)

@@ -3,6 +3,8 @@
 Run it on an idle Linux machine: python tests/benchmark.py [ROUNDS [PART...]]
 """
 
+import functools
+import itertools
 import json
 import os
 import shutil
@@ -97,9 +99,11 @@ def in_sandbox(box, *arguments, **options):
     return measure([box.python, SCRIPT, *arguments], env=box.variables, cwd=box.work, **options)
 
 
-def with_distributions(folder, count):
-    box = Sandbox(folder / f"distributions-{count}")
-    box.torch()
+def with_distributions(folder, count, has_torch):
+    """Beside a torch, each one's requirements and files are read too. This one imports at once, and so hides none."""
+    box = Sandbox(folder / f"distributions-{count}-{has_torch}")
+    if has_torch:
+        box.torch()
     box.tool("nvidia-smi", nvidia_smi_script(count=16, slices=7))
     for number in range(count):
         requires = "Requires-Dist: torch>=2\nRequires-Dist: package0>=1\n" * (number % 10 == 1)
@@ -109,21 +113,16 @@ def with_distributions(folder, count):
 
 
 def scale(folder, rounds):
-    few, many, flood, hang = (
-        with_distributions(folder, 500),
-        with_distributions(folder, 5000),
-        Sandbox(folder / "flood"),
-        Sandbox(folder / "hang"),
-    )
+    cases = {}
+    for has_torch, count in itertools.product((False, True), (0, 500, 5000)):
+        name = f"{count:,} distributions, 16 GPUs of 7 MIG slices, {'a' if has_torch else 'no'} torch"
+        cases[name] = functools.partial(in_sandbox, with_distributions(folder, count, has_torch))
+    flood, hang = Sandbox(folder / "flood"), Sandbox(folder / "hang")
     for tool in ("gcc", "clang", "cmake", "lscpu", "nvcc", "nvidia-smi", "rocminfo"):
         flood.tool(tool, "/usr/bin/head -c 300000000 /dev/zero >&2; /usr/bin/yes ab")
         hang.tool(tool, "trap '' TERM; /bin/sleep 600")
-    cases = {
-        "500 distributions, 16 GPUs with 7 MIG slices": lambda: in_sandbox(few),
-        "5,000 distributions, the same GPUs": lambda: in_sandbox(many),
-        "seven tools that print 300 MB, then without end": lambda: in_sandbox(flood),
-        "seven tools that hang, --timeout 1": lambda: in_sandbox(hang, "--timeout", "1"),
-    }
+    cases["seven tools that print 300 MB, then without end"] = lambda: in_sandbox(flood)
+    cases["seven tools that hang, --timeout 1"] = lambda: in_sandbox(hang, "--timeout", "1")
     show(cases, min(rounds, 5))
 
 
