@@ -3178,12 +3178,16 @@ def without_torch(host: Host) -> str:
     return "not installed"
 
 
-def import_outcome(answers: Answers) -> Union[str, Missing]:
+def import_outcome(survey: Survey) -> Union[str, Missing]:
+    answers = survey.need(ask_child)
     for failure in answers.harm():
         if failure.stage == Stage.IMPORT:
             return f"failed: {failure.text}"
         return f"ok, but {stage_name(failure.stage)} failed: {failure.text}"
-    return "ok" if answers.value(Stage.IMPORT) else answers.absence(Stage.IMPORT)
+    if not answers.value(Stage.IMPORT):
+        return answers.absence(Stage.IMPORT)
+    in_the_way = [file_name(clue.subject) for clue in survey.need(hidden_modules)]
+    return f"ok, but it was tried without the working directory's {joined(in_the_way)}" if in_the_way else "ok"
 
 
 @probe("torch_location torch_import")
@@ -3197,7 +3201,7 @@ def probe_import(survey: Survey) -> Facts:
     details += [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in answers.harm()]
     return {
         "torch_location": re.sub(r".__init__\.py$", "", file),
-        "torch_import": import_outcome(answers),
+        "torch_import": import_outcome(survey),
         "failures": answers.harm(),
         "clues": [Clue(Kind.NUMPY, torch_reason(text)) for text in warned[:1]],
         "details": details,
@@ -4337,7 +4341,8 @@ def install_clues(survey: Survey) -> List[Clue]:
     for source in (shipped_libraries, stack_conflicts):  # these are read while torch imports
         survey.task(source).finish()
     unmet = requirement_clues(survey)
-    clues = python_clues(survey) + shadow_clues(survey) + hidden_modules(survey) + other_copies(survey) + unmet
+    clues = python_clues(survey) + shadow_clues(survey) + survey.need(hidden_modules)
+    clues += other_copies(survey) + unmet
     return clues + damage_clues(survey, bool(unmet)) + survey.need(import_culprits)
 
 

@@ -348,6 +348,13 @@ def test_the_tools_that_torch_compile_needs():
     )
 
 
+def test_the_import_line_is_no_all_clear_beside_a_file_that_hides_a_module():
+    assert examine(torch(), MODULES).torch_import == "ok"
+    assert examine(torch(), MODULES, files({"/proj/random.py": "", "/proj/train.py": ""})).torch_import == (
+        "ok, but it was tried without the working directory's random.py"
+    )
+
+
 def test_the_users_files_are_never_run(box):
     box.torch("import fractions")
     for name in ("fractions", "resource", "time", "os", "colorsys"):

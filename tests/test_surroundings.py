@@ -58,7 +58,7 @@ def test_modules_that_lie_about_are_not_imported(box, start):
             box.write(f"{folder}/{name}.py", HIJACK.format(str(box.root / "ran")))
         shutil.copy(SCRIPT, box.root / folder)
     report = box.report(*start[1:], "--ignore", "module-shadowed", script=start[0], feed=SCRIPT.read_bytes())
-    assert line_of(report, "PyTorch import") == "ok"
+    assert line_of(report, "PyTorch import").startswith("ok, but it was tried without the working directory")
     assert not (box.root / "ran").exists()
 
 
