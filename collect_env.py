@@ -6554,6 +6554,14 @@ class LogReader:
         self.warnings: Dict[str, Failure] = {}
         self.dull: Set[bytes] = set()  # lines that told nothing, less their digits: most of a log repeats
         self.patience = 0
+        self.rest = ""  # the line that has not ended yet
+
+    def read(self, blocks: Iterable[str]) -> None:
+        for block in blocks:
+            lines, _, rest = (self.rest + block).replace("\r\n", "\n").replace("\r", "\n").rpartition("\n")
+            self.rest = rest[-65536:]  # of a line without end, only the last of it
+            if lines:
+                self.read_lines(lines)
 
     def read_lines(self, text: str) -> None:
         shapes = text.encode("utf-8", "replace").translate(None, b"0123456789").split(b"\n")
@@ -6650,6 +6658,7 @@ class LogReader:
 
     def errors(self) -> List[Failure]:
         """A warning counts only where nothing else went wrong."""
+        self.read_lines(self.rest)
         self.close_all()
         errors = [*list(self.known.values())[: MOST_ERRORS - 3], *self.unknown.values()]
         return errors or list(self.warnings.values())[:MOST_ERRORS]
@@ -6674,13 +6683,8 @@ def exception_in(line: str, in_traceback: bool) -> str:
 
 
 def errors_in(blocks: Iterable[str]) -> List[Failure]:
-    reader, rest = LogReader(), ""
-    for block in blocks:
-        lines, _, rest = (rest + block).replace("\r\n", "\n").replace("\r", "\n").rpartition("\n")
-        rest = rest[-65536:]  # of a line without end, only the last of it
-        if lines:
-            reader.read_lines(lines)
-    reader.read_lines(rest)
+    reader = LogReader()
+    reader.read(blocks)
     return reader.errors()
 
 
@@ -9198,16 +9202,16 @@ def tell(text: str) -> None:
 
 
 @contextlib.contextmanager
-def stopped_by_signals(host: Host, caught: List[int]) -> Iterator[None]:
-    """Tools run in sessions of their own, where these signals would never reach them."""
+def stopped_by_signals(stop: Callable[[], None], caught: List[int], is_guest: bool) -> Iterator[None]:
+    """Tools run in sessions of their own, where these signals would never reach them. A guest leaves handlers alone."""
 
-    def stop(number: int, _: object) -> None:
+    def handle(number: int, _: object) -> None:
         caught.append(number)
-        host.interrupt()
+        stop()
 
     optional = [getattr(signal, name) for name in ("SIGHUP", "SIGQUIT") if hasattr(signal, name)]
     stoppers = [signal.SIGINT, signal.SIGTERM, *(one for one in optional if signal.getsignal(one) != signal.SIG_IGN)]
-    before = {number: signal.signal(number, stop) for number in stoppers}
+    before = {} if is_guest else {number: signal.signal(number, handle) for number in stoppers}
     try:
         yield
     finally:
@@ -9243,8 +9247,7 @@ def collect_watched(arguments: argparse.Namespace, errors: Optional[Sequence[Fai
     progress, caught = Progress(host), [0]
     with contextlib.ExitStack() as stack:
         stack.callback(progress.show, "")
-        if not arguments.is_guest:
-            stack.enter_context(stopped_by_signals(host, caught))
+        stack.enter_context(stopped_by_signals(host.interrupt, caught, arguments.is_guest))
         return collect(host, options_of(arguments, errors), progress.tick), caught[-1]
 
 
@@ -9270,16 +9273,27 @@ def print_report(text: str) -> None:
             raise UsageError(f"cannot write the report: {problem.strerror}") from None
 
 
-def log_blocks(file: BinaryIO, interruptions: List[int]) -> Iterator[str]:
-    """Ctrl-C ends the program that writes the log, and the report still follows."""
+def log_blocks(file: BinaryIO) -> Iterator[str]:
+    data = file.read(4)
+    decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
+    while data:
+        yield decoder.decode(data)
+        data = file.read1(BLOCK)  # type: ignore[attr-defined]
+
+
+def read_log(arguments: argparse.Namespace) -> Tuple[List[Failure], int]:
+    """The errors, and the signal that cut the log short or 0. It ends the log's program, and a report still follows."""
+
+    def stop_reading() -> None:
+        raise KeyboardInterrupt
+
+    reader, caught = LogReader(), [int(signal.SIGINT)]  # a guest gets the exception without our handler
     try:
-        data = file.read(4)
-        decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
-        while data:
-            yield decoder.decode(data)
-            data = file.read1(BLOCK)  # type: ignore[attr-defined]
+        with stopped_by_signals(stop_reading, caught, arguments.is_guest), opened(arguments.explain) as file:
+            reader.read(log_blocks(file))
     except KeyboardInterrupt:
-        interruptions.append(signal.SIGINT)
+        return reader.errors(), caught[-1]
+    return reader.errors(), 0
 
 
 class Outcome(NamedTuple):
@@ -9321,19 +9335,16 @@ def saved_report(arguments: argparse.Namespace, errors: Optional[Sequence[Failur
 
 
 def examine(arguments: argparse.Namespace) -> Outcome:
-    errors, caught = None, [0]
-    if arguments.explain is not None:
-        with opened(arguments.explain) as file:
-            errors = errors_in(log_blocks(file, caught))
+    errors, caught = (None, 0) if arguments.explain is None else read_log(arguments)
     if arguments.source is None:  # the deadline starts here, however long the log took
-        env, number = collect_watched(arguments, errors)
-        caught.append(number)
+        env, caught_later = collect_watched(arguments, errors)
+        caught = caught_later or caught
     else:
         env = saved_report(arguments, errors)
     env = wanting(ignoring(env, arguments.ignore), arguments.gpus)
     counts = {"error": arguments.check or arguments.strict, "warning": arguments.strict}
     has_failed = counts["error"] and any(counts.get(finding.severity) for finding in diagnose(env))
-    return Outcome(render(env, arguments), has_failed, max(caught))
+    return Outcome(render(env, arguments), has_failed, caught)
 
 
 def run_command_line(argv: Sequence[str], is_guest: bool) -> int:

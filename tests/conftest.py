@@ -1,14 +1,7 @@
 import py_compile
 
-import signal
-
 import pytest
 from sandbox import SCRIPT, Sandbox
-
-
-def pytest_configure():
-    # A job in the background ignores Ctrl-C, and the scripts that it starts would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

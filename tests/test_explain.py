@@ -206,11 +206,15 @@ def test_the_deadline_starts_when_the_pipe_ends(box):
     assert "PyTorch import: ok" in report and "Error given: none was found in the text" in report
 
 
-def test_ctrl_c_during_the_pipe_still_gives_the_report(box):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("tail", [b"more\n" * 100000, b"an error, or not\n" * 30000], ids=["quick", "slow to parse"])
+def test_a_signal_during_the_pipe_still_gives_the_report(box, number, tail):
     box.torch()
     with box.start("--explain", "-", stdin=subprocess.PIPE) as process:
-        process.stdin.write(SHAPES.encode() + b"more\n" * 100000)  # more than a pipe holds, so it is being read
+        process.stdin.write(SHAPES.encode() + tail)  # more than a pipe holds, so it is being read
         process.stdin.flush()
-        process.send_signal(signal.SIGINT)
-        out, _ = process.communicate(timeout=PATIENCE)
-    assert process.returncode == 130 and b"PyTorch import: ok" in out
+        process.send_signal(number)
+        process.wait(PATIENCE)  # with the pipe still open
+        out = process.stdout.read()
+    assert process.returncode == 128 + number
+    assert b"PyTorch import: ok" in out and b"shapes cannot be multiplied" in out
