@@ -20,9 +20,9 @@ The sections come in the order that data flows, and each uses only those that ar
 
     Section      Its job                                                        Uses
     Model        SystemEnv, its records, and the template that prints it
-    Knowledge    All that dates: wheels, drivers, GPU code, vendors' messages   Model
     Host         The only code that runs a program or reads a file              Model, Child
     Child        What runs in another Python: imports, calls and --test's steps Model
+    Knowledge    All that dates: wheels, drivers, GPU code, vendors' messages   Model
     Probes       Each asks the Host about one thing, and parses the answer      Model, Knowledge, Host
     Privacy      The gate that all text passes on its way into a report         Model, Knowledge
     Collect      Run the probes at once, and fill a SystemEnv                   all above
@@ -94,7 +94,7 @@ import subprocess
 import threading
 import time
 from typing import Any, BinaryIO, Callable, Dict, Generic, Iterable, Iterator, List, Mapping, Match
-from typing import NamedTuple, Optional, Sequence, Set, Tuple, Type, TypeVar, Union
+from typing import NamedTuple, Optional, Sequence, Set, Tuple, TypeVar, Union
 
 if sys.platform == "win32":
     import _winapi
@@ -416,6 +416,7 @@ LABEL_PAIRS = re.findall(r"^(.+):[ \n]\{(\w+)\}", env_info_fmt, re.M)
 LABELS = {field: next(label for label, its_field in LABEL_PAIRS if its_field == field) for _, field in LABEL_PAIRS}
 
 NOT_CONDA, NO_REASON, NOT_IN_REPORT = "not a conda environment", "no reason given", "not in the report"
+NO_IMPORT, NOT_ASKED = "--no-import", "not asked"
 
 
 class Options(NamedTuple):
@@ -561,1059 +562,6 @@ def describe_gpus(gpus: Sequence[Gpu], named_vendor: str) -> str:
             span, facts = f"{first.vendor} {span}", [first.name, *facts]
         groups.append(f"{span}: {joined(facts) or 'no details known'}")
     return "; ".join(groups)
-
-
-# ---- Knowledge: all that dates, as of 2026-12. What is newer than these tables is accused of nothing ----------
-
-
-class Release(NamedTuple):
-    last_patch: int
-    pythons: Tuple[int, int]  # the oldest and the newest Python 3 that it has wheels for
-    flavours: str  # of the official wheels, in the order to offer them; `cpu` exists for all
-
-
-RELEASES: Dict[Version, Release] = {
-    (1, 7): Release(1, (6, 9), "cu110 cu101 cu102 cu92"),
-    (1, 8): Release(1, (6, 9), "cu111 cu102 cu101"),
-    (1, 9): Release(1, (6, 9), "cu111 cu102"),
-    (1, 10): Release(2, (6, 9), "cu111 cu102"),
-    (1, 11): Release(0, (7, 10), "cu113 cu102"),
-    (1, 12): Release(1, (7, 10), "cu116 cu113 cu102"),
-    (1, 13): Release(1, (7, 10), "cu117 cu116"),
-    (2, 0): Release(1, (8, 11), "cu118 cu117"),
-    (2, 1): Release(2, (8, 11), "cu121 cu118 rocm5.6"),
-    (2, 2): Release(2, (8, 12), "cu121 cu118 rocm5.7"),
-    (2, 3): Release(1, (8, 12), "cu121 cu118 rocm6.0"),
-    (2, 4): Release(1, (8, 12), "cu121 cu124 cu118 rocm6.1"),
-    (2, 5): Release(1, (9, 12), "cu124 cu121 cu118 rocm6.2"),
-    (2, 6): Release(0, (9, 13), "cu126 cu124 cu118 rocm6.2.4 xpu"),
-    (2, 7): Release(1, (9, 13), "cu126 cu128 cu118 rocm6.3 xpu"),
-    (2, 8): Release(0, (9, 13), "cu128 cu126 cu129 rocm6.4 xpu"),
-    (2, 9): Release(1, (10, 14), "cu128 cu126 cu130 rocm6.4 xpu"),
-    (2, 10): Release(0, (10, 14), "cu128 cu126 cu130 rocm7.1 xpu"),
-    (2, 11): Release(0, (10, 14), "cu130 cu128 cu126 rocm7.2 xpu"),
-    (2, 12): Release(1, (10, 14), "cu130 cu126 cu132 rocm7.2 xpu"),
-    (2, 13): Release(0, (10, 14), "cu130 cu126 cu132 rocm7.2 xpu"),
-    (2, 14): Release(1, (10, 14), "cu130 cu126 cu132 rocm7.2 rocm7.14 xpu"),
-    (2, 15): Release(0, (11, 15), "cu132 rocm7.14 xpu"),
-    (2, 16): Release(0, (11, 15), "cu132 xpu"),
-}
-NEWEST_TORCH, NEWEST_CUDA = max(RELEASES), (13, 2)
-WHEEL_INDEX = "https://download.pytorch.org/whl/"
-NOT_ON_PYPI = r"rocm(-|$)|amd-torch-|pytorch-triton|triton-(rocm|xpu)"
-LONG_ROCM_FLAVOURS = ("rocm4.0.1", "rocm4.5.2", "rocm5.1.1", "rocm5.4.2", "rocm6.2.4")  # any other is AMD's own
-
-
-class Platform(NamedTuple):
-    """What decides which wheels a Python can install. What is not known is empty, and rules nothing out."""
-
-    system: str  # linux, windows or macos
-    cpu: str  # x86_64, arm64, 32-bit or another's name
-    base: Version  # the version of glibc or of macOS
-    python: Version
-    is_musl: bool = False
-    is_free_threaded: bool = False
-
-
-WHEEL_PLATFORMS: Dict[Tuple[str, str], Dict[Version, Optional[Version]]] = {
-    # From each release on: the oldest glibc or macOS that its wheels take, or None where there are no more.
-    ("linux", "x86_64"): {(1, 7): (2, 17), (2, 7): (2, 28)},
-    ("linux", "arm64"): {(1, 8): (2, 17), (2, 6): (2, 28)},
-    ("windows", "x86_64"): {(1, 7): ()},
-    ("macos", "arm64"): {(1, 8): (11,), (2, 12): (14,)},
-    ("macos", "x86_64"): {(1, 7): (), (2, 3): None},
-}
-# For a free-threaded Python: the first and the last release, where that is not all that take its version.
-FREE_THREADED: Dict[Version, Tuple[Version, Version]] = {(3, 13): ((2, 7), (2, 11))}
-LEAST_MACOS_FOR_MPS = {(1, 12): (12, 3), (2, 6): (13,), (2, 9): (14,), (2, 15): (15,)}
-CUDA_WHEEL_ARCHS = {  # from this CUDA and this torch on: the GPU code in those wheels. The last match counts.
-    "x86_64": [
-        ((9, 2), (1, 7), "37 50 60 70"),
-        ((11, 0), (1, 7), "37 50 60 70 75 80"),
-        ((11, 1), (1, 7), "37 50 60 70 75 80 86"),
-        ((11, 8), (2, 0), "37 50 60 70 75 80 86 90"),
-        ((12, 1), (2, 1), "50 60 70 75 80 86 90"),
-        ((12, 8), (2, 7), "75 80 86 90 100 120"),
-        ((12, 8), (2, 8), "70 75 80 86 90 100 120"),
-        ((12, 8), (2, 11), "75 80 86 90 100 120"),
-        ((13, 0), (2, 9), "75 80 86 90 100 120"),
-    ],
-    "arm64": [
-        ((12, 6), (2, 11), "80 90"),
-        ((12, 8), (2, 11), "80 90 100 120"),
-        ((13, 0), (2, 11), "80 90 100 110 120"),
-    ],
-}
-ROCM_WHEEL_ARCHS = {  # what the wheels of each ROCm release added
-    (5, 5): "gfx900 gfx906 gfx908 gfx90a gfx1030 gfx1100",
-    (6, 0): "gfx942",
-    (6, 3): "gfx1101 gfx1102 gfx1200 gfx1201",
-    (7, 2): "gfx950 gfx1150 gfx1151",
-    (7, 14): "gfx1103",
-}
-
-
-def as_of(table: Mapping[Any, T], release: Version) -> Optional[T]:
-    """The row of a table that holds for a release, where each row holds from its own on."""
-    earlier = [start for start in table if start <= release]
-    return table[max(earlier)] if earlier else None
-
-
-def has_wheels_for_system(release: Version, platform: Platform) -> bool:
-    if not platform.system:
-        return True
-    least = as_of(WHEEL_PLATFORMS.get((platform.system, platform.cpu), {}), release)
-    if least is None or platform.is_musl:
-        return False
-    return not platform.base or platform.base >= least
-
-
-def has_wheels_for_python(release: Version, platform: Platform) -> bool:
-    if not platform.python:
-        return True
-    oldest, newest = RELEASES[release].pythons
-    start, end = FREE_THREADED.get(platform.python, (release, release))
-    if platform.is_free_threaded and not start <= release <= end:
-        return False
-    return (3, oldest) <= platform.python <= (3, newest)
-
-
-def releases_for(platform: Platform) -> List[Version]:
-    """Those that can be installed there, the newest first."""
-    on_system = [release for release in RELEASES if has_wheels_for_system(release, platform)]
-    return [release for release in reversed(on_system) if has_wheels_for_python(release, platform)]
-
-
-def flavour_of(version: Optional[str]) -> str:
-    return find(r"\+(cpu|xpu|cu\d{2,3}|rocm[\d.]*\d)(?:\.cxx11\.abi)?$", version)
-
-
-def cuda_in(flavour: str) -> Version:
-    return divmod(int(flavour[2:]), 10) if re.fullmatch(r"cu\d+", flavour) else ()
-
-
-def flavour_name(flavour: str) -> str:
-    if cuda_in(flavour):
-        return f"CUDA {dotted(cuda_in(flavour))}"
-    return flavour.upper().replace("ROCM", "ROCm ")
-
-
-def is_release(version: Optional[str]) -> bool:
-    return bool(re.fullmatch(r"\d+\.\d+\.\d+(\.post\d+)?(\+.*)?", version or ""))
-
-
-def is_from_source(version: Optional[str]) -> bool:
-    """Its tag is a commit or a vendor's mark, where an official wheel has a flavour or nothing."""
-    return "+" in (version or "") and not flavour_of(version)
-
-
-def is_on_an_index(name: str, version: str) -> bool:
-    """Whether PyPI or PyTorch's index has it. Nightlies, AMD's own wheels and builds from source are elsewhere."""
-    flavour = flavour_of(version)
-    if re.match(NOT_ON_PYPI, package_key(name)) or is_from_source(version):
-        return False
-    if flavour.count(".") > 1 and flavour not in LONG_ROCM_FLAVOURS:
-        return False
-    return is_release(version) or "torch" not in name
-
-
-def wheel_flavours(release: Version) -> List[str]:
-    return RELEASES[release[:2]].flavours.split() if release[:2] in RELEASES else []
-
-
-def wheel_archs(release: Version, flavour: str, cpu: str = "x86_64") -> List[str]:
-    if flavour.startswith("rocm"):
-        return " ".join(archs for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:])).split()
-    for cuda, start, archs in reversed(CUDA_WHEEL_ARCHS.get(cpu, [])):
-        if cuda <= cuda_in(flavour) and start <= release:
-            return [f"sm_{arch}" for arch in archs.split()]
-    return []
-
-
-def xpu_libraries(packed: object) -> str:
-    """torch.version.xpu is the version of oneAPI's compiler: 20250303."""
-    match = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", str(packed))
-    return f"XPU, oneAPI {dotted(map(int, match.groups()))}" if match else "none"
-
-
-# ---- Knowledge of GPUs and drivers
-
-LEAST_DRIVER: Dict[Version, Tuple[str, str]] = {  # on Linux and on Windows. From CUDA 11 on only the major counts.
-    (9, 0): ("384.81", "385.54"),
-    (9, 1): ("390.46", "391.29"),
-    (9, 2): ("396.26", "397.44"),
-    (10, 0): ("410.48", "411.31"),
-    (10, 1): ("418.39", "418.96"),
-    (10, 2): ("440.33", "441.22"),
-    (11,): ("450.36", "451.22"),
-    (12,): ("525.60", "527.41"),
-    (13,): ("580", "580"),
-}
-GPU_FAMILIES = {  # for reports that give only a name
-    "sm_121": r"GB10",
-    "sm_120": r"RTX 50[5-9]0D?|RTX PRO [2-6]\d00 Blackwell",
-    "sm_103": r"G?B300",
-    "sm_100": r"G?B200",
-    "sm_90": r"H100|G?H200",
-    "sm_89": r"L4|L40S?|RTX [2-6]\d00 Ada|RTX 40[5-9]0D?",
-    "sm_86": r"A2|A10|A16|A40|RTX A[2-6]\d00|RTX 30[5-9]0(?! A\b)",
-    "sm_80": r"A100|A30",
-    "sm_75": r"T4|Quadro RTX [4-8]000|RTX 20[6-8]0",
-    "sm_70": r"V100|TITAN V",
-    "sm_61": r"P40?|GTX 10[5-8]0|TITAN Xp",
-    "sm_60": r"P100",
-    "sm_52": r"M[46]0|GTX 9[5-8]0",
-    "sm_37": r"K80",
-    "sm_35": r"K[24]0[cm]?",
-}
-TEGRA_CAPABILITIES = (53, 62, 72, 87)
-INTEGRATED_RADEON = r"gfx(902|909|90c|103[356]|1103|115[0-3])\b"
-USUAL_OVERRIDES = {"gfx1031": "10.3.0", "gfx1032": "10.3.0"}  # not gfx1103, which hangs on 11.0.0
-RADEON_FAMILIES = {  # the cards that AMD has Windows wheels for; the registry gives only a name
-    "gfx1201": r"RX 9070|AI PRO R9700",
-    "gfx1200": r"RX 9060",
-    "gfx1100": r"RX 7900|PRO W7[89]00",
-    "gfx1101": r"RX 7[78]00(?!S)|PRO W7700",
-    "gfx1102": r"RX 76[05]0|RX 7700S",
-    "gfx1030": r"RX 6(?:800|9[05]0)(?![MS])|PRO W6800",
-    "gfx1031": r"RX 67[05]0(?!S)",
-    "gfx1032": r"RX 66[05]0",
-}
-DISCRETE_INTEL = r"Arc(?:\(TM\))? (?:Pro )?(?!B3)[AB]\d{2,3}|Data Center GPU Max|discrete"
-DISCRETE_INTEL_IDS = r"56[89a-b].|e2[01].|0bd."  # PCI ids: Alchemist, Battlemage and Max
-
-
-def flavour_vendor(flavour: str) -> str:
-    return {"cu": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}.get(find(r"\A([a-z]+)", flavour), "")
-
-
-def gpu_family(name: str) -> str:
-    return first(arch for arch, names in GPU_FAMILIES.items() if re.search(rf"\b(?:{names})\b", name))
-
-
-def gfx_name(major: int, minor: int, step: int) -> str:
-    return f"gfx{major}{minor:x}{step:x}"
-
-
-def override_target(value: Optional[str]) -> str:
-    return gfx_name(*numbers(value)) if value and re.fullmatch(r"\d{1,2}\.\d{1,3}\.\d{1,3}", value) else ""
-
-
-def is_integrated(gpu: Gpu) -> bool:
-    if gpu.vendor == "Intel":
-        return not re.search(DISCRETE_INTEL, gpu.name)
-    return bool(re.match(INTEGRATED_RADEON, gpu.arch)) or gpu.notes == "integrated"
-
-
-def discrete(gpus: Iterable[Gpu]) -> List[Gpu]:
-    return [gpu for gpu in gpus if not is_integrated(gpu)]
-
-
-def runs_on(code: str, arch: str, cuda: Version) -> bool:
-    """Whether a GPU can run this code. A spelling that is not known gets the benefit of the doubt."""
-    if arch.startswith("gfx") and code.startswith("gfx"):
-        return runs_on_amd(code, arch)
-    match = re.fullmatch(r"(?P<kind>sm|compute)_(?P<number>\d{2,4})(?P<suffix>[af]?)", code)
-    if not match or not re.fullmatch(r"sm_\d{2,4}", arch):
-        return True
-    built, gpu = capability_of(match["number"]), capability_of(arch[len("sm_") :])
-    if match["suffix"] == "a":
-        return gpu == built
-    if match["kind"] == "compute" and not match["suffix"]:
-        return gpu >= built
-    return runs_cubin(built, gpu, cuda)
-
-
-def runs_on_amd(code: str, arch: str) -> bool:
-    family = find(r"\A(gfx\d+(?:-\d)?)-generic", code).replace("-", "")
-    if family:
-        return arch.startswith(family)
-    return code.split(":")[0] == arch.split(":")[0]
-
-
-def capability_of(digits: str) -> int:
-    return 110 if digits == "101" else int(digits)  # 10.1 was renamed
-
-
-def runs_cubin(built: int, gpu: int, cuda: Version) -> bool:
-    if gpu == 87 and built in (80, 86):  # Orin takes the desktop's code from CUDA 13.2 on
-        return cuda >= (13, 2)
-    if gpu in TEGRA_CAPABILITIES or built in TEGRA_CAPABILITIES:
-        return gpu == built
-    return gpu // 10 == built // 10 and gpu >= built
-
-
-def serves(archs: Iterable[str], gpu: Gpu, cuda: Version) -> bool:
-    return any(runs_on(code, gpu.arch, cuda) for code in archs)
-
-
-def leading_indices(entries: Iterable[str], count: int) -> List[Version]:
-    """A mask ends at its first entry that is not the index of a GPU."""
-    return list(itertools.takewhile(lambda index: index and index[0] < count, map(numbers, entries)))
-
-
-def hides_all(entries: Sequence[str], vendor: str, count: int, uuids: Sequence[str]) -> bool:
-    if entries[0].startswith(("GPU-", "MIG-")):
-        named = [uuid for uuid in uuids if uuid.startswith(entries[0]) or uuid in entries[0]]
-        return bool(uuids) and not named
-    indices = leading_indices(entries, count)
-    repeats = len(set(indices)) < len(indices)
-    return not indices or (vendor == "NVIDIA" and repeats)
-
-
-def masks_of(vendor: str, variables: Mapping[str, str]) -> List[str]:
-    """The variables that pick this vendor's GPUs, in the order that they apply."""
-    if vendor != "AMD":
-        return ["CUDA_VISIBLE_DEVICES"]
-    if "HIP_VISIBLE_DEVICES" in variables:
-        return ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"]
-    return ["ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]
-
-
-def mask_clues(variables: Mapping[str, str], vendor: str, count: int, uuids: Sequence[str] = ()) -> List[Clue]:
-    """The mask that hides every GPU, if one does."""
-    for name in masks_of(vendor, variables):
-        if name not in variables or not count:
-            continue
-        entries = [entry.strip() for entry in variables[name].split(",")]
-        if hides_all(entries, vendor, count, uuids):
-            return [Clue(Kind.MASK, f"{name}='{variables[name]}' hides every GPU", name)]
-        count = min(count, len(entries))  # the next mask picks from what this one leaves
-    return []
-
-
-# ---- Knowledge of packages and variables
-
-UPSTREAM_PACKAGE = re.compile(
-    r"torch|onnx|(^|-)(lib)?(triton|cublas|cudnn|cufft|curand|cusolver|cusparse|nccl|nvjitlink|nvtx)"
-    r"|(^|-)(lib)?(numpy|optree|mypy|flake8|(one)?mkl|tbb(4py)?|umf|tcmlib|impi|oneccl|dpcpp|magma|cudatoolkit)(-|$)"
-    r"|(^|-)cuda-(cudart|cupti|libraries|opencl|nvrtc|runtime)|^intel-(cmplr|opencl|sycl|openmp|pti)|^(lib)?blas$"
-)
-ADDED_PACKAGE = re.compile(
-    r"^(nvidia|rocm|amd|amdsmi|pillow|opencv|transformers|accelerate|vllm|flash-attn|flashinfer|xformers|deepspeed"
-    r"|bitsandbytes|detectron2|mmcv|cuda-toolkit|cuda-version|cpuonly)(-|$)|^paddle"
-)
-GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)|amd-torch-"
-AMD_KERNELS = "amd-torch-device-"  # and the GPU's gfx name
-# These packages import even when their compiled code does not load, so that code is loaded by itself.
-CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's need FFmpeg
-    "torchvision": ("_C_stable", "_C"),
-    "torchaudio": ("lib/libtorchaudio", "_torchaudio"),
-    "torchtext": ("lib/libtorchtext", "_torchtext"),
-    "xformers": ("_C",),
-    "flash_attn": ("../flash_attn_2_cuda", "../flash_attn_cuda"),
-    "vllm": ("_C", "_C_stable_libtorch"),
-    "detectron2": ("_C",),
-    "mmcv": ("_ext",),
-    "pytorch3d": ("_C",),
-}
-# These declare their bound on torch in an extra called torch, and refuse to use one outside it.
-BOUND_IN_EXTRA = ("transformers", "diffusers")
-# A later release leaves this package behind, in a version that breaks an earlier one unless that extra bounds it.
-EXTRA_FOR_LEFTOVER = {"transformers": ("kernels", "hub-kernels")}
-OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
-TORCH_LIBRARY = r"lib(torch|c10)(_\w+)?\.so"
-# A mangled name in one of torch's namespaces, such as _ZN3c105ErrorC2E..., or one of its C interface.
-TORCH_SYMBOL = r"_Z(?:T[ISV]|GV)?Z?N?K?(?:2at|3c10|4c10d|5torch|6caffe2)|aoti_torch_|torch_"
-ARCH_VARIABLES = {"flash_attn": "FLASH_ATTN_CUDA_ARCHS"}  # it ignores TORCH_CUDA_ARCH_LIST, and takes 89 for 8.9
-CONDA_CHANNELS = ("conda-forge", "pytorch", "nvidia")
-REBUILD_FLAGS = "--force-reinstall --no-deps --no-build-isolation --no-cache-dir"
-CUDA_LIBRARY = r"(lib)?(cu(dart|blas|fft|file|pti|rand|solver|sparse|tensor)|nv(rtc|jitlink|jpeg|shmem|tools)|nccl|npp)"
-LIBRARY_SUPPLIERS = {  # the first that matches
-    r"libomp140": "change to torch 2.4.1, since only 2.4.0 needs it and no redistributable supplies it",
-    r"vcruntime|msvcp|vcomp|concrt": "install the latest Visual C++ Redistributable, from Microsoft",
-    r"lib(cuda|nvidia-ml)\.so|nvcuda": "install the NVIDIA driver, or start the container with --gpus all",
-    r"lib(c10|torch(_cpu|_python)?)\.so": "import torch before the package that needs it",
-    r"(lib)?cudnn": "install that cuDNN (the wheel nvidia-cudnn-cu12 or -cu13), with its folder on the loader's path",
-    CUDA_LIBRARY: "install NVIDIA's wheel or toolkit that has it, or a build of the package for the CUDA that is here",
-    r"lib(amdhip|hip|roc|rccl|MIOpen|hsa)": "install ROCm in that version, with /opt/rocm/lib on the loader's path",
-    r"(lib)?(av[a-z]+|sw(scale|resample)|torchcodec)": "install FFmpeg, with its shared libraries",
-    r"(lib)?mkl|libiomp": "install the package mkl, in the version that this torch was built with",
-    r"libGL\.": "install the system's OpenGL (libgl1 on Debian and Ubuntu), or opencv-python-headless",
-    r"libg(lib|thread)": "install the system's GLib (libglib2.0-0 on Debian and Ubuntu)",
-    r"libgomp": "install the system's OpenMP runtime (libgomp1 on Debian and Ubuntu)",
-    r"libomp": "install LLVM's OpenMP runtime (libomp)",
-    r"libopenblas": "install the system's OpenBLAS (libopenblas0 on Debian and Ubuntu)",
-    r"libmpi": "install the system's Open MPI, or load its module",
-    r"libsox": "install SoX's library (libsox-dev on Debian and Ubuntu)",
-    r"libsndfile": "install the system's libsndfile (libsndfile1 on Debian and Ubuntu)",
-    r"libpython": "put the lib folder of this Python on LD_LIBRARY_PATH",
-    r"": "install the system package that has it, or put its folder on the loader's path",
-}
-STEERING_VARIABLE = (
-    r"(CUDA|CUDNN|CUBLAS|CUBLASLT|NCCL|NVIDIA|TORCH|TORCHINDUCTOR|TORCHDYNAMO|PYTORCH|TRITON|GLOO"
-    r"|HIP|HIPCC|HIPBLAS|HIPBLASLT|HIPSPARSELT|HSA|ROCR|ROCM|ROCBLAS|ROCFFT|ROCSOLVER|RCCL|MIOPEN|TENSILE|AOTRITON"
-    r"|OMP|KMP|MKL|OPENBLAS|ONEDNN|ONEAPI|SYCL|ZE|ZES|CCL|ATEN|DYLD|VLLM)_(?!REQUIRE_)\w+"
-    r"|AMD_(LOG_LEVEL|SERIALIZE_\w+)|GPU_(DEVICE_ORDINAL|MAX_HW_QUEUES)"
-    r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|CC|CXX"
-)
-SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|_(PASS|PWD|PAT|JWT)(_|$)"
-# lscpu's label for the model, in English, German, French, Spanish, Portuguese, Russian, Chinese and Japanese.
-CPU_MODEL_LABEL = (
-    "[Mm]odel name|Modellname|Nom de mod\xe8le|Nombre del modelo|Nome do modelo"
-    "|\u0418\u043c\u044f \u043c\u043e\u0434\u0435\u043b\u0438|\u578b\u53f7\u540d\u79f0|\u30e2\u30c7\u30eb\u540d"
-)
-
-
-class Companion(NamedTuple):
-    """How the releases of a package follow torch's."""
-
-    offset_1: int  # torch 1.n goes with 0.(n + offset_1)
-    major_2: int  # torch 2.n goes with major_2.(n + offset_2)
-    offset_2: int
-    last: Version  # from this release on, it is not tied to one torch
-    newest: Version  # the one that was published beside torch 2.15 and for CUDA 13.2
-    patch_one_ahead: Sequence[Version]  # the releases of torch whose patch n goes with its patch n + 1
-    any_cuda_minor: Version  # before this release, it refuses a torch of another minor version of CUDA
-
-
-COMPANIONS = {
-    "torchvision": Companion(1, 0, 15, (0, 29, 1), (0, 29, 2), [(1, 7), (1, 10), (2, 0)], (0, 16)),
-    "torchaudio": Companion(0, 2, 0, (2, 11, 0), (2, 11, 1), [(2, 0)], (2, 11, 1)),
-    "torchtext": Companion(1, 0, 15, (0, 18, 0), (), [(1, 10), (2, 0)], ()),
-}
-
-
-def is_relevant(key: str) -> bool:
-    return bool(UPSTREAM_PACKAGE.search(key) or ADDED_PACKAGE.search(key))
-
-
-def companion_release(name: str, torch: Version) -> Version:
-    """The release of a companion that was made for this torch; () if none is known."""
-    companion = COMPANIONS[name]
-    if len(torch) < 3 or not (1, 4) <= torch[:2] <= NEWEST_TORCH:
-        return ()
-    major, minor, patch = torch[:3]
-    release = (companion.major_2, minor + companion.offset_2)
-    if major == 1:
-        release = (0, minor + companion.offset_1)
-    if release > companion.last[:2]:
-        return companion.last
-    if torch[:2] in companion.patch_one_ahead:
-        patch += 1
-    return (*release, patch)
-
-
-def last_torchaudio(torch: Version, flavour: str) -> Version:
-    """Its last two releases serve every later torch. The first of them refuses one for CUDA 13.2."""
-    companion = COMPANIONS["torchaudio"]
-    if flavour == "cu132" or (torch >= (2, 15) and flavour in ("", "cpu")):
-        return companion.newest
-    return companion.last if flavour in ("", "cpu", *wheel_flavours((2, 11))) else ()
-
-
-def companion_wheel(name: str, torch: Version, flavour: str) -> Version:
-    """The release to install beside that torch, if a wheel of it is known to exist; else ()."""
-    release = companion_release(name, torch)
-    if not release or torch < (1, 8):
-        return ()
-    if name == "torchtext":
-        return release if torch < (2, 4) and not flavour else ()
-    if name == "torchaudio" and torch >= (2, 11):
-        return last_torchaudio(torch, flavour)
-    return COMPANIONS[name].newest if torch >= (2, 15) else release
-
-
-# ---- Knowledge of versions and their bounds: https://packaging.python.org/specifications/version-specifiers/
-
-VERSION = (  # 1!2.0rc1.post2.dev3+cpu
-    r"v?(?:(?P<epoch>\d{1,9})!)?(?P<release>\d{1,20}(?:\.\d{1,20}){0,20})"
-    r"(?:[._-]?(?P<phase>alpha|beta|preview|pre|rc|a|b|c)[._-]?(?P<pre>\d{0,20}))?"
-    r"(?:(?:[._-]?(?:post|rev|r)[._-]?|-(?=\d))(?P<post>\d{0,20}))?(?:[._-]?dev[._-]?(?P<dev>\d{0,20}))?"
-    r"(?:\+(?P<local>[a-z0-9._-]+))?"
-)
-
-
-class Ordered(NamedTuple):
-    """A version whose fields sort as the specification has it."""
-
-    epoch: int
-    release: Version  # without its last zeros
-    pre: Tuple[float, int]  # the phase and its number; a final release's phase is NEVER
-    post: int  # -1 if it is none
-    dev: float  # NEVER if it is none
-
-    @property
-    def is_early(self) -> bool:
-        return self.pre[0] != NEVER or self.dev != NEVER
-
-
-def number_or(digits: Optional[str], absent: T) -> Union[int, T]:
-    """1.0.post is 1.0.post0."""
-    return absent if digits is None else int(digits or 0)
-
-
-def ordered(version: str) -> Optional[Ordered]:
-    match = re.fullmatch(VERSION, version.lower())
-    if not match:
-        return None
-    post, dev = number_or(match["post"], -1), number_or(match["dev"], NEVER)
-    phase: float = NEVER
-    if match["phase"]:
-        phase = {"a": 0, "b": 1}.get(match["phase"][0], 2)
-    elif dev != NEVER and post < 0:  # 1.0.dev1 comes before 1.0a1
-        phase = -1
-    release = tuple(map(int, re.sub(r"(\.0+)+$", "", match["release"]).split(".")))
-    return Ordered(number_or(match["epoch"], 0), release, (phase, number_or(match["pre"], 0)), post, dev)
-
-
-def starts_with(version: Ordered, epoch: int, prefix: Version) -> bool:
-    return version.epoch == epoch and (version.release + (0,) * len(prefix))[: len(prefix)] == prefix
-
-
-def is_below(have: Ordered, want: Ordered) -> bool:
-    """2.0rc1 is not below 2.0."""
-    if want.is_early:
-        return have < want
-    return have < want._replace(pre=want.pre if want.post >= 0 else (-1, 0), dev=0)
-
-
-def is_above(have: Ordered, want: Ordered) -> bool:
-    """2.0.post1 is not above 2.0."""
-    if want.post >= 0 or want.dev != NEVER:
-        return have > want
-    return (have.epoch, have.release, have.pre) > (want.epoch, want.release, want.pre)
-
-
-def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
-    """What cannot be read counts as met, which raises no alarm. So does a flavour, which metadata often omits."""
-    want = ordered(wanted.rstrip(".*"))
-    if not want:
-        return True
-    release = numbers(wanted.rpartition("!")[2])
-    is_equal = starts_with(have, want.epoch, release) if wanted.endswith("*") else have == want
-    outcomes = {
-        "==": is_equal,
-        "!=": not is_equal,
-        "~=": have >= want and starts_with(have, want.epoch, release[:-1]),
-        "<": is_below(have, want),
-        ">": is_above(have, want),
-        "<=": have <= want,
-        ">=": have >= want,
-    }
-    return outcomes[operator]
-
-
-def meets(version: str, spec: str) -> bool:
-    have, clauses = ordered(version), re.findall(r"([=!~]=|[<>]=?)=? *([^,\s]+)", spec)
-    return not have or all(meets_clause(have, operator, wanted) for operator, wanted in clauses)
-
-
-def satisfies(version: str, spec: str) -> bool:
-    """A nightly or a build from source also counts as the release that it leads to."""
-    return meets(version, spec) or meets(dotted(numbers(version)), spec)
-
-
-def requirement_name(requirement: str) -> str:
-    return package_key(find(r"\A([\w.-]+)", requirement))
-
-
-# ---- Knowledge of what vendors' messages mean
-
-
-class Signature(NamedTuple):
-    """A message, and the finding that it gives where the machine shows no better. The words may use its groups."""
-
-    pattern: str
-    finding: str = ""  # none if the message proves nothing alone
-    cause: str = ""
-    fix: str = ""
-    on_windows: str = ""  # the fix there and in WSL, if it is another
-    wants_gpu: bool = False  # on a machine with no GPU, that is all it says
-    install: str = ""  # the package that mends it, if one does
-
-
-NO_FAULT = "no fault"  # in place of a finding: the environment is not to blame
-LIBRARY = r"(?P<library>\b[\w+-]{1,80}(?:\.[\w+-]{1,20}){0,4}?\.(?:so(?:\.\d+){0,4}|dll|dylib))"
-
-
-# The first row that matches and has a finding is what an error means. tests/test_signatures.py has examples.
-SIGNATURES = {
-    # Messages that probes and rules ask about by name.
-    "no devices": Signature(r"No devices (?:were )?found"),
-    "nvidia-smi fails": Signature(r"\A(?:Unable to|Failed to|NVIDIA-SMI has failed)"),
-    "wrong libcuda": Signature(r"stub library|Error 80[34]"),
-    "GPU warned of": Signature(
-        r"(?:Warning: |\A)(?P<words>(?P<gpu>[^:]{1,80}) with CUDA capability (?P<arch>sm_\d+) is not compatible with"
-        r"(?: \w+){4})"
-    ),
-    "code listed": Signature(r"supports CUDA capabilities (?P<archs>[\w ]+)\."),
-    "CUDA warned of": Signature(r"CUDA initialization: (?P<reason>.{1,600}?)(?: return torch|$)"),
-    "torch withheld": Signature(r"import of torch halted|'torch' is not a package"),
-    "lost module": Signature(r"No module named '?(?P<module>\w+(?:\.\w+)*)"),
-    "lost name": Signature(r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'"),
-    "lost attribute": Signature(r"(?<!initialized )module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'"),
-    "import fails": Signature(
-        r"ImportError|ModuleNotFoundError|AttributeError|OSError|Failed to import|unexpected keyword"
-    ),
-    "loader": Signature(r"undefined symbol|version incompatibility|\.so\b|\.dll\b|\.dylib\b"),
-    "DLL fails": Signature(r"WinError 126|DLL load failed|Could not find module"),
-    "DLL named": Signature(r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']"""),
-    "path refused": Signature(r"\[(?:Errno|WinError) \d+\][^:]{1,80}: '(?P<path>[^']{4,500})'"),
-    "worker lost": Signature(
-        r"ncclSystemError|workers are no longer alive|DataLoader worker .{0,60}exited unexpectedly"
-    ),
-    "asks for a GPU": Signature(
-        r"(?i)\b(?:no|requires?|needs?|without|find any) (?:an? )?(?:nvidia|amd|cuda|gpus?|torch accelerator)\b"
-        r"|\b0 active drivers|CUDA is (?:not |un)available|only works on .{0,40}GPUs|NVML Shared Library Not Found"
-    ),
-    "GPU full": Signature(r"out of (?:\w+ )?memory|OutOfMemoryError|_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY"),
-    "cannot compile": Signature(
-        r"GPUTooOldForTriton|too old to be supported by the triton|(?:torch\.compile|Dynamo) is not supported"
-        r"|not yet supported for torch\.compile|Device \w+ not supported"
-    ),
-    # What looks like a fault, and is none.
-    "TensorFlow's search": Signature(r"Could not load dynamic library '", NO_FAULT),
-    "built without NumPy": Signature(r"PyTorch was compiled without NumPy support", NO_FAULT),
-    # The driver and the GPU.
-    "driver half updated": Signature(
-        r"Driver/library version mismatch",
-        "driver-broken",
-        "The NVIDIA driver was updated, and the kernel still runs the old one",
-        "reboot, so that the kernel loads the driver that was installed",
-    ),
-    "driver not loaded": Signature(
-        r"NVIDIA-SMI has failed because",
-        "driver-broken",
-        "The NVIDIA driver is not loaded",
-        "reboot, and if nvidia-smi still fails, install the NVIDIA driver again",
-    ),
-    "driver too old": Signature(
-        r"driver on your system is too old(?: \(found version (?P<found>\d{4,5})\))?"
-        r"|CUDA driver version is insufficient for CUDA runtime",
-        "driver-too-old",
-        "The NVIDIA driver is older than this build's CUDA",
-        "update the NVIDIA driver, or change to a build for an older CUDA",
-    ),
-    "PTX too new": Signature(
-        r"provided PTX was compiled with an unsupported toolchain",
-        "driver-too-old",
-        "The NVIDIA driver is older than the toolkit that compiled this code",
-        "update the NVIDIA driver, or build the code for this very GPU",
-    ),
-    "no code": Signature(
-        r"no kernel image is available|is not compatible with the current PyTorch install|hipErrorNoBinaryForGpu"
-        r"|HIP error: invalid device function|TensileLibrary\S* .{0,60}for GPU arch"
-        r"|not compatible with devices with SM",
-        "gpu-arch-unsupported",
-        "This build of PyTorch, or of an extension, has no code for the GPU",
-        "install a build for this GPU (a later CUDA or ROCm for a new one, an earlier one for an old one)",
-    ),
-    "built without GPU": Signature(
-        r"Torch not compiled with (?P<backend>CUDA|XPU) enabled",
-        "cpu-build-on-gpu",
-        "The program asks for {backend}, and this PyTorch was built without it",
-        "install a {backend} build from https://pytorch.org or, without such a GPU, have the program use the CPU",
-        wants_gpu=True,
-    ),
-    "code 3": Signature(
-        r"CUDA driver initialization failed|Error 3: initialization error",
-        "gpu-unavailable",
-        "The driver could not be initialised",
-        "if MIG is on, make an instance or turn it off; otherwise load nvidia_uvm with uvm_disable_hmm=1, or reboot",
-        "restart Windows, and if that does not help, install the NVIDIA driver again",
-    ),
-    "code 34": Signature(
-        r"Error 34\b|CUDA driver is a stub library",
-        "gpu-unavailable",
-        "The toolkit's stub of libcuda is loaded in place of the driver's",
-        "take the stubs folder off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, or delete the libcuda.so.1 link in it",
-    ),
-    "code 46": Signature(
-        r"CUDA-capable device\S* (?:is/are|is|are) busy or unavailable",
-        "gpu-unavailable",
-        "The GPU is reserved for another process",
-        "end the process that holds it, or set its compute mode to the default with nvidia-smi -c 0",
-    ),
-    "code 101": Signature(
-        r"Error 101: invalid device ordinal",
-        "gpu-unavailable",
-        "CUDA refuses the list of GPUs that it was given",
-        "name each GPU once in CUDA_VISIBLE_DEVICES, and see that nvidia-smi lists all of them without an error",
-    ),
-    "code 304": Signature(
-        r"Error 304\b",
-        "gpu-unavailable",
-        "A system call that CUDA needs is blocked, as by seccomp or a sandbox",
-        "relax the container's or the service's security profile; CUDA needs memfd_create, among others",
-    ),
-    "code 500": Signature(
-        r"Error 500: named symbol not found",
-        "gpu-unavailable",
-        "The driver's libraries are incomplete in this container",
-        "update Docker Desktop or the NVIDIA Container Toolkit",
-    ),
-    "code 803": Signature(
-        r"Error 803\b|unsupported display driver / cuda driver combination",
-        "gpu-unavailable",
-        "The libcuda in use and the kernel's driver are of different versions",
-        "reboot if the driver was updated; in a container, take its cuda/compat folder off the loader's path",
-    ),
-    "code 804": Signature(
-        r"Error 804\b|forward compatibility was attempted on non supported HW",
-        "gpu-unavailable",
-        "A forward-compatibility libcuda is in use, which only data centre GPUs support",
-        "update the host's driver, or remove the cuda-compat package or its folder from the loader's path",
-    ),
-    "code 805": Signature(
-        r"Error 80[5-9]: .{0,40}MPS",
-        "gpu-unavailable",
-        "NVIDIA's MPS daemon is down or at its limits",
-        "restart nvidia-cuda-mps-control",
-    ),
-    "code 999": Signature(
-        r"CUDA unknown error|Error 999\b",
-        "gpu-unavailable",
-        "The driver is in a bad state, as after a suspend",
-        "reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in",
-        "restart Windows, and if that does not help, install the NVIDIA driver again",
-    ),
-    "no driver": Signature(
-        r"Found no NVIDIA driver on your system",
-        "gpu-unavailable",
-        "The NVIDIA driver's CUDA library is not there",
-        "install the whole NVIDIA driver; a container needs --gpus all, and compute in NVIDIA_DRIVER_CAPABILITIES",
-        "install the NVIDIA driver in Windows, and none inside WSL",
-        wants_gpu=True,
-    ),
-    "no XPU": Signature(
-        r"XPU [Dd]evice count is zero|No XPU devices are available|Can't initialize Level Zero",
-        "gpu-unavailable",
-        "Intel's compute runtime finds no GPU",
-        "install or update Intel's compute runtime and Level Zero (libze-intel-gpu1, libze1, intel-opencl-icd)",
-        "update Intel's graphics driver in Windows",
-    ),
-    "macOS too old": Signature(
-        r"MPS backend is supported on [Mm]ac[Oo][Ss] (?P<least>\d[\d.]*\d)",
-        "gpu-unavailable",
-        "This torch needs macOS {least} or newer for MPS",
-        "update macOS, or change to an older torch",
-    ),
-    "code 802": Signature(
-        r"Error 802\b|system not yet initialized",
-        "gpu-unavailable",
-        "The NVSwitch fabric is not up",
-        "start nvidia-fabricmanager, in the same version as the driver",
-    ),
-    "no GPU": Signature(
-        r"No (?:CUDA|HIP) GPUs are available|no (?:CUDA|ROCm)-capable device is detected"
-        r"|deserialize object on a CUDA device but torch\.cuda\.is_available\(\) is False",
-        "gpu-unavailable",
-        "The program asks for a GPU, and torch finds none",
-        "see that no *_VISIBLE_DEVICES hides it, and that the job or the container was given one",
-        wants_gpu=True,
-    ),
-    # NumPy, companions and extensions.
-    "NumPy too old": Signature(
-        r"compiled against (?:NumPy C-)?API version 0x\w+.{0,60}(?:this version of numpy|running NumPy)",
-        "dependency-mismatch",
-        "NumPy is older than the one that a package was built with",
-        "upgrade NumPy",
-    ),
-    "built for NumPy 1": Signature(
-        r"_ARRAY_API|compiled using NumPy 1|numpy\.core\.multiarray failed to import|numpy\.dtype size changed",
-        "numpy-abi",
-        "A package was built for NumPy 1, and NumPy 2 is installed",
-        "upgrade that package, or go back to NumPy 1",
-    ),
-    "no NumPy": Signature(
-        r"Numpy is not available",
-        "numpy-abi",
-        "torch cannot use NumPy, most often because torch is older than 2.3 and NumPy is 2 or later",
-        "upgrade torch, or install NumPy 1",
-    ),
-    "companion": Signature(
-        r"operator torchvision::\w+ does not exist|module 'torchvision' has no attribute 'extension'"
-        r"|Couldn't load custom C\+\+ ops|PyTorch and (?i:torchvision|torchaudio) were compiled with different CUDA"
-        r"|Could not run 'torchvision::\w+' with arguments from the 'CUDA'"
-        r"|\btorch(?:vision|audio|text)/[\w./-]{1,80}: undefined symbol|Could not load this library: \S*torchaudio",
-        "companion-mismatch",
-        "torchvision, torchaudio or torchtext was not made for this torch",
-        "install them together with torch, in one command and from one index",
-    ),
-    "MKL too new": Signature(
-        r"undefined symbol: iJIT_\w+",
-        "library-conflict",
-        "MKL is too new for this torch: from 2024.1 on it lacks a function that torch calls",
-        "install mkl 2024.0",
-        install="mkl==2024.0.0",
-    ),
-    "other CUDA library": Signature(
-        r"undefined symbol: (?:__nvJitLink|nccl[A-Z]|cublas|cudnn|cusparse|cuda[A-Z]|_ZN5cudnn)"
-        r"|cuDNN version incompatibility|symbol \w+,? version lib(?:cu|nv)\w+\.so\S* not defined",
-        "library-conflict",
-        "Another version of one of NVIDIA's libraries is loaded in place of the one that torch was built with",
-        "take other CUDA folders off LD_LIBRARY_PATH, and install the nvidia-* wheels that torch pins",
-    ),
-    "other libtorch": Signature(
-        r"\blib(?:torch(?:_\w+)?|c10\w*|shm)\.so: undefined symbol|WinError 127\].{0,400}[\\/]torch[\\/]+lib",
-        "library-conflict",
-        "torch's libraries are mixed with those of another install",
-        "take any other libtorch off the loader's path, or uninstall torch until none is left and install it again",
-    ),
-    "other torch": Signature(
-        rf"(?:undefined symbol: |Symbol not found: \(?_)(?:{TORCH_SYMBOL})|xFormers (?:was built for|can't load C\+\+)"
-        r"|\blib(?:c10_(?:cuda|hip)|torch_(?:cuda|hip)\w*)\.so: cannot open|WinError 127"
-        r"|DLL load failed.{0,60}specified procedure",
-        "extension-mismatch",
-        "A compiled package was built for another torch",
-        "install a build of it for this torch, or compile it again with pip's --no-build-isolation --no-cache-dir",
-    ),
-    # Native libraries.
-    "old libstdc++": Signature(
-        r"version .(?P<needed>(?:GLIBCXX|CXXABI)_[\d.]+)' not found",
-        "library-conflict",
-        "The libstdc++ that is loaded is too old: it lacks {needed}",
-        "update it (libstdcxx-ng from conda-forge, in conda), or put a newer one's folder first on LD_LIBRARY_PATH",
-    ),
-    "old glibc": Signature(
-        r"version .GLIBC_(?P<needed>[\d.]+)' not found",
-        "library-conflict",
-        "The system's glibc is older than the {needed} that a package was built for",
-        "install an older build of that package, compile it here, or use a newer system or image",
-    ),
-    "two OpenMPs": Signature(
-        r"OMP: Error #15\b|MKL_THREADING_LAYER=INTEL is incompatible with libgomp",
-        "library-conflict",
-        "Two OpenMP runtimes are loaded into one process",
-        "install torch, NumPy and the others that bring one from the same source, all by pip or all by conda",
-    ),
-    "old MSVC runtime": Signature(
-        r"WinError 1114|DLL load failed.{0,60}initialization routine failed",
-        "library-conflict",
-        "A DLL fails to start, most often because an older msvcp140.dll is loaded; from 2.9 torch needs 14.40",
-        "update Microsoft's Visual C++ Redistributable, and import torch before packages that bring one, such as PyQt5",
-    ),
-    "static TLS": Signature(
-        r"cannot allocate memory in static TLS block",
-        "library-conflict",
-        "A library is loaded too late to get its thread-local storage",
-        "import the package that has it first, or name that library in LD_PRELOAD",
-    ),
-    "executable stack": Signature(
-        r"cannot enable executable stack",
-        "library-conflict",
-        "A library asks for an executable stack, which the system refuses",
-        "install a later build of the package that has it",
-    ),
-    "broken library": Signature(
-        r"\.so[\d.]*: (?:file too short|invalid ELF header|ELF load command past end)",
-        "install-damaged",
-        "A library's file is damaged",
-        "reinstall its package with pip's --force-reinstall --no-deps --no-cache-dir",
-    ),
-    "no libcuda": Signature(
-        r"(?P<library>libcuda\.so[\d.]*)(?:: cannot open| cannot found|$)",
-        "library-missing",
-        "{library} cannot be found",
-        wants_gpu=True,
-    ),
-    "library absent": Signature(
-        rf"{LIBRARY}(?:: cannot open shared object|\.\*\[0-9\] not found in the system| is not found or cannot be)",
-        "library-missing",
-        "{library} cannot be found",
-    ),
-    "library not loaded": Signature(
-        rf"(?:Unable to load any of \{{|Could not (?:load library|locate) |Library not loaded: '?(?:\S*/)?){LIBRARY}",
-        "library-missing",
-        "{library} cannot be found",
-    ),
-    "no FFmpeg": Signature(
-        r"Could not load libtorchcodec",
-        "library-missing",
-        "torchcodec cannot load its libraries, most often because FFmpeg is not installed",
-        "install FFmpeg with its shared libraries and, if it is there, the torchcodec that goes with this torch",
-    ),
-    "DLL absent": Signature(
-        r"WinError 126|DLL load failed.{0,60}specified module|Could not find module .{1,500}its dependencies",
-        "library-missing",
-        "A DLL that another one needs cannot be found",
-        "install Microsoft's Visual C++ Redistributable; on that machine, this script names the DLL",
-    ),
-    # Compiling.
-    "no Python.h": Signature(
-        r"Python\.h: No such file|'Python\.h'(?: file not found|: No such file)",
-        "toolchain-missing",
-        "Python's headers are not installed, and compiling needs them",
-        "install them for this version of Python (python3-dev on Debian and Ubuntu, python3-devel on Red Hat)",
-    ),
-    "no compiler": Signature(
-        r"No working C\+\+ compiler|Failed to find C compiler|Compiler: \S+ is not found"
-        r"|Visual C\+\+ 14\.0 or greater is required"
-        r"|command '\S*(?:[gc]\+\+|cc)' failed: No such file|No such file or directory: '(?:[gc]\+\+|g?cc)'",
-        "toolchain-missing",
-        "No C++ compiler is found, and compiling needs one",
-        "install one (g++ on Debian and Ubuntu, gcc-c++ on Red Hat, Xcode's tools on macOS), or name yours in CXX",
-        "install Visual Studio's Build Tools for C++ and run from their prompt or, in WSL, install g++",
-    ),
-    "no triton": Signature(
-        r"TritonMissing|Cannot find a working triton|No module named 'triton'",
-        "toolchain-missing",
-        "triton is not installed, and compiling for a GPU needs it",
-        "install triton, in the version that this torch requires",
-        "install triton-windows or, in WSL, triton, in the version that goes with this torch",
-    ),
-    "no nvcc": Signature(
-        r"CUDA_HOME (?:does not exist|environment variable is not set)|nvcc(?::| was) (?:command )?not found"
-        r"|No such file or directory: '\S*nvcc'|(?:cuda_runtime(?:_api)?|cusparse|cublas_v2)\.h: No such file",
-        "toolchain-missing",
-        "No whole CUDA toolkit is found, and compiling an extension needs one",
-        "install a toolkit of torch's major version of CUDA, and point CUDA_HOME at it",
-    ),
-    "no ninja": Signature(
-        r"Ninja is required to load C\+\+ extensions",
-        "toolchain-missing",
-        "ninja is not installed, and compiling an extension needs it",
-        "install the package ninja",
-    ),
-    "compiler too new": Signature(
-        r"unsupported (?:GNU|Microsoft Visual Studio|clang) version|greater than the maximum required version by CUDA",
-        "toolkit-mismatch",
-        "nvcc refuses this version of the C++ compiler",
-        "install a newer CUDA toolkit, or an older compiler and name it in CC and CXX",
-        "install a newer CUDA toolkit, or an older C++ toolset",
-    ),
-    "other toolkit": Signature(
-        r"detected CUDA version \([\d.]+\) mismatches|Installed CUDA version \S+ does not match the version torch",
-        "toolkit-mismatch",
-        "nvcc is not of the CUDA version that torch was built with",
-        "install a toolkit of torch's version of CUDA, and point CUDA_HOME at it",
-    ),
-    "toolkit lacks GPU": Signature(
-        r"nvcc fatal *: Unsupported gpu architecture",
-        "toolkit-mismatch",
-        "nvcc does not know a GPU that it is asked to compile for",
-        "install a toolkit that does, or leave that GPU out of TORCH_CUDA_ARCH_LIST",
-    ),
-    # The Python, its packages and its surroundings.
-    "shm full": Signature(
-        r"insufficient shared memory \(shm\)|unable to (?:allocate shared memory|write to file </torch_)"
-        r"|is killed by signal: Bus error|Error while (?:creating|attaching to) shared memory segment",
-        "shm-too-small",
-        "Shared memory ran out",
-        "enlarge /dev/shm (docker run --shm-size=8g, or a memory volume in Kubernetes), or use fewer workers",
-    ),
-    "no wheel": Signature(
-        r"(?:satisfies the requirement|No matching distribution found for) torch(?![\w=<>~!+-])(?! \(from versions: \d)"
-        r"|requirement torch\S* \(from versions: none|`torch==.{1,200}wheel for the current platform",
-        "wrong-python",
-        "The index has no wheel of torch for this Python and platform",
-        "use a 64-bit Python of a version that torch has wheels for; on that machine, this script says which",
-    ),
-    "Python too new": Signature(
-        r"(?:torch\.compile|Dynamo) is not supported on Python|Python 3\.\d+\+ not yet supported for torch\.compile",
-        "wrong-python",
-        "This torch cannot compile under so new a Python",
-        "upgrade torch, or use the Python before this one",
-    ),
-    "no torch": Signature(
-        r"No module named '?torch(?![\w.])",
-        "torch-missing",
-        "The Python that ran the program has no torch",
-        "run it with the Python that has torch; a package that pip is building needs --no-build-isolation",
-    ),
-    "bad setting": Signature(
-        r"Invalid log settings|Unrecognized (?:CachingAllocator option|key '\w+' in \w+ allocator config)",
-        "bad-variable",
-        "torch refuses the value of TORCH_LOGS or of PYTORCH_ALLOC_CONF",
-        "correct that variable, or unset it",
-    ),
-    "bound missed": Signature(
-        r"is required for a normal functioning of this module|requires PyTorch >= ?\d|Disabling PyTorch because",
-        "dependency-mismatch",
-        "A package refuses the version of another that is installed",
-        "install the version that the error names, or an earlier release of the package that asks for it",
-    ),
-    "own bug": Signature(
-        r"\b(?:Name|Syntax|Indentation|Type|Key|Index|Value|ZeroDivision|FileNotFound|Assertion|Memory)Error\b"
-        r"|KeyboardInterrupt|out of memory|can't allocate memory"
-        r"|shapes cannot be multiplied|size of tensor|size mismatch|is invalid for input of size",
-        NO_FAULT,
-    ),
-}
-# What torch puts around the reason why it has no GPU.
-STOCK_WORDS = r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?"
-STOCK_ADVICE = r"\.? (?:Please |\(Triggered internally)"
-
-
-def said(text: str, name: str) -> Dict[str, str]:
-    """The groups of that signature in the text, and the whole match as `quote`. Empty if it is not there."""
-    match = re.search(SIGNATURES[name].pattern, text)
-    return dict(match.groupdict(""), quote=match.group()) if match else {}
-
-
-@functools.lru_cache(maxsize=64)
-def signature_name(text: str) -> str:
-    """The row that explains an error, or ""."""
-    return first(name for name, signature in SIGNATURES.items() if signature.finding and said(text, name))
-
-
-def meaning_of(text: str) -> Signature:
-    """That row, with its words filled in; an empty one if there is none."""
-    name = signature_name(text)
-    if not name:
-        return Signature("")
-    signature, groups = SIGNATURES[name], said(text, name)
-    fix = signature.fix or supplier_of(groups.get("library", ""))
-    return signature._replace(cause=signature.cause.format(**groups), fix=fix.format(**groups))
-
-
-def library_in(text: str) -> str:
-    """The library that an error says is missing, or ""."""
-    name = signature_name(text)
-    return said(text, name).get("library", "") if name else ""
-
-
-def supplier_of(library: str) -> str:
-    return first(words for names, words in LIBRARY_SUPPLIERS.items() if re.match(names, library, re.I))
-
-
-def lacking_in(text: str) -> Tuple[str, str]:
-    """The module that an error says is missing, or lacks a name; and that name."""
-    lost = said(text, "lost module") or said(text, "lost name") or said(text, "lost attribute")
-    return lost.get("module", ""), lost.get("name", "")
-
-
-def only_wants_gpu(failure: Failure) -> bool:
-    """Whether a package that failed may be sound on a machine that has a GPU."""
-    asks = failure.stage == Stage.EXAMINED and said(failure.text, "asks for a GPU")
-    return bool(asks) or meaning_of(failure.text).wants_gpu
-
-
-def gist(error: str) -> str:
-    """An error in one line. A long one keeps its start, its end, where causes go, and the line that has a meaning."""
-    words = error.split()
-    if len(" ".join(words)) <= 400:
-        return " ".join(words)
-    lines = [line for line in error.splitlines() if line.strip()]
-    meaning = meaning_of(" ".join(words)).pattern
-    telling = [line for line in lines if meaning and re.search(meaning, line)]
-    return " ... ".join(unique(map(both_ends, [lines[0], *telling[:1], lines[-1]])))
-
-
-def both_ends(line: str, most: int = 400) -> str:
-    line = " ".join(re.sub(r"(\b_Z\w{100})\w+", r"\1...", line).split())  # a C++ symbol can fill a screen
-    if len(line) <= most:
-        return line
-    return f"{one_line(line, most // 2)} {line[-most // 2 :].partition(' ')[2]}".strip()
-
-
-def torch_reason(text: str) -> str:
-    """torch's words on why it has no GPU, less its stock advice."""
-    words = re.split(STOCK_ADVICE, one_line(text, 2000))[0]
-    return one_line(re.sub(STOCK_WORDS, "", words))
-
-
-def packages_in(files: Iterable[str]) -> str:
-    """The top-level modules that a traceback's files belong to, the innermost last. Python's own are left out."""
-    modules: List[str] = []
-    for file in files:
-        module = find(r"(?:site|dist)-packages[/\\]+(\w+)", file)
-        if not module and re.search(r"<frozen |[/\\]python\d\.\d+t?[/\\]|[/\\]Lib[/\\]", file):
-            continue
-        module = module or USERS_CODE
-        modules = [one for one in modules[-20:] if one != module] + [module]
-    return " ".join(modules)
 
 
 # ---- Host: the only code that touches the machine -------------------------------------------------------------
@@ -2386,6 +1334,995 @@ def step_all_reduce(torch: Any, devices: Sequence[str]) -> str:
     return ""
 
 
+# ---- Knowledge: all that dates, as of 2026-12. What is newer than these tables is accused of nothing ----------
+
+
+class Release(NamedTuple):
+    last_patch: int
+    pythons: Tuple[int, int]  # the oldest and the newest Python 3 that it has wheels for
+    flavours: str  # of the official wheels, in the order to offer them; `cpu` exists for all
+
+
+RELEASES: Dict[Version, Release] = {
+    (1, 7): Release(1, (6, 9), "cu110 cu101 cu102 cu92"),
+    (1, 8): Release(1, (6, 9), "cu111 cu102 cu101"),
+    (1, 9): Release(1, (6, 9), "cu111 cu102"),
+    (1, 10): Release(2, (6, 9), "cu111 cu102"),
+    (1, 11): Release(0, (7, 10), "cu113 cu102"),
+    (1, 12): Release(1, (7, 10), "cu116 cu113 cu102"),
+    (1, 13): Release(1, (7, 10), "cu117 cu116"),
+    (2, 0): Release(1, (8, 11), "cu118 cu117"),
+    (2, 1): Release(2, (8, 11), "cu121 cu118 rocm5.6"),
+    (2, 2): Release(2, (8, 12), "cu121 cu118 rocm5.7"),
+    (2, 3): Release(1, (8, 12), "cu121 cu118 rocm6.0"),
+    (2, 4): Release(1, (8, 12), "cu121 cu124 cu118 rocm6.1"),
+    (2, 5): Release(1, (9, 12), "cu124 cu121 cu118 rocm6.2"),
+    (2, 6): Release(0, (9, 13), "cu126 cu124 cu118 rocm6.2.4 xpu"),
+    (2, 7): Release(1, (9, 13), "cu126 cu128 cu118 rocm6.3 xpu"),
+    (2, 8): Release(0, (9, 13), "cu128 cu126 cu129 rocm6.4 xpu"),
+    (2, 9): Release(1, (10, 14), "cu128 cu126 cu130 rocm6.4 xpu"),
+    (2, 10): Release(0, (10, 14), "cu128 cu126 cu130 rocm7.1 xpu"),
+    (2, 11): Release(0, (10, 14), "cu130 cu128 cu126 rocm7.2 xpu"),
+    (2, 12): Release(1, (10, 14), "cu130 cu126 cu132 rocm7.2 xpu"),
+    (2, 13): Release(0, (10, 14), "cu130 cu126 cu132 rocm7.2 xpu"),
+    (2, 14): Release(1, (10, 14), "cu130 cu126 cu132 rocm7.2 rocm7.14 xpu"),
+    (2, 15): Release(0, (11, 15), "cu132 rocm7.14 xpu"),
+    (2, 16): Release(0, (11, 15), "cu132 xpu"),
+}
+NEWEST_TORCH, NEWEST_CUDA = max(RELEASES), (13, 2)
+WHEEL_INDEX = "https://download.pytorch.org/whl/"
+NOT_ON_PYPI = r"rocm(-|$)|amd-torch-|pytorch-triton|triton-(rocm|xpu)"
+LONG_ROCM_FLAVOURS = ("rocm4.0.1", "rocm4.5.2", "rocm5.1.1", "rocm5.4.2", "rocm6.2.4")  # any other is AMD's own
+
+
+class Platform(NamedTuple):
+    """What decides which wheels a Python can install. What is not known is empty, and rules nothing out."""
+
+    system: str  # linux, windows or macos
+    cpu: str  # x86_64, arm64, 32-bit or another's name
+    base: Version  # the version of glibc or of macOS
+    python: Version
+    is_musl: bool = False
+    is_free_threaded: bool = False
+
+
+WHEEL_PLATFORMS: Dict[Tuple[str, str], Dict[Version, Optional[Version]]] = {
+    # From each release on: the oldest glibc or macOS that its wheels take, or None where there are no more.
+    ("linux", "x86_64"): {(1, 7): (2, 17), (2, 7): (2, 28)},
+    ("linux", "arm64"): {(1, 8): (2, 17), (2, 6): (2, 28)},
+    ("windows", "x86_64"): {(1, 7): ()},
+    ("macos", "arm64"): {(1, 8): (11,), (2, 12): (14,)},
+    ("macos", "x86_64"): {(1, 7): (), (2, 3): None},
+}
+LEAST_MACOS_FOR_MPS = {(1, 12): (12, 3), (2, 6): (13,), (2, 9): (14,), (2, 15): (15,)}
+CUDA_WHEEL_ARCHS = {  # from this CUDA and this torch on: the GPU code in those wheels. The last match counts.
+    "x86_64": [
+        ((9, 2), (1, 7), "37 50 60 70"),
+        ((11, 0), (1, 7), "37 50 60 70 75 80"),
+        ((11, 1), (1, 7), "37 50 60 70 75 80 86"),
+        ((11, 8), (2, 0), "37 50 60 70 75 80 86 90"),
+        ((12, 1), (2, 1), "50 60 70 75 80 86 90"),
+        ((12, 8), (2, 7), "75 80 86 90 100 120"),
+        ((12, 8), (2, 8), "70 75 80 86 90 100 120"),
+        ((12, 8), (2, 11), "75 80 86 90 100 120"),
+        ((13, 0), (2, 9), "75 80 86 90 100 120"),
+    ],
+    "arm64": [
+        ((12, 6), (2, 11), "80 90"),
+        ((12, 8), (2, 11), "80 90 100 120"),
+        ((13, 0), (2, 11), "80 90 100 110 120"),
+    ],
+}
+ROCM_WHEEL_ARCHS = {  # what the wheels of each ROCm release added
+    (5, 5): "gfx900 gfx906 gfx908 gfx90a gfx1030 gfx1100",
+    (6, 0): "gfx942",
+    (6, 3): "gfx1101 gfx1102 gfx1200 gfx1201",
+    (7, 2): "gfx950 gfx1150 gfx1151",
+    (7, 14): "gfx1103",
+}
+
+
+def as_of(table: Mapping[Any, T], release: Version) -> Optional[T]:
+    """The row of a table that holds for a release, where each row holds from its own on."""
+    earlier = [start for start in table if start <= release]
+    return table[max(earlier)] if earlier else None
+
+
+def releases_for(platform: Platform) -> List[Version]:
+    """Those that can be installed there, the newest first."""
+    releases = []
+    for release in sorted(RELEASES, reverse=True):
+        least = as_of(WHEEL_PLATFORMS.get((platform.system, platform.cpu), {}), release)
+        fits_system = least is not None and not platform.is_musl and (platform.base or least) >= least
+        oldest, newest = RELEASES[release].pythons
+        fits_python = (3, oldest) <= platform.python <= (3, newest)
+        if platform.is_free_threaded and platform.python == (3, 13):
+            fits_python = (2, 7) <= release <= (2, 11)
+        if (fits_system or not platform.system) and (fits_python or not platform.python):
+            releases.append(release)
+    return releases
+
+
+def flavour_of(version: Optional[str]) -> str:
+    return find(r"\+(cpu|xpu|cu\d{2,3}|rocm[\d.]*\d)(?:\.cxx11\.abi)?$", version)
+
+
+def cuda_in(flavour: str) -> Version:
+    return divmod(int(flavour[2:]), 10) if re.fullmatch(r"cu\d+", flavour) else ()
+
+
+def flavour_name(flavour: str) -> str:
+    if cuda_in(flavour):
+        return f"CUDA {dotted(cuda_in(flavour))}"
+    return flavour.upper().replace("ROCM", "ROCm ")
+
+
+def is_release(version: Optional[str]) -> bool:
+    return bool(re.fullmatch(r"\d+\.\d+\.\d+(\.post\d+)?(\+.*)?", version or ""))
+
+
+def is_from_source(version: Optional[str]) -> bool:
+    """Its tag is a commit or a vendor's mark, where an official wheel has a flavour or nothing."""
+    return "+" in (version or "") and not flavour_of(version)
+
+
+def is_on_an_index(name: str, version: str) -> bool:
+    """Whether PyPI or PyTorch's index has it. Nightlies, AMD's own wheels and builds from source are elsewhere."""
+    flavour = flavour_of(version)
+    if re.match(NOT_ON_PYPI, package_key(name)) or is_from_source(version):
+        return False
+    if flavour.count(".") > 1 and flavour not in LONG_ROCM_FLAVOURS:
+        return False
+    return is_release(version) or "torch" not in name
+
+
+def wheel_flavours(release: Version) -> List[str]:
+    return RELEASES[release[:2]].flavours.split() if release[:2] in RELEASES else []
+
+
+def wheel_archs(release: Version, flavour: str, cpu: str = "x86_64") -> List[str]:
+    if flavour.startswith("rocm"):
+        return " ".join(archs for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:])).split()
+    for cuda, start, archs in reversed(CUDA_WHEEL_ARCHS.get(cpu, [])):
+        if cuda <= cuda_in(flavour) and start <= release:
+            return [f"sm_{arch}" for arch in archs.split()]
+    return []
+
+
+def xpu_libraries(packed: object) -> str:
+    """torch.version.xpu is the version of oneAPI's compiler: 20250303."""
+    match = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", str(packed))
+    return f"XPU, oneAPI {dotted(map(int, match.groups()))}" if match else "none"
+
+
+# ---- Knowledge of GPUs and drivers
+
+LEAST_DRIVER: Dict[Version, Tuple[str, str]] = {  # on Linux and on Windows. From CUDA 11 on only the major counts.
+    (9, 0): ("384.81", "385.54"),
+    (9, 1): ("390.46", "391.29"),
+    (9, 2): ("396.26", "397.44"),
+    (10, 0): ("410.48", "411.31"),
+    (10, 1): ("418.39", "418.96"),
+    (10, 2): ("440.33", "441.22"),
+    (11,): ("450.36", "451.22"),
+    (12,): ("525.60", "527.41"),
+    (13,): ("580", "580"),
+}
+GPU_FAMILIES = {  # for reports that give only a name
+    "sm_121": r"GB10",
+    "sm_120": r"RTX 50[5-9]0D?|RTX PRO [2-6]\d00 Blackwell",
+    "sm_103": r"G?B300",
+    "sm_100": r"G?B200",
+    "sm_90": r"H100|G?H200",
+    "sm_89": r"L4|L40S?|RTX [2-6]\d00 Ada|RTX 40[5-9]0D?",
+    "sm_86": r"A2|A10|A16|A40|RTX A[2-6]\d00|RTX 30[5-9]0(?! A\b)",
+    "sm_80": r"A100|A30",
+    "sm_75": r"T4|Quadro RTX [4-8]000|RTX 20[6-8]0",
+    "sm_70": r"V100|TITAN V",
+    "sm_61": r"P40?|GTX 10[5-8]0|TITAN Xp",
+    "sm_60": r"P100",
+    "sm_52": r"M[46]0|GTX 9[5-8]0",
+    "sm_37": r"K80",
+    "sm_35": r"K[24]0[cm]?",
+}
+TEGRA_CAPABILITIES = (53, 62, 72, 87)
+INTEGRATED_RADEON = r"gfx(902|909|90c|103[356]|1103|115[0-3])\b"
+USUAL_OVERRIDES = {"gfx1031": "10.3.0", "gfx1032": "10.3.0"}  # not gfx1103, which hangs on 11.0.0
+RADEON_FAMILIES = {  # the cards that AMD has Windows wheels for; the registry gives only a name
+    "gfx1201": r"RX 9070|AI PRO R9700",
+    "gfx1200": r"RX 9060",
+    "gfx1100": r"RX 7900|PRO W7[89]00",
+    "gfx1101": r"RX 7[78]00(?!S)|PRO W7700",
+    "gfx1102": r"RX 76[05]0|RX 7700S",
+    "gfx1030": r"RX 6(?:800|9[05]0)(?![MS])|PRO W6800",
+    "gfx1031": r"RX 67[05]0(?!S)",
+    "gfx1032": r"RX 66[05]0",
+}
+DISCRETE_INTEL = r"Arc(?:\(TM\))? (?:Pro )?(?!B3)[AB]\d{2,3}|Data Center GPU Max|discrete"
+DISCRETE_INTEL_IDS = r"56[89a-b].|e2[01].|0bd."  # PCI ids: Alchemist, Battlemage and Max
+
+
+def flavour_vendor(flavour: str) -> str:
+    return {"cu": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}.get(find(r"\A([a-z]+)", flavour), "")
+
+
+def gpu_family(name: str) -> str:
+    return first(arch for arch, names in GPU_FAMILIES.items() if re.search(rf"\b(?:{names})\b", name))
+
+
+def gfx_name(major: int, minor: int, step: int) -> str:
+    return f"gfx{major}{minor:x}{step:x}"
+
+
+def override_target(value: Optional[str]) -> str:
+    return gfx_name(*numbers(value)) if value and re.fullmatch(r"\d{1,2}\.\d{1,3}\.\d{1,3}", value) else ""
+
+
+def is_integrated(gpu: Gpu) -> bool:
+    if gpu.vendor == "Intel":
+        return not re.search(DISCRETE_INTEL, gpu.name)
+    return bool(re.match(INTEGRATED_RADEON, gpu.arch)) or gpu.notes == "integrated"
+
+
+def discrete(gpus: Iterable[Gpu]) -> List[Gpu]:
+    return [gpu for gpu in gpus if not is_integrated(gpu)]
+
+
+def runs_on(code: str, arch: str, cuda: Version) -> bool:
+    """Whether a GPU can run this code. A spelling that is not known gets the benefit of the doubt."""
+    if arch.startswith("gfx") and code.startswith("gfx"):
+        family = find(r"\A(gfx\d+(?:-\d)?)-generic", code).replace("-", "")
+        return arch.startswith(family) if family else code.split(":")[0] == arch.split(":")[0]
+    match = re.fullmatch(r"(sm|compute)_(\d{2,4})([af]?) sm_(\d{2,4})", f"{code} {arch}".replace("_101", "_110"))
+    if not match:  # 10.1 was renamed 11.0
+        return True
+    kind, built, suffix, gpu = match[1], int(match[2]), match[3], int(match[4])
+    if kind == "compute" and not suffix:
+        return gpu >= built
+    if gpu == 87 and built in (80, 86):  # Orin takes the desktop's code from CUDA 13.2 on
+        return cuda >= (13, 2)
+    if suffix == "a" or gpu in TEGRA_CAPABILITIES or built in TEGRA_CAPABILITIES:
+        return gpu == built
+    return gpu // 10 == built // 10 and gpu >= built
+
+
+def serves(archs: Iterable[str], gpu: Gpu, cuda: Version) -> bool:
+    return any(runs_on(code, gpu.arch, cuda) for code in archs)
+
+
+def mask_clues(variables: Mapping[str, str], vendor: str, count: int, uuids: Sequence[str] = ()) -> List[Clue]:
+    """The mask that hides every GPU, if one does. AMD's apply one after the other."""
+    masks = ["CUDA_VISIBLE_DEVICES"]
+    if vendor == "AMD":
+        masks = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in variables else masks[0]]
+    for name in filter(variables.__contains__, masks):
+        entries = [entry.strip() for entry in variables[name].split(",")]
+        # A mask ends at its first entry that is not the index of a GPU.
+        indices = list(itertools.takewhile((count,).__gt__, (numbers(entry) or (count,) for entry in entries)))
+        hides_all = not indices or (vendor == "NVIDIA" and len(set(indices)) < len(indices))
+        if entries[0].startswith(("GPU-", "MIG-")):
+            hides_all = bool(uuids) and not any(uuid.startswith(entries[0]) or uuid in entries[0] for uuid in uuids)
+        if hides_all and count:
+            return [Clue(Kind.MASK, f"{name}='{variables[name]}' hides every GPU", name)]
+        count = min(count, len(entries))
+    return []
+
+
+# ---- Knowledge of packages and variables
+
+UPSTREAM_PACKAGE = re.compile(
+    r"torch|onnx|(^|-)(lib)?(triton|cublas|cudnn|cufft|curand|cusolver|cusparse|nccl|nvjitlink|nvtx)"
+    r"|(^|-)(lib)?(numpy|optree|mypy|flake8|(one)?mkl|tbb(4py)?|umf|tcmlib|impi|oneccl|dpcpp|magma|cudatoolkit)(-|$)"
+    r"|(^|-)cuda-(cudart|cupti|libraries|opencl|nvrtc|runtime)|^intel-(cmplr|opencl|sycl|openmp|pti)|^(lib)?blas$"
+)
+ADDED_PACKAGE = re.compile(
+    r"^(nvidia|rocm|amd|amdsmi|pillow|opencv|transformers|accelerate|vllm|flash-attn|flashinfer|xformers|deepspeed"
+    r"|bitsandbytes|detectron2|mmcv|cuda-toolkit|cuda-version|cpuonly)(-|$)|^paddle"
+)
+GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)|amd-torch-"
+AMD_KERNELS = "amd-torch-device-"  # and the GPU's gfx name
+# These packages import even when their compiled code does not load, so that code is loaded by itself.
+CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's need FFmpeg
+    "torchvision": ("_C_stable", "_C"),
+    "torchaudio": ("lib/libtorchaudio", "_torchaudio"),
+    "torchtext": ("lib/libtorchtext", "_torchtext"),
+    "xformers": ("_C",),
+    "flash_attn": ("../flash_attn_2_cuda", "../flash_attn_cuda"),
+    "vllm": ("_C", "_C_stable_libtorch"),
+    "detectron2": ("_C",),
+    "mmcv": ("_ext",),
+    "pytorch3d": ("_C",),
+}
+# These declare their bound on torch in an extra called torch, and refuse to use one outside it.
+BOUND_IN_EXTRA = ("transformers", "diffusers")
+# A later release leaves this package behind, in a version that breaks an earlier one unless that extra bounds it.
+EXTRA_FOR_LEFTOVER = {"transformers": ("kernels", "hub-kernels")}
+OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
+TORCH_LIBRARY = r"lib(torch|c10)(_\w+)?\.so"
+# A mangled name in one of torch's namespaces, such as _ZN3c105ErrorC2E..., or one of its C interface.
+TORCH_SYMBOL = r"_Z(?:T[ISV]|GV)?Z?N?K?(?:2at|3c10|4c10d|5torch|6caffe2)|aoti_torch_|torch_"
+ARCH_VARIABLES = {"flash_attn": "FLASH_ATTN_CUDA_ARCHS"}  # it ignores TORCH_CUDA_ARCH_LIST, and takes 89 for 8.9
+CONDA_CHANNELS = ("conda-forge", "pytorch", "nvidia")
+REBUILD_FLAGS = "--force-reinstall --no-deps --no-build-isolation --no-cache-dir"
+CUDA_LIBRARY = r"(lib)?(cu(dart|blas|fft|file|pti|rand|solver|sparse|tensor)|nv(rtc|jitlink|jpeg|shmem|tools)|nccl|npp)"
+LIBRARY_SUPPLIERS = {  # the first that matches
+    r"libomp140": "change to torch 2.4.1, since only 2.4.0 needs it and no redistributable supplies it",
+    r"vcruntime|msvcp|vcomp|concrt": "install the latest Visual C++ Redistributable, from Microsoft",
+    r"lib(cuda|nvidia-ml)\.so|nvcuda": "install the NVIDIA driver, or start the container with --gpus all",
+    r"lib(c10|torch(_cpu|_python)?)\.so": "import torch before the package that needs it",
+    r"(lib)?cudnn": "install that cuDNN (the wheel nvidia-cudnn-cu12 or -cu13), with its folder on the loader's path",
+    CUDA_LIBRARY: "install NVIDIA's wheel or toolkit that has it, or a build of the package for the CUDA that is here",
+    r"lib(amdhip|hip|roc|rccl|MIOpen|hsa)": "install ROCm in that version, with /opt/rocm/lib on the loader's path",
+    r"(lib)?(av[a-z]+|sw(scale|resample)|torchcodec)": "install FFmpeg, with its shared libraries",
+    r"(lib)?mkl|libiomp": "install the package mkl, in the version that this torch was built with",
+    r"libGL\.": "install the system's OpenGL (libgl1 on Debian and Ubuntu), or opencv-python-headless",
+    r"libg(lib|thread)": "install the system's GLib (libglib2.0-0 on Debian and Ubuntu)",
+    r"libgomp": "install the system's OpenMP runtime (libgomp1 on Debian and Ubuntu)",
+    r"libomp": "install LLVM's OpenMP runtime (libomp)",
+    r"libopenblas": "install the system's OpenBLAS (libopenblas0 on Debian and Ubuntu)",
+    r"libmpi": "install the system's Open MPI, or load its module",
+    r"libsox": "install SoX's library (libsox-dev on Debian and Ubuntu)",
+    r"libsndfile": "install the system's libsndfile (libsndfile1 on Debian and Ubuntu)",
+    r"libpython": "put the lib folder of this Python on LD_LIBRARY_PATH",
+    r"": "install the system package that has it, or put its folder on the loader's path",
+}
+STEERING_VARIABLE = (
+    r"(CUDA|CUDNN|CUBLAS|CUBLASLT|NCCL|NVIDIA|TORCH|TORCHINDUCTOR|TORCHDYNAMO|PYTORCH|TRITON|GLOO"
+    r"|HIP|HIPCC|HIPBLAS|HIPBLASLT|HIPSPARSELT|HSA|ROCR|ROCM|ROCBLAS|ROCFFT|ROCSOLVER|RCCL|MIOPEN|TENSILE|AOTRITON"
+    r"|OMP|KMP|MKL|OPENBLAS|ONEDNN|ONEAPI|SYCL|ZE|ZES|CCL|ATEN|DYLD|VLLM)_(?!REQUIRE_)\w+"
+    r"|AMD_(LOG_LEVEL|SERIALIZE_\w+)|GPU_(DEVICE_ORDINAL|MAX_HW_QUEUES)"
+    r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|CC|CXX"
+)
+SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|_(PASS|PWD|PAT|JWT)(_|$)"
+# lscpu's label for the model, in English, German, French, Spanish, Portuguese, Russian, Chinese and Japanese.
+CPU_MODEL_LABEL = (
+    "[Mm]odel name|Modellname|Nom de mod\xe8le|Nombre del modelo|Nome do modelo"
+    "|\u0418\u043c\u044f \u043c\u043e\u0434\u0435\u043b\u0438|\u578b\u53f7\u540d\u79f0|\u30e2\u30c7\u30eb\u540d"
+)
+
+
+class Companion(NamedTuple):
+    """How the releases of a package follow torch's."""
+
+    offset_1: int  # torch 1.n goes with 0.(n + offset_1)
+    major_2: int  # torch 2.n goes with major_2.(n + offset_2)
+    offset_2: int
+    last: Version  # from this release on, it is not tied to one torch
+    newest: Version  # the one that was published beside torch 2.15 and for CUDA 13.2
+    patch_one_ahead: Sequence[Version]  # the releases of torch whose patch n goes with its patch n + 1
+    any_cuda_minor: Version  # before this release, it refuses a torch of another minor version of CUDA
+
+
+COMPANIONS = {
+    "torchvision": Companion(1, 0, 15, (0, 29, 1), (0, 29, 2), [(1, 7), (1, 10), (2, 0)], (0, 16)),
+    "torchaudio": Companion(0, 2, 0, (2, 11, 0), (2, 11, 1), [(2, 0)], (2, 11, 1)),
+    "torchtext": Companion(1, 0, 15, (0, 18, 0), (), [(1, 10), (2, 0)], ()),
+}
+
+
+def is_relevant(key: str) -> bool:
+    return bool(UPSTREAM_PACKAGE.search(key) or ADDED_PACKAGE.search(key))
+
+
+def companion_release(name: str, torch: Version) -> Version:
+    """The release of a companion that was made for this torch; () if none is known."""
+    companion = COMPANIONS[name]
+    if len(torch) < 3 or not (1, 4) <= torch[:2] <= NEWEST_TORCH:
+        return ()
+    major, minor, patch = torch[:3]
+    release = (companion.major_2, minor + companion.offset_2)
+    if major == 1:
+        release = (0, minor + companion.offset_1)
+    if release > companion.last[:2]:
+        return companion.last
+    if torch[:2] in companion.patch_one_ahead:
+        patch += 1
+    return (*release, patch)
+
+
+def last_torchaudio(torch: Version, flavour: str) -> Version:
+    """Its last two releases serve every later torch. The first of them refuses one for CUDA 13.2."""
+    companion = COMPANIONS["torchaudio"]
+    if flavour == "cu132" or (torch >= (2, 15) and flavour in ("", "cpu")):
+        return companion.newest
+    return companion.last if flavour in ("", "cpu", *wheel_flavours((2, 11))) else ()
+
+
+def companion_wheel(name: str, torch: Version, flavour: str) -> Version:
+    """The release to install beside that torch, if a wheel of it is known to exist; else ()."""
+    release = companion_release(name, torch)
+    if not release or torch < (1, 8):
+        return ()
+    if name == "torchtext":
+        return release if torch < (2, 4) and not flavour else ()
+    if name == "torchaudio" and torch >= (2, 11):
+        return last_torchaudio(torch, flavour)
+    return COMPANIONS[name].newest if torch >= (2, 15) else release
+
+
+# ---- Knowledge of versions and their bounds: https://packaging.python.org/specifications/version-specifiers/
+
+VERSION = (  # 1!2.0rc1.post2.dev3+cpu
+    r"v?(?:(?P<epoch>\d{1,9})!)?(?P<release>\d{1,20}(?:\.\d{1,20}){0,20})"
+    r"(?:[._-]?(?P<phase>alpha|beta|preview|pre|rc|a|b|c)[._-]?(?P<pre>\d{0,20}))?"
+    r"(?:(?:[._-]?(?:post|rev|r)[._-]?|-(?=\d))(?P<post>\d{0,20}))?(?:[._-]?dev[._-]?(?P<dev>\d{0,20}))?"
+    r"(?:\+(?P<local>[a-z0-9._-]+))?"
+)
+
+
+class Ordered(NamedTuple):
+    """A version whose fields sort as the specification has it."""
+
+    epoch: int
+    release: Version  # without its last zeros
+    pre: Tuple[float, int]  # the phase and its number; a final release's phase is NEVER
+    post: int  # -1 if it is none
+    dev: float  # NEVER if it is none
+
+
+def number_or(digits: Optional[str], absent: T) -> Union[int, T]:
+    """1.0.post is 1.0.post0."""
+    return absent if digits is None else int(digits or 0)
+
+
+def ordered(version: str) -> Optional[Ordered]:
+    match = re.fullmatch(VERSION, version.lower())
+    if not match:
+        return None
+    post, dev = number_or(match["post"], -1), number_or(match["dev"], NEVER)
+    phase: float = NEVER
+    if match["phase"]:
+        phase = {"a": 0, "b": 1}.get(match["phase"][0], 2)
+    elif dev != NEVER and post < 0:  # 1.0.dev1 comes before 1.0a1
+        phase = -1
+    release = tuple(map(int, re.sub(r"(\.0+)+$", "", match["release"]).split(".")))
+    return Ordered(number_or(match["epoch"], 0), release, (phase, number_or(match["pre"], 0)), post, dev)
+
+
+def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
+    """What cannot be read counts as met, which raises no alarm. So does a flavour, which metadata often omits."""
+    want = ordered(wanted.rstrip(".*"))
+    if not want:
+        return True
+    prefix = numbers(wanted.rpartition("!")[2])[: -1 if operator == "~=" else None]
+    has_prefix = have.epoch == want.epoch and (have.release + (0,) * len(prefix))[: len(prefix)] == prefix
+    is_equal = has_prefix if wanted.endswith("*") else have == want
+    is_early, has_ending = want.pre[0] != NEVER or want.dev != NEVER, want.post >= 0 or want.dev != NEVER
+    earliest = want if is_early else want._replace(pre=want.pre if has_ending else (-1, 0), dev=0)
+    outcomes = {
+        "==": is_equal,
+        "!=": not is_equal,
+        "~=": have >= want and has_prefix,
+        "<": have < earliest,  # 2.0rc1 is not below 2.0
+        ">": have > want if has_ending else have[:3] > want[:3],  # nor is 2.0.post1 above it
+        "<=": have <= want,
+        ">=": have >= want,
+    }
+    return outcomes[operator]
+
+
+def meets(version: str, spec: str) -> bool:
+    have, clauses = ordered(version), re.findall(r"([=!~]=|[<>]=?)=? *([^,\s]+)", spec)
+    return not have or all(meets_clause(have, operator, wanted) for operator, wanted in clauses)
+
+
+def satisfies(version: str, spec: str) -> bool:
+    """A nightly or a build from source also counts as the release that it leads to."""
+    return meets(version, spec) or meets(dotted(numbers(version)), spec)
+
+
+def requirement_name(requirement: str) -> str:
+    return package_key(find(r"\A([\w.-]+)", requirement))
+
+
+# ---- Knowledge of what vendors' messages mean
+
+
+class Signature(NamedTuple):
+    """A message, and the finding that it gives where the machine shows no better. The words may use its groups."""
+
+    pattern: str
+    finding: str = ""  # none if the message proves nothing alone
+    cause: str = ""
+    fix: str = ""
+    on_windows: str = ""  # the fix there and in WSL, if it is another
+    wants_gpu: bool = False  # on a machine with no GPU, that is all it says
+    install: str = ""  # the package that mends it, if one does
+
+
+NO_FAULT = "no fault"  # in place of a finding: the environment is not to blame
+LIBRARY = r"(?P<library>\b[\w+-]{1,80}(?:\.[\w+-]{1,20}){0,4}?\.(?:so(?:\.\d+){0,4}|dll|dylib))"
+
+
+# The first row that matches and has a finding is what an error means. tests/test_signatures.py has examples.
+SIGNATURES = {
+    # Messages that probes and rules ask about by name.
+    "no devices": Signature(r"No devices (?:were )?found"),
+    "nvidia-smi fails": Signature(r"\A(?:Unable to|Failed to|NVIDIA-SMI has failed)"),
+    "wrong libcuda": Signature(r"stub library|Error 80[34]"),
+    "GPU warned of": Signature(
+        r"(?:Warning: |\A)(?P<words>(?P<gpu>[^:]{1,80}) with CUDA capability (?P<arch>sm_\d+) is not compatible with"
+        r"(?: \w+){4})"
+    ),
+    "code listed": Signature(r"supports CUDA capabilities (?P<archs>[\w ]+)\."),
+    "CUDA warned of": Signature(r"CUDA initialization: (?P<reason>.{1,600}?)(?: return torch|$)"),
+    "torch withheld": Signature(r"import of torch halted|'torch' is not a package"),
+    "lost module": Signature(r"No module named '?(?P<module>\w+(?:\.\w+)*)"),
+    "lost name": Signature(r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'"),
+    "lost attribute": Signature(r"(?<!initialized )module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'"),
+    "import fails": Signature(
+        r"ImportError|ModuleNotFoundError|AttributeError|OSError|Failed to import|unexpected keyword"
+    ),
+    "loader": Signature(r"undefined symbol|version incompatibility|\.so\b|\.dll\b|\.dylib\b"),
+    "DLL fails": Signature(r"WinError 126|DLL load failed|Could not find module"),
+    "DLL named": Signature(r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']"""),
+    "path refused": Signature(r"\[(?:Errno|WinError) \d+\][^:]{1,80}: '(?P<path>[^']{4,500})'"),
+    "worker lost": Signature(
+        r"ncclSystemError|workers are no longer alive|DataLoader worker .{0,60}exited unexpectedly"
+    ),
+    "asks for a GPU": Signature(
+        r"(?i)\b(?:no|requires?|needs?|without|find any) (?:an? )?(?:nvidia|amd|cuda|gpus?|torch accelerator)\b"
+        r"|\b0 active drivers|CUDA is (?:not |un)available|only works on .{0,40}GPUs|NVML Shared Library Not Found"
+    ),
+    "GPU full": Signature(r"out of (?:\w+ )?memory|OutOfMemoryError|_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY"),
+    "cannot compile": Signature(
+        r"GPUTooOldForTriton|too old to be supported by the triton|(?:torch\.compile|Dynamo) is not supported"
+        r"|not yet supported for torch\.compile|Device \w+ not supported"
+    ),
+    # What looks like a fault, and is none.
+    "TensorFlow's search": Signature(r"Could not load dynamic library '", NO_FAULT),
+    "built without NumPy": Signature(r"PyTorch was compiled without NumPy support", NO_FAULT),
+    # The driver and the GPU.
+    "driver half updated": Signature(
+        r"Driver/library version mismatch",
+        "driver-broken",
+        "The NVIDIA driver was updated, and the kernel still runs the old one",
+        "reboot, so that the kernel loads the driver that was installed",
+    ),
+    "driver not loaded": Signature(
+        r"NVIDIA-SMI has failed because",
+        "driver-broken",
+        "The NVIDIA driver is not loaded",
+        "reboot, and if nvidia-smi still fails, install the NVIDIA driver again",
+    ),
+    "driver too old": Signature(
+        r"driver on your system is too old(?: \(found version (?P<found>\d{4,5})\))?"
+        r"|CUDA driver version is insufficient for CUDA runtime",
+        "driver-too-old",
+        "The NVIDIA driver is older than this build's CUDA",
+        "update the NVIDIA driver, or change to a build for an older CUDA",
+    ),
+    "PTX too new": Signature(
+        r"provided PTX was compiled with an unsupported toolchain",
+        "driver-too-old",
+        "The NVIDIA driver is older than the toolkit that compiled this code",
+        "update the NVIDIA driver, or build the code for this very GPU",
+    ),
+    "no code": Signature(
+        r"no kernel image is available|is not compatible with the current PyTorch install|hipErrorNoBinaryForGpu"
+        r"|HIP error: invalid device function|TensileLibrary\S* .{0,60}for GPU arch"
+        r"|not compatible with devices with SM",
+        "gpu-arch-unsupported",
+        "This build of PyTorch, or of an extension, has no code for the GPU",
+        "install a build for this GPU (a later CUDA or ROCm for a new one, an earlier one for an old one)",
+    ),
+    "built without GPU": Signature(
+        r"Torch not compiled with (?P<backend>CUDA|XPU) enabled",
+        "cpu-build-on-gpu",
+        "The program asks for {backend}, and this PyTorch was built without it",
+        "install a {backend} build from https://pytorch.org or, without such a GPU, have the program use the CPU",
+        wants_gpu=True,
+    ),
+    "code 3": Signature(
+        r"CUDA driver initialization failed|Error 3: initialization error",
+        "gpu-unavailable",
+        "The driver could not be initialised",
+        "if MIG is on, make an instance or turn it off; otherwise load nvidia_uvm with uvm_disable_hmm=1, or reboot",
+        "restart Windows, and if that does not help, install the NVIDIA driver again",
+    ),
+    "code 34": Signature(
+        r"Error 34\b|CUDA driver is a stub library",
+        "gpu-unavailable",
+        "The toolkit's stub of libcuda is loaded in place of the driver's",
+        "take the stubs folder off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, or delete the libcuda.so.1 link in it",
+    ),
+    "code 46": Signature(
+        r"CUDA-capable device\S* (?:is/are|is|are) busy or unavailable",
+        "gpu-unavailable",
+        "The GPU is reserved for another process",
+        "end the process that holds it, or set its compute mode to the default with nvidia-smi -c 0",
+    ),
+    "code 101": Signature(
+        r"Error 101: invalid device ordinal",
+        "gpu-unavailable",
+        "CUDA refuses the list of GPUs that it was given",
+        "name each GPU once in CUDA_VISIBLE_DEVICES, and see that nvidia-smi lists all of them without an error",
+    ),
+    "code 304": Signature(
+        r"Error 304\b",
+        "gpu-unavailable",
+        "A system call that CUDA needs is blocked, as by seccomp or a sandbox",
+        "relax the container's or the service's security profile; CUDA needs memfd_create, among others",
+    ),
+    "code 500": Signature(
+        r"Error 500: named symbol not found",
+        "gpu-unavailable",
+        "The driver's libraries are incomplete in this container",
+        "update Docker Desktop or the NVIDIA Container Toolkit",
+    ),
+    "code 803": Signature(
+        r"Error 803\b|unsupported display driver / cuda driver combination",
+        "gpu-unavailable",
+        "The libcuda in use and the kernel's driver are of different versions",
+        "reboot if the driver was updated; in a container, take its cuda/compat folder off the loader's path",
+    ),
+    "code 804": Signature(
+        r"Error 804\b|forward compatibility was attempted on non supported HW",
+        "gpu-unavailable",
+        "A forward-compatibility libcuda is in use, which only data centre GPUs support",
+        "update the host's driver, or remove the cuda-compat package or its folder from the loader's path",
+    ),
+    "code 805": Signature(
+        r"Error 80[5-9]: .{0,40}MPS",
+        "gpu-unavailable",
+        "NVIDIA's MPS daemon is down or at its limits",
+        "restart nvidia-cuda-mps-control",
+    ),
+    "code 999": Signature(
+        r"CUDA unknown error|Error 999\b",
+        "gpu-unavailable",
+        "The driver is in a bad state, as after a suspend",
+        "reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in",
+        "restart Windows, and if that does not help, install the NVIDIA driver again",
+    ),
+    "no driver": Signature(
+        r"Found no NVIDIA driver on your system",
+        "gpu-unavailable",
+        "The NVIDIA driver's CUDA library is not there",
+        "install the whole NVIDIA driver; a container needs --gpus all, and compute in NVIDIA_DRIVER_CAPABILITIES",
+        "install the NVIDIA driver in Windows, and none inside WSL",
+        wants_gpu=True,
+    ),
+    "no XPU": Signature(
+        r"XPU [Dd]evice count is zero|No XPU devices are available|Can't initialize Level Zero",
+        "gpu-unavailable",
+        "Intel's compute runtime finds no GPU",
+        "install or update Intel's compute runtime and Level Zero (libze-intel-gpu1, libze1, intel-opencl-icd)",
+        "update Intel's graphics driver in Windows",
+    ),
+    "macOS too old": Signature(
+        r"MPS backend is supported on [Mm]ac[Oo][Ss] (?P<least>\d[\d.]*\d)",
+        "gpu-unavailable",
+        "This torch needs macOS {least} or newer for MPS",
+        "update macOS, or change to an older torch",
+    ),
+    "code 802": Signature(
+        r"Error 802\b|system not yet initialized",
+        "gpu-unavailable",
+        "The NVSwitch fabric is not up",
+        "start nvidia-fabricmanager, in the same version as the driver",
+    ),
+    "no GPU": Signature(
+        r"No (?:CUDA|HIP) GPUs are available|no (?:CUDA|ROCm)-capable device is detected"
+        r"|deserialize object on a CUDA device but torch\.cuda\.is_available\(\) is False",
+        "gpu-unavailable",
+        "The program asks for a GPU, and torch finds none",
+        "see that no *_VISIBLE_DEVICES hides it, and that the job or the container was given one",
+        wants_gpu=True,
+    ),
+    # NumPy, companions and extensions.
+    "NumPy too old": Signature(
+        r"compiled against (?:NumPy C-)?API version 0x\w+.{0,60}(?:this version of numpy|running NumPy)",
+        "dependency-mismatch",
+        "NumPy is older than the one that a package was built with",
+        "upgrade NumPy",
+    ),
+    "built for NumPy 1": Signature(
+        r"_ARRAY_API|compiled using NumPy 1|numpy\.core\.multiarray failed to import|numpy\.dtype size changed",
+        "numpy-abi",
+        "A package was built for NumPy 1, and NumPy 2 is installed",
+        "upgrade that package, or go back to NumPy 1",
+    ),
+    "no NumPy": Signature(
+        r"Numpy is not available",
+        "numpy-abi",
+        "torch cannot use NumPy, most often because torch is older than 2.3 and NumPy is 2 or later",
+        "upgrade torch, or install NumPy 1",
+    ),
+    "companion": Signature(
+        r"operator torchvision::\w+ does not exist|module 'torchvision' has no attribute 'extension'"
+        r"|Couldn't load custom C\+\+ ops|PyTorch and (?i:torchvision|torchaudio) were compiled with different CUDA"
+        r"|Could not run 'torchvision::\w+' with arguments from the 'CUDA'"
+        r"|\btorch(?:vision|audio|text)/[\w./-]{1,80}: undefined symbol|Could not load this library: \S*torchaudio",
+        "companion-mismatch",
+        "torchvision, torchaudio or torchtext was not made for this torch",
+        "install them together with torch, in one command and from one index",
+    ),
+    "MKL too new": Signature(
+        r"undefined symbol: iJIT_\w+",
+        "library-conflict",
+        "MKL is too new for this torch: from 2024.1 on it lacks a function that torch calls",
+        "install mkl 2024.0",
+        install="mkl==2024.0.0",
+    ),
+    "other CUDA library": Signature(
+        r"undefined symbol: (?:__nvJitLink|nccl[A-Z]|cublas|cudnn|cusparse|cuda[A-Z]|_ZN5cudnn)"
+        r"|cuDNN version incompatibility|symbol \w+,? version lib(?:cu|nv)\w+\.so\S* not defined",
+        "library-conflict",
+        "Another version of one of NVIDIA's libraries is loaded in place of the one that torch was built with",
+        "take other CUDA folders off LD_LIBRARY_PATH, and install the nvidia-* wheels that torch pins",
+    ),
+    "other libtorch": Signature(
+        r"\blib(?:torch(?:_\w+)?|c10\w*|shm)\.so: undefined symbol|WinError 127\].{0,400}[\\/]torch[\\/]+lib",
+        "library-conflict",
+        "torch's libraries are mixed with those of another install",
+        "take any other libtorch off the loader's path, or uninstall torch until none is left and install it again",
+    ),
+    "other torch": Signature(
+        rf"(?:undefined symbol: |Symbol not found: \(?_)(?:{TORCH_SYMBOL})|xFormers (?:was built for|can't load C\+\+)"
+        r"|\blib(?:c10_(?:cuda|hip)|torch_(?:cuda|hip)\w*)\.so: cannot open|WinError 127"
+        r"|DLL load failed.{0,60}specified procedure",
+        "extension-mismatch",
+        "A compiled package was built for another torch",
+        "install a build of it for this torch, or compile it again with pip's --no-build-isolation --no-cache-dir",
+    ),
+    # Native libraries.
+    "old libstdc++": Signature(
+        r"version .(?P<needed>(?:GLIBCXX|CXXABI)_[\d.]+)' not found",
+        "library-conflict",
+        "The libstdc++ that is loaded is too old: it lacks {needed}",
+        "update it (libstdcxx-ng from conda-forge, in conda), or put a newer one's folder first on LD_LIBRARY_PATH",
+    ),
+    "old glibc": Signature(
+        r"version .GLIBC_(?P<needed>[\d.]+)' not found",
+        "library-conflict",
+        "The system's glibc is older than the {needed} that a package was built for",
+        "install an older build of that package, compile it here, or use a newer system or image",
+    ),
+    "two OpenMPs": Signature(
+        r"OMP: Error #15\b|MKL_THREADING_LAYER=INTEL is incompatible with libgomp",
+        "library-conflict",
+        "Two OpenMP runtimes are loaded into one process",
+        "install torch, NumPy and the others that bring one from the same source, all by pip or all by conda",
+    ),
+    "old MSVC runtime": Signature(
+        r"WinError 1114|DLL load failed.{0,60}initialization routine failed",
+        "library-conflict",
+        "A DLL fails to start, most often because an older msvcp140.dll is loaded; from 2.9 torch needs 14.40",
+        "update Microsoft's Visual C++ Redistributable, and import torch before packages that bring one, such as PyQt5",
+    ),
+    "static TLS": Signature(
+        r"cannot allocate memory in static TLS block",
+        "library-conflict",
+        "A library is loaded too late to get its thread-local storage",
+        "import the package that has it first, or name that library in LD_PRELOAD",
+    ),
+    "executable stack": Signature(
+        r"cannot enable executable stack",
+        "library-conflict",
+        "A library asks for an executable stack, which the system refuses",
+        "install a later build of the package that has it",
+    ),
+    "broken library": Signature(
+        r"\.so[\d.]*: (?:file too short|invalid ELF header|ELF load command past end)",
+        "install-damaged",
+        "A library's file is damaged",
+        "reinstall its package with pip's --force-reinstall --no-deps --no-cache-dir",
+    ),
+    "no libcuda": Signature(
+        r"(?P<library>libcuda\.so[\d.]*)(?:: cannot open| cannot found|$)",
+        "library-missing",
+        "{library} cannot be found",
+        wants_gpu=True,
+    ),
+    "library absent": Signature(
+        rf"{LIBRARY}(?:: cannot open shared object|\.\*\[0-9\] not found in the system| is not found or cannot be)",
+        "library-missing",
+        "{library} cannot be found",
+    ),
+    "library not loaded": Signature(
+        rf"(?:Unable to load any of \{{|Could not (?:load library|locate) |Library not loaded: '?(?:\S*/)?){LIBRARY}",
+        "library-missing",
+        "{library} cannot be found",
+    ),
+    "no FFmpeg": Signature(
+        r"Could not load libtorchcodec",
+        "library-missing",
+        "torchcodec cannot load its libraries, most often because FFmpeg is not installed",
+        "install FFmpeg with its shared libraries and, if it is there, the torchcodec that goes with this torch",
+    ),
+    "DLL absent": Signature(
+        r"WinError 126|DLL load failed.{0,60}specified module|Could not find module .{1,500}its dependencies",
+        "library-missing",
+        "A DLL that another one needs cannot be found",
+        "install Microsoft's Visual C++ Redistributable; on that machine, this script names the DLL",
+    ),
+    # Compiling.
+    "no Python.h": Signature(
+        r"Python\.h: No such file|'Python\.h'(?: file not found|: No such file)",
+        "toolchain-missing",
+        "Python's headers are not installed, and compiling needs them",
+        "install them for this version of Python (python3-dev on Debian and Ubuntu, python3-devel on Red Hat)",
+    ),
+    "no compiler": Signature(
+        r"No working C\+\+ compiler|Failed to find C compiler|Compiler: \S+ is not found"
+        r"|Visual C\+\+ 14\.0 or greater is required"
+        r"|command '\S*(?:[gc]\+\+|cc)' failed: No such file|No such file or directory: '(?:[gc]\+\+|g?cc)'",
+        "toolchain-missing",
+        "No C++ compiler is found, and compiling needs one",
+        "install one (g++ on Debian and Ubuntu, gcc-c++ on Red Hat, Xcode's tools on macOS), or name yours in CXX",
+        "install Visual Studio's Build Tools for C++ and run from their prompt or, in WSL, install g++",
+    ),
+    "no triton": Signature(
+        r"TritonMissing|Cannot find a working triton|No module named 'triton'",
+        "toolchain-missing",
+        "triton is not installed, and compiling for a GPU needs it",
+        "install triton, in the version that this torch requires",
+        "install triton-windows or, in WSL, triton, in the version that goes with this torch",
+    ),
+    "no nvcc": Signature(
+        r"CUDA_HOME (?:does not exist|environment variable is not set)|nvcc(?::| was) (?:command )?not found"
+        r"|No such file or directory: '\S*nvcc'|(?:cuda_runtime(?:_api)?|cusparse|cublas_v2)\.h: No such file",
+        "toolchain-missing",
+        "No whole CUDA toolkit is found, and compiling an extension needs one",
+        "install a toolkit of torch's major version of CUDA, and point CUDA_HOME at it",
+    ),
+    "no ninja": Signature(
+        r"Ninja is required to load C\+\+ extensions",
+        "toolchain-missing",
+        "ninja is not installed, and compiling an extension needs it",
+        "install the package ninja",
+    ),
+    "compiler too new": Signature(
+        r"unsupported (?:GNU|Microsoft Visual Studio|clang) version|greater than the maximum required version by CUDA",
+        "toolkit-mismatch",
+        "nvcc refuses this version of the C++ compiler",
+        "install a newer CUDA toolkit, or an older compiler and name it in CC and CXX",
+        "install a newer CUDA toolkit, or an older C++ toolset",
+    ),
+    "other toolkit": Signature(
+        r"detected CUDA version \([\d.]+\) mismatches|Installed CUDA version \S+ does not match the version torch",
+        "toolkit-mismatch",
+        "nvcc is not of the CUDA version that torch was built with",
+        "install a toolkit of torch's version of CUDA, and point CUDA_HOME at it",
+    ),
+    "toolkit lacks GPU": Signature(
+        r"nvcc fatal *: Unsupported gpu architecture",
+        "toolkit-mismatch",
+        "nvcc does not know a GPU that it is asked to compile for",
+        "install a toolkit that does, or leave that GPU out of TORCH_CUDA_ARCH_LIST",
+    ),
+    # The Python, its packages and its surroundings.
+    "shm full": Signature(
+        r"insufficient shared memory \(shm\)|unable to (?:allocate shared memory|write to file </torch_)"
+        r"|is killed by signal: Bus error|Error while (?:creating|attaching to) shared memory segment",
+        "shm-too-small",
+        "Shared memory ran out",
+        "enlarge /dev/shm (docker run --shm-size=8g, or a memory volume in Kubernetes), or use fewer workers",
+    ),
+    "no wheel": Signature(
+        r"(?:satisfies the requirement|No matching distribution found for) torch(?![\w=<>~!+-])(?! \(from versions: \d)"
+        r"|requirement torch\S* \(from versions: none|`torch==.{1,200}wheel for the current platform",
+        "wrong-python",
+        "The index has no wheel of torch for this Python and platform",
+        "use a 64-bit Python of a version that torch has wheels for; on that machine, this script says which",
+    ),
+    "Python too new": Signature(
+        r"(?:torch\.compile|Dynamo) is not supported on Python|Python 3\.\d+\+ not yet supported for torch\.compile",
+        "wrong-python",
+        "This torch cannot compile under so new a Python",
+        "upgrade torch, or use the Python before this one",
+    ),
+    "no torch": Signature(
+        r"No module named '?torch(?![\w.])",
+        "torch-missing",
+        "The Python that ran the program has no torch",
+        "run it with the Python that has torch; a package that pip is building needs --no-build-isolation",
+    ),
+    "bad setting": Signature(
+        r"Invalid log settings|Unrecognized (?:CachingAllocator option|key '\w+' in \w+ allocator config)",
+        "bad-variable",
+        "torch refuses the value of TORCH_LOGS or of PYTORCH_ALLOC_CONF",
+        "correct that variable, or unset it",
+    ),
+    "bound missed": Signature(
+        r"is required for a normal functioning of this module|requires PyTorch >= ?\d|Disabling PyTorch because",
+        "dependency-mismatch",
+        "A package refuses the version of another that is installed",
+        "install the version that the error names, or an earlier release of the package that asks for it",
+    ),
+    "own bug": Signature(
+        r"\b(?:Name|Syntax|Indentation|Type|Key|Index|Value|ZeroDivision|FileNotFound|Assertion|Memory)Error\b"
+        r"|KeyboardInterrupt|out of memory|can't allocate memory"
+        r"|shapes cannot be multiplied|size of tensor|size mismatch|is invalid for input of size",
+        NO_FAULT,
+    ),
+}
+# What torch puts around the reason why it has no GPU.
+STOCK_WORDS = r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?"
+STOCK_ADVICE = r"\.? (?:Please |\(Triggered internally)"
+
+
+def said(text: str, name: str) -> Dict[str, str]:
+    """The groups of that signature in the text, and the whole match as `quote`. Empty if it is not there."""
+    match = re.search(SIGNATURES[name].pattern, text)
+    return dict(match.groupdict(""), quote=match.group()) if match else {}
+
+
+@functools.lru_cache(maxsize=64)
+def signature_name(text: str) -> str:
+    """The row that explains an error, or ""."""
+    return first(name for name, signature in SIGNATURES.items() if signature.finding and said(text, name))
+
+
+def meaning_of(text: str) -> Signature:
+    """That row, with its words filled in; an empty one if there is none."""
+    name = signature_name(text)
+    if not name:
+        return Signature("")
+    signature, groups = SIGNATURES[name], said(text, name)
+    fix = signature.fix or supplier_of(groups.get("library", ""))
+    return signature._replace(cause=signature.cause.format(**groups), fix=fix.format(**groups))
+
+
+def library_in(text: str) -> str:
+    """The library that an error says is missing, or ""."""
+    name = signature_name(text)
+    return said(text, name).get("library", "") if name else ""
+
+
+def supplier_of(library: str) -> str:
+    return first(words for names, words in LIBRARY_SUPPLIERS.items() if re.match(names, library, re.I))
+
+
+def lacking_in(text: str) -> Tuple[str, str]:
+    """The module that an error says is missing, or lacks a name; and that name."""
+    lost = said(text, "lost module") or said(text, "lost name") or said(text, "lost attribute")
+    return lost.get("module", ""), lost.get("name", "")
+
+
+def only_wants_gpu(failure: Failure) -> bool:
+    """Whether a package that failed may be sound on a machine that has a GPU."""
+    asks = failure.stage == Stage.EXAMINED and said(failure.text, "asks for a GPU")
+    return bool(asks) or meaning_of(failure.text).wants_gpu
+
+
+def gist(error: str) -> str:
+    """An error in one line. A long one keeps its start, its end, where causes go, and the line that has a meaning."""
+    words = error.split()
+    if len(" ".join(words)) <= 400:
+        return " ".join(words)
+    lines = [line for line in error.splitlines() if line.strip()]
+    meaning = meaning_of(" ".join(words)).pattern
+    telling = [line for line in lines if meaning and re.search(meaning, line)]
+    return " ... ".join(unique(map(both_ends, [lines[0], *telling[:1], lines[-1]])))
+
+
+def both_ends(line: str, most: int = 400) -> str:
+    line = " ".join(re.sub(r"(\b_Z\w{100})\w+", r"\1...", line).split())  # a C++ symbol can fill a screen
+    if len(line) <= most:
+        return line
+    return f"{one_line(line, most // 2)} {line[-most // 2 :].partition(' ')[2]}".strip()
+
+
+def torch_reason(text: str) -> str:
+    """torch's words on why it has no GPU, less its stock advice."""
+    words = re.split(STOCK_ADVICE, one_line(text, 2000))[0]
+    return one_line(re.sub(STOCK_WORDS, "", words))
+
+
+def packages_in(files: Iterable[str]) -> str:
+    """The top-level modules that a traceback's files belong to, the innermost last. Python's own are left out."""
+    modules: List[str] = []
+    for file in files:
+        module = find(r"(?:site|dist)-packages[/\\]+(\w+)", file)
+        if not module and re.search(r"<frozen |[/\\]python\d\.\d+t?[/\\]|[/\\]Lib[/\\]", file):
+            continue
+        module = module or USERS_CODE
+        modules = [one for one in modules[-20:] if one != module] + [module]
+    return " ".join(modules)
+
+
 # ---- Probes: each asks the Host about one thing, and hands the text to a pure parser --------------------------
 
 Probe = Callable[["Survey"], Facts]
@@ -2393,18 +2330,22 @@ PROBES: Dict[Probe, List[str]] = {}
 
 
 class Survey:
-    """One run of the probes. `need` shares a source, such as the child's answers, among all who use it."""
+    """One run of the probes."""
 
     def __init__(self, host: Host, options: Options) -> None:
         self.host, self.options = host, options
         self.tasks: Dict[object, Task[Any]] = {}
         self.turns = threading.Semaphore(min(max(host.usable_cpus, 2), 4))  # each child has a torch in its memory
 
-    def task(self, source: Callable[..., T], *arguments: str) -> Task[T]:
-        return self.tasks.setdefault((source, arguments), Task(source, self, *arguments))
 
-    def need(self, source: Callable[..., T], *arguments: str) -> T:
-        return self.task(source, *arguments).result()
+def shared(source: Callable[..., T]) -> Callable[..., T]:
+    """A source that is asked once in a survey, however many probes need its answer."""
+
+    def once(survey: Survey, *arguments: str) -> T:
+        task: Task[T] = survey.tasks.setdefault((source, arguments), Task(source, survey, *arguments))
+        return task.result()
+
+    return once
 
 
 def probe(fields: str) -> Callable[[Probe], Probe]:
@@ -2596,6 +2537,7 @@ def in_container(host: Host) -> bool:
     return bool(re.search(r"/(docker|kubepods|lxc|libpod)", host.read("/proc/1/cgroup")))
 
 
+@shared
 def surroundings(survey: Survey) -> str:
     host, places = survey.host, []
     if in_container(host):
@@ -2610,7 +2552,7 @@ def surroundings(survey: Survey) -> str:
 
 @probe("runs_in")
 def probe_surroundings(survey: Survey) -> Facts:
-    return {"runs_in": survey.need(surroundings) or "N/A"}
+    return {"runs_in": surroundings(survey) or "N/A"}
 
 
 def cgroup_folders(host: Host, controller: str) -> Iterator[str]:
@@ -2752,6 +2694,7 @@ def distribution_key(folder: str, entry: str) -> str:
     return package_key(re.split(r"-\d", entry.rpartition(".")[0])[0])
 
 
+@shared
 def distributions(survey: Survey) -> Dict[str, List[str]]:
     """The metadata folders of each distribution, from the first place on the path that has it."""
     found: Dict[str, List[str]] = {}
@@ -2783,7 +2726,7 @@ def installer_of(host: Host, dist: str) -> str:
 
 def version_of(survey: Survey, key: str) -> str:
     """Unknown where there are two records, since one is stale."""
-    dists = survey.need(distributions).get(key, [])
+    dists = distributions(survey).get(key, [])
     return name_and_version(survey.host, dists[0])[1] if len(dists) == 1 else ""
 
 
@@ -2794,7 +2737,7 @@ def probe_distributions(survey: Survey) -> Facts:
     def version(dist: str) -> str:
         return find(r"-(\d[\w.!+]*)\.dist-info\Z", dist) or name_and_version(survey.host, dist)[1]
 
-    found = survey.need(distributions)
+    found = distributions(survey)
     versions = {key: joined(unique(map(version, found[key]))) for key in sorted(found)}
     rows = "\n".join(f"{key}=={version}" for key, version in versions.items())
     return {"distributions": versions, "details": [(EVERY_DISTRIBUTION, rows)]}
@@ -2802,12 +2745,12 @@ def probe_distributions(survey: Survey) -> Facts:
 
 def is_listed(survey: Survey, key: str) -> bool:
     """Those that a finding names are added later."""
-    return is_relevant(key) or key in survey.need(built_on_torch) or key in map(package_key, survey.options.package)
+    return is_relevant(key) or key in built_on_torch(survey) or key in map(package_key, survey.options.package)
 
 
 @probe("pip_packages")
 def probe_pip_packages(survey: Survey) -> Facts:
-    found = survey.need(distributions)
+    found = distributions(survey)
     dists = [dist for key in sorted(found) if is_listed(survey, key) for dist in found[key]]
     return {"pip_packages": "\n".join(unique("==".join(name_and_version(survey.host, dist)) for dist in dists))}
 
@@ -2825,6 +2768,7 @@ class CondaRecord(NamedTuple):
         return joined(self[:4], " ")
 
 
+@shared
 def conda_records(survey: Survey) -> Dict[str, CondaRecord]:
     host, records = survey.host, {}
     folder = host.join(host.prefix, "conda-meta")
@@ -2846,8 +2790,8 @@ def parse_channel(record: str) -> str:
 
 @probe("conda_packages")
 def probe_conda_packages(survey: Survey) -> Facts:
-    records = survey.need(conda_records)
-    named = {requirement_name(clue.subject) for clue in survey.need(conda_conflicts)} | set(conda_stack(records))
+    records = conda_records(survey)
+    named = {requirement_name(clue.subject) for clue in conda_conflicts(survey)} | set(conda_stack(records))
     rows = [records[name].row for name in sorted(records) if name in named or is_relevant(package_key(name))]
     return {"conda_packages": "\n".join(rows) if records else Missing(NOT_CONDA)}
 
@@ -2867,7 +2811,7 @@ def python_command(host: Host) -> str:
 
 
 def usual_installer(survey: Survey) -> str:
-    host, dists = survey.host, survey.need(distributions)
+    host, dists = survey.host, distributions(survey)
     is_managed = any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path)
     if is_managed and host.prefix == host.base_prefix:
         return "system"
@@ -2904,7 +2848,7 @@ def probe_installer(survey: Survey) -> Facts:
         "python_command": python_command(host),
         "installer": usual_installer(survey),
         "shell": likely_shell(host),
-        "clues": [] if survey.need(locate_torch).copies else other_pip(host),
+        "clues": [] if locate_torch(survey).copies else other_pip(host),
     }
 
 
@@ -2927,7 +2871,7 @@ def uv_project(host: Host) -> str:
 
 def manager_of(survey: Survey) -> Tuple[Optional[str], Optional[str]]:
     host = survey.host
-    installers = [installer_of(host, dist) for dist in survey.need(distributions).get("torch", [])]
+    installers = [installer_of(host, dist) for dist in distributions(survey).get("torch", [])]
     if re.search(r"[/\\]\.pixi[/\\]", host.prefix):
         return "pixi", None
     if uv_project(host):
@@ -3009,6 +2953,7 @@ def installs_among(host: Host, found: Sequence[str], local: str) -> List[str]:
     return list(filter(host.is_folder, elsewhere)) or list(filter(host.is_folder, found)) or elsewhere
 
 
+@shared
 def locate_torch(survey: Survey) -> TorchPlace:
     host = survey.host
     path = sorted(host.path, key=lambda folder: host.real(folder) == host.real(host.cwd))
@@ -3041,8 +2986,8 @@ def version_on_disk(host: Host, folder: str) -> str:
 
 
 def child_job(survey: Survey, package: str = "") -> Dict[str, Any]:
-    host, place = survey.host, survey.need(locate_torch)
-    is_local = package and host.parent(survey.need(module_location, package.split(".")[0])) == host.cwd
+    host, place = survey.host, locate_torch(survey)
+    is_local = package and host.parent(module_location(survey, package.split(".")[0])) == host.cwd
     return {
         "path": place.path,
         "checkout": place.checkout,
@@ -3055,17 +3000,17 @@ def child_job(survey: Survey, package: str = "") -> Dict[str, Any]:
         "shadow": place.shadow,
         "numpy": bool(find_module(host, "numpy", place.path)),
         "version_names": VERSION_NAMES,
-        "libraries": {} if package else survey.need(core_libraries),
+        "libraries": {} if package else core_libraries(survey),
     }
 
 
-def ask_child(survey: Survey, package: str = "", env: Optional[Mapping[str, str]] = None) -> Answers:
-    host = survey.host
+@shared
+def ask_child(survey: Survey, package: str = "") -> Answers:
     if survey.options.no_import:
-        return Answers("--no-import")
-    if not survey.need(locate_torch).copies and not package:
+        return Answers(NO_IMPORT)
+    if not locate_torch(survey).copies and not package:
         return Answers("torch is not installed")
-    return Answers("not asked", host.child(child_job(survey, package), host.environ if env is None else env))
+    return Answers(NOT_ASKED, survey.host.child(child_job(survey, package), survey.host.environ))
 
 
 def ask_in_turn(survey: Survey, job: Mapping[str, Any], env: Mapping[str, str]) -> Answers:
@@ -3073,27 +3018,29 @@ def ask_in_turn(survey: Survey, job: Mapping[str, Any], env: Mapping[str, str]) 
     host, share = survey.host, survey.host.timeout / 2
     with survey.turns:
         began, has_its_share = time.monotonic(), host.time_left() >= share
-        answers = Answers("not asked", host.child(dict(job, seconds=share), env))
+        answers = Answers(NOT_ASKED, host.child(dict(job, seconds=share), env))
     if answers.timed_out and not has_its_share:
         return Answers("no time was left")
     answers.seconds = time.monotonic() - began
     return answers
 
 
+@shared
 def package_answers(survey: Survey, name: str) -> Answers:
-    if survey.options.no_import or name in survey.need(asked_packages):
-        began, answers = time.monotonic(), survey.need(ask_child, name)
+    if survey.options.no_import or name in asked_packages(survey):
+        began, answers = time.monotonic(), ask_child(survey, name)
         answers.seconds = time.monotonic() - began
         return answers
     return ask_in_turn(survey, child_job(survey, name), survey.host.environ)
 
 
+@shared
 def torch_build(survey: Survey) -> Dict[str, Any]:
     """What torch.version holds: from the import, or else from the file."""
-    copies = survey.need(locate_torch).copies
+    copies = locate_torch(survey).copies
     if not copies:
         return {}
-    imported = survey.need(ask_child).value(Stage.IMPORT) or {}
+    imported = ask_child(survey).value(Stage.IMPORT) or {}
     return {**version_file(survey.host, copies[0]), **imported}
 
 
@@ -3144,8 +3091,9 @@ def parse_config(text: str) -> Dict[str, str]:
     return config
 
 
+@shared
 def torch_config(survey: Survey) -> Dict[str, str]:
-    text = survey.need(ask_child).value(Stage.CONFIG)
+    text = ask_child(survey).value(Stage.CONFIG)
     return collections.defaultdict(str, parse_config(str(text)) if text else {})
 
 
@@ -3164,7 +3112,7 @@ def torch_probe(fields: str) -> Callable[[Probe], Probe]:
 
     def register(function: Probe) -> Probe:
         def guarded(survey: Survey) -> Facts:
-            return function(survey) if survey.need(locate_torch).copies else dict.fromkeys(fields.split(), "N/A")
+            return function(survey) if locate_torch(survey).copies else dict.fromkeys(fields.split(), "N/A")
 
         return probe(fields)(guarded)
 
@@ -3179,23 +3127,23 @@ def without_torch(host: Host) -> str:
 
 
 def import_outcome(survey: Survey) -> Union[str, Missing]:
-    answers = survey.need(ask_child)
+    answers = ask_child(survey)
     for failure in answers.harm():
         if failure.stage == Stage.IMPORT:
             return f"failed: {failure.text}"
         return f"ok, but {stage_name(failure.stage)} failed: {failure.text}"
     if not answers.value(Stage.IMPORT):
         return answers.absence(Stage.IMPORT)
-    in_the_way = [file_name(clue.subject) for clue in survey.need(hidden_modules)]
+    in_the_way = [file_name(clue.subject) for clue in hidden_modules(survey)]
     return f"ok, but it was tried without the working directory's {joined(in_the_way)}" if in_the_way else "ok"
 
 
 @probe("torch_location torch_import")
 def probe_import(survey: Survey) -> Facts:
-    copies, answers = survey.need(locate_torch).copies, survey.need(ask_child)
+    copies, answers = locate_torch(survey).copies, ask_child(survey)
     if not copies:
         return {"torch_location": "N/A", "torch_import": without_torch(survey.host)}
-    file = str(survey.need(torch_build).get("__file__") or copies[0])
+    file = str(torch_build(survey).get("__file__") or copies[0])
     warned = [text for text in answers.warnings(Stage.IMPORT) if said(text, "built for NumPy 1")]
     details = [(stage_name(Stage.CONFIG), str(answers.value(Stage.CONFIG) or ""))]
     details += [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in answers.harm()]
@@ -3210,7 +3158,7 @@ def probe_import(survey: Survey) -> Facts:
 
 @torch_probe("torch_version is_debug_build cuda_compiled_version hip_compiled_version rocm_compiled_version")
 def probe_torch_version(survey: Survey) -> Facts:
-    build, unknown = survey.need(torch_build), Missing("torch/version.py does not say")
+    build, unknown = torch_build(survey), Missing("torch/version.py does not say")
     if not build:
         raise unknown
     cuda, hip, rocm = build.get("cuda", unknown), "N/A", "N/A"
@@ -3227,7 +3175,7 @@ def probe_torch_version(survey: Survey) -> Facts:
 
 @torch_probe("is_cuda_available cuda_module_loading is_xpu_available is_mps_available is_xnnpack_available")
 def probe_backends(survey: Survey) -> Facts:
-    answers = survey.need(ask_child)
+    answers = ask_child(survey)
     unavailable = answers.value(Stage.CUDA_AVAILABLE) is False
     return {
         "is_cuda_available": answers.text(Stage.CUDA_AVAILABLE),
@@ -3243,7 +3191,7 @@ def name_each(versions: Mapping[str, str]) -> str:
 
 
 def abi_name(survey: Survey, config: Mapping[str, str]) -> str:
-    abi = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or survey.need(ask_child).value(Stage.ABI)
+    abi = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or ask_child(survey).value(Stage.ABI)
     if abi is None or survey.host.platform != "linux":
         return ""
     return "CXX11 ABI" if is_on(str(abi)) else "pre-CXX11 ABI"
@@ -3253,7 +3201,7 @@ def build_summary(survey: Survey, config: Mapping[str, str]) -> str:
     compilers = ("MSVC", "Clang", "GCC")  # in this order, since Clang also claims to be GCC 4.2
     compiler = first(f"{name} {config[name]}" for name in compilers if config[name])
     year = {"1997": "98"}.get(config["C++"], config["C++"][2:])
-    commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or survey.need(torch_build).get("git_version"))
+    commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or torch_build(survey).get("git_version"))
     standard, revision = year and f"C++{year}", commit and f"commit {commit}"
     return joined([config["BUILD_TYPE"], compiler, standard, abi_name(survey, config), revision])
 
@@ -3285,9 +3233,9 @@ def build_features(config: Mapping[str, str]) -> str:
 
 @torch_probe("torch_build torch_cpu_libraries torch_features")
 def probe_build(survey: Survey) -> Facts:
-    config = survey.need(torch_config).copy()  # a look-up adds its key, and other probes read it too
+    config = torch_config(survey).copy()  # a look-up adds its key, and other probes read it too
     if not any(config.values()):
-        raise survey.need(ask_child).absence(Stage.CONFIG)
+        raise ask_child(survey).absence(Stage.CONFIG)
     return {
         "torch_build": build_summary(survey, config) or Missing("this torch does not say"),
         "torch_cpu_libraries": cpu_libraries(config),
@@ -3301,21 +3249,21 @@ def dnn_number(answers: Answers) -> int:
 
 
 def torch_miopen(survey: Survey) -> Union[str, Missing]:
-    answers = survey.need(ask_child)
+    answers = ask_child(survey)
     number = dnn_number(answers)
     loaded = dotted([number // 10**6, number // 1000 % 1000, number % 1000]) if number else ""
-    return loaded_and_built(loaded, survey.need(torch_config)["MIOpen"]) or answers.absence(Stage.CUDNN)
+    return loaded_and_built(loaded, torch_config(survey)["MIOpen"]) or answers.absence(Stage.CUDNN)
 
 
 def torch_cudnn(survey: Survey) -> Union[str, Missing]:
     """The cuDNN that torch loads; "" if it was built without."""
-    answers, config = survey.need(ask_child), survey.need(torch_config)
+    answers, config = ask_child(survey), torch_config(survey)
     number = dnn_number(answers)
     loaded = decode_cudnn(number) if number else config["cuDNN"]
     if loaded:
         return loaded_and_built(loaded, config["built cuDNN"] or config["CUDNN_VERSION"])
     answered = Stage.CUDNN in answers.replies and not answers.error(Stage.CUDNN)
-    if answered or not survey.need(torch_build).get("cuda"):
+    if answered or not torch_build(survey).get("cuda"):
         return ""
     return answers.absence(Stage.CUDNN)
 
@@ -3333,7 +3281,7 @@ def library_text(version: Union[str, Missing]) -> str:
 
 
 def gpu_libraries(survey: Survey) -> str:
-    answers, config, build = survey.need(ask_child), survey.need(torch_config), survey.need(torch_build)
+    answers, config, build = ask_child(survey), torch_config(survey), torch_build(survey)
     nccl = nccl_text(answers.value(Stage.NCCL))
     if config["USE_NCCL"] and not is_on(config["USE_NCCL"]):
         nccl = "none"
@@ -3346,7 +3294,7 @@ def gpu_libraries(survey: Survey) -> str:
 
 
 def hip_runtime(survey: Survey) -> Union[str, Missing]:
-    answers, config = survey.need(ask_child), survey.need(torch_config)
+    answers, config = ask_child(survey), torch_config(survey)
     version = loaded_and_built(config["HIP"], config["built HIP"])
     if not version and answers.value(Stage.CUDA_AVAILABLE) is False:
         return Missing("torch gives it only with a usable GPU")
@@ -3355,7 +3303,7 @@ def hip_runtime(survey: Survey) -> Union[str, Missing]:
 
 @torch_probe("torch_gpu_libraries torch_gpu_architectures hip_runtime_version miopen_runtime_version")
 def probe_gpu_build(survey: Survey) -> Facts:
-    answers, config, build = survey.need(ask_child), survey.need(torch_config), survey.need(torch_build)
+    answers, config, build = ask_child(survey), torch_config(survey), torch_build(survey)
     facts: Facts = {"hip_runtime_version": "N/A", "miopen_runtime_version": "N/A", "torch_gpu_architectures": "N/A"}
     if not build:
         raise answers.absence(Stage.IMPORT)
@@ -3386,196 +3334,94 @@ def has_python_headers(host: Host) -> bool:
 
 @torch_probe("compile_tools")
 def probe_compile_tools(survey: Survey) -> Facts:
-    names = [key for key in survey.need(distributions) if re.fullmatch(TRITON_NAMES, key)]
+    names = [key for key in distributions(survey) if re.fullmatch(TRITON_NAMES, key)]
     triton = joined(f"{name} {version_of(survey, name)}".strip() for name in names) or "no triton"
     headers = "Python.h found" if has_python_headers(survey.host) else "Python.h missing"
     return {"compile_tools": joined([cxx_compiler(survey.host), headers, triton])}
 
 
 # ---- Probes of binary files
+# Each layout is unpacked where it is used, under its name in the specification; an x is a byte that is skipped.
+# ELF: https://refspecs.linuxfoundation.org/elf/gabi4+/ and PE: https://learn.microsoft.com/windows/win32/debug/pe-format
 
 
-class ElfHeader(NamedTuple):
-    """Elf64_Ehdr, little-endian: https://refspecs.linuxfoundation.org/elf/gabi4+/ch4.eheader.html"""
-
-    magic: bytes
-    table_offset: int
-    entry_size: int
-    section_count: int
-    names_index: int
-
-
-class ElfSection(NamedTuple):
-    """Elf64_Shdr: https://refspecs.linuxfoundation.org/elf/gabi4+/ch4.sheader.html"""
-
-    name_offset: int
-    offset: int
-    size: int
-
-
-class FatbinContainer(NamedTuple):
-    """fatBinaryHeader, in the CUDA toolkit's fatbinary.h. Its payload is a row of entries."""
-
-    magic: int
-    header_size: int
-    payload_size: int
-
-
-class FatbinEntry(NamedTuple):
-    """NVIDIA does not publish this one. tests/real/test_installs.py holds it to what nvcc writes."""
-
-    kind: int
-    header_size: int
-    payload_size: int
-    arch: int
-    flags: int
-
-
-class ElfDynamic(NamedTuple):
-    """Elf64_Dyn: https://refspecs.linuxfoundation.org/elf/gabi4+/ch5.dynamic.html"""
-
-    tag: int
-    value: int
-
-
-class ElfSymbol(NamedTuple):
-    """Elf64_Sym: https://refspecs.linuxfoundation.org/elf/gabi4+/ch4.symtab.html"""
-
-    name_offset: int
-    info: int  # the upper four bits are its binding
-    section_index: int  # 0 if another library must define it
-
-
-class DosHeader(NamedTuple):
-    """This and the next three: https://learn.microsoft.com/windows/win32/debug/pe-format"""
-
-    magic: bytes
-    pe_offset: int
-
-
-class PeHeader(NamedTuple):
-    magic: bytes
-    section_count: int
-    optional_size: int  # the section table follows the optional header, which starts 24 bytes in
-    optional_magic: int
-    imports_address: int
-
-
-class PeSection(NamedTuple):
-    size: int
-    address: int
-    offset: int
-
-
-class PeImport(NamedTuple):
-    name_address: int
-
-
-LAYOUTS = {  # an x is a byte that is not needed here
-    ElfHeader: "<6s34xQ10xHHH",
-    ElfSection: "<I20xQQ24x",
-    ElfDynamic: "<qQ",
-    ElfSymbol: "<IBxH16x",
-    FatbinContainer: "<I2xHQ",
-    FatbinEntry: "<H2xIQ12xI8xQ",
-    DosHeader: "<2s58xI",
-    PeHeader: "<4s2xH12xH2xH118xI",
-    PeSection: "<8xII4xI16x",
-    PeImport: "<12xI4x",
-}
-ELF_NEEDED, ELF_WEAK = 1, 2
-PE_MAGICS = (b"MZ", b"PE\0\0", 0x20B)  # the last says 64-bit
-ELF_MAGIC = b"\x7fELF\x02\x01"
-FATBIN_MAGIC = 0xBA55ED50
-FATBIN_KINDS = {1: "compute", 2: "sm"}
-FATBIN_SUFFIXES = {0x100000: "a", 0x200000: "f"}
-
-
-def seek_to(file: BinaryIO, offset: int, size: int) -> None:
+def read_bytes(file: BinaryIO, offset: int, size: int) -> bytes:
     """Raises EOFError unless so many bytes are there: a damaged file can give any offset."""
     if offset + size > file.seek(0, io.SEEK_END):
         raise EOFError
     file.seek(offset)
+    return file.read(min(size, 48 * MIB))  # a multiple of each table's rows
 
 
-def read_bytes(file: BinaryIO, offset: int, size: int) -> bytes:
-    seek_to(file, offset, size)
-    return file.read(min(size, 64 * MIB))
-
-
-def read_records(file: BinaryIO, record: Type[T], offset: int, count: int = 1) -> List[T]:
-    layout = struct.Struct(LAYOUTS[record])
-    count = min(count, MIB)
-    return [record(*values) for values in layout.iter_unpack(read_bytes(file, offset, count * layout.size))]
+def unpack(file: BinaryIO, offset: int, layout: str) -> Tuple[Any, ...]:
+    return struct.unpack(layout, read_bytes(file, offset, struct.calcsize(layout)))
 
 
 def name_at(names: bytes, offset: int) -> bytes:
     return names[offset : names.find(b"\0", offset, offset + 4096)][:4096]
 
 
-def elf_sections(file: BinaryIO) -> Dict[bytes, ElfSection]:
-    """By name. Raises ValueError if the file is of another format, and EOFError if it is cut short."""
-    file.seek(0)
-    if file.read(len(ELF_MAGIC)) != ELF_MAGIC:
-        raise ValueError("not an ELF file")
-    (header,) = read_records(file, ElfHeader, 0)
-    if header.entry_size != struct.calcsize(LAYOUTS[ElfSection]) or header.names_index >= header.section_count:
-        raise ValueError("no section table")
-    sections = read_records(file, ElfSection, header.table_offset, header.section_count)
-    names = read_bytes(file, sections[header.names_index].offset, sections[header.names_index].size)
-    return {name_at(names, section.name_offset): section for section in sections}
+def text_at(file: BinaryIO, offset: int) -> str:
+    read_bytes(file, offset, 0)
+    return file.read(256).partition(b"\0")[0].decode("ascii", "replace")
+
+
+def from_binary(host: Host, path: str, read: Callable[[BinaryIO], Iterable[T]]) -> List[T]:
+    """As much as is sound: nothing if the file is absent or of another format."""
+    found: List[T] = []
+    with contextlib.suppress(OSError, ValueError, EOFError, LookupError, struct.error), host.open(path) as file:
+        found.extend(read(file))
+    return found
+
+
+def elf_sections(file: BinaryIO) -> Dict[bytes, Tuple[int, int]]:
+    """The offset and size of each, by name. Raises ValueError for another format, and EOFError if it is cut short."""
+    magic, table_offset, count, names_index = unpack(file, 0, "<6s34xQ12xHH")  # Elf64_Ehdr
+    if magic != b"\x7fELF\x02\x01" or names_index >= count:
+        raise ValueError("no 64-bit ELF file with a section table")
+    sections = list(struct.iter_unpack("<I20xQQ24x", read_bytes(file, table_offset, count * 64)))  # Elf64_Shdr
+    names = read_bytes(file, *sections[names_index][1:])
+    return {name_at(names, name_offset): (offset, size) for name_offset, offset, size in sections}
 
 
 def is_cut_short(host: Host, path: str) -> Optional[bool]:
-    """An ELF file ends with its section table, even when stripped. None for other formats."""
+    """Whether an ELF file lacks its section table, or part of a segment, which may follow that. None for others."""
     try:
         with host.open(path) as file:
-            return not elf_sections(file)
+            elf_sections(file)
+            table_offset, count = unpack(file, 0, "<32xQ16xH")  # Elf64_Ehdr
+            for offset, size in struct.iter_unpack("<8xQ16xQ16x", read_bytes(file, table_offset, count * 56)):
+                read_bytes(file, offset + size, 0)  # the end of an Elf64_Phdr's segment
+        return False
     except EOFError:
         return True
     except (OSError, ValueError):
         return None
 
 
-def from_binary(host: Host, path: str, read: Callable[[BinaryIO], List[T]]) -> List[T]:
-    """Nothing if the file is absent, of another format or damaged."""
-    try:
-        with host.open(path) as file:
-            return read(file)
-    except (OSError, ValueError, EOFError, LookupError):
-        return []
-
-
-def text_at(file: BinaryIO, offset: int) -> str:
-    seek_to(file, offset, 1)
-    return file.read(256).partition(b"\0")[0].decode("ascii", "replace")
-
-
 def elf_needed(file: BinaryIO) -> List[str]:
     """The libraries that this one links."""
     sections = elf_sections(file)
-    dynamic, names = sections[b".dynamic"], sections[b".dynstr"]
-    entries = read_records(file, ElfDynamic, dynamic.offset, min(dynamic.size // 16, 1000))
-    return [text_at(file, names.offset + min(entry.value, names.size)) for entry in entries if entry.tag == ELF_NEEDED]
+    entries = struct.iter_unpack("<qQ", read_bytes(file, *sections[b".dynamic"])[:16000])  # Elf64_Dyn
+    return [text_at(file, sections[b".dynstr"][0] + value) for tag, value in entries if tag == 1]  # DT_NEEDED
 
 
 def symbol_table(file: BinaryIO) -> Tuple[Iterator[Tuple[int, ...]], bytes]:
-    """Each ElfSymbol as a plain tuple, since torch has 100,000; and the bytes that hold their names."""
-    sections, layout = elf_sections(file), struct.Struct(LAYOUTS[ElfSymbol])
-    table, names = (read_bytes(file, sections[name].offset, sections[name].size) for name in (b".dynsym", b".dynstr"))
-    return layout.iter_unpack(table[: len(table) // layout.size * layout.size]), names
+    """Each Elf64_Sym's name, binding and section, which is 0 if another library must define it; and the names."""
+    sections = elf_sections(file)
+    table, names = read_bytes(file, *sections[b".dynsym"]), read_bytes(file, *sections[b".dynstr"])
+    return struct.iter_unpack("<IBxH16x", table), names
 
 
 def defined_symbols(file: BinaryIO) -> List[bytes]:
     symbols, names = symbol_table(file)
-    return [name_at(names, offset) for offset, _, section_index in symbols if section_index]
+    return [name_at(names, offset) for offset, _, section in symbols if section]
 
 
 def needed_symbols(file: BinaryIO) -> List[bytes]:
-    """Those that a library cannot do without."""
+    """Those that a library cannot do without: the binding 2 is STB_WEAK."""
     symbols, names = symbol_table(file)
-    undefined = [(offset, info >> 4) for offset, info, section_index in symbols if not section_index]
-    return [name_at(names, offset) for offset, binding in undefined if binding != ELF_WEAK]
+    return [name_at(names, offset) for offset, info, section in symbols if not section and info >> 4 != 2]
 
 
 def all_symbols(file: BinaryIO) -> List[bytes]:
@@ -3585,51 +3431,41 @@ def all_symbols(file: BinaryIO) -> List[bytes]:
     return names.split(b"\0", MIB) + tails
 
 
-def pe_imports(file: BinaryIO) -> List[str]:
+def pe_imports(file: BinaryIO) -> Iterator[str]:
     """The DLLs that this one needs in order to load."""
-    (dos,) = read_records(file, DosHeader, 0)
-    (header,) = read_records(file, PeHeader, dos.pe_offset)
-    if (dos.magic, header.magic, header.optional_magic) != PE_MAGICS:
-        raise ValueError("not a 64-bit PE file")
-    sections = read_records(file, PeSection, dos.pe_offset + 24 + header.optional_size, min(header.section_count, 96))
+    (start,) = unpack(file, 0, "<60xI")  # IMAGE_DOS_HEADER
+    magic, count, optional_size, width, imports = unpack(file, start, "<4s2xH12xH2xH118xI")  # IMAGE_NT_HEADERS64
+    if magic != b"PE\0\0" or width != 0x20B:
+        raise ValueError("no 64-bit PE file")
+    table = read_bytes(file, start + 24 + optional_size, min(count, 96) * 40)
+    sections = list(struct.iter_unpack("<8xII4xI16x", table))  # IMAGE_SECTION_HEADER
 
     def offset_of(address: int) -> int:
-        return [one.offset + address - one.address for one in sections if 0 <= address - one.address < one.size][0]
+        """Raises IndexError for the address 0, which ends the list of imports."""
+        return [int(offset + address - base) for size, base, offset in sections if 0 <= address - base < size][0]
 
-    names = []
     for index in range(1000):
-        (entry,) = read_records(file, PeImport, offset_of(header.imports_address) + index * 20)
-        if not entry.name_address:
-            break
-        names.append(text_at(file, offset_of(entry.name_address)))
-    return names
+        (name_address,) = unpack(file, offset_of(imports) + index * 20, "<12xI")  # IMAGE_IMPORT_DESCRIPTOR
+        yield text_at(file, offset_of(name_address))
 
 
-def fatbin_entries(file: BinaryIO, section: ElfSection) -> Iterator[FatbinEntry]:
-    position, section_end = section.offset, section.offset + section.size
+def fatbin_archs(file: BinaryIO) -> Iterator[str]:
+    """The GPU code in a library. An entry's layout is not published; a real test holds it to what nvcc writes."""
+    position, size = elf_sections(file)[b".nv_fatbin"]
+    section_end = position + size
     while position < section_end:
-        (container,) = read_records(file, FatbinContainer, position)
-        if container.magic != FATBIN_MAGIC or container.header_size < 16:
+        magic, header_size, payload_size = unpack(file, position, "<I2xHQ")  # fatBinaryHeader, in fatbinary.h
+        if magic != 0xBA55ED50 or header_size < 16:
             return
-        position += container.header_size
-        container_end = min(position + container.payload_size, section_end)
+        position += header_size
+        container_end = min(position + payload_size, section_end)
         while position < container_end:
-            (entry,) = read_records(file, FatbinEntry, position)
-            if entry.header_size < 48:
+            kind, header_size, payload_size, arch, flags = unpack(file, position, "<H2xIQ12xI8xQ")
+            if header_size < 48:
                 return
-            yield entry
-            position += entry.header_size + entry.payload_size
-
-
-def fatbin_archs(file: BinaryIO) -> Set[str]:
-    """The GPU code in a library's .nv_fatbin section, as far as that is sound."""
-    archs = set()
-    with contextlib.suppress(ValueError, EOFError, KeyError):
-        for entry in fatbin_entries(file, elf_sections(file)[b".nv_fatbin"]):
-            suffix = first(letter for flag, letter in FATBIN_SUFFIXES.items() if entry.flags & flag)
-            if entry.kind in FATBIN_KINDS:
-                archs.add(f"{FATBIN_KINDS[entry.kind]}_{entry.arch}{suffix}")
-    return archs
+            if kind in (1, 2):
+                yield f"{'compute' if kind == 1 else 'sm'}_{arch}" + {1: "a", 2: "f"}.get(flags >> 20 & 3, "")
+            position += header_size + payload_size
 
 
 # ---- Probes of requirements: what torch, and each package that is built on it, declares that it needs
@@ -3689,10 +3525,11 @@ def requirements(host: Host, dist: str, extras: str = "") -> List[Requirement]:
     return found
 
 
+@shared
 def torch_dists(survey: Survey) -> List[str]:
     """The metadata beside the winning torch, the one that matches its files first."""
-    host, copies = survey.host, survey.need(locate_torch).copies
-    dists = survey.need(distributions).get("torch", [])
+    host, copies = survey.host, locate_torch(survey).copies
+    dists = distributions(survey).get("torch", [])
     if not copies:
         return dists
     version = version_on_disk(host, copies[0])
@@ -3706,10 +3543,10 @@ def torch_dists(survey: Survey) -> List[str]:
 
 def installed_versions(survey: Survey, key: str) -> List[str]:
     """That of the torch that wins comes from its files, since its records may be stale."""
-    copies = survey.need(locate_torch).copies
+    copies = locate_torch(survey).copies
     if key == "torch" and copies:
         return unique([version_on_disk(survey.host, copies[0])]) or ["unknown"]
-    return [name_and_version(survey.host, dist)[1] for dist in survey.need(distributions).get(key, [])]
+    return [name_and_version(survey.host, dist)[1] for dist in distributions(survey).get(key, [])]
 
 
 def unmet_clue(survey: Survey, requirement: Requirement, owner: str) -> Optional[Clue]:
@@ -3726,10 +3563,11 @@ def unmet_clue(survey: Survey, requirement: Requirement, owner: str) -> Optional
     return Clue(Kind.CONFLICT, f"{owner} needs {name}{spec}, {state}", requirement.text, owner)
 
 
+@shared
 def dependencies(survey: Survey) -> Tuple[List[str], List[Clue]]:
     """The metadata folders of torch and of all that it requires, and the requirements that are not met."""
-    found, clues, seen = survey.need(distributions), [], {"torch"}
-    queue = [("torch", dist, "") for dist in survey.need(torch_dists)[:1]]
+    found, clues, seen = distributions(survey), [], {"torch"}
+    queue = [("torch", dist, "") for dist in torch_dists(survey)[:1]]
     for owner, dist, extras in queue:
         for requirement in requirements(survey.host, dist, extras):
             if requirement.name in seen:
@@ -3750,23 +3588,25 @@ def own_requirements(host: Host, key: str, dist: str) -> List[Requirement]:
     return needs
 
 
+@shared
 def built_on_torch(survey: Survey) -> Dict[str, str]:
     """The metadata folder of each distribution that requires torch, or links its libraries."""
-    if not survey.need(locate_torch).copies:
+    if not locate_torch(survey).copies:
         return {}
     host, stack = survey.host, {}
-    for key, (dist, *others) in survey.need(distributions).items():
+    for key, (dist, *others) in distributions(survey).items():
         may_require = re.search(r"(?i)\nRequires-Dist: *torch(?![\w.-])", metadata(host, dist))
         requires = may_require and "torch" in (one.name for one in own_requirements(host, key, dist))
-        if not others and (requires or key in survey.need(linked_libraries)):
+        if not others and (requires or key in linked_libraries(survey)):
             stack[key] = dist
     return stack
 
 
+@shared
 def stack_conflicts(survey: Survey) -> List[Clue]:
     """What is missing is no conflict: people install without dependencies on purpose."""
     host, clues = survey.host, []
-    for key, dist in survey.need(built_on_torch).items():
+    for key, dist in built_on_torch(survey).items():
         if installer_of(host, dist) not in FAITHFUL_INSTALLERS:  # conda and distributions have bounds of their own
             continue
         for name, _, spec in own_requirements(host, key, dist):
@@ -3792,8 +3632,9 @@ def conda_spec(dependency: str) -> str:
     return spec if re.fullmatch(r"(?:,?(?:[=!]=|[<>]=?)[\w.*]+)+", spec) else ""
 
 
+@shared
 def conda_conflicts(survey: Survey) -> List[Clue]:
-    records, clues = survey.need(conda_records), []
+    records, clues = conda_records(survey), []
     for owner in map(records.__getitem__, conda_stack(records)):
         for dependency in owner.depends:
             name, spec = dependency.split(" ")[0], conda_spec(dependency)
@@ -3807,12 +3648,12 @@ def conda_conflicts(survey: Survey) -> List[Clue]:
 
 def is_faithful(survey: Survey) -> bool:
     """Whether torch's own record tells how it should be."""
-    return all(installer_of(survey.host, dist) in FAITHFUL_INSTALLERS for dist in survey.need(torch_dists)[:1])
+    return all(installer_of(survey.host, dist) in FAITHFUL_INSTALLERS for dist in torch_dists(survey)[:1])
 
 
 def is_absence_a_fault(survey: Survey, clue: Clue) -> bool:
     """A module may be there without its record, and some are needed only for some work."""
-    lost = {package_key(lacking_in(failure.text)[0]) for failure in survey.need(all_failures)}
+    lost = {package_key(lacking_in(failure.text)[0]) for failure in all_failures(survey)}
     if clue.detail in lost:
         return True
     spellings = (clue.detail, clue.detail.replace("-", "_"))
@@ -3822,15 +3663,15 @@ def is_absence_a_fault(survey: Survey, clue: Clue) -> bool:
 
 def splits_kernels(survey: Survey) -> bool:
     """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
-    is_declared = any(AMD_KERNELS in metadata(survey.host, dist) for dist in survey.need(torch_dists)[:1])
-    return is_declared or any(name.startswith(AMD_KERNELS) for name in survey.need(distributions))
+    is_declared = any(AMD_KERNELS in metadata(survey.host, dist) for dist in torch_dists(survey)[:1])
+    return is_declared or any(name.startswith(AMD_KERNELS) for name in distributions(survey))
 
 
 def missing_kernels(survey: Survey) -> List[Clue]:
     if not splits_kernels(survey) or "HSA_OVERRIDE_GFX_VERSION" in survey.host.environ:
         return []
-    installed = tuple(name.rstrip("x") for name in survey.need(distributions) if name.startswith(AMD_KERNELS))
-    gpus, clues = survey.need(amd_gpus), []
+    installed = tuple(name.rstrip("x") for name in distributions(survey) if name.startswith(AMD_KERNELS))
+    gpus, clues = amd_gpus(survey), []
     for arch in unique(gpu.arch for gpu in discrete(gpus) or gpus):
         name = AMD_KERNELS + arch
         if not name.startswith(installed):
@@ -3847,8 +3688,8 @@ def is_fault(survey: Survey, unmet: Clue) -> bool:
 
 
 def requirement_clues(survey: Survey) -> List[Clue]:
-    torchs_own = [clue for clue in survey.need(dependencies)[1] if is_fault(survey, clue)]
-    return torchs_own + missing_kernels(survey) + survey.need(stack_conflicts) + survey.need(conda_conflicts)
+    torchs_own = [clue for clue in dependencies(survey)[1] if is_fault(survey, clue)]
+    return torchs_own + missing_kernels(survey) + stack_conflicts(survey) + conda_conflicts(survey)
 
 
 # ---- Probes of damage: files that are not as their installer recorded them
@@ -3874,6 +3715,7 @@ def record_of(host: Host, dist: str) -> str:
     return "\n" + host.read(host.join(dist, "RECORD"), 8 * MIB)
 
 
+@shared
 def recorded_libraries(survey: Survey, dist: str) -> List[Library]:
     host, record, libraries = survey.host, record_of(survey.host, dist), []
     # Searching for the suffix, not the whole row, is five times as fast on torch's 12,000 rows.
@@ -3884,26 +3726,30 @@ def recorded_libraries(survey: Survey, dist: str) -> List[Library]:
     return libraries
 
 
+@shared
 def all_libraries(survey: Survey) -> List[Library]:
-    dists = itertools.chain.from_iterable(survey.need(distributions).values())
+    dists = itertools.chain.from_iterable(distributions(survey).values())
     return [library for dist in dists for library in recorded_libraries(survey, dist)]
 
 
+@shared
 def shipped_libraries(survey: Survey) -> List[Library]:
     """Those of torch, of what it requires, and of NumPy."""
-    dists = set(survey.need(dependencies)[0])
+    dists = set(dependencies(survey)[0])
     if not dists:
         return []
     if version_of(survey, "numpy"):
-        dists.update(survey.need(distributions)["numpy"])
-    return [library for library in survey.need(all_libraries) if library.dist in dists]
+        dists.update(distributions(survey)["numpy"])
+    return [library for library in all_libraries(survey) if library.dist in dists]
 
 
+@shared
 def other_claims(survey: Survey) -> Dict[Tuple[str, int], str]:
     """Which distribution recorded a library at a path and size."""
-    return {(library.path, library.size): library.dist for library in survey.need(all_libraries)}
+    return {(library.path, library.size): library.dist for library in all_libraries(survey)}
 
 
+@shared
 def top_modules(survey: Survey, dist: str) -> List[str]:
     """The packages and modules that a distribution installs."""
     recorded = re.findall(r"\n(\w+)(?:/__init__)?\.py,", record_of(survey.host, dist))
@@ -3912,21 +3758,22 @@ def top_modules(survey: Survey, dist: str) -> List[str]:
 
 def main_module(survey: Survey, key: str) -> str:
     """What to import for a distribution: PIL for pillow."""
-    modules = [name for dist in survey.need(distributions).get(key, []) for name in survey.need(top_modules, dist)]
+    modules = [name for dist in distributions(survey).get(key, []) for name in top_modules(survey, dist)]
     modules = [name for name in modules if not re.fullmatch(r"_.*|tests?|docs?|examples?|benchmarks?|setup", name)]
     return first([*(name for name in modules if package_key(name) == key), *modules])
 
 
+@shared
 def owner_of(survey: Survey, module: str) -> str:
     """The distribution that installed a top-level module, or ""."""
-    found = survey.need(distributions)
+    found = distributions(survey)
     if package_key(module) in found:
         return package_key(module)
-    return first(key for key in found for dist in found[key] if module in survey.need(top_modules, dist))
+    return first(key for key in found for dist in found[key] if module in top_modules(survey, dist))
 
 
 def overwriter(survey: Survey, library: Library, size: int) -> str:
-    claimant = survey.need(other_claims).get((library.path, size))
+    claimant = other_claims(survey).get((library.path, size))
     if not claimant:
         return ""
     rival, owner = (name_and_version(survey.host, dist)[0] for dist in (claimant, library.dist))
@@ -3966,7 +3813,7 @@ def damage_clue(host: Host, harm: Harm, files: Sequence[str]) -> Clue:
 
 def damaged_files(survey: Survey, error: str, has_other_cause: bool) -> List[Clue]:
     harmed: Dict[Harm, List[str]] = {}
-    for library in survey.need(shipped_libraries):
+    for library in shipped_libraries(survey):
         harm = library_harm(survey, library, error)
         if harm:
             harmed.setdefault(harm, []).append(file_name(library.name))
@@ -3980,11 +3827,11 @@ def damaged_files(survey: Survey, error: str, has_other_cause: bool) -> List[Clu
 def lost_modules(survey: Survey) -> List[Clue]:
     """After a failure: a module that an error misses, and that its installer did put there."""
     host, clues = survey.host, []
-    for module, name in unique(lacking_in(failure.text) for failure in survey.need(all_failures)):
+    for module, name in unique(lacking_in(failure.text) for failure in all_failures(survey)):
         stem, owner = module.replace(".", "/"), module and owner_of(survey, module.split(".")[0])
         if not version_of(survey, owner):
             continue
-        (dist,) = survey.need(distributions)[owner]
+        (dist,) = distributions(survey)[owner]
         row = rf"\n({re.escape(stem)}(?:/{name or '__init__'})?(?:/__init__)?\.py),[^,\n]*,[1-9]"
         for file in re.findall(row, record_of(host, dist)):
             status = host.stat(host.paths.normpath(host.join(host.parent(dist), file)))
@@ -4063,8 +3910,8 @@ def is_cured(before: Answers, after: Answers) -> bool:
 def loader_groups(survey: Survey, before: Answers) -> List[List[Suspect]]:
     """First the entries that hold a library of torch's, then all but those that Python itself needs."""
     host, held = survey.host, loader_suspects(survey.host)
-    shipped = {file_name(library.name) for library in survey.need(shipped_libraries)}
-    shipped.update(host.listdir(host.join(first(survey.need(locate_torch).copies), "lib")))
+    shipped = {file_name(library.name) for library in shipped_libraries(survey)}
+    shipped.update(host.listdir(host.join(first(locate_torch(survey).copies), "lib")))
     if has_wrong_libcuda(before):
         shipped.add("libcuda.so.1")
     likely = [suspect for suspect, files in held.items() if shipped.intersection(files)]
@@ -4112,8 +3959,11 @@ def guilty_variables(survey: Survey, before: Answers, rerun: Rerun, subject: str
     return [guilt_clue(host, suspect, guilty, subject) for suspect in guilty]
 
 
+@shared
 def import_culprits(survey: Survey) -> List[Clue]:
-    return guilty_variables(survey, survey.need(ask_child), lambda env: ask_child(survey, env=env))
+    return guilty_variables(
+        survey, ask_child(survey), lambda env: Answers(NOT_ASKED, survey.host.child(child_job(survey), env))
+    )
 
 
 def dead_ends(host: Host) -> List[Clue]:
@@ -4131,11 +3981,11 @@ def dead_ends(host: Host) -> List[Clue]:
 
 
 def wheel_of_other_python(survey: Survey) -> List[Clue]:
-    host, copy = survey.host, first(survey.need(locate_torch).copies)
+    host, copy = survey.host, first(locate_torch(survey).copies)
     files = [name for name in host.listdir(copy) if re.fullmatch(r"_C\..*(so|pyd)", name)]
     tags = [find(r"\A_C\.(?:cpython-|cp)3(\d+t?)", name) for name in files]  # _C.cpython-311-x86_64-linux-gnu.so
     own = dotted(numbers(host.python_version)[1:2]) + ("t" if "free-threading" in host.python_version else "")
-    if not tags or not all(tags) or own in tags or survey.need(ask_child).value(Stage.IMPORT):
+    if not tags or not all(tags) or own in tags or ask_child(survey).value(Stage.IMPORT):
         return []
     version = version_on_disk(host, copy)
     text = f"torch {version} was installed for Python 3.{tags[0]}, and this is Python 3.{own}"
@@ -4180,15 +4030,16 @@ def moved_venv(host: Host) -> List[Clue]:
 
 
 def python_clues(survey: Survey) -> List[Clue]:
-    if survey.need(locate_torch).copies:
+    if locate_torch(survey).copies:
         return wheel_of_other_python(survey)
     return left_behind(survey.host) or moved_venv(survey.host)
 
 
+@shared
 def hidden_modules(survey: Survey) -> List[Clue]:
     """The child had the working directory off its path, so these files were not run."""
     host, clues = survey.host, []
-    for name, file in sorted((survey.need(ask_child).value(Stage.MODULES) or {}).items()):
+    for name, file in sorted((ask_child(survey).value(Stage.MODULES) or {}).items()):
         local = module_in(host, host.cwd, name)
         if local and name != "torch" and host.real(local) not in (host.real(file), host.real(host.parent(file))):
             clues.append(Clue(Kind.HIDDEN_MODULE, f"{local} is imported in place of the module {name}", local))
@@ -4201,9 +4052,9 @@ def hidden_modules(survey: Survey) -> List[Clue]:
 def libraries_in_traceback(survey: Survey, failure: Failure) -> List[Library]:
     """Those of the distributions that it ran through, the innermost first."""
     modules = [failure.subject or "torch", *failure.packages.split()]
-    owners = [survey.need(owner_of, module) for module in reversed(modules)]
-    dists = [dist for owner in owners for dist in survey.need(distributions).get(owner, [])]
-    return [library for dist in unique(dists) for library in survey.need(recorded_libraries, dist)]
+    owners = [owner_of(survey, module) for module in reversed(modules)]
+    dists = [dist for owner in owners for dist in distributions(survey).get(owner, [])]
+    return [library for dist in unique(dists) for library in recorded_libraries(survey, dist)]
 
 
 def lost_library_clue(host: Host, name: str, needer: Optional[Library], folder: str = "") -> Clue:
@@ -4221,17 +4072,18 @@ def lost_shared_object(survey: Survey, failure: Failure) -> List[Clue]:
     candidates = libraries_in_traceback(survey, failure)
     needer = next((one for one in candidates if name in from_binary(host, one.path, elf_needed)), None)
     spellings = (name, re.sub(r"(\.so\.\d+)[.\d]+$", r"\1", name))  # a wheel has libcudnn.so.9 for 9.1.0
-    copies = [one.path for one in survey.need(all_libraries) if file_name(one.name) in spellings]
+    copies = [one.path for one in all_libraries(survey) if file_name(one.name) in spellings]
     return [lost_library_clue(host, name, needer, host.parent(first(path for path in copies if host.exists(path))))]
 
 
+@shared
 def dlls_in_reach(survey: Survey) -> Set[str]:
     """More than Windows would look at, so that what is not among them is surely missing."""
     host = survey.host
     folders = [host.join(host.environ.get("SYSTEMROOT", r"C:\Windows"), "System32"), *host.entries_of("PATH")]
     for prefix, part in itertools.product((host.prefix, host.base_prefix), ("", "bin", "DLLs", r"Library\bin")):
         folders.append(host.join(prefix, part))
-    folders += unique(host.parent(library.path) for library in survey.need(all_libraries))
+    folders += unique(host.parent(library.path) for library in all_libraries(survey))
     return {name.lower() for folder in folders for name in host.listdir(folder)}
 
 
@@ -4253,14 +4105,14 @@ def lost_dlls(survey: Survey, failure: Failure) -> List[Clue]:
     clues: Dict[str, Clue] = {}
     for asker, name in reached_from(survey.host, start, own):
         is_virtual = re.match(r"(?i)(api|ext)-ms-", name)
-        if not is_virtual and name.lower() not in survey.need(dlls_in_reach):
+        if not is_virtual and name.lower() not in dlls_in_reach(survey):
             clues.setdefault(name.lower(), lost_library_clue(survey.host, name, asker))
     return list(clues.values())
 
 
 def lost_libraries(survey: Survey) -> List[Clue]:
     clues = []
-    for failure in survey.need(all_failures):
+    for failure in all_failures(survey):
         if survey.host.platform == "win32" and said(failure.text, "DLL fails"):
             clues += lost_dlls(survey, failure)
         else:
@@ -4280,13 +4132,13 @@ def hidden_copy(survey: Survey, winner: str, loser: str) -> Clue:
     if kept != entries:
         return Clue(Kind.PYTHONPATH_COPY, text, versions[1], host.paths.pathsep.join(kept))
     kind = Kind.USER_SITE_COPY if host.real(folder) == host.real(host.user_site) else Kind.OTHER_COPY
-    return Clue(kind, text, versions[1], joined(survey.need(torch_dists)))
+    return Clue(kind, text, versions[1], joined(torch_dists(survey)))
 
 
 def pip_over_conda(survey: Survey, copy: str, version: str) -> List[Clue]:
     host = survey.host
-    record = survey.need(conda_records).get("pytorch")
-    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in survey.need(torch_dists))
+    record = conda_records(survey).get("pytorch")
+    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in torch_dists(survey))
     if not (record and by_pip and copy.startswith(host.prefix)):
         return []
     text = f"pip and conda (pytorch {record.version}) both installed torch, and the files of {version} win"
@@ -4294,7 +4146,7 @@ def pip_over_conda(survey: Survey, copy: str, version: str) -> List[Clue]:
 
 
 def stale_records(survey: Survey, version: str) -> List[Clue]:
-    dists = survey.need(torch_dists)
+    dists = torch_dists(survey)
     recorded = [name_and_version(survey.host, dist)[1] for dist in dists]
     if len(set(recorded)) > 1 and numbers(recorded[0]) != numbers(version):
         return [Clue(Kind.OTHER_COPY, f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
@@ -4303,7 +4155,7 @@ def stale_records(survey: Survey, version: str) -> List[Clue]:
 
 
 def other_copies(survey: Survey) -> List[Clue]:
-    copies = survey.need(locate_torch).copies
+    copies = locate_torch(survey).copies
     if not copies:
         return []
     if len(copies) > 1:
@@ -4314,52 +4166,52 @@ def other_copies(survey: Survey) -> List[Clue]:
 
 def foreign_libraries(survey: Survey) -> List[str]:
     """The GPU libraries that the child loaded from somewhere other than their wheels."""
-    own = {file_name(one.name): one.path for one in survey.need(shipped_libraries) if one.name.startswith("nvidia")}
-    mapped = [path for path in survey.need(ask_child).value(Stage.MAPPED) or [] if file_name(path) in own]
+    own = {file_name(one.name): one.path for one in shipped_libraries(survey) if one.name.startswith("nvidia")}
+    mapped = [path for path in ask_child(survey).value(Stage.MAPPED) or [] if file_name(path) in own]
     return [path for path in mapped if path != survey.host.real(own[file_name(path)])]
 
 
 def shadow_clues(survey: Survey) -> List[Clue]:
-    shadow = survey.need(locate_torch).shadow
+    shadow = locate_torch(survey).shadow
     return [Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow)] if shadow else []
 
 
+@shared
 def all_failures(survey: Survey) -> List[Failure]:
-    seen = [*survey.need(ask_child).harm(), *survey.need(package_failures), *step_failures(survey)]
+    seen = [*ask_child(survey).harm(), *package_failures(survey), *step_failures(survey)]
     return [*seen, *(survey.options.given_errors or ())]
 
 
 def damage_clues(survey: Survey, has_other_cause: bool) -> List[Clue]:
-    answers = survey.need(ask_child)
+    answers = ask_child(survey)
     error = joined(failure.text for failure in answers.harm() if failure.stage != Stage.NUMPY)
-    if survey.need(import_culprits) or answers.timed_out:
+    if import_culprits(survey) or answers.timed_out:
         error = ""
     return damaged_files(survey, error, has_other_cause) + lost_modules(survey)
 
 
 def install_clues(survey: Survey) -> List[Clue]:
-    for source in (shipped_libraries, stack_conflicts):  # these are read while torch imports
-        survey.task(source).finish()
+    shipped_libraries(survey), stack_conflicts(survey)
     unmet = requirement_clues(survey)
-    clues = python_clues(survey) + shadow_clues(survey) + survey.need(hidden_modules)
+    clues = python_clues(survey) + shadow_clues(survey) + hidden_modules(survey)
     clues += other_copies(survey) + unmet
-    return clues + damage_clues(survey, bool(unmet)) + survey.need(import_culprits)
+    return clues + damage_clues(survey, bool(unmet)) + import_culprits(survey)
 
 
 def checks_passed(survey: Survey) -> str:
     """It claims only what was checked."""
     if not is_faithful(survey):
-        return "requirements met" if "pytorch" in survey.need(conda_records) else ""
-    absent = [clue.detail for clue in survey.need(dependencies)[1]]
+        return "requirements met" if "pytorch" in conda_records(survey) else ""
+    absent = [clue.detail for clue in dependencies(survey)[1]]
     met = f"requirements met but for {some(absent, 3, ', ')}" if absent else "requirements met"
-    has_libraries = survey.need(shipped_libraries)
-    return joined([met if survey.need(torch_dists) else "", "files intact" if has_libraries else ""])
+    has_libraries = shipped_libraries(survey)
+    return joined([met if torch_dists(survey) else "", "files intact" if has_libraries else ""])
 
 
 def sound_install(survey: Survey) -> str:
-    if not survey.need(locate_torch).copies:
+    if not locate_torch(survey).copies:
         return "N/A"
-    installer = first(installer_of(survey.host, dist) for dist in survey.need(torch_dists)[:1])
+    installer = first(installer_of(survey.host, dist) for dist in torch_dists(survey)[:1])
     return joined([f"one copy, by {installer}" if installer else "one copy", checks_passed(survey)], "; ")
 
 
@@ -4378,9 +4230,9 @@ def probe_install(survey: Survey) -> Facts:
 def probe_failures(survey: Survey) -> Facts:
     """Who is behind the modules and the libraries that the failures name."""
     modules = []
-    for failure in survey.need(all_failures):
+    for failure in all_failures(survey):
         modules += [*failure.packages.split()[-3:], lacking_in(failure.text)[0].split(".")[0]]
-    owners = {module: survey.need(owner_of, module) for module in unique(modules) if module != USERS_CODE}
+    owners = {module: owner_of(survey, module) for module in unique(modules) if module != USERS_CODE}
     owners = {module: owner for module, owner in owners.items() if owner}
     return {"module_owners": owners, "named": list(owners.values()), "clues": lost_libraries(survey)}
 
@@ -4388,8 +4240,9 @@ def probe_failures(survey: Survey) -> Facts:
 # ---- Probes of extensions: compiled packages that must fit torch
 
 
+@shared
 def module_location(survey: Survey, name: str) -> str:
-    host, folders = survey.host, survey.need(locate_torch).path
+    host, folders = survey.host, locate_torch(survey).path
     is_asked = any(package.split(".")[0] == name for package in survey.options.package)
     if is_asked and name != "torch":
         folders = [host.cwd, *folders]
@@ -4405,9 +4258,10 @@ def core_library(host: Host, location: str, stems: Sequence[str]) -> str:
     return first(path for path in map(host.paths.normpath, paths) if host.exists(path))
 
 
+@shared
 def core_libraries(survey: Survey) -> Dict[str, str]:
     """The library to load for each extension. A companion that has lost it is imported instead."""
-    locations = {name: survey.need(module_location, name) for name in CORE_LIBRARIES}
+    locations = {name: module_location(survey, name) for name in CORE_LIBRARIES}
     found = {name: core_library(survey.host, path, CORE_LIBRARIES[name]) for name, path in locations.items() if path}
     return {name: library for name, library in found.items() if library or name in COMPANIONS}
 
@@ -4421,20 +4275,18 @@ def compiled_files(host: Host, path: str, depth: int = 5) -> Iterator[str]:
 
 
 def gpu_archs(host: Host, paths: Iterable[str]) -> str:
-    archs = set()
-    for path in paths:
-        with contextlib.suppress(OSError), host.open(path) as file:
-            archs |= fatbin_archs(file)
+    archs = {arch for path in paths for arch in from_binary(host, path, fatbin_archs)}
     return " ".join(sorted(archs, key=lambda arch: (arch[0] == "c", numbers(arch.partition("_")[2]), arch)))
 
 
+@shared
 def linked_libraries(survey: Survey) -> Dict[str, List[str]]:
     """The libraries that link torch's, for each distribution that has any."""
-    if not survey.need(locate_torch).copies:
+    if not locate_torch(survey).copies:
         return {}
     host, linked = survey.host, collections.defaultdict(list)
-    keys = {dist: key for key, dists in survey.need(distributions).items() for dist in dists}
-    for library in survey.need(all_libraries):
+    keys = {dist: key for key, dists in distributions(survey).items() for dist in dists}
+    for library in all_libraries(survey):
         key = keys[library.dist]
         if key != "torch" and not re.match(GPU_WHEEL, key) and links_torch(host, library.path):
             linked[key].append(library.path)
@@ -4449,10 +4301,11 @@ def symbols_in(host: Host, paths: Iterable[str], read: Callable[[BinaryIO], List
     return set(itertools.chain.from_iterable(from_binary(host, path, read) for path in paths))
 
 
+@shared
 def torch_symbols(survey: Survey) -> Set[bytes]:
     """What one of its libraries needs of torch, another defines."""
     host = survey.host
-    folder = host.join(first(survey.need(locate_torch).copies), "lib")
+    folder = host.join(first(locate_torch(survey).copies), "lib")
     own = [name for name in host.listdir(folder) if re.match(r"lib(torch|c10|caffe2|shm).*\.so$", name)]
     return symbols_in(host, (host.join(folder, name) for name in own), all_symbols)
 
@@ -4460,35 +4313,37 @@ def torch_symbols(survey: Survey) -> Set[bytes]:
 def lacking_symbols(survey: Survey, paths: Sequence[str]) -> List[str]:
     """What these libraries need of torch's, and neither torch nor any extension has."""
     needed = set(filter(re.compile(TORCH_SYMBOL.encode()).match, symbols_in(survey.host, paths, needed_symbols)))
-    if not needed or not survey.need(torch_symbols):
+    if not needed or not torch_symbols(survey):
         return []
-    lacking = needed - survey.need(torch_symbols)
+    lacking = needed - torch_symbols(survey)
     if lacking:
-        extensions = itertools.chain(paths, *survey.need(linked_libraries).values())
+        extensions = itertools.chain(paths, *linked_libraries(survey).values())
         lacking -= symbols_in(survey.host, extensions, defined_symbols)
     return sorted(name.decode("ascii", "replace") for name in lacking)
 
 
+@shared
 def extension_key(survey: Survey, name: str) -> str:
     """Its distribution; none for a package of the user's own."""
     host, top = survey.host, name.split(".")[0]
-    is_local = host.parent(survey.need(module_location, top)) == host.cwd and host.cwd not in host.path
-    return "" if is_local else survey.need(owner_of, top)
+    is_local = host.parent(module_location(survey, top)) == host.cwd and host.cwd not in host.path
+    return "" if is_local else owner_of(survey, top)
 
 
+@shared
 def compiled_parts(survey: Survey, name: str) -> List[str]:
     """An extension's libraries. One that was asked for may be a checkout, which has no record of them."""
-    core, is_asked = survey.need(core_libraries).get(name), name in survey.need(asked_packages)
+    core, is_asked = core_libraries(survey).get(name), name in asked_packages(survey)
     if core is not None and not is_asked:
         return unique([core])
-    files = [core, *survey.need(linked_libraries).get(survey.need(extension_key, name), [])]
+    files = [core, *linked_libraries(survey).get(extension_key(survey, name), [])]
     if is_asked:
-        files += compiled_files(survey.host, survey.need(module_location, name.split(".")[0]))
+        files += compiled_files(survey.host, module_location(survey, name.split(".")[0]))
     return unique(files)
 
 
 def torch_bound(survey: Survey, key: str) -> str:
-    dists = survey.need(distributions).get(key, [])
+    dists = distributions(survey).get(key, [])
     if len(dists) != 1:  # of two records, one is stale
         return ""
     return joined(one.spec for one in requirements(survey.host, dists[0]) if one.name == "torch")
@@ -4496,7 +4351,7 @@ def torch_bound(survey: Survey, key: str) -> str:
 
 def has_other_abi(survey: Survey, lacking: str) -> bool:
     """A string is __cxx11 in a symbol of the new C++ ABI, and Ss in one of the old."""
-    if any(b"__cxx11" in name and re.match(TORCH_SYMBOL.encode(), name) for name in survey.need(torch_symbols)):
+    if any(b"__cxx11" in name and re.match(TORCH_SYMBOL.encode(), name) for name in torch_symbols(survey)):
         return bool(re.search(r"(?<![a-z])Ss", lacking))
     return "__cxx11" in lacking
 
@@ -4506,9 +4361,10 @@ def linked_cuda(host: Host, paths: Iterable[str]) -> str:
     return find(r"libcudart\.so\.(\d+)", " ".join(needed))
 
 
+@shared
 def built_for(survey: Survey, name: str) -> str:
     """Nothing if its symbols fit this torch. Otherwise, what its pin, its version and its links tell of its own."""
-    paths, key = survey.need(compiled_parts, name), survey.need(extension_key, name)
+    paths, key = compiled_parts(survey, name), extension_key(survey, name)
     lacking = " ".join(lacking_symbols(survey, paths))
     if not lacking:
         return ""
@@ -4522,82 +4378,89 @@ def built_for(survey: Survey, name: str) -> str:
     return "built for another torch" + ("" if traits == ["one"] else f": {' '.join(traits)}")
 
 
+@shared
 def asked_packages(survey: Survey) -> List[str]:
     """The modules that --package means. It may name a distribution instead."""
     names = []
     for name in survey.options.package:
-        is_module = survey.need(module_location, name.split(".")[0])
+        is_module = module_location(survey, name.split(".")[0])
         names.append(name if is_module else main_module(survey, package_key(name)) or name)
     return unique(names)
 
 
+@shared
 def traceback_packages(survey: Survey) -> List[str]:
     """The installed ones that a given error ran through last. Whatever else it names may be the user's own."""
     modules = [module for failure in survey.options.given_errors or () for module in failure.packages.split()]
     others = [module for module in unique(reversed(modules)) if module not in (USERS_CODE, "torch")]
-    return [module for module in others if survey.need(owner_of, module)][:4]
+    return [module for module in others if owner_of(survey, module)][:4]
 
 
+@shared
 def tested_packages(survey: Survey) -> List[str]:
-    keys = sorted(survey.need(built_on_torch)) if survey.options.test else []
+    keys = sorted(built_on_torch(survey)) if survey.options.test else []
     return unique(main_module(survey, key) for key in keys)
 
 
+@shared
 def extension_names(survey: Survey) -> List[str]:
-    known = [name for name in CORE_LIBRARIES if survey.need(module_location, name)]
-    linked = [main_module(survey, key) for key in sorted(survey.need(linked_libraries))]
-    return unique([*known, *linked, *survey.need(asked_packages), *survey.need(traceback_packages)])
+    known = [name for name in CORE_LIBRARIES if module_location(survey, name)]
+    linked = [main_module(survey, key) for key in sorted(linked_libraries(survey))]
+    return unique([*known, *linked, *asked_packages(survey), *traceback_packages(survey)])
 
 
+@shared
 def import_stage(survey: Survey, name: str) -> str:
     """Why a package is imported; "" if it is not. Some have libraries for many torches, so symbols only suggest."""
-    if not survey.need(module_location, name.split(".")[0]):
+    if not module_location(survey, name.split(".")[0]):
         return ""
-    if name in survey.need(asked_packages):
+    if name in asked_packages(survey):
         return Stage.PACKAGE
-    if name in survey.need(tested_packages) + survey.need(traceback_packages):
+    if name in tested_packages(survey) + traceback_packages(survey):
         return Stage.EXAMINED
-    if name not in survey.need(core_libraries) and survey.need(built_for, name):
+    if name not in core_libraries(survey) and built_for(survey, name):
         return Stage.SUSPECT
     return ""
 
 
 def import_failures(survey: Survey, name: str) -> List[Failure]:
-    stage = survey.need(import_stage, name)
-    failures = survey.need(package_answers, name).failures() if stage else []
+    stage = import_stage(survey, name)
+    failures = package_answers(survey, name).failures() if stage else []
     return [failure._replace(stage=stage, subject=name) for failure in failures if failure.stage == Stage.PACKAGE]
 
 
+@shared
 def extension_failures(survey: Survey, name: str) -> List[Failure]:
     """That of loading its core library, which has the loader's own words; or else that of its import."""
     imports = import_failures(survey, name)
-    return [failure for failure in survey.need(ask_child).failures() if failure.subject == name] or imports
+    return [failure for failure in ask_child(survey).failures() if failure.subject == name] or imports
 
 
+@shared
 def package_failures(survey: Survey) -> List[Failure]:
-    names = unique(survey.need(extension_names) + survey.need(tested_packages))
-    tasks = [survey.task(extension_failures, name).start() for name in names]
+    names = unique(extension_names(survey) + tested_packages(survey))
+    tasks = [Task(extension_failures, survey, name).start() for name in names]
     return [failure for task in tasks for failure in task.result()]
 
 
 def load_status(survey: Survey, name: str) -> str:
-    for failure in survey.need(extension_failures, name):
+    for failure in extension_failures(survey, name):
         return FAILED_STATUS.get(failure.stage, Status.FAILS)
-    if survey.need(import_stage, name):
-        answers, stage = survey.need(package_answers, name), Stage.PACKAGE
-    elif name in survey.need(core_libraries):
-        answers, stage = survey.need(ask_child), f"{Stage.LOAD} {name}"
-    elif survey.need(compiled_parts, name):
-        return Status.FITS if survey.need(torch_symbols) else "not checked"
+    if import_stage(survey, name):
+        answers, stage = package_answers(survey, name), Stage.PACKAGE
+    elif name in core_libraries(survey):
+        answers, stage = ask_child(survey), f"{Stage.LOAD} {name}"
+    elif compiled_parts(survey, name):
+        return Status.FITS if torch_symbols(survey) else "not checked"
     else:
         return "no compiled library found"
     return Status.LOADS if stage in answers.replies else f"not loaded ({answers.reason})"
 
 
 def extension_version(survey: Survey, name: str, location: str) -> str:
-    versions = [version_on_disk(survey.host, location), *installed_versions(survey, survey.need(extension_key, name))]
-    if survey.need(import_stage, name):
-        versions.insert(0, survey.need(package_answers, name).value(Stage.PACKAGE))
+    versions = [version_on_disk(survey.host, location), *installed_versions(survey, extension_key(survey, name))]
+    if import_stage(survey, name):
+        versions.insert(0, package_answers(survey, name).value(Stage.PACKAGE))
     return one_line(first(versions), 100)
 
 
@@ -4609,20 +4472,20 @@ def local_source(host: Host, dist: str) -> str:
 
 
 def examine_extension(survey: Survey, name: str) -> Extension:
-    host, location = survey.host, survey.need(module_location, name.split(".")[0])
+    host, location = survey.host, module_location(survey, name.split(".")[0])
     if not location:
         return Extension(name, status=Status.ABSENT)
-    key = survey.need(extension_key, name)
-    dist = first(survey.need(distributions).get(key, []))
+    key = extension_key(survey, name)
+    dist = first(distributions(survey).get(key, []))
     return Extension(
         name=name,
-        archs=gpu_archs(host, survey.need(compiled_parts, name)),
-        built_for=survey.need(built_for, name),
+        archs=gpu_archs(host, compiled_parts(survey, name)),
+        built_for=built_for(survey, name),
         version=extension_version(survey, name, location),
         requires=torch_bound(survey, key),
         status=load_status(survey, name),
-        error=first(failure.text for failure in survey.need(extension_failures, name)),
-        location=location if name in survey.need(asked_packages) else "",
+        error=first(failure.text for failure in extension_failures(survey, name)),
+        location=location if name in asked_packages(survey) else "",
         installer=dist and installer_of(host, dist),
         source=dist and local_source(host, dist),
     )
@@ -4636,11 +4499,11 @@ def extension_text(one: Extension) -> str:
 
 @probe("extensions extension_records")
 def probe_extensions(survey: Survey) -> Facts:
-    tasks = [survey.task(examine_extension, name).start() for name in survey.need(extension_names)]
-    records, failures = [task.result() for task in tasks], survey.need(package_failures)
+    tasks = [Task(examine_extension, survey, name).start() for name in extension_names(survey)]
+    records, failures = [task.result() for task in tasks], package_failures(survey)
     failed = unique(failure.subject for failure in failures)
-    records += [examine_extension(survey, name) for name in failed if name not in survey.need(extension_names)]
-    imports = {name: survey.need(package_answers, name) for name in failed if survey.need(import_stage, name)}
+    records += [examine_extension(survey, name) for name in failed if name not in extension_names(survey)]
+    imports = {name: package_answers(survey, name) for name in failed if import_stage(survey, name)}
     return {
         "extensions": "; ".join(map(extension_text, records)) or "N/A",
         "extension_records": tuple(records),
@@ -4653,18 +4516,19 @@ PADDLE_BACKENDS = {"ROCm": "rocm_version hip_version", "CUDA": "cuda_version", "
 
 
 def paddle_backend_name(survey: Survey, values: Mapping[str, Optional[str]]) -> str:
-    if "paddle" in survey.options.package and survey.need(ask_child, "paddle").value(Stage.PADDLE):
-        return str(survey.need(ask_child, "paddle").value(Stage.PADDLE))
+    if "paddle" in survey.options.package and ask_child(survey, "paddle").value(Stage.PADDLE):
+        return str(ask_child(survey, "paddle").value(Stage.PADDLE))
     for backend, keys in PADDLE_BACKENDS.items():
         if first(map(values.get, keys.split())):
             return backend
     # The file has no word on some backends; their wheels are named paddlepaddle-dcu and the like.
-    is_special = any(key.startswith("paddlepaddle-") for key in survey.need(distributions))
+    is_special = any(key.startswith("paddlepaddle-") for key in distributions(survey))
     return "CPU" if values and not is_special else "backend unknown (try --package paddle)"
 
 
+@shared
 def paddle_build(survey: Survey) -> str:
-    location = survey.need(module_location, "paddle")
+    location = module_location(survey, "paddle")
     if not location:
         return "N/A"
     values = {name: value for name, value in version_file(survey.host, location).items() if value not in ("False", "0")}
@@ -4678,7 +4542,7 @@ def paddle_build(survey: Survey) -> str:
 
 @probe("paddle")
 def probe_paddle(survey: Survey) -> Facts:
-    return {"paddle": survey.need(paddle_build)}
+    return {"paddle": paddle_build(survey)}
 
 
 # ---- Probes of real work: the steps of --test, each in a child of its own
@@ -4765,8 +4629,9 @@ def run_step(survey: Survey, step: Step) -> StepResult:
     return StepResult(f"{step.name}: ok in {answers.seconds:.1f} s")
 
 
+@shared
 def step_results(survey: Survey) -> List[StepResult]:
-    answers = survey.need(ask_child)
+    answers = ask_child(survey)
     if not survey.options.test or not answers.value(Stage.IMPORT):
         return []
     tasks = [Task(run_step, survey, step).start() for step in steps_for(usable_devices(answers))]
@@ -4775,17 +4640,17 @@ def step_results(survey: Survey) -> List[StepResult]:
 
 def step_failures(survey: Survey) -> List[Failure]:
     with contextlib.suppress(Missing):
-        return unique(result.failure for result in survey.need(step_results))
+        return unique(result.failure for result in step_results(survey))
     return []
 
 
 def import_result(survey: Survey, name: str) -> str:
     """Its error is on the line of the extensions."""
-    answers = survey.need(package_answers, name)
+    answers = package_answers(survey, name)
     if Stage.PACKAGE not in answers.replies:
         return f"import {name}: skipped ({answers.reason})"
     for failure in import_failures(survey, name):
-        if only_wants_gpu(failure) and not survey.need(nvidia_state).gpus:
+        if only_wants_gpu(failure) and not nvidia_state(survey).gpus:
             return f"import {name}: skipped (it wants an NVIDIA GPU)"
         return f"import {name}: failed in {answers.seconds:.1f} s"
     return f"import {name}: ok in {answers.seconds:.1f} s"
@@ -4795,10 +4660,10 @@ def import_result(survey: Survey, name: str) -> str:
 def probe_tests(survey: Survey) -> Facts:
     if not survey.options.test:
         return {"tests": "not run (see --test)"}
-    if not survey.need(ask_child).value(Stage.IMPORT):
-        return {"tests": f"not run ({survey.need(ask_child).reason})"}
-    results = survey.need(step_results)
-    imports = [import_result(survey, name) for name in survey.need(tested_packages) if survey.need(import_stage, name)]
+    if not ask_child(survey).value(Stage.IMPORT):
+        return {"tests": f"not run ({ask_child(survey).reason})"}
+    results = step_results(survey)
+    imports = [import_result(survey, name) for name in tested_packages(survey) if import_stage(survey, name)]
     return {
         "tests": "; ".join([*(result.text for result in results), *imports]),
         "failures": step_failures(survey),
@@ -4949,8 +4814,9 @@ def ask_nvidia_smi(host: Host) -> Nvidia:
     return Nvidia(gpus, uuids, driver, ceiling, fault or complaint, fault)
 
 
+@shared
 def nvidia_state(survey: Survey) -> Nvidia:
-    host, place = survey.host, survey.need(surroundings)
+    host, place = survey.host, surroundings(survey)
     nvidia = ask_nvidia_smi(host)
     if not nvidia.gpus and nvidia.reason != NO_DEVICES:
         names = nvidia_names_in_files(host, place)
@@ -4973,16 +4839,16 @@ def fault_on_bare_metal(host: Host, nvidia: Nvidia) -> str:
 def not_passed_in(survey: Survey) -> List[Clue]:
     """No fault, since a container may be meant to have no GPU, but worth saying."""
     host = survey.host
-    if "container" not in survey.need(surroundings) or not survey.need(torch_build).get("cuda"):
+    if "container" not in surroundings(survey) or not torch_build(survey).get("cuda"):
         return []
-    if survey.need(nvidia_state).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
+    if nvidia_state(survey).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
         return []
     return [Clue(Kind.NOT_PASSED_IN, "the host has a GPU that this container was not given (docker run --gpus all)")]
 
 
 @probe("nvidia_driver_version driver_cuda_version")
 def probe_nvidia_driver(survey: Survey) -> Facts:
-    nvidia, unknown = survey.need(nvidia_state), Missing(survey.need(nvidia_state).reason)
+    nvidia, unknown = nvidia_state(survey), Missing(nvidia_state(survey).reason)
     facts: Facts = {"nvidia_driver_version": nvidia.driver or unknown, "driver_cuda_version": "N/A"}
     if nvidia.ceiling or nvidia.driver or nvidia.fault:
         facts["driver_cuda_version"] = nvidia.ceiling or unknown
@@ -5034,19 +4900,21 @@ def kfd_gpu(gpu: Gpu, values: Mapping[str, int]) -> Gpu:
     return gpu
 
 
+@shared
 def rocminfo_result(survey: Survey) -> Result:
     host = survey.host
-    return host.tool("rocminfo", folders=[host.join(survey.need(rocm_root)[0], "bin"), "/opt/rocm/bin"])
+    return host.tool("rocminfo", folders=[host.join(rocm_root(survey)[0], "bin"), "/opt/rocm/bin"])
 
 
 def rocminfo_clues(survey: Survey) -> List[Clue]:
-    result = survey.need(rocminfo_result)
-    if not result.at_fault or not survey.need(torch_build).get("hip"):
+    result = rocminfo_result(survey)
+    if not result.at_fault or not torch_build(survey).get("hip"):
         return []
     words = [line for line in f"{result.out}\n{result.err}".splitlines() if line.strip()][-3:]
     return [Clue(Kind.ROCMINFO, joined([f"rocminfo {result.problem}", one_line(" ".join(words), 300)], ": "))]
 
 
+@shared
 def display_names(survey: Survey) -> List[str]:
     """Windows lists each adapter that has a driver in the registry."""
     if survey.host.platform != "win32":
@@ -5064,19 +4932,20 @@ def radeons_by_name(names: Iterable[str]) -> List[Gpu]:
     return gpus
 
 
+@shared
 def amd_gpus(survey: Survey) -> List[Gpu]:
-    by_kernel = kfd_gpus(survey.host, survey.need(surroundings)) or radeons_by_name(survey.need(display_names))
-    return merge_gpus(parse_rocminfo(survey.need(rocminfo_result).out), by_kernel)
+    by_kernel = kfd_gpus(survey.host, surroundings(survey)) or radeons_by_name(display_names(survey))
+    return merge_gpus(parse_rocminfo(rocminfo_result(survey).out), by_kernel)
 
 
 @probe("amdgpu_driver_version")
 def probe_amd_driver(survey: Survey) -> Facts:
     host = survey.host
     version = host.read("/sys/module/amdgpu/version").strip()
-    version = version or find(r"ROCk module version (\S+) is loaded", survey.need(rocminfo_result).out)
+    version = version or find(r"ROCk module version (\S+) is loaded", rocminfo_result(survey).out)
     if not version and host.exists("/sys/module/amdgpu"):
         version = f"that of kernel {host.kernel}"
-    applies = survey.need(amd_gpus) and host.platform == "linux"
+    applies = amd_gpus(survey) and host.platform == "linux"
     return {"amdgpu_driver_version": version or (Missing("no amdgpu module") if applies else "N/A")}
 
 
@@ -5095,16 +4964,17 @@ def intel_names_on_bus(survey: Survey) -> List[str]:
     host, names = survey.host, []
     for folder in pci_gpus(host, PCI_INTEL):
         is_passed_in = any(host.exists("/dev/dri", node) for node in host.listdir(f"{folder}/drm"))
-        if re.fullmatch(DISCRETE_INTEL_IDS, pci_id(host, folder)) and (is_passed_in or not survey.need(surroundings)):
+        if re.fullmatch(DISCRETE_INTEL_IDS, pci_id(host, folder)) and (is_passed_in or not surroundings(survey)):
             names.append(f"Intel discrete GPU {pci_id(host, folder)}")
     return names
 
 
+@shared
 def other_gpus(survey: Survey) -> List[Gpu]:
     if survey.host.platform == "darwin":
         return parse_displays(survey.host.tool("system_profiler", "SPDisplaysDataType").out)
     names = re.findall(r"Device Name: ([^|\n]+)", survey.host.tool("xpu-smi", "discovery").out)
-    names = names or [name for name in survey.need(display_names) if "Intel" in name] or intel_names_on_bus(survey)
+    names = names or [name for name in display_names(survey) if "Intel" in name] or intel_names_on_bus(survey)
     return [Gpu("Intel", str(index), one_line(name, 100)) for index, name in enumerate(names)]
 
 
@@ -5122,7 +4992,7 @@ def torch_device(vendor: str, index: int, device: Mapping[str, Any]) -> Gpu:
 
 
 def torch_devices(survey: Survey, stage: str, vendor: str) -> List[Gpu]:
-    devices = survey.need(ask_child).value(stage) or []
+    devices = ask_child(survey).value(stage) or []
     return [torch_device(vendor, index, device) for index, device in enumerate(devices)]
 
 
@@ -5175,12 +5045,12 @@ def access_clues(survey: Survey, vendor: str, count: int) -> List[Clue]:
     if status:
         group = find(rf"^([\w.-]+):[^:\n]*:{status.st_gid}:", host.read("/etc/group"))
         return [Clue(Kind.LOCKED_NODE, f"this user may not read and write {node}", group)]
-    uuids = survey.need(nvidia_state).uuids if vendor == "NVIDIA" else []
+    uuids = nvidia_state(survey).uuids if vendor == "NVIDIA" else []
     return mask_clues(host.environ, vendor, max(count, len(uuids)), uuids)
 
 
 def is_xpu_build(survey: Survey) -> bool:
-    build = survey.need(torch_build)
+    build = torch_build(survey)
     return bool(build.get("xpu")) or flavour_of(build.get("__version__")) == "xpu"
 
 
@@ -5198,7 +5068,7 @@ MPS_BACKEND = Backend(Stage.MPS_AVAILABLE, "", Stage.MPS_INIT)
 
 
 def backend_of(survey: Survey) -> Optional[Backend]:
-    answers, build = survey.need(ask_child), survey.need(torch_build)
+    answers, build = ask_child(survey), torch_build(survey)
     if build.get("cuda") or build.get("hip"):
         return CUDA_BACKEND
     if is_xpu_build(survey):
@@ -5207,7 +5077,7 @@ def backend_of(survey: Survey) -> Optional[Backend]:
 
 
 def torch_gpu_status(survey: Survey) -> Union[str, Missing]:
-    answers, backend = survey.need(ask_child), backend_of(survey)
+    answers, backend = ask_child(survey), backend_of(survey)
     if not backend:
         return ""
     if answers.value(backend.available):
@@ -5229,14 +5099,15 @@ def with_remarks(status: Union[str, Missing], remarks: Iterable[str]) -> Union[s
 
 
 def gpus_by_cuda(survey: Survey) -> List[Gpu]:
-    return torch_devices(survey, Stage.CUDA_DEVICES, "AMD" if survey.need(torch_build).get("hip") else "NVIDIA")
+    return torch_devices(survey, Stage.CUDA_DEVICES, "AMD" if torch_build(survey).get("hip") else "NVIDIA")
 
 
+@shared
 def all_gpus(survey: Survey) -> List[Gpu]:
     """The vendors' tools and torch each know a part."""
-    amd_task, others_task = survey.task(amd_gpus).start(), survey.task(other_gpus).start()
-    nvidia, amd, seen = survey.need(nvidia_state).gpus, amd_task.result(), gpus_by_cuda(survey)
-    if survey.need(torch_build).get("hip"):
+    amd_task, others_task = Task(amd_gpus, survey).start(), Task(other_gpus, survey).start()
+    nvidia, amd, seen = nvidia_state(survey).gpus, amd_task.result(), gpus_by_cuda(survey)
+    if torch_build(survey).get("hip"):
         amd = merge_gpus(seen, amd)
     else:
         nvidia = merge_gpus(nvidia, seen)
@@ -5245,13 +5116,13 @@ def all_gpus(survey: Survey) -> List[Gpu]:
 
 def main_vendor(survey: Survey) -> str:
     """Whose GPUs upstream's line lists."""
-    leading = first(gpu.vendor for gpu in survey.need(all_gpus))
-    return "AMD" if leading == "AMD" or survey.need(torch_build).get("hip") else "NVIDIA"
+    leading = first(gpu.vendor for gpu in all_gpus(survey))
+    return "AMD" if leading == "AMD" or torch_build(survey).get("hip") else "NVIDIA"
 
 
 @probe("nvidia_gpu_models gpu_details gpu_status gpus torch_gpus")
 def probe_gpus(survey: Survey) -> Facts:
-    gpus, nvidia = survey.need(all_gpus), survey.need(nvidia_state)
+    gpus, nvidia = all_gpus(survey), nvidia_state(survey)
     seen, vendor = gpus_by_cuda(survey), main_vendor(survey)
     named = [gpu for gpu in gpus if gpu.vendor == vendor]
     clues = access_clues(survey, vendor, len(named)) + rocminfo_clues(survey) + not_passed_in(survey)
@@ -5280,6 +5151,7 @@ def first_root(host: Host, variables: Sequence[str], guesses: Mapping[str, str])
     return next(((path, how) for how, path in guesses.items() if path and host.is_folder(path)), ("", ""))
 
 
+@shared
 def cuda_root(survey: Survey) -> Tuple[str, str]:
     host, default = survey.host, "/usr/local/cuda"
     if host.platform == "win32":
@@ -5289,6 +5161,7 @@ def cuda_root(survey: Survey) -> Tuple[str, str]:
     return first_root(host, ["CUDA_HOME", "CUDA_PATH"], guesses)
 
 
+@shared
 def rocm_root(survey: Survey) -> Tuple[str, str]:
     host = survey.host
     above_hipcc = host.parent(host.real(host.which("hipcc")), 2)
@@ -5307,8 +5180,8 @@ def header_version(text: str, prefix: str) -> str:
 
 def toolkit_home(survey: Survey, backend: str, root: Tuple[str, str], note: str) -> Union[str, Missing]:
     """As in torch, a toolkit applies to its own kind of build only. Without torch, any that is found is shown."""
-    build, (path, how) = survey.need(torch_build), root
-    applies = build.get({"ROCm": "hip", "CUDA": "cuda"}[backend]) or backend in survey.need(paddle_build)
+    build, (path, how) = torch_build(survey), root
+    applies = build.get({"ROCm": "hip", "CUDA": "cuda"}[backend]) or backend in paddle_build(survey)
     if not path:
         return Missing(f"no {backend} toolkit found") if applies else "N/A"
     if build and not applies:
@@ -5320,7 +5193,7 @@ def toolkit_home(survey: Survey, backend: str, root: Tuple[str, str], note: str)
 
 @probe("cuda_runtime_version cuda_home")
 def probe_cuda_toolkit(survey: Survey) -> Facts:
-    host, (root, how) = survey.host, survey.need(cuda_root)
+    host, (root, how) = survey.host, cuda_root(survey)
     version, note = tool_version(host, ["nvcc", "--version"], NVCC_RELEASE), ""
     if root and not how.endswith("on PATH"):  # extensions are compiled by the nvcc there, whatever PATH has
         own = tool_version(host, [survey.host.join(root, "bin", "nvcc"), "--version"], NVCC_RELEASE)
@@ -5329,7 +5202,7 @@ def probe_cuda_toolkit(survey: Survey) -> Facts:
         elif own != version:
             note = f"nvcc {own}" if isinstance(own, str) else str(own)
     return {
-        "cuda_runtime_version": "N/A" if survey.need(torch_build).get("hip") else version,
+        "cuda_runtime_version": "N/A" if torch_build(survey).get("hip") else version,
         "cuda_home": toolkit_home(survey, "CUDA", (root, how), note),
     }
 
@@ -5342,7 +5215,7 @@ def rocm_version(host: Host, root: str) -> str:
 
 @probe("rocm_home")
 def probe_rocm_toolkit(survey: Survey) -> Facts:
-    host, (root, how) = survey.host, survey.need(rocm_root)
+    host, (root, how) = survey.host, rocm_root(survey)
     version, usual = root and rocm_version(host, root), rocm_version(host, "/opt/rocm")
     note = f"ROCm {version}" if version else "version unknown"
     if usual and usual != version:  # as when a distribution's hipcc comes first
@@ -5366,7 +5239,7 @@ def cudnn_library_version(host: Host, folder: str) -> str:
 
 def system_cudnn(survey: Survey) -> Union[str, Missing]:
     host, triplet = survey.host, f"{survey.host.machine}-linux-gnu"
-    cuda = survey.need(cuda_root)[0] or "/usr/local/cuda"
+    cuda = cuda_root(survey)[0] or "/usr/local/cuda"
     libraries = [
         *unique(host.entries_of("LD_LIBRARY_PATH")),
         host.join(cuda, "lib64"),
@@ -5383,7 +5256,7 @@ def system_cudnn(survey: Survey) -> Union[str, Missing]:
 
 @probe("cudnn_version")
 def probe_cudnn(survey: Survey) -> Facts:
-    if survey.need(torch_build).get("hip"):
+    if torch_build(survey).get("hip"):
         return {"cudnn_version": "N/A"}
     return {"cudnn_version": torch_cudnn(survey) or system_cudnn(survey)}
 
@@ -5750,9 +5623,8 @@ def gated(finding: Finding) -> Finding:
 GRACE = 0.4  # seconds after the deadline, for probes to report what their killed commands left
 
 
-def account(survey: Survey) -> Tuple[str, List[str]]:
+def account(host: Host) -> Tuple[str, List[str]]:
     """This user's name in /etc/passwd, and the other spellings of the home folder. pwd might ask the network."""
-    host = survey.host
     entry = re.search(rf"^([^:\n]+):[^:\n]*:{host.user_id}:[^:\n]*:[^:\n]*:([^:\n]*)", host.read("/etc/passwd"), re.M)
     name, home = entry.groups() if entry else ("", "")
     home = host.environ.get("HOME") or home
@@ -5773,13 +5645,12 @@ def identity_of(host: Host, login: str, homes: Sequence[str]) -> Identity:
     return Identity([home, *homes], marks, is_windows)
 
 
-def redacted(env: SystemEnv, survey: Survey) -> SystemEnv:
-    privacy, known = Privacy(), survey.task(account)
-    if not survey.options.no_redact:
-        login, homes = known.result() if known.done.is_set() else ("", [])
-        privacy = privacy_for(identity_of(survey.host, login, homes), products_in(env))
-    secrets = secret_redactions(survey.host.environ)
-    return made_safe(env, privacy._replace(everywhere=[*secrets, *privacy.everywhere]))
+def redacted(env: SystemEnv, host: Host, no_redact: bool, user: Task[Tuple[str, List[str]]]) -> SystemEnv:
+    privacy = Privacy()
+    if not no_redact:
+        login, homes = user.result() if user.done.is_set() else ("", [])
+        privacy = privacy_for(identity_of(host, login, homes), products_in(env))
+    return made_safe(env, privacy._replace(everywhere=[*secret_redactions(host.environ), *privacy.everywhere]))
 
 
 def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts:
@@ -5802,7 +5673,7 @@ def wait_for(tasks: Sequence[Task[Any]], host: Host, tick: Callable[[], None]) -
 
 def start_import(survey: Survey) -> None:
     """It is by far the slowest, so it gets a head start."""
-    child, soon = survey.task(ask_child).start(), time.monotonic() + 0.05
+    child, soon = Task(ask_child, survey).start(), time.monotonic() + 0.05
     while not survey.host.running and time.monotonic() < soon and not child.done.wait(0.001):
         pass
 
@@ -5834,18 +5705,18 @@ def details_text(details: Iterable[Tuple[str, str]]) -> str:
 
 def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: None, only: str = "") -> SystemEnv:
     """Runs every probe, or `only` that of one field. `tick` is called while it waits."""
-    survey = Survey(host, options)
-    probes = {survey.task(function): fields for function, fields in PROBES.items() if not only or only in fields}
+    survey, user = Survey(host, options), Task(account, host)
+    probes = {Task(function, survey): fields for function, fields in PROBES.items() if not only or only in fields}
     try:
         if not only:
             start_import(survey)
-        wait_for([survey.task(account), *probes], host, tick)
+        wait_for([user, *probes], host, tick)
     finally:
         host.close()
     facts = merged(probe_outcome(task, fields, host) for task, fields in probes.items())
     list_named_packages(facts)
     facts["details"] = details_text(facts["details"]) if options.verbose else ""
-    return redacted(assemble(dict(facts, given_errors=options.given_errors)), survey)
+    return redacted(assemble(dict(facts, given_errors=options.given_errors)), host, options.no_redact, user)
 
 
 # ---- Read-back: from a saved or pasted report to a SystemEnv --------------------------------------------------

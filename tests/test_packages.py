@@ -56,7 +56,7 @@ def test_a_library_that_lies_about_its_sizes_gives_what_is_sound():
     library = bytearray(elf("sm_75", "sm_80"))
     second_entry = library.rindex(b"\x50\xed\x55\xba") + 16
     library[second_entry + 4 : second_entry + 8] = bytes(4)
-    assert fatbin_archs(io.BytesIO(library)) == {"sm_75"}
+    assert list(fatbin_archs(io.BytesIO(library))) == ["sm_75"]
 
 
 def test_a_package_in_the_working_directory():

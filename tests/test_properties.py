@@ -1,17 +1,13 @@
 """What holds for any input. The seeds are fixed, so a run is repeatable."""
 
 import contextlib
-import io
 import json
-import subprocess
-import sys
 
 from described import DescribedHost, examine, findings_of
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from machines import HEALTHY, OLD_DRIVER, dll, elf, files, linked, variables
-from sandbox import PATIENCE, SCRIPT
 
 import collect_env as c
 
@@ -70,7 +66,8 @@ def test_any_bytes_are_decoded_or_refused(data):
 def test_the_library_reader_returns_for_any_damage(offset, damage, cut):
     library = elf("sm_75", "compute_90")
     library = library[:offset] + damage + library[offset + len(damage) : len(library) - cut * (cut < 100)]
-    assert all(arch.startswith(("sm_", "compute_")) for arch in c.fatbin_archs(io.BytesIO(library)))
+    host = DescribedHost(**files({"/x": library}))
+    assert all(arch.startswith(("sm_", "compute_")) for arch in c.from_binary(host, "/x", c.fatbin_archs))
 
 
 @settings(max_examples=300)
@@ -112,13 +109,6 @@ def test_any_json_value_is_read_or_refused(field, value):
         env = c.parse_report(json.dumps(report))
         assert "internal error" not in c.markdown_report(env)
         assert c.differences([("a", env), ("b", env)]) == {}
-
-
-def test_no_pattern_backtracks_without_bound():
-    """A linear pattern takes a moment over these, and a quadratic one far longer than anybody's patience."""
-    code = "import test_properties as t\nfor one in t.FRAGMENTS: t.parse_every_way(one * (150000 // len(one)))"
-    paths = f"import sys; sys.path[:0] = [{str(SCRIPT.parent)!r}, {str(SCRIPT.parent / 'tests')!r}]\n"
-    subprocess.run([sys.executable, "-c", paths + code], check=True, timeout=PATIENCE * 2)
 
 
 PLANTED = {

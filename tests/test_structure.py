@@ -13,9 +13,9 @@ import collect_env as c
 BASE = "Model Knowledge"
 MAY_USE = {
     "Model": "",
-    "Knowledge": "Model",
     "Host": "Model Child",
     "Child": "Model",
+    "Knowledge": "Model",
     "Probes": f"{BASE} Host",
     "Privacy": BASE,
     "Collect": f"{BASE} Host Probes Privacy",
