@@ -7,16 +7,19 @@ Run it with the Python that misbehaves: `python collect_env.py`. See --help for 
 It runs   this Python again, where a crash or a hang does no harm, and, where they exist: gcc, clang, cmake, the C++
           compiler (CXX, g++, clang++ or cl), nvcc, nvidia-smi, rocminfo, xpu-smi, lscpu, sw_vers, sysctl,
           system_profiler, musl's loader and taskkill. On Windows it runs no tool from the working directory.
+          With --run it first runs your command, once, beside an idle /bin/sh that shows which signals reached it.
 It imports torch, which brings NumPy; each --package; and any package whose compiled code does not fit this torch. Of a
-          few well-known extensions it loads one library. --explain adds the installed packages in the traceback.
+          few well-known extensions it loads one library. An error that it is given adds the installed packages in
+          its traceback.
 It reads  package metadata, library headers, /proc, /sys, a few files in /etc, a few keys of Windows's registry, the
-          names in the working directory, and an allow-list of variables.
+          names in the working directory and its requirements.txt, and an allow-list of variables.
 It opens no network connection, writes no file but that of --output, takes no GPU memory and never runs a fix.
 Only --test goes further: it uses the GPU, runs the code of each package that is built on torch, and writes temporary
 files, which it removes.
 It removes your home directory, user and host names, addresses, GPU UUIDs and credentials from all that it prints.
 
-The sections come in the order that data flows, and each uses only those that are named beside it:
+To audit it, read Host and Child, which come first: nothing else runs a program or imports a package, and only the
+command line at the end opens the files that you name. Each section uses only those that are named beside it:
 
     Section      Its job                                                        Uses
     Model        SystemEnv, its records, and the template that prints it
@@ -28,8 +31,8 @@ The sections come in the order that data flows, and each uses only those that ar
     Collect      Run the probes at once, and fill a SystemEnv                   all above
     Read-back    From a saved report or a log to a SystemEnv                    Model, Knowledge, Privacy
     Case         What a SystemEnv implies, whoever made it                      Model, Knowledge
-    Fixes        A command for this installer and this shell                    Model, Knowledge, Case
-    Rules        One function for each finding                                  the same, Fixes, Privacy
+    Commands     A step for this installer and this shell                       Model, Knowledge, Case
+    Rules        Each finding with its fix, and the one function that blames    the same, Commands, Privacy
     Output       Text, Markdown, JSON and the diff                              Model, Knowledge, Case, Rules
     Interface    Upstream's Python names, and the command line                  all above
 """
@@ -86,6 +89,7 @@ import ntpath
 import posixpath
 import re
 import selectors
+import shlex
 import shutil
 import signal
 import stat
@@ -102,11 +106,15 @@ if sys.platform == "win32":
     import msvcrt
     import winreg
 else:
+    import fcntl
     import resource
+    import termios
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 # ---- Model: what a report holds, and the template that prints it ----------------------------------------------
+# A SystemEnv has each line of the report as text and, behind the lines, the records that findings are made from:
+# a Failure is something that was seen to fail, and a Clue is something amiss that may or may not be its cause.
 
 SCHEMA = 1
 DEFAULT_TIMEOUT, TEST_TIMEOUT = 60.0, 300.0
@@ -149,7 +157,9 @@ class Stage:
     # The child knows these two as PACKAGE.
     SUSPECT = "suspect"  # the import of a package whose symbols do not fit torch
     EXAMINED = "examined"  # the import of a package for --test or --explain
-    GIVEN = "given"  # no child's: an error that the user handed in
+    # These are no child's.
+    GIVEN = "given"  # an error that the user handed in
+    QUOTED = "quoted"  # one that a text report of ours holds, and has judged
 
 
 # A healthy torch answers these. In the others it may raise, being old or without a GPU, but it may not die or hang.
@@ -173,6 +183,15 @@ class Ending:
     RAISED = "raised"
     DIED = "died"
     TIMED_OUT = "timed out"
+    SURVIVED = "survived"  # a warning in a log
+
+
+class Origin:
+    """Who made a report."""
+
+    PROBES = "probes"  # this script, and the records are there: a live run, or its JSON
+    TEXT = "text"  # this script, but only its lines and its findings were saved
+    UPSTREAM = "upstream"  # torch's script or vLLM's; or nobody, for an error alone
 
 
 USERS_CODE = "__main__"  # among the packages of a Failure, any file that is not installed
@@ -186,6 +205,13 @@ class Failure(NamedTuple):
     packages: str = ""  # the modules that the traceback ran through, the innermost last
     ending: str = Ending.RAISED
     subject: str = ""  # the package that was tried, if it is not torch; or the step of --test
+    trace: str = ""  # of a given error: its last frames or, with --verbose, all of it
+    site: str = ""  # of a given error: the site-packages folder in its traceback
+
+    @property
+    def key(self) -> str:
+        """The name by which a retry's proof points to it."""
+        return f"#{self.stage}:{self.subject}".replace(" ", "_")
 
 
 class Kind:
@@ -204,8 +230,11 @@ class Kind:
     HIDDEN_MODULE = "hidden-module"  # the user's file that hides a module
     OTHER_PYTHON = "other-python"  # the version of a torch that was installed for another Python; that Python's
     MOVED_VENV = "moved-venv"  # the folder that it is in now, if that was found
-    VARIABLE = "variable"  # one that something fails with; the Failure's subject
-    DEAD_END = "dead-end"  # a variable that names a folder which is not there; a better value
+    PROGRAMS_PYTHON = "programs-python"  # the other Python that ran the user's program; this script's file
+    VARIABLE = "variable"  # one that something fails with
+    DEAD_END = "dead-end"  # a variable that names a folder or an interface which is not there; a better value
+    EMPTY_RECORD = "empty-record"  # a metadata folder that has no metadata; its distribution
+    WANTED = "wanted"  # a declared requirement that would bring a missing module; that module
     LOST_LIBRARY = "lost-library"  # its name; a folder off the loader's path that has it
     DAMAGE = "damage"  # name==version of the distribution; the one that overwrote its files
     OVERRIDE = "override"  # a variable of the loader; its value without the guilty entries
@@ -215,6 +244,8 @@ class Kind:
     NOT_PASSED_IN = "not-passed-in"  # nothing: a container sees a GPU on the bus, and no device node
     MASK = "mask"  # the variable that hides every GPU
     LOCKED_NODE = "kfd"  # the group that owns the device node
+    UNCHECKED = "unchecked"  # nothing: something that the verdict needs was not checked
+    UNFINISHED = "unfinished"  # nothing: the same for something that it can do without, such as a slow package
 
 
 class Status:
@@ -228,7 +259,7 @@ class Status:
     FAILS_WHEN_EXAMINED = "fails to import"
 
 
-FAILED_STATUS = {Stage.LOAD: Status.FAILS, Stage.SUSPECT: Status.UNFIT, Stage.EXAMINED: Status.FAILS_WHEN_EXAMINED}
+FAILED_STATUS = {Stage.SUSPECT: Status.UNFIT, Stage.EXAMINED: Status.FAILS_WHEN_EXAMINED}
 
 
 class Gpu(NamedTuple):
@@ -238,6 +269,7 @@ class Gpu(NamedTuple):
     arch: str = ""  # sm_90 or gfx942
     memory: str = ""
     notes: str = ""
+    in_use: str = ""  # of its memory, by any process
 
 
 class Extension(NamedTuple):
@@ -260,6 +292,7 @@ class Clue(NamedTuple):
     text: str = ""
     subject: str = ""
     detail: str = ""
+    names: str = ""  # those by which a failure would point to it: damaged files, or the keys of what a retry cured
 
 
 class Finding(NamedTuple):
@@ -347,6 +380,10 @@ class SystemEnv(NamedTuple):
     # What the user asked of this report.
     given_errors: Optional[Sequence[Failure]] = None  # None if no text was searched for any
     wanted_gpus: Optional[str] = None
+    origin: str = Origin.UPSTREAM
+    program: Optional[str] = None  # the command of --run, and how it ended
+    bounds: Optional[Mapping[str, str]] = None  # on each distribution, by who declares them: "pandas>=2 scipy<2.5"
+    not_from_an_index: Sequence[str] = ()  # the distributions that came from git, a folder or a file
 
 
 env_info_fmt = """
@@ -417,6 +454,8 @@ LABELS = {field: next(label for label, its_field in LABEL_PAIRS if its_field == 
 
 NOT_CONDA, NO_REASON, NOT_IN_REPORT = "not a conda environment", "no reason given", "not in the report"
 NO_IMPORT, NOT_ASKED = "--no-import", "not asked"
+NO_FAULT = "The error points to no fault of the environment that this script knows of."
+PROJECT = "requirements.txt"  # it declares bounds, as a distribution does
 
 
 class Options(NamedTuple):
@@ -426,49 +465,15 @@ class Options(NamedTuple):
     no_redact: bool = False
     test: bool = False
     given_errors: Optional[Sequence[Failure]] = None
-
-
-# Sentences of ours that a Case reads back, from reports that hold no data behind their lines.
-SENTENCES = {
-    "torch failed": r"\A(?:ok, but (?:torch\.|the step ')(?P<stage>[^']{1,80}?)'? )?failed: (?P<text>.*)",
-    "the process ended": r"\Athe process ",
-    "the process timed out": r"\Athe process timed out",
-    "own nvcc": r", nvcc (?P<version>[\d.]+)\)$",
-    "torch sees": r"\Aok, torch sees (?P<count>\d{1,4})",
-    "by uv": r"\Aone copy, by uv",
-    "GPUs": r"\A(?:(?P<vendor>[A-Za-z]+) )?(?P<first>\d{1,3})(?:-(?P<last>\d{1,3}))?: (?P<facts>.*)",
-    "extension": (
-        r"\A(?P<name>[\w.]+)(?: (?P<version>[^\s,]+))?, (?P<status>[a-z ]*[a-z])(?: \((?P<note>.*)\))?"
-        r"(?:, (?P<built_for>built for another torch[^,]*))?(?:, (?P<archs>(?:sm|compute)_[\w ]+))?"
-    ),
-    "test failed": r"\A(?P<step>[^:]{1,40}): failed in [\d.]+ s \((?P<text>.*)\)\Z",
-    "shm": r"/dev/shm (?P<mib>\d{1,4}) MiB",
-}
-# The same for the clues, which the lines "PyTorch install" and "GPU status" hold between semicolons.
-CLUE_SENTENCES = {
-    Kind.SHADOW: r"(?P<subject>.+) is imported in place of PyTorch",
-    Kind.OTHER_COPY: r"torch \S+ (?:in .+ wins over torch (?P<subject>\S+) in|wins, beside the records) .+",
-    Kind.PIP_OVER_CONDA: r"pip and conda .+ both installed torch.+",
-    Kind.STALE_RECORD: r"torch \S+ wins over \S+-info",
-    Kind.PIN: r"torch needs (?P<subject>(?P<detail>(?:nvidia|cuda-toolkit|rocm|amd-torch)[\w.-]*)\S*), .+",
-    Kind.REQUIREMENT: r"torch needs (?P<subject>(?P<detail>[\w.-]+)\S*), which is missing",
-    Kind.CONFLICT: r"(?P<detail>[\w.-]+)(?: \S+)? needs (?P<subject>\S+), but \S+ is installed",
-    Kind.HIDDEN_MODULE: r"(?P<subject>.+) is imported in place of the module .+",
-    Kind.OTHER_PYTHON: r"torch (?P<subject>\S+) was installed for Python (?P<detail>\S+), .+",
-    Kind.MOVED_VENV: r"the active environment .+",
-    Kind.VARIABLE: r"torch fails with (?P<subject>\w+)=.*, and works without it",
-    Kind.LOST_LIBRARY: r"(?P<subject>\S+) cannot be found.*",
-    Kind.DAMAGE: r".+ of (?P<subject>\S+) (?:is|are) (?:gone|cut short|resized|overwritten by (?P<detail>\S+))",
-    Kind.OVERRIDE: r"torch fails with (?P<detail>.+) in (?P<subject>LD_\w+), and works without it",
-    Kind.DRIVER: r"nvidia-smi\b.+|an NVIDIA GPU is present, but .+",
-    Kind.ROCMINFO: r"rocminfo .+",
-    Kind.MASK: r"(?P<subject>\w+)='.*' hides every GPU",
-    Kind.LOCKED_NODE: r"this user may not read and write .+",
-}
+    run: Sequence[str] = ()
+    program: Optional[str] = None
 
 
 class Missing(Exception):
     """Raised or returned in place of a value; its text is the reason."""
+
+
+NOTHING_KNOWN = dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT))
 
 
 def assemble(facts: Mapping[str, Any]) -> SystemEnv:
@@ -554,17 +559,20 @@ def stage_name(stage: str) -> str:
 def describe_gpus(gpus: Sequence[Gpu], named_vendor: str) -> str:
     """Groups identical neighbours. GPUs of `named_vendor` have their names on another line."""
     groups = []
-    for _, group in itertools.groupby(gpus, key=lambda gpu: gpu._replace(number="")):
+    for _, group in itertools.groupby(gpus, key=lambda gpu: gpu._replace(number="", in_use="")):
         first, *rest = group
         span = first.number + (f"-{rest[-1].number}" if rest else "")
         facts = [first.arch, first.memory, first.notes]
         if first.vendor != named_vendor:
             span, facts = f"{first.vendor} {span}", [first.name, *facts]
         groups.append(f"{span}: {joined(facts) or 'no details known'}")
-    return "; ".join(groups)
+    in_use = joined(gpu.in_use and f"{gpu.in_use} on {gpu.number}" for gpu in gpus)
+    return joined([*groups, in_use and f"in use: {in_use}"], "; ")
 
 
 # ---- Host: the only code that touches the machine -------------------------------------------------------------
+# Every tool runs through Host.spawn: with no shell, under the deadline, and with its process group killed afterwards.
+# Every file is read through Host.open. The user's own command, for --run, is the Program at the end of the section.
 
 TOOL_ENCODING = "oem" if sys.platform == "win32" else "utf-8"
 
@@ -695,7 +703,7 @@ class Host:
         self.environ = dict(os.environ)
         self.executable, self.prefix, self.base_prefix = sys.executable or "", sys.prefix, sys.base_prefix
         self.python_version = f"{sys.version} ({sys.maxsize.bit_length() + 1}-bit runtime)"
-        self.is_python = is_python(self.executable)
+        self.is_python, self.script = is_python(self.executable), globals().get("__file__", "")
         self.user_site = getattr(sys.modules.get("site"), "USER_SITE", None) or ""
         self.cwd = self.libc = ""
         with contextlib.suppress(OSError):
@@ -947,6 +955,52 @@ def read_more(process: "subprocess.Popen[bytes]", pipes: Dict[int, bytearray]) -
     return bool(ready) or not ended
 
 
+class Program:
+    """The user's own command, run as it would be alone. Only its output takes another way, through us."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        env = {"PYTHONFAULTHANDLER": "1", **os.environ}  # so that a crash tells where it was
+        self.witness: Optional[subprocess.Popen[bytes]] = None
+        if sys.platform != "win32" and os.isatty(2):  # on a terminal, programs flush each line and draw their bars
+            self.pipe, self.its_end = os.openpty()
+            fcntl.ioctl(self.its_end, termios.TIOCSWINSZ, fcntl.ioctl(2, termios.TIOCGWINSZ, bytes(8)))
+            modes = termios.tcgetattr(self.its_end)
+            modes[1] &= ~termios.OPOST  # the real terminal adds the carriage returns
+            termios.tcsetattr(self.its_end, termios.TCSANOW, modes)
+        else:
+            self.pipe, self.its_end = os.pipe()
+        if sys.platform == "win32":
+            command = [shutil.which(command[0]) or command[0], *command[1:]]  # as a shell would, for a .bat too
+            env.setdefault("PYTHONUNBUFFERED", "1")
+        self.process = subprocess.Popen(command, env=env, stdout=self.its_end, stderr=self.its_end, close_fds=False)
+        self.call_witness()
+
+    def call_witness(self) -> None:
+        """An idle process in our group. A signal that kills it went to the whole group, as a terminal's Ctrl-C does."""
+        if sys.platform != "win32":
+            quiet = subprocess.DEVNULL
+            with contextlib.suppress(OSError):
+                self.witness = subprocess.Popen(["/bin/sh", "-c", "read _"], stdin=subprocess.PIPE, stderr=quiet)
+
+    def pass_on(self, number: int) -> None:
+        """Only if the program did not get the signal itself: a second Ctrl-C would cut its clean-up short."""
+        if self.witness:
+            try:
+                self.witness.wait(0.3)
+                self.call_witness()
+            except subprocess.TimeoutExpired:
+                self.process.send_signal(number)
+
+    def output(self) -> Iterator[bytes]:
+        """As it comes. Once the program has ended, only what is in the pipe: a daemon of its own may write on."""
+        while self.process.poll() is None:
+            if readable([self.pipe], 0.01):
+                yield os.read(self.pipe, MIB)
+        for _ in range(64):
+            if readable([self.pipe], 0):
+                yield os.read(self.pipe, MIB)
+
+
 class Task(Generic[T]):
     """Work that is done once: in a thread if it was started, else by the first who needs its result."""
 
@@ -979,6 +1033,8 @@ class Task(Generic[T]):
 
 
 # ---- Child: what runs in another Python, where a crash or a hang does no harm ---------------------------------
+# The child imports torch, or one package, or runs one step of --test. It announces each stage before it starts, and
+# answers in lines of JSON, so what it said survives a crash, and the last announcement tells where that was.
 
 Ask = Callable[[str, Callable[[], Any]], Any]
 CHILD_CODE: List[object] = []
@@ -1335,6 +1391,7 @@ def step_all_reduce(torch: Any, devices: Sequence[str]) -> str:
 
 
 # ---- Knowledge: all that dates, as of 2026-12. What is newer than these tables is accused of nothing ----------
+# Tables, and the few functions that look things up in them. Nothing here knows a machine.
 
 
 class Release(NamedTuple):
@@ -1408,9 +1465,12 @@ CUDA_WHEEL_ARCHS = {  # from this CUDA and this torch on: the GPU code in those 
         ((13, 0), (2, 9), "75 80 86 90 100 120"),
     ],
     "arm64": [
-        ((12, 6), (2, 11), "80 90"),
-        ((12, 8), (2, 11), "80 90 100 120"),
-        ((13, 0), (2, 11), "80 90 100 110 120"),
+        ((12, 8), (2, 7), "90 100 120"),
+        ((12, 8), (2, 8), ""),  # 2.8 has CUDA 12.9 alone
+        ((12, 9), (2, 8), "80 90 100 120"),
+        ((12, 6), (2, 9), "80 90"),
+        ((12, 8), (2, 9), "80 90 100 120"),
+        ((13, 0), (2, 9), "80 90 100 110 120"),
     ],
 }
 ROCM_WHEEL_ARCHS = {  # what the wheels of each ROCm release added
@@ -1467,13 +1527,13 @@ def is_from_source(version: Optional[str]) -> bool:
 
 
 def is_on_an_index(name: str, version: str) -> bool:
-    """Whether PyPI or PyTorch's index has it. Nightlies, AMD's own wheels and builds from source are elsewhere."""
+    """Whether PyPI or PyTorch's index has it. Nightlies, vendors' own wheels and builds from source are elsewhere."""
     flavour = flavour_of(version)
     if re.match(NOT_ON_PYPI, package_key(name)) or is_from_source(version):
         return False
-    if flavour.count(".") > 1 and flavour not in LONG_ROCM_FLAVOURS:
-        return False
-    return is_release(version) or "torch" not in name
+    if name != "torch" and name not in COMPANIONS:
+        return not flavour
+    return is_release(version) and (flavour.count(".") < 2 or flavour in LONG_ROCM_FLAVOURS)
 
 
 def wheel_flavours(release: Version) -> List[str]:
@@ -1527,10 +1587,15 @@ GPU_FAMILIES = {  # for reports that give only a name
 }
 TEGRA_CAPABILITIES = (53, 62, 72, 87)
 INTEGRATED_RADEON = r"gfx(902|909|90c|103[356]|1103|115[0-3])\b"
+SUPPORTED_INTEGRATED = r"gfx(1103|115[0-2])\b"
 USUAL_OVERRIDES = {"gfx1031": "10.3.0", "gfx1032": "10.3.0"}  # not gfx1103, which hangs on 11.0.0
-RADEON_FAMILIES = {  # the cards that AMD has Windows wheels for; the registry gives only a name
+RADEON_FAMILIES = {  # those that AMD has Windows wheels for; the registry gives only a name
     "gfx1201": r"RX 9070|AI PRO R9700",
     "gfx1200": r"RX 9060",
+    "gfx1152": r"8[46]0M",
+    "gfx1151": r"80[456]0S",
+    "gfx1150": r"8[89]0M",
+    "gfx1103": r"7[468]0M",
     "gfx1100": r"RX 7900|PRO W7[89]00",
     "gfx1101": r"RX 7[78]00(?!S)|PRO W7700",
     "gfx1102": r"RX 76[05]0|RX 7700S",
@@ -1538,8 +1603,8 @@ RADEON_FAMILIES = {  # the cards that AMD has Windows wheels for; the registry g
     "gfx1031": r"RX 67[05]0(?!S)",
     "gfx1032": r"RX 66[05]0",
 }
-DISCRETE_INTEL = r"Arc(?:\(TM\))? (?:Pro )?(?!B3)[AB]\d{2,3}|Data Center GPU Max|discrete"
-DISCRETE_INTEL_IDS = r"56[89a-b].|e2[01].|0bd."  # PCI ids: Alchemist, Battlemage and Max
+DISCRETE_INTEL_IDS = r"56[89a-b].|e2[0-2].|0bd."  # PCI ids: Alchemist, Battlemage and Max
+DISCRETE_INTEL = rf"Arc(?:\(TM\))? (?:Pro )?(?!B3)[AB]\d\d|Data Center GPU Max|discrete|\[0x(?:{DISCRETE_INTEL_IDS})\]"
 
 
 def flavour_vendor(flavour: str) -> str:
@@ -1566,6 +1631,11 @@ def is_integrated(gpu: Gpu) -> bool:
 
 def discrete(gpus: Iterable[Gpu]) -> List[Gpu]:
     return [gpu for gpu in gpus if not is_integrated(gpu)]
+
+
+def capable(gpus: Sequence[Gpu]) -> List[Gpu]:
+    """Those that torch is meant for. An integrated Radeon that AMD supports counts where there is no card."""
+    return discrete(gpus) or [gpu for gpu in gpus if re.match(SUPPORTED_INTEGRATED, gpu.arch)]
 
 
 def runs_on(code: str, arch: str, cuda: Version) -> bool:
@@ -1619,6 +1689,14 @@ ADDED_PACKAGE = re.compile(
     r"^(nvidia|rocm|amd|amdsmi|pillow|opencv|transformers|accelerate|vllm|flash-attn|flashinfer|xformers|deepspeed"
     r"|bitsandbytes|detectron2|mmcv|cuda-toolkit|cuda-version|cpuonly)(-|$)|^paddle"
 )
+LATER_PACKAGES = (
+    "huggingface-hub",
+    "tokenizers",
+    "datasets",
+    "safetensors",
+    "pandas",
+    "setuptools",  # listed since 1.2
+)
 GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)|amd-torch-"
 AMD_KERNELS = "amd-torch-device-"  # and the GPU's gfx name
 # These packages import even when their compiled code does not load, so that code is loaded by itself.
@@ -1635,8 +1713,59 @@ CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's 
 }
 # These declare their bound on torch in an extra called torch, and refuse to use one outside it.
 BOUND_IN_EXTRA = ("transformers", "diffusers")
-# A later release leaves this package behind, in a version that breaks an earlier one unless that extra bounds it.
-EXTRA_FOR_LEFTOVER = {"transformers": ("kernels", "hub-kernels")}
+# No installer finds a working release of these: from 0.0.36 on, xformers has no attention without PyTorch's index.
+CHOSEN_BY_HAND = ("xformers",)
+# Without these kernels a package still works: "name code...". Code for one model alone, such as sm_90a, is an extra.
+OPTIONAL_KERNELS = r"torchao |\S+ sm_\d+a"
+MODULE_PACKAGES = {  # the distribution of a module, where it is beyond doubt
+    "cv2": "opencv-python",
+    "PIL": "pillow",
+    "sklearn": "scikit-learn",
+    "skimage": "scikit-image",
+    "yaml": "pyyaml",
+    "torchcodec": "torchcodec",
+    "torchvision": "torchvision",
+    "torchaudio": "torchaudio",
+    "numpy": "numpy",
+}
+# The first release that lacks each name. tests/real/test_dropped_names.py checks the wheels on both sides.
+DROPPED_NAMES = {
+    "datasets 3": "datasets.load_metric",
+    "diffusers 0.29": "diffusers.models.unet_2d_blocks",
+    "huggingface-hub 0.26": "huggingface_hub.cached_download",
+    "huggingface-hub 1": "huggingface_hub.HfFolder huggingface_hub.Repository",
+    "jinja2 3.1": "jinja2.escape",
+    "markupsafe 2.1": "markupsafe.soft_unicode",
+    "moviepy 2": "moviepy.editor",
+    "numpy 1.24": "numpy.float numpy.int numpy.object numpy.complex",
+    "numpy 2": "numpy.NaN numpy.Inf numpy.float_ numpy.unicode_ numpy.product",
+    "numpy 2.4": "numpy.trapz numpy.in1d",
+    "peft 0.10": "peft.prepare_model_for_int8_training",
+    "pillow 10": "PIL.Image.ANTIALIAS PIL.Image.LINEAR",
+    "pyarrow 21": "pyarrow.PyExtensionType",
+    "pytorch-lightning 2": "pytorch_lightning.utilities.distributed",
+    "scipy 1.13": "scipy.linalg.triu scipy.signal.kaiser scipy.signal.hann",
+    "setuptools 82": "pkg_resources",
+    "timm 0.9": "timm.models.layers.helpers",
+    "torch 2": "torch._six",
+    "torchaudio 2.9": "torchaudio.AudioMetaData torchaudio.list_audio_backends torchaudio.set_audio_backend",
+    "torchvision 0.17": "torchvision.transforms.functional_tensor",
+    "torchvision 0.26": "torchvision.io.read_video torchvision.io.write_video",
+    "transformers 4.39": "transformers.top_k_top_p_filtering",
+    "transformers 4.46": "transformers.deepspeed",
+    "transformers 4.50": "transformers.AdamW",
+    "transformers 4.56": "transformers.modeling_utils.apply_chunking_to_forward",
+    "transformers 5": "transformers.AutoModelForVision2Seq transformers.TRANSFORMERS_CACHE",
+    "triton 3.2": "triton.ops",
+}
+LAST_PYTHONS = {  # of the compiled ones: the last Python that an earlier release has a wheel for
+    "markupsafe 2.1": (3, 10),
+    "numpy 1.24": (3, 11),
+    "numpy 2": (3, 12),
+    "pillow 10": (3, 11),
+    "pyarrow 21": (3, 13),
+    "scipy 1.13": (3, 12),
+}
 OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
 TORCH_LIBRARY = r"lib(torch|c10)(_\w+)?\.so"
 # A mangled name in one of torch's namespaces, such as _ZN3c105ErrorC2E..., or one of its C interface.
@@ -1644,14 +1773,19 @@ TORCH_SYMBOL = r"_Z(?:T[ISV]|GV)?Z?N?K?(?:2at|3c10|4c10d|5torch|6caffe2)|aoti_to
 ARCH_VARIABLES = {"flash_attn": "FLASH_ATTN_CUDA_ARCHS"}  # it ignores TORCH_CUDA_ARCH_LIST, and takes 89 for 8.9
 CONDA_CHANNELS = ("conda-forge", "pytorch", "nvidia")
 REBUILD_FLAGS = "--force-reinstall --no-deps --no-build-isolation --no-cache-dir"
-CUDA_LIBRARY = r"(lib)?(cu(dart|blas|fft|file|pti|rand|solver|sparse|tensor)|nv(rtc|jitlink|jpeg|shmem|tools)|nccl|npp)"
+CUDA_LIBRARY = (
+    r"(lib)?(cu(dart|dnn|blas|fft|file|pti|rand|solver|sparse|tensor)|nv(rtc|jitlink|jpeg|shmem|tools)|nccl|npp)"
+)
 LIBRARY_SUPPLIERS = {  # the first that matches
     r"libomp140": "change to torch 2.4.1, since only 2.4.0 needs it and no redistributable supplies it",
     r"vcruntime|msvcp|vcomp|concrt": "install the latest Visual C++ Redistributable, from Microsoft",
     r"lib(cuda|nvidia-ml)\.so|nvcuda": "install the NVIDIA driver, or start the container with --gpus all",
     r"lib(c10|torch(_cpu|_python)?)\.so": "import torch before the package that needs it",
-    r"(lib)?cudnn": "install that cuDNN (the wheel nvidia-cudnn-cu12 or -cu13), with its folder on the loader's path",
-    CUDA_LIBRARY: "install NVIDIA's wheel or toolkit that has it, or a build of the package for the CUDA that is here",
+    r"libcusparseLt": "install NVIDIA's cuSPARSELt, as its wheel or, on a Jetson, as the system's package libcusparselt0",
+    CUDA_LIBRARY: (
+        "change the package that needs it to a build for the CUDA and cuDNN that are here, or put that library on the"
+        " loader's path in a folder of its own; never install it over a wheel that torch pins"
+    ),
     r"lib(amdhip|hip|roc|rccl|MIOpen|hsa)": "install ROCm in that version, with /opt/rocm/lib on the loader's path",
     r"(lib)?(av[a-z]+|sw(scale|resample)|torchcodec)": "install FFmpeg, with its shared libraries",
     r"(lib)?mkl|libiomp": "install the package mkl, in the version that this torch was built with",
@@ -1660,7 +1794,7 @@ LIBRARY_SUPPLIERS = {  # the first that matches
     r"libgomp": "install the system's OpenMP runtime (libgomp1 on Debian and Ubuntu)",
     r"libomp": "install LLVM's OpenMP runtime (libomp)",
     r"libopenblas": "install the system's OpenBLAS (libopenblas0 on Debian and Ubuntu)",
-    r"libmpi": "install the system's Open MPI, or load its module",
+    r"lib(mpi|pmi)": "load the modules of the MPI that it was built with, or install a build that needs none",
     r"libsox": "install SoX's library (libsox-dev on Debian and Ubuntu)",
     r"libsndfile": "install the system's libsndfile (libsndfile1 on Debian and Ubuntu)",
     r"libpython": "put the lib folder of this Python on LD_LIBRARY_PATH",
@@ -1673,7 +1807,7 @@ STEERING_VARIABLE = (
     r"|AMD_(LOG_LEVEL|SERIALIZE_\w+)|GPU_(DEVICE_ORDINAL|MAX_HW_QUEUES)"
     r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|CC|CXX"
 )
-SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|_(PASS|PWD|PAT|JWT)(_|$)"
+SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|(?<!BY)PASS(_|$)|(?<!^OLD)(\BPWD|_PAT|_JWT)(_|$)"
 # lscpu's label for the model, in English, German, French, Spanish, Portuguese, Russian, Chinese and Japanese.
 CPU_MODEL_LABEL = (
     "[Mm]odel name|Modellname|Nom de mod\xe8le|Nombre del modelo|Nome do modelo"
@@ -1701,7 +1835,7 @@ COMPANIONS = {
 
 
 def is_relevant(key: str) -> bool:
-    return bool(UPSTREAM_PACKAGE.search(key) or ADDED_PACKAGE.search(key))
+    return bool(UPSTREAM_PACKAGE.search(key) or ADDED_PACKAGE.search(key)) or key in LATER_PACKAGES
 
 
 def companion_release(name: str, torch: Version) -> Version:
@@ -1720,24 +1854,18 @@ def companion_release(name: str, torch: Version) -> Version:
     return (*release, patch)
 
 
-def last_torchaudio(torch: Version, flavour: str) -> Version:
-    """Its last two releases serve every later torch. The first of them refuses one for CUDA 13.2."""
-    companion = COMPANIONS["torchaudio"]
-    if flavour == "cu132" or (torch >= (2, 15) and flavour in ("", "cpu")):
-        return companion.newest
-    return companion.last if flavour in ("", "cpu", *wheel_flavours((2, 11))) else ()
-
-
 def companion_wheel(name: str, torch: Version, flavour: str) -> Version:
     """The release to install beside that torch, if a wheel of it is known to exist; else ()."""
-    release = companion_release(name, torch)
+    release, companion = companion_release(name, torch), COMPANIONS[name]
     if not release or torch < (1, 8):
         return ()
-    if name == "torchtext":
-        return release if torch < (2, 4) and not flavour else ()
-    if name == "torchaudio" and torch >= (2, 11):
-        return last_torchaudio(torch, flavour)
-    return COMPANIONS[name].newest if torch >= (2, 15) else release
+    if name == "torchtext":  # its patches end early in 0.11 and 0.18
+        return () if flavour or torch >= (2, 3, 1) or torch == (1, 10, 2) else release
+    if name == "torchaudio" and torch >= (2, 11):  # two releases serve all these, but the first refuses CUDA 13.2
+        if flavour == "cu132" or (torch >= (2, 15) and not flavour):
+            return companion.newest
+        return companion.last if flavour in ("", "cpu", *wheel_flavours((2, 11))) else ()
+    return companion.newest if torch >= (2, 15) else release
 
 
 # ---- Knowledge of versions and their bounds: https://packaging.python.org/specifications/version-specifiers/
@@ -1815,460 +1943,669 @@ def requirement_name(requirement: str) -> str:
     return package_key(find(r"\A([\w.-]+)", requirement))
 
 
+def requirement_spec(requirement: str) -> str:
+    return find(r"([=!~<>].*)", requirement)
+
+
+def versions_near(*specs: str) -> List[str]:
+    """Samples that fall on each version that these bounds name, and into each gap between them."""
+    named = ["0", *re.findall(r"\d{1,9}(?:\.\d{1,9}){0,4}", " ".join(specs))[:200]]
+    return sorted({*named, *(f"{version}.0.0.0.1" for version in named), "99999"}, key=numbers)
+
+
+def overlap(*specs: str) -> bool:
+    """Whether any version could meet all these bounds."""
+    return any(meets(version, ",".join(specs)) for version in versions_near(*specs))
+
+
 # ---- Knowledge of what vendors' messages mean
 
 
 class Signature(NamedTuple):
-    """A message, and the finding that it gives where the machine shows no better. The words may use its groups."""
+    """A vendor's message, and the finding that it gives where the machine shows no better cause."""
 
     pattern: str
-    finding: str = ""  # none if the message proves nothing alone
-    cause: str = ""
+    finding: str  # "" if it is no fault of the environment
+    cause: str = ""  # these three may use the pattern's groups, and {text} for the whole error
     fix: str = ""
-    on_windows: str = ""  # the fix there and in WSL, if it is another
-    wants_gpu: bool = False  # on a machine with no GPU, that is all it says
-    install: str = ""  # the package that mends it, if one does
+    about: str = ""  # the names by which it points to a cause on the machine: see `names_in`
+    on_windows: str = ""  # the fix there, if it is another
+    install: str = ""  # the requirement that mends it, if one does
+    harms: bool = False  # even as a warning that the program survived
 
 
-NO_FAULT = "no fault"  # in place of a finding: the environment is not to blame
-LIBRARY = r"(?P<library>\b[\w+-]{1,80}(?:\.[\w+-]{1,20}){0,4}?\.(?:so(?:\.\d+){0,4}|dll|dylib))"
+LIBRARY = r"(?P<library>\b[\w+-]{1,80}(?:\.[\w+-]{1,20}){0,4}?\.(?:so(?:\.\d+){0,4}|dll|dylib))"  # libcudnn.so.9
+RESTART_WINDOWS = "restart Windows, and if that does not help, install the NVIDIA driver again"
+DRIVER_IN_BAD_STATE = Signature(
+    r"CUDA unknown error|Error 999: unknown error",
+    "gpu-unavailable",
+    "The driver is in a bad state, as after a suspend",
+    "reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in",
+    "#driver",
+    RESTART_WINDOWS,
+    harms=True,
+)
+NO_XPU = Signature(
+    r"XPU [Dd]evice count is zero|No XPU devices are available|Can't initialize Level Zero(?! Sysman)",
+    "gpu-unavailable",
+    "Intel's compute runtime finds no GPU",
+    "install or update Intel's compute runtime and Level Zero (libze-intel-gpu1, libze1, intel-opencl-icd)",
+    "#driver #mask",
+    "update Intel's graphics driver in Windows",
+)
+REINSTALL_DRIVER = "reboot, and if nvidia-smi still fails, install the NVIDIA driver again"
+REBUILD_EXTENSION = (
+    "install a build of it for this torch, or compile it again with pip's --no-build-isolation --no-cache-dir"
+)
+ENLARGE_SHM = "enlarge /dev/shm (docker run --shm-size=8g, or a memory volume in Kubernetes), or use fewer workers"
 
-
-# The first row that matches and has a finding is what an error means. tests/test_signatures.py has examples.
-SIGNATURES = {
-    # Messages that probes and rules ask about by name.
-    "no devices": Signature(r"No devices (?:were )?found"),
-    "nvidia-smi fails": Signature(r"\A(?:Unable to|Failed to|NVIDIA-SMI has failed)"),
-    "wrong libcuda": Signature(r"stub library|Error 80[34]"),
-    "GPU warned of": Signature(
-        r"(?:Warning: |\A)(?P<words>(?P<gpu>[^:]{1,80}) with CUDA capability (?P<arch>sm_\d+) is not compatible with"
-        r"(?: \w+){4})"
-    ),
-    "code listed": Signature(r"supports CUDA capabilities (?P<archs>[\w ]+)\."),
-    "CUDA warned of": Signature(r"CUDA initialization: (?P<reason>.{1,600}?)(?: return torch|$)"),
-    "torch withheld": Signature(r"import of torch halted|'torch' is not a package"),
-    "lost module": Signature(r"No module named '?(?P<module>\w+(?:\.\w+)*)"),
-    "lost name": Signature(r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'"),
-    "lost attribute": Signature(r"(?<!initialized )module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'"),
-    "import fails": Signature(
-        r"ImportError|ModuleNotFoundError|AttributeError|OSError|Failed to import|unexpected keyword"
-    ),
-    "loader": Signature(r"undefined symbol|version incompatibility|\.so\b|\.dll\b|\.dylib\b"),
-    "DLL fails": Signature(r"WinError 126|DLL load failed|Could not find module"),
-    "DLL named": Signature(r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']"""),
-    "path refused": Signature(r"\[(?:Errno|WinError) \d+\][^:]{1,80}: '(?P<path>[^']{4,500})'"),
-    "worker lost": Signature(
-        r"ncclSystemError|workers are no longer alive|DataLoader worker .{0,60}exited unexpectedly"
-    ),
-    "asks for a GPU": Signature(
-        r"(?i)\b(?:no|requires?|needs?|without|find any) (?:an? )?(?:nvidia|amd|cuda|gpus?|torch accelerator)\b"
-        r"|\b0 active drivers|CUDA is (?:not |un)available|only works on .{0,40}GPUs|NVML Shared Library Not Found"
-    ),
-    "GPU full": Signature(r"out of (?:\w+ )?memory|OutOfMemoryError|_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY"),
-    "cannot compile": Signature(
-        r"GPUTooOldForTriton|too old to be supported by the triton|(?:torch\.compile|Dynamo) is not supported"
-        r"|not yet supported for torch\.compile|Device \w+ not supported"
-    ),
+# The first row that matches is what an error means. tests/test_signatures.py has an example and a near miss of each.
+SIGNATURES = [
     # What looks like a fault, and is none.
-    "TensorFlow's search": Signature(r"Could not load dynamic library '", NO_FAULT),
-    "built without NumPy": Signature(r"PyTorch was compiled without NumPy support", NO_FAULT),
+    Signature(r"Could not load dynamic library '|failed call to cuInit|PyTorch was compiled without NumPy support", ""),
     # The driver and the GPU.
-    "driver half updated": Signature(
+    Signature(
         r"Driver/library version mismatch",
         "driver-broken",
         "The NVIDIA driver was updated, and the kernel still runs the old one",
         "reboot, so that the kernel loads the driver that was installed",
+        "#driver",
     ),
-    "driver not loaded": Signature(
+    Signature(
         r"NVIDIA-SMI has failed because",
         "driver-broken",
         "The NVIDIA driver is not loaded",
-        "reboot, and if nvidia-smi still fails, install the NVIDIA driver again",
+        REINSTALL_DRIVER,
+        "#driver",
     ),
-    "driver too old": Signature(
-        r"driver on your system is too old(?: \(found version (?P<found>\d{4,5})\))?"
-        r"|CUDA driver version is insufficient for CUDA runtime",
+    Signature(
+        r"NVIDIA driver on your system is too old|CUDA driver version is insufficient for CUDA runtime",
         "driver-too-old",
         "The NVIDIA driver is older than this build's CUDA",
         "update the NVIDIA driver, or change to a build for an older CUDA",
+        "#driver",
+        harms=True,
     ),
-    "PTX too new": Signature(
+    Signature(
         r"provided PTX was compiled with an unsupported toolchain",
         "driver-too-old",
         "The NVIDIA driver is older than the toolkit that compiled this code",
         "update the NVIDIA driver, or build the code for this very GPU",
+        "#driver",
     ),
-    "no code": Signature(
+    Signature(
         r"no kernel image is available|is not compatible with the current PyTorch install|hipErrorNoBinaryForGpu"
-        r"|HIP error: invalid device function|TensileLibrary\S* .{0,60}for GPU arch"
-        r"|not compatible with devices with SM",
+        r"|HIP error: invalid device function|(?:HIP|CUDA) error: (?:device kernel image is invalid|invalid kernel file)"
+        r"|rocBLAS error: Cannot read \S*TensileLibrary|not compatible with devices with SM",
         "gpu-arch-unsupported",
         "This build of PyTorch, or of an extension, has no code for the GPU",
         "install a build for this GPU (a later CUDA or ROCm for a new one, an earlier one for an old one)",
+        "#code",
+        harms=True,
     ),
-    "built without GPU": Signature(
+    Signature(
         r"Torch not compiled with (?P<backend>CUDA|XPU) enabled",
         "cpu-build-on-gpu",
         "The program asks for {backend}, and this PyTorch was built without it",
         "install a {backend} build from https://pytorch.org or, without such a GPU, have the program use the CPU",
-        wants_gpu=True,
+        "#gpu",
     ),
-    "code 3": Signature(
+    Signature(
         r"CUDA driver initialization failed|Error 3: initialization error",
         "gpu-unavailable",
         "The driver could not be initialised",
         "if MIG is on, make an instance or turn it off; otherwise load nvidia_uvm with uvm_disable_hmm=1, or reboot",
-        "restart Windows, and if that does not help, install the NVIDIA driver again",
+        "#driver",
+        RESTART_WINDOWS,
+        harms=True,
     ),
-    "code 34": Signature(
-        r"Error 34\b|CUDA driver is a stub library",
+    Signature(
+        r"CUDA driver is a stub library",
         "gpu-unavailable",
         "The toolkit's stub of libcuda is loaded in place of the driver's",
         "take the stubs folder off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, or delete the libcuda.so.1 link in it",
+        "#driver #libcuda",
+        harms=True,
     ),
-    "code 46": Signature(
+    Signature(
         r"CUDA-capable device\S* (?:is/are|is|are) busy or unavailable",
         "gpu-unavailable",
         "The GPU is reserved for another process",
         "end the process that holds it, or set its compute mode to the default with nvidia-smi -c 0",
     ),
-    "code 101": Signature(
+    Signature(
         r"Error 101: invalid device ordinal",
         "gpu-unavailable",
         "CUDA refuses the list of GPUs that it was given",
         "name each GPU once in CUDA_VISIBLE_DEVICES, and see that nvidia-smi lists all of them without an error",
+        "#driver #mask",
+        harms=True,
     ),
-    "code 304": Signature(
-        r"Error 304\b",
+    Signature(
+        r"(?:CUDA|HIP) error: invalid device ordinal|device >= 0 && device < num_gpus"
+        r"|on CUDA device \d+ but torch\.cuda\.device_count\(\) is|Duplicate GPU detected ?: rank",
+        "gpu-unavailable",
+        "The program asks for a GPU that is not there, or puts two ranks on one",
+        "start no more ranks than there are GPUs (--nproc-per-node), give each its own, and count them from cuda:0",
+        "#count",
+    ),
+    Signature(
+        r"Error 304: OS call failed",
         "gpu-unavailable",
         "A system call that CUDA needs is blocked, as by seccomp or a sandbox",
         "relax the container's or the service's security profile; CUDA needs memfd_create, among others",
+        "#driver",
+        harms=True,
     ),
-    "code 500": Signature(
+    Signature(
         r"Error 500: named symbol not found",
         "gpu-unavailable",
         "The driver's libraries are incomplete in this container",
         "update Docker Desktop or the NVIDIA Container Toolkit",
+        "#driver",
+        harms=True,
     ),
-    "code 803": Signature(
-        r"Error 803\b|unsupported display driver / cuda driver combination",
+    Signature(
+        r"Error 802: system not|CUDA error: system not yet initialized",
+        "gpu-unavailable",
+        "The NVSwitch fabric is not up",
+        "start nvidia-fabricmanager, in the same version as the driver",
+        "#driver",
+        harms=True,
+    ),
+    Signature(
+        r"system has unsupported display driver",
         "gpu-unavailable",
         "The libcuda in use and the kernel's driver are of different versions",
         "reboot if the driver was updated; in a container, take its cuda/compat folder off the loader's path",
+        "#driver #libcuda",
+        harms=True,
     ),
-    "code 804": Signature(
-        r"Error 804\b|forward compatibility was attempted on non supported HW",
+    Signature(
+        r"Error 804: forward compat|forward compatibility was attempted on non supported HW",
         "gpu-unavailable",
         "A forward-compatibility libcuda is in use, which only data centre GPUs support",
         "update the host's driver, or remove the cuda-compat package or its folder from the loader's path",
+        "#driver #libcuda",
+        harms=True,
     ),
-    "code 805": Signature(
-        r"Error 80[5-9]: .{0,40}MPS",
+    Signature(
+        r"Error 80[5-9]: .{0,40}\bMPS (?:client|server|control)",
         "gpu-unavailable",
         "NVIDIA's MPS daemon is down or at its limits",
         "restart nvidia-cuda-mps-control",
+        "#driver",
+        harms=True,
     ),
-    "code 999": Signature(
-        r"CUDA unknown error|Error 999\b",
-        "gpu-unavailable",
-        "The driver is in a bad state, as after a suspend",
-        "reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in",
-        "restart Windows, and if that does not help, install the NVIDIA driver again",
-    ),
-    "no driver": Signature(
+    DRIVER_IN_BAD_STATE,
+    Signature(
         r"Found no NVIDIA driver on your system",
         "gpu-unavailable",
         "The NVIDIA driver's CUDA library is not there",
         "install the whole NVIDIA driver; a container needs --gpus all, and compute in NVIDIA_DRIVER_CAPABILITIES",
+        "#gpu",
         "install the NVIDIA driver in Windows, and none inside WSL",
-        wants_gpu=True,
     ),
-    "no XPU": Signature(
-        r"XPU [Dd]evice count is zero|No XPU devices are available|Can't initialize Level Zero",
-        "gpu-unavailable",
-        "Intel's compute runtime finds no GPU",
-        "install or update Intel's compute runtime and Level Zero (libze-intel-gpu1, libze1, intel-opencl-icd)",
-        "update Intel's graphics driver in Windows",
-    ),
-    "macOS too old": Signature(
+    NO_XPU,
+    Signature(
         r"MPS backend is supported on [Mm]ac[Oo][Ss] (?P<least>\d[\d.]*\d)",
         "gpu-unavailable",
-        "This torch needs macOS {least} or newer for MPS",
-        "update macOS, or change to an older torch",
+        "torch cannot reach Metal, which takes macOS {least} or newer",
+        "update macOS if it is older, and run the program outside any sandbox or virtual machine",
+        "#driver",
     ),
-    "code 802": Signature(
-        r"Error 802\b|system not yet initialized",
-        "gpu-unavailable",
-        "The NVSwitch fabric is not up",
-        "start nvidia-fabricmanager, in the same version as the driver",
-    ),
-    "no GPU": Signature(
-        r"No (?:CUDA|HIP) GPUs are available|no (?:CUDA|ROCm)-capable device is detected"
+    Signature(
+        r"No (?:CUDA|HIP) GPUs are available|no (?:CUDA|ROCm)-capable device is detected|Torch is not able to use GPU"
         r"|deserialize object on a CUDA device but torch\.cuda\.is_available\(\) is False",
         "gpu-unavailable",
         "The program asks for a GPU, and torch finds none",
-        "see that no *_VISIBLE_DEVICES hides it, and that the job or the container was given one",
-        wants_gpu=True,
+        "see that no *_VISIBLE_DEVICES hides it, here or in the program, and that the job or the container was given one",
+        "#gpu #mask",
+    ),
+    # What a build, a system or a device lacks.
+    Signature(
+        r"Output channels > 65536 not supported at the MPS device",
+        "feature-unsupported",
+        "MPS cannot run so large a convolution before macOS 15.1",
+        "update macOS to 15.1 or newer, and torch with it, or run that layer on the CPU",
+    ),
+    Signature(
+        r"not (?:currently|current) implemented for the MPS device",
+        "feature-unsupported",
+        "MPS lacks an operator that the program uses",
+        "set PYTORCH_ENABLE_MPS_FALLBACK=1, which runs that operator on the CPU, or upgrade torch",
+    ),
+    Signature(
+        r"MPS framework doesn't support float64|BFloat16 is (?:not|only) supported on (?:MPS|[Mm]acOS)"
+        r"|to the MPS backend but it does not have support for that dtype",
+        "feature-unsupported",
+        "MPS lacks a type that the program uses",
+        "have the program use float32 or float16; bfloat16 takes torch 2.3 and macOS 14 or newer",
+    ),
+    Signature(
+        r"PyTorch was buil[dt] without libuv support",
+        "feature-unsupported",
+        "This build has no libuv, as is usual on Windows",
+        "set USE_LIBUV=0, or add ?use_libuv=False to the init_method",
+    ),
+    Signature(
+        r"Distributed package doesn't have (?P<backend>NCCL|MPI) built in",
+        "feature-unsupported",
+        "This build has no {backend}; only the GPU builds for Linux have NCCL",
+        "have the program use the backend gloo",
+    ),
+    Signature(
+        r"_scaled_mm\w* is (?:not compiled for this platform|only supported on CUDA devices with)",
+        "feature-unsupported",
+        "This build or this GPU cannot multiply 8-bit floats",
+        "turn the program's fp8 mode off, or use torch 2.4 or newer for CUDA 12.4 or newer, on an Ada or a later GPU",
+    ),
+    Signature(
+        r"_cpu\w*\" not implemented for 'Half'|\"(?:LayerNormKernelImpl|addmm_impl_cpu_)\" not implemented for 'Half'",
+        "feature-unsupported",
+        "The program runs float16 on the CPU, where this torch lacks that operator",
+        "have it use float32 (--no-half in some apps), or see why it is not on the GPU",
+    ),
+    Signature(
+        r"CUDA error: operation not supported(?! on| when)",
+        "feature-unsupported",
+        "This GPU or its driver mode lacks a call, most often the allocator cudaMallocAsync on a virtual GPU",
+        "turn that allocator off (--disable-cuda-malloc in ComfyUI), and expandable_segments in PYTORCH_CUDA_ALLOC_CONF",
+    ),
+    Signature(
+        r"killed by (?:signal: )?(?:SIGILL|Illegal instruction)|(?:^|\d |error: )Illegal instruction(?: +\(core|:? ?\d?$| +py| \.\.\.)"
+        r"|\(SIGILL\) received|status 0xC000001D",
+        "feature-unsupported",
+        "The CPU lacks an instruction that a compiled package uses",
+        "install a build of that package for this CPU, or let the virtual machine pass the host's CPU type through",
     ),
     # NumPy, companions and extensions.
-    "NumPy too old": Signature(
+    Signature(
         r"compiled against (?:NumPy C-)?API version 0x\w+.{0,60}(?:this version of numpy|running NumPy)",
         "dependency-mismatch",
         "NumPy is older than the one that a package was built with",
         "upgrade NumPy",
+        "numpy",
     ),
-    "built for NumPy 1": Signature(
-        r"_ARRAY_API|compiled using NumPy 1|numpy\.core\.multiarray failed to import|numpy\.dtype size changed",
+    Signature(
+        r"(?<!\w)_ARRAY_API not found|module that was compiled using NumPy 1|numpy\.core\.multiarray failed to import"
+        r"|numpy\.dtype size changed, may",
         "numpy-abi",
         "A package was built for NumPy 1, and NumPy 2 is installed",
         "upgrade that package, or go back to NumPy 1",
+        "#numpy1",
+        harms=True,
     ),
-    "no NumPy": Signature(
-        r"Numpy is not available",
+    Signature(
+        r"(?:^|: )Numpy is not available",
         "numpy-abi",
         "torch cannot use NumPy, most often because torch is older than 2.3 and NumPy is 2 or later",
         "upgrade torch, or install NumPy 1",
+        "#numpy",
     ),
-    "companion": Signature(
-        r"operator torchvision::\w+ does not exist|module 'torchvision' has no attribute 'extension'"
+    Signature(
+        r"operator torchvision::\w+(?: does not exist|\. Please make sure)|module 'torchvision' has no attribute 'extension'"
         r"|Couldn't load custom C\+\+ ops|PyTorch and (?i:torchvision|torchaudio) were compiled with different CUDA"
         r"|Could not run 'torchvision::\w+' with arguments from the 'CUDA'"
         r"|\btorch(?:vision|audio|text)/[\w./-]{1,80}: undefined symbol|Could not load this library: \S*torchaudio",
         "companion-mismatch",
         "torchvision, torchaudio or torchtext was not made for this torch",
         "install them together with torch, in one command and from one index",
+        "#load #mixed {text}",
+        harms=True,
     ),
-    "MKL too new": Signature(
+    Signature(
         r"undefined symbol: iJIT_\w+",
         "library-conflict",
         "MKL is too new for this torch: from 2024.1 on it lacks a function that torch calls",
         "install mkl 2024.0",
         install="mkl==2024.0.0",
     ),
-    "other CUDA library": Signature(
-        r"undefined symbol: (?:__nvJitLink|nccl[A-Z]|cublas|cudnn|cusparse|cuda[A-Z]|_ZN5cudnn)"
-        r"|cuDNN version incompatibility|symbol \w+,? version lib(?:cu|nv)\w+\.so\S* not defined",
+    Signature(
+        r"(?:undefined symbol: (?:__|_ZN5)?(?=nvJitLink|(?:nccl|cublas|cudnn|cusparse|cuda)[A-Z\d])"
+        r"|(?=cuDNN version incompatibility)|symbol \w+,? version lib(?=(?:cu|nv)\w+\.so\S* not defined))"
+        r"(?P<stem>nvJitLink|cuDNN|[a-z]+)",
         "library-conflict",
         "Another version of one of NVIDIA's libraries is loaded in place of the one that torch was built with",
         "take other CUDA folders off LD_LIBRARY_PATH, and install the nvidia-* wheels that torch pins",
+        "lib{stem}.so",
     ),
-    "other libtorch": Signature(
+    Signature(
         r"\blib(?:torch(?:_\w+)?|c10\w*|shm)\.so: undefined symbol|WinError 127\].{0,400}[\\/]torch[\\/]+lib",
         "library-conflict",
         "torch's libraries are mixed with those of another install",
         "take any other libtorch off the loader's path, or uninstall torch until none is left and install it again",
+        "#mixed {text}",
     ),
-    "other torch": Signature(
+    Signature(
         rf"(?:undefined symbol: |Symbol not found: \(?_)(?:{TORCH_SYMBOL})|xFormers (?:was built for|can't load C\+\+)"
-        r"|\blib(?:c10_(?:cuda|hip)|torch_(?:cuda|hip)\w*)\.so: cannot open|WinError 127"
+        r"|\blib(?:c10_(?:cuda|hip)|torch_(?:cuda|hip)\w*)\.so: cannot open|\[WinError 127\]"
         r"|DLL load failed.{0,60}specified procedure",
         "extension-mismatch",
         "A compiled package was built for another torch",
-        "install a build of it for this torch, or compile it again with pip's --no-build-isolation --no-cache-dir",
+        REBUILD_EXTENSION,
+        "#load {text}",
+        harms=True,
     ),
     # Native libraries.
-    "old libstdc++": Signature(
+    Signature(
         r"version .(?P<needed>(?:GLIBCXX|CXXABI)_[\d.]+)' not found",
         "library-conflict",
         "The libstdc++ that is loaded is too old: it lacks {needed}",
         "update it (libstdcxx-ng from conda-forge, in conda), or put a newer one's folder first on LD_LIBRARY_PATH",
     ),
-    "old glibc": Signature(
+    Signature(
         r"version .GLIBC_(?P<needed>[\d.]+)' not found",
         "library-conflict",
         "The system's glibc is older than the {needed} that a package was built for",
         "install an older build of that package, compile it here, or use a newer system or image",
     ),
-    "two OpenMPs": Signature(
+    Signature(
         r"OMP: Error #15\b|MKL_THREADING_LAYER=INTEL is incompatible with libgomp",
         "library-conflict",
         "Two OpenMP runtimes are loaded into one process",
         "install torch, NumPy and the others that bring one from the same source, all by pip or all by conda",
     ),
-    "old MSVC runtime": Signature(
-        r"WinError 1114|DLL load failed.{0,60}initialization routine failed",
+    Signature(
+        r"\[WinError 1114\]|DLL load failed.{0,100}initialization routine failed",
         "library-conflict",
         "A DLL fails to start, most often because an older msvcp140.dll is loaded; from 2.9 torch needs 14.40",
         "update Microsoft's Visual C++ Redistributable, and import torch before packages that bring one, such as PyQt5",
     ),
-    "static TLS": Signature(
+    Signature(
         r"cannot allocate memory in static TLS block",
         "library-conflict",
         "A library is loaded too late to get its thread-local storage",
         "import the package that has it first, or name that library in LD_PRELOAD",
     ),
-    "executable stack": Signature(
-        r"cannot enable executable stack",
+    Signature(
+        r"cannot enable executable stack as shared object",
         "library-conflict",
         "A library asks for an executable stack, which the system refuses",
         "install a later build of the package that has it",
     ),
-    "broken library": Signature(
-        r"\.so[\d.]*: (?:file too short|invalid ELF header|ELF load command past end)",
-        "install-damaged",
-        "A library's file is damaged",
-        "reinstall its package with pip's --force-reinstall --no-deps --no-cache-dir",
+    Signature(
+        r"\[WinError 1455\]|DLL load failed.{0,60}paging file is too small",
+        "shm-too-small",
+        "Windows's paging file ran out, as it does when each worker loads torch's DLLs",
+        "enlarge the paging file (System, Advanced, Performance, Virtual memory), or use fewer workers",
     ),
-    "no libcuda": Signature(
+    Signature(
+        rf"{LIBRARY}: (?:file too short|invalid ELF header|ELF load command past end)",
+        "install-damaged",
+        "The file {library} is damaged",
+        "reinstall its package with pip's --force-reinstall --no-deps --no-cache-dir",
+        "{library}",
+    ),
+    Signature(
         r"(?P<library>libcuda\.so[\d.]*)(?:: cannot open| cannot found|$)",
         "library-missing",
         "{library} cannot be found",
-        wants_gpu=True,
+        about="#gpu",
     ),
-    "library absent": Signature(
+    Signature(
         rf"{LIBRARY}(?:: cannot open shared object|\.\*\[0-9\] not found in the system| is not found or cannot be)",
         "library-missing",
         "{library} cannot be found",
+        about="{library} #load",
     ),
-    "library not loaded": Signature(
+    Signature(
         rf"(?:Unable to load any of \{{|Could not (?:load library|locate) |Library not loaded: '?(?:\S*/)?){LIBRARY}",
         "library-missing",
         "{library} cannot be found",
+        about="{library} #load",
     ),
-    "no FFmpeg": Signature(
+    Signature(
         r"Could not load libtorchcodec",
         "library-missing",
         "torchcodec cannot load its libraries, most often because FFmpeg is not installed",
         "install FFmpeg with its shared libraries and, if it is there, the torchcodec that goes with this torch",
     ),
-    "DLL absent": Signature(
-        r"WinError 126|DLL load failed.{0,60}specified module|Could not find module .{1,500}its dependencies",
+    Signature(
+        r"No such file or directory: 'ff(?:mpeg|probe)'|\bffmpeg(?: was|: command|:) not found",
         "library-missing",
-        "A DLL that another one needs cannot be found",
-        "install Microsoft's Visual C++ Redistributable; on that machine, this script names the DLL",
+        "The program ffmpeg is not installed, or not on PATH",
+        "install FFmpeg with the system's package manager or from conda-forge; pip's package ffmpeg is not it",
+    ),
+    Signature(  # Windows words the rest in its own language
+        r"\[WinError 126\]|ImportError: DLL load failed|Could not find module .{1,500}its dependencies",
+        "library-missing",
+        "A DLL that another one needs cannot be found or used",
+        "install Microsoft's Visual C++ Redistributable; on that machine, this script names a DLL that is missing",
+        "#load #dll {text}",
     ),
     # Compiling.
-    "no Python.h": Signature(
-        r"Python\.h: No such file|'Python\.h'(?: file not found|: No such file)",
+    Signature(
+        r"(?<![\w-])Python\.h(?:: No such file|' file not found|': No such file)",
         "toolchain-missing",
         "Python's headers are not installed, and compiling needs them",
         "install them for this version of Python (python3-dev on Debian and Ubuntu, python3-devel on Red Hat)",
+        on_windows="copy the folders include and libs from a full install of this version of Python into this one",
     ),
-    "no compiler": Signature(
+    Signature(
         r"No working C\+\+ compiler|Failed to find C compiler|Compiler: \S+ is not found"
-        r"|Visual C\+\+ 14\.0 or greater is required"
-        r"|command '\S*(?:[gc]\+\+|cc)' failed: No such file|No such file or directory: '(?:[gc]\+\+|g?cc)'",
+        r"|Visual C\+\+ 14\.0 or greater is required|Error checking compiler version for cl: \[WinError 2\]"
+        r"|command '(?:\S*/)?(?:[\w-]*[gc]\+\+|(?:[\w-]*g)?cc)' failed: No such file|'where', 'cl'\]' returned non-zero"
+        r"|No such file or directory: '(?:\S*/)?(?:[gc]\+\+|g?cc)'",
         "toolchain-missing",
         "No C++ compiler is found, and compiling needs one",
-        "install one (g++ on Debian and Ubuntu, gcc-c++ on Red Hat, Xcode's tools on macOS), or name yours in CXX",
-        "install Visual Studio's Build Tools for C++ and run from their prompt or, in WSL, install g++",
+        "install one (g++ on Debian and Ubuntu, gcc-c++ on Red Hat, Xcode's tools on macOS), or name yours in CC and CXX",
+        on_windows="install Visual Studio's Build Tools for C++, and run from their x64 Native Tools prompt",
+        harms=True,
     ),
-    "no triton": Signature(
-        r"TritonMissing|Cannot find a working triton|No module named 'triton'",
+    Signature(
+        r"comgr.{0,200}fatal error: '(?:limits|cmath|cstdint|type_traits|utility)' file not found",
+        "toolchain-missing",
+        "ROCm compiles kernels as it runs, and finds no C++ headers",
+        "install those of the newest GCC on the system (libstdc++-12-dev on Ubuntu 22.04)",
+        harms=True,
+    ),
+    Signature(
+        r"\bTritonMissing|Cannot find a working triton|No module named 'triton'",
         "toolchain-missing",
         "triton is not installed, and compiling for a GPU needs it",
         "install triton, in the version that this torch requires",
-        "install triton-windows or, in WSL, triton, in the version that goes with this torch",
+        "triton",
+        "install triton-windows, in the version that goes with this torch",
     ),
-    "no nvcc": Signature(
-        r"CUDA_HOME (?:does not exist|environment variable is not set)|nvcc(?::| was) (?:command )?not found"
-        r"|No such file or directory: '\S*nvcc'|(?:cuda_runtime(?:_api)?|cusparse|cublas_v2)\.h: No such file",
+    Signature(
+        r"\bCUDA_HOME (?:does not exist|environment variable is not set)|\bnvcc(?::| was) (?:command )?not found"
+        r"|No such file or directory: '(?:\S*/)?nvcc'|\b(?:cuda_runtime(?:_api)?|cusparse|cublas_v2)\.h: No such file",
         "toolchain-missing",
         "No whole CUDA toolkit is found, and compiling an extension needs one",
         "install a toolkit of torch's major version of CUDA, and point CUDA_HOME at it",
+        "CUDA_HOME",
     ),
-    "no ninja": Signature(
+    Signature(
         r"Ninja is required to load C\+\+ extensions",
         "toolchain-missing",
-        "ninja is not installed, and compiling an extension needs it",
-        "install the package ninja",
+        "ninja is not installed or not on PATH, and compiling an extension needs it",
+        "install the package ninja, and activate the environment",
     ),
-    "compiler too new": Signature(
-        r"unsupported (?:GNU|Microsoft Visual Studio|clang) version|greater than the maximum required version by CUDA",
+    Signature(
+        r"-- unsupported (?:GNU|Microsoft Visual Studio|clang) version|greater than the maximum required version by CUDA",
         "toolkit-mismatch",
         "nvcc refuses this version of the C++ compiler",
         "install a newer CUDA toolkit, or an older compiler and name it in CC and CXX",
-        "install a newer CUDA toolkit, or an older C++ toolset",
+        on_windows="install a newer CUDA toolkit, or an older C++ toolset",
     ),
-    "other toolkit": Signature(
+    Signature(
         r"detected CUDA version \([\d.]+\) mismatches|Installed CUDA version \S+ does not match the version torch",
         "toolkit-mismatch",
         "nvcc is not of the CUDA version that torch was built with",
         "install a toolkit of torch's version of CUDA, and point CUDA_HOME at it",
+        "#nvcc",
     ),
-    "toolkit lacks GPU": Signature(
+    Signature(
         r"nvcc fatal *: Unsupported gpu architecture",
         "toolkit-mismatch",
         "nvcc does not know a GPU that it is asked to compile for",
         "install a toolkit that does, or leave that GPU out of TORCH_CUDA_ARCH_LIST",
     ),
     # The Python, its packages and its surroundings.
-    "shm full": Signature(
+    Signature(
         r"insufficient shared memory \(shm\)|unable to (?:allocate shared memory|write to file </torch_)"
-        r"|is killed by signal: Bus error|Error while (?:creating|attaching to) shared memory segment",
+        r"|DataLoader worker.{0,30} is killed by signal: Bus error|Error while (?:creating|attaching to) shared memory seg",
         "shm-too-small",
         "Shared memory ran out",
-        "enlarge /dev/shm (docker run --shm-size=8g, or a memory volume in Kubernetes), or use fewer workers",
+        ENLARGE_SHM,
+        "#shm",
     ),
-    "no wheel": Signature(
-        r"(?:satisfies the requirement|No matching distribution found for) torch(?![\w=<>~!+-])(?! \(from versions: \d)"
-        r"|requirement torch\S* \(from versions: none|`torch==.{1,200}wheel for the current platform",
+    Signature(
+        r"(?:satisfies the requirement|No matching distribution found for|there is no version of|Because|Distribution `)"
+        r" ?(?P<name>torch(?:vision|audio|text)?)(?P<spec>[=<>~!][\w.,*+=<>~!]{1,80})?"
+        r"(?: \(from|$| ERROR| and | has no wheels| @ .{1,300}wheel for the current platform| was not found in)",
         "wrong-python",
-        "The index has no wheel of torch for this Python and platform",
-        "use a 64-bit Python of a version that torch has wheels for; on that machine, this script says which",
+        "The index has no wheel of {name}{spec} for this Python and platform, or could not be reached",
+        "check the index's address, and use a 64-bit Python that it has wheels for; on that machine, this script says which",
+        "#wheel",
     ),
-    "Python too new": Signature(
+    Signature(
         r"(?:torch\.compile|Dynamo) is not supported on Python|Python 3\.\d+\+ not yet supported for torch\.compile",
         "wrong-python",
         "This torch cannot compile under so new a Python",
         "upgrade torch, or use the Python before this one",
     ),
-    "no torch": Signature(
+    Signature(
+        r"Failed to load PyTorch C extensions",
+        "wrong-python",
+        "torch's compiled part was not found, most often because it was installed for another Python",
+        "run the program with the Python that torch was installed for, and from outside any checkout of torch",
+        "#torch",
+    ),
+    Signature(
         r"No module named '?torch(?![\w.])",
         "torch-missing",
         "The Python that ran the program has no torch",
         "run it with the Python that has torch; a package that pip is building needs --no-build-isolation",
+        "#torch",
     ),
-    "bad setting": Signature(
-        r"Invalid log settings|Unrecognized (?:CachingAllocator option|key '\w+' in \w+ allocator config)",
+    Signature(
+        r"Invalid log settings: ",
         "bad-variable",
-        "torch refuses the value of TORCH_LOGS or of PYTORCH_ALLOC_CONF",
+        "torch refuses the value of TORCH_LOGS",
         "correct that variable, or unset it",
+        "TORCH_LOGS",
     ),
-    "bound missed": Signature(
+    Signature(
+        r"Unrecognized (?:CachingAllocator option|key '\w+' in \w+ allocator config)",
+        "bad-variable",
+        "torch refuses the value of PYTORCH_ALLOC_CONF or PYTORCH_CUDA_ALLOC_CONF",
+        "correct that variable, or unset it",
+        "PYTORCH_ALLOC_CONF PYTORCH_CUDA_ALLOC_CONF",
+    ),
+    Signature(
+        r"no socket interface found",
+        "bad-variable",
+        "NCCL finds no network interface, most often because NCCL_SOCKET_IFNAME names none of this machine's",
+        "correct that variable, or unset it",
+        "NCCL_SOCKET_IFNAME",
+    ),
+    Signature(
+        r"Weights only load failed",
+        "dependency-mismatch",
+        "From 2.6 on, torch.load refuses a file that holds more than tensors, and this program was written before that",
+        "allow its classes with torch.serialization.add_safe_globals or, only if you trust the file, pass weights_only=False",
+    ),
+    Signature(
+        r"unrecognized arguments: --local-rank",
+        "dependency-mismatch",
+        "From torch 2 on, the launcher passes --local-rank, and this program knows only --local_rank",
+        "add that spelling to its arguments, or start it with torchrun and read LOCAL_RANK",
+    ),
+    Signature(
         r"is required for a normal functioning of this module|requires PyTorch >= ?\d|Disabling PyTorch because",
         "dependency-mismatch",
         "A package refuses the version of another that is installed",
         "install the version that the error names, or an earlier release of the package that asks for it",
     ),
-    "own bug": Signature(
-        r"\b(?:Name|Syntax|Indentation|Type|Key|Index|Value|ZeroDivision|FileNotFound|Assertion|Memory)Error\b"
-        r"|KeyboardInterrupt|out of memory|can't allocate memory"
-        r"|shapes cannot be multiplied|size of tensor|size mismatch|is invalid for input of size",
-        NO_FAULT,
+    Signature(r"KeyboardInterrupt|out of memory|can't allocate memory|\bMemoryError", ""),
+]
+PHRASES = {  # what probes and rules look up by name; none proves a fault by itself
+    "no devices": r"No devices (?:were )?found",
+    "nvidia-smi fails": r"\A(?:Unable to|Failed to|NVIDIA-SMI has failed)",
+    "driver's CUDA": r"too old \(found version (?P<found>\d{4,5})\)",
+    "GPU warned of": (
+        r"(?:Warning: |\A)(?P<words>(?P<gpu>[^:]{1,80}) with CUDA capability (?P<arch>sm_\d+) is not compatible with"
+        r"(?: \w+){4})"
+    ),
+    "code listed": r"supports CUDA capabilities (?P<archs>[\w ]+)\.",
+    "CUDA warned of": r"CUDA initialization: (?P<reason>.{1,600}?)(?: return torch|$)",
+    "torch withheld": r"import of torch halted|'torch' is not a package",
+    "lost module": r"No module named '?(?P<module>\w+(?:\.\w+)*)",
+    "lost name": r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'",
+    "lost attribute": r"(?<!initialized )module '?(?P<module>[\w.]+)'? has no attribute '?(?P<name>\w+)",
+    "lost from NumPy": r"`np\.(?P<name>\w+)` was removed in the (?P<module>NumPy)",
+    "import fails": r"ImportError|ModuleNotFoundError|Failed to import|unexpected keyword|partially initialized",
+    "loader": r"undefined symbol|\.so\b|\.dll\b|\.dylib\b",
+    "DLL named": r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']""",
+    "path refused": r"\[(?:Errno|WinError) \d+\][^:]{1,80}: '(?P<path>[^']{4,500})'",
+    "disk full": r"No space left on device|Disk quota exceeded|not enough space on the disk",
+    "worker lost": r"ncclSystemError|workers are no longer alive|DataLoader worker .{0,60}exited unexpectedly",
+    "triton's build": r"Command '.{1,2000}triton.{1,2000}returned non-zero",
+    "asks for a GPU": (
+        r"(?i)\b(?:no|requires?|needs?|without|find any) (?:an? )?(?:nvidia|amd|cuda|gpus?|torch accelerator)\b"
+        r"|\b0 active drivers|CUDA is (?:not |un)available|only works on .{0,40}GPUs|NVML Shared Library Not Found"
+    ),
+    "GPU full": r"(?:CUDA|HIP|XPU|MPS)[\w :]{0,16}out of memory|OutOfMemoryError|_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY",
+    "cannot compile": (
+        r"GPUTooOldForTriton|too old to be supported by the triton|(?:torch\.compile|Dynamo) is not supported"
+        r"|not yet supported for torch\.compile|Device \w+ not supported"
     ),
 }
+STATED_BOUNDS = [
+    # Please install mmcv>=2.0.0rc4, <2.2.0; tokenizers>=0.22,<0.23 is required; requires PyTorch >= 2.6
+    r"(?:(?:[Rr]equires|[Ii]nstall|needs) [`'\"]?|(?<![\w.-])(?=\S{1,80} is required))(?P<name>[A-Za-z][\w.-]{1,60}) ?"
+    r"(?P<spec>(?:,? ?(?:[<>]=?|==) ?\d(?:[\w.]{0,20}\w)?){1,3})",
+    # upgrade torch to at least v2.6; upgrade numpy to >= 2.0.2
+    r"(?:[Uu]pgrade|[Uu]pdate) (?P<name>[\w.-]{2,60}) to (?:at least|>=) ?(?:version |v)?(?P<least>\d[\d.]{0,20}\d)",
+    r"incompatible version of (?P<name>[\w-]{2,60})\..{0,60} only versions above (?P<least>\d[\d.]{0,20}\d)",
+    r"requires version '(?P<least>[\d.]{1,20})' or newer of '(?P<name>[\w-]{2,60})'",
+]
 # What torch puts around the reason why it has no GPU.
 STOCK_WORDS = r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?"
 STOCK_ADVICE = r"\.? (?:Please |\(Triggered internally)"
+DEATHS = {  # in plain words
+    "SIGSEGV": "a segmentation fault: compiled code used memory that is not its own",
+    "SIGABRT": "it aborted, as compiled code does on an error that it cannot raise",
+    "SIGBUS": "a bus error: shared memory ran out, or a file that it had mapped is cut short",
+    "SIGILL": "an illegal instruction: the CPU lacks one that it uses",
+    "SIGFPE": "compiled code divided by zero",
+    "SIGINT": "it was interrupted, as by Ctrl-C",
+    "SIGTERM": "it was told to end, as by a scheduler or by kill",
+    "0xC0000005": "STATUS_ACCESS_VIOLATION: compiled code used memory that is not its own",
+    "0xC000001D": "STATUS_ILLEGAL_INSTRUCTION: the CPU lacks an instruction that it uses",
+    "0xC00000FD": "STATUS_STACK_OVERFLOW",
+    "0xC0000135": "STATUS_DLL_NOT_FOUND",
+    "0xC0000139": "STATUS_ENTRYPOINT_NOT_FOUND: a DLL is of another version",
+    "0xC000013A": "STATUS_CONTROL_C_EXIT",
+    "0xC0000374": "STATUS_HEAP_CORRUPTION",
+    "0xC0000409": "STATUS_STACK_BUFFER_OVERRUN: it aborted, as compiled code does on an error that it cannot raise",
+}
 
 
-def said(text: str, name: str) -> Dict[str, str]:
-    """The groups of that signature in the text, and the whole match as `quote`. Empty if it is not there."""
-    match = re.search(SIGNATURES[name].pattern, text)
+def said(text: str, phrase: str) -> Dict[str, str]:
+    """The groups of that phrase in the text, and the whole match as `quote`. Empty if it is not there."""
+    match = re.search(PHRASES[phrase], text)
     return dict(match.groupdict(""), quote=match.group()) if match else {}
 
 
-@functools.lru_cache(maxsize=64)
-def signature_name(text: str) -> str:
-    """The row that explains an error, or ""."""
-    return first(name for name, signature in SIGNATURES.items() if signature.finding and said(text, name))
-
-
+@functools.lru_cache(maxsize=4096)
 def meaning_of(text: str) -> Signature:
-    """That row, with its words filled in; an empty one if there is none."""
-    name = signature_name(text)
-    if not name:
-        return Signature("")
-    signature, groups = SIGNATURES[name], said(text, name)
-    fix = signature.fix or supplier_of(groups.get("library", ""))
-    return signature._replace(cause=signature.cause.format(**groups), fix=fix.format(**groups))
+    """The row that explains an error, with its words filled in; an empty one if there is none."""
+    for row in SIGNATURES if text else ():
+        match = re.search(row.pattern, text)
+        if match:
+            groups = dict(match.groupdict(""), text=text)
+            cause, fix, about = (words.format(**groups) for words in (row.cause, row.fix, row.about))
+            return row._replace(cause=cause, fix=fix or supplier_of(groups.get("library", "")), about=about)
+    return Signature("", "")
 
 
-def library_in(text: str) -> str:
-    """The library that an error says is missing, or ""."""
-    name = signature_name(text)
-    return said(text, name).get("library", "") if name else ""
+def group_in(text: str, name: str) -> str:
+    """One group of that row's pattern, such as the library that is missing."""
+    match = re.search(meaning_of(text).pattern, text)
+    return match.groupdict("").get(name, "") if match else ""
 
 
 def supplier_of(library: str) -> str:
@@ -2277,25 +2614,90 @@ def supplier_of(library: str) -> str:
 
 def lacking_in(text: str) -> Tuple[str, str]:
     """The module that an error says is missing, or lacks a name; and that name."""
-    lost = said(text, "lost module") or said(text, "lost name") or said(text, "lost attribute")
-    return lost.get("module", ""), lost.get("name", "")
+    lost = (
+        said(text, "lost module")
+        or said(text, "lost name")
+        or said(text, "lost attribute")
+        or said(text, "lost from NumPy")
+    )
+    return lost.get("module", "").replace("NumPy", "numpy"), lost.get("name", "")
+
+
+def stated_bound(text: str) -> Tuple[str, str]:
+    """The distribution that an error wants in another version, and the bound."""
+    for pattern in STATED_BOUNDS:
+        match = re.search(pattern, text)
+        if match:
+            spec = match.groupdict().get("spec") or f">={match['least']}"
+            return package_key(match["name"]).replace("pytorch", "torch", match["name"] == "PyTorch"), spec.replace(
+                " ", ""
+            )
+    return "", ""
+
+
+def library_stem(name: str) -> str:
+    """What a library shares with its wheel: lib:cudnn for libcudnn_ops.so.9, cudnn64_9.dll and nvidia-cudnn-cu13."""
+    stem = find(r"\A(?:lib|nvidia-(?:cuda-)?)?([a-z]*)", name.lower())
+    return "lib:" + {"runtime": "cudart", "cuda": "cudart", "cublaslt": "cublas", "nvtoolsext": "nvtx"}.get(stem, stem)
+
+
+def words_in(text: str) -> List[str]:
+    """Each word as it is, as the name of a distribution and, if it is a library, as its stem. Folders are left out."""
+    text = re.sub(r"(?<!\S)\S*[/\\](?:site|dist)-packages|(?<![^\s'\"(])(?!\S*-packages)\S*[/\\]", " ", text)
+    words = []
+    for word in re.findall(r"#?[\w+-]+(?:\.[\w+-]+)*", text):
+        words += [word, library_stem(word) if said(word, "loader") else package_key(word.split(".")[0])]
+    return words
+
+
+def names_in(failure: Failure) -> List[str]:
+    """What a failure points to, the surest first. A cause explains it only by holding one of these names.
+
+    The first is its own key, which only a retry's proof holds. The others are modules, distributions, libraries,
+    their stems, variables, and these topics: #gpu (none is found), #mask, #driver,
+    #libcuda (the wrong one), #code (none for this GPU), #count; #load (a package's compiled part fails), #dll,
+    #mixed (parts of two builds), #cut (a file shorter than its mapping); #torch or another #module (is not there),
+    #wheel (the index has none), #numpy (cannot be used), #numpy1, #nvcc and #shm.
+    """
+    text, meaning = failure.text, meaning_of(failure.text)
+    lacking, innermost = joined(lacking_in(text), "."), failure.packages.split()[-1:]
+    is_import = failure.stage in (Stage.IMPORT, *PACKAGE_STAGES) and failure.ending == Ending.RAISED
+    names = [failure.key, stated_bound(text)[0]]
+    if meaning.pattern:
+        names += words_in(meaning.about)
+    elif lacking:
+        names += [lacking, package_key(lacking.split(".")[0]), *(innermost if "." in lacking else ["#module"])]
+    elif failure.ending in (Ending.DIED, Ending.TIMED_OUT):  # where a process happened to be names nothing
+        names += ["#cut"] if re.search("SIGBUS|Bus error", text) else []
+    elif is_import or said(text, "import fails") or said(text, "loader"):
+        names += ["#load"] if failure.stage in PACKAGE_STAGES or said(text, "loader") else []
+        names += [*words_in(text), *innermost]
+    if "found=None" in text:  # importlib.metadata's answer for a record that is empty
+        names = ["#record:" + package_key(find(r"for ([\w.-]+)", text))]
+    if failure.stage in DRIVER_STAGES:
+        names.append("#driver")
+    if said(text, "worker lost"):
+        names.append("#shm")
+    return unique(names)
 
 
 def only_wants_gpu(failure: Failure) -> bool:
     """Whether a package that failed may be sound on a machine that has a GPU."""
     asks = failure.stage == Stage.EXAMINED and said(failure.text, "asks for a GPU")
-    return bool(asks) or meaning_of(failure.text).wants_gpu
+    return bool(asks) or "#gpu" in meaning_of(failure.text).about.split()
 
 
 def gist(error: str) -> str:
     """An error in one line. A long one keeps its start, its end, where causes go, and the line that has a meaning."""
-    words = error.split()
-    if len(" ".join(words)) <= 400:
-        return " ".join(words)
+    whole = " ".join(error.split())
+    if len(whole) <= 400:
+        return whole
     lines = [line for line in error.splitlines() if line.strip()]
-    meaning = meaning_of(" ".join(words)).pattern
-    telling = [line for line in lines if meaning and re.search(meaning, line)]
-    return " ... ".join(unique(map(both_ends, [lines[0], *telling[:1], lines[-1]])))
+    pattern = meaning_of(whole).pattern
+    telling = [line for line in lines if pattern and re.search(pattern, line)][:1]
+    short = " ... ".join(unique(map(both_ends, [lines[0], *telling, lines[-1]])))
+    match = re.search(pattern, whole)
+    return short if not match or re.search(pattern, short) else f"{short} ... {match.group()}"
 
 
 def both_ends(line: str, most: int = 400) -> str:
@@ -2324,6 +2726,8 @@ def packages_in(files: Iterable[str]) -> str:
 
 
 # ---- Probes: each asks the Host about one thing, and hands the text to a pure parser --------------------------
+# A @probe fills some fields of the report, and may add clues and failures. All run at once, each in a thread.
+# What several of them need is a @shared source. Probes say what they saw, and never what it caused.
 
 Probe = Callable[["Survey"], Facts]
 PROBES: Dict[Probe, List[str]] = {}
@@ -2397,6 +2801,9 @@ class Answers:
     def error(self, stage: str) -> str:
         return gist(self.replies.get(stage, {}).get("error", ""))
 
+    def passed(self, stage: str) -> bool:
+        return stage in self.replies and "error" not in self.replies[stage]
+
     def warnings(self, stage: str) -> List[str]:
         return list(self.replies.get(stage, {}).get("warnings", ()))
 
@@ -2430,7 +2837,7 @@ class Answers:
     def harm(self) -> List[Failure]:
         """The failures of torch itself."""
         failures = [failure for failure in self.failures() if failure.stage not in PACKAGE_STAGES]
-        return [failure for failure in failures if not said(failure.text, "built without NumPy")]
+        return [failure for failure in failures if "compiled without NumPy" not in failure.text]
 
 
 def last_words(result: Result) -> str:
@@ -2576,6 +2983,36 @@ def cgroup_limit(host: Host, controller: str, *files: str) -> float:
     return limit
 
 
+def memory_limit(host: Host) -> float:
+    return cgroup_limit(host, "memory", "memory.max", "memory.limit_in_bytes")
+
+
+def memory_total(host: Host) -> int:
+    return int(find(r"^MemTotal: +(\d{1,15}) kB", host.read("/proc/meminfo")) or 0) * 1024
+
+
+def kills_for_memory(host: Host) -> Optional[int]:
+    """How many the kernel has made so far in the nearest cgroup that counts them."""
+    files = itertools.product(reversed(list(cgroup_folders(host, "memory"))), ("memory.events", "memory.oom_control"))
+    count = first(find(r"^oom_kill (\d+)", host.read(host.join(*file))) for file in files)
+    return int(count) if count else None
+
+
+def memory_verdict(host: Host, kills_before: Optional[int]) -> str:
+    """For a program that was killed."""
+    total, limit, kills = memory_total(host), memory_limit(host), kills_for_memory(host)
+    if not total:
+        return "running out of memory is the usual cause"
+    applied = (
+        f"the memory limit was {size_text(limit)}"
+        if limit < total
+        else f"no memory limit was below the machine's {size_text(total)}"
+    )
+    if kills is None:
+        return f"{applied}, and no cgroup counts kills for lack of memory"
+    return f"{applied}, and the cgroup counted {'no' if kills == kills_before else 'a'} kill for lack of memory"
+
+
 def parse_cpu(text: str) -> Dict[str, str]:
     """Reads lscpu or /proc/cpuinfo. A CPU may mix several kinds of core."""
     text = text.replace("\uff1a", ":")
@@ -2591,17 +3028,9 @@ def parse_cpu(text: str) -> Dict[str, str]:
 
 
 def linux_memory(host: Host) -> str:
-    total = int(find(r"^MemTotal: +(\d{1,15}) kB", host.read("/proc/meminfo")) or 0) * 1024
-    limit = cgroup_limit(host, "memory", "memory.max", "memory.limit_in_bytes")
-    shared = host.capacity("/dev/shm")
-    parts = []
-    if limit < total:
-        parts.append(f"{size_text(total)} ({size_text(limit)} usable)")
-    elif total:
-        parts.append(size_text(total))
-    if shared:
-        parts.append(f"/dev/shm {size_text(shared)}")
-    return joined(parts)
+    total, limit, shm = memory_total(host), memory_limit(host), host.capacity("/dev/shm")
+    usable = f" ({size_text(limit)} usable)" if limit < total else ""
+    return joined([size_text(total) + usable if total else "", f"/dev/shm {size_text(shm)}" if shm else ""])
 
 
 def linux_cpu(host: Host) -> Dict[str, str]:
@@ -2695,21 +3124,29 @@ def distribution_key(folder: str, entry: str) -> str:
 
 
 @shared
+def all_records(survey: Survey) -> List[Tuple[str, str, bool]]:
+    """Each metadata folder on the path: its distribution, its path, and whether it has lost its metadata."""
+    host, records = survey.host, []
+    for folder, entry in ((folder, entry) for folder in host.path for entry in sorted(host.entries(folder))):
+        key = distribution_key(folder, entry)
+        if key:
+            path = host.join(folder, entry)
+            records.append((key, path, entry.endswith(".dist-info") and not host.exists(path, "METADATA")))
+    return records
+
+
+@shared
 def distributions(survey: Survey) -> Dict[str, List[str]]:
     """The metadata folders of each distribution, from the first place on the path that has it."""
     found: Dict[str, List[str]] = {}
-    for folder in survey.host.path:
-        here = collections.defaultdict(list)
-        for entry in sorted(survey.host.entries(folder)):
-            key = distribution_key(folder, entry)
-            if key:
-                here[key].append(survey.host.join(folder, entry))
-        found = {**here, **found}
+    for key, path, is_empty in all_records(survey):
+        if not is_empty and (key not in found or survey.host.parent(found[key][0]) == survey.host.parent(path)):
+            found.setdefault(key, []).append(path)
     return found
 
 
 def metadata(host: Host, dist: str, most: int = MIB) -> str:
-    paths = (host.join(dist, "METADATA"), host.join(dist, "PKG-INFO"), dist)
+    paths = (host.join(dist, "METADATA"), host.join(dist, "PKG-INFO"), dist) if dist else ()
     return first(host.read(path, most) for path in paths).replace("\r", "").split("\n\n")[0]
 
 
@@ -2721,7 +3158,7 @@ def name_and_version(host: Host, dist: str) -> Tuple[str, str]:
 
 
 def installer_of(host: Host, dist: str) -> str:
-    return find(r"\A(\w{1,20})", host.read(host.join(dist, "INSTALLER"))).lower()
+    return dist and find(r"\A(\w{1,20})", host.read(host.join(dist, "INSTALLER"))).lower()
 
 
 def version_of(survey: Survey, key: str) -> str:
@@ -2791,7 +3228,7 @@ def parse_channel(record: str) -> str:
 @probe("conda_packages")
 def probe_conda_packages(survey: Survey) -> Facts:
     records = conda_records(survey)
-    named = {requirement_name(clue.subject) for clue in conda_conflicts(survey)} | set(conda_stack(records))
+    named = {*built_on_torch(survey), *(requirement.name for _, requirement, found in unmet(survey) if found)}
     rows = [records[name].row for name in sorted(records) if name in named or is_relevant(package_key(name))]
     return {"conda_packages": "\n".join(rows) if records else Missing(NOT_CONDA)}
 
@@ -2823,13 +3260,15 @@ def usual_installer(survey: Survey) -> str:
     return "uv" if by_uv or has_uv else "ensurepip"
 
 
-# A script names its Python at the top (#!/venv/bin/python3), and a Windows launcher near its end. A shim names none.
-SCRIPTS_PYTHON = r"""(?:#!|exec'? )"?((?:/|[A-Za-z]:\\)[^\n"]{0,500}?python[\d.]*t?(?:\.exe)?)["\s]"""
+def python_named_in(script: str) -> str:
+    """A script names it at the top (#!/venv/bin/python3), and a Windows launcher near its end. A shim names none."""
+    python = find(r"""(?:#!|exec'? )"?((?:/|[A-Za-z]:\\)[^\n"]{0,500}?python[\d.]*t?(?:\.exe)?)["\s]""", script)
+    return "" if "/env " in python else python
 
 
 def other_pip(host: Host) -> List[Clue]:
-    python = find(SCRIPTS_PYTHON, host.read(host.which("pip") or host.which("pip3")))
-    if not python or "/env " in python or environment_of(host, python) == environment_of(host, host.executable):
+    python = python_named_in(host.read(host.which("pip") or host.which("pip3")))
+    if not python or environment_of(host, python) == environment_of(host, host.executable):
         return []
     return [Clue(Kind.OTHER_PIP, f"the pip on PATH installs into {python}")]
 
@@ -2987,7 +3426,7 @@ def version_on_disk(host: Host, folder: str) -> str:
 
 def child_job(survey: Survey, package: str = "") -> Dict[str, Any]:
     host, place = survey.host, locate_torch(survey)
-    is_local = package and host.parent(module_location(survey, package.split(".")[0])) == host.cwd
+    is_local = package and host.parent(module_location(survey, package)) == host.cwd
     return {
         "path": place.path,
         "checkout": place.checkout,
@@ -3144,7 +3583,7 @@ def probe_import(survey: Survey) -> Facts:
     if not copies:
         return {"torch_location": "N/A", "torch_import": without_torch(survey.host)}
     file = str(torch_build(survey).get("__file__") or copies[0])
-    warned = [text for text in answers.warnings(Stage.IMPORT) if said(text, "built for NumPy 1")]
+    warned = [text for text in answers.warnings(Stage.IMPORT) if meaning_of(text).about == "#numpy1"]
     details = [(stage_name(Stage.CONFIG), str(answers.value(Stage.CONFIG) or ""))]
     details += [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in answers.harm()]
     return {
@@ -3262,8 +3701,7 @@ def torch_cudnn(survey: Survey) -> Union[str, Missing]:
     loaded = decode_cudnn(number) if number else config["cuDNN"]
     if loaded:
         return loaded_and_built(loaded, config["built cuDNN"] or config["CUDNN_VERSION"])
-    answered = Stage.CUDNN in answers.replies and not answers.error(Stage.CUDNN)
-    if answered or not torch_build(survey).get("cuda"):
+    if answers.passed(Stage.CUDNN) or not torch_build(survey).get("cuda"):
         return ""
     return answers.absence(Stage.CUDNN)
 
@@ -3468,23 +3906,22 @@ def fatbin_archs(file: BinaryIO) -> Iterator[str]:
             position += header_size + payload_size
 
 
-# ---- Probes of requirements: what torch, and each package that is built on it, declares that it needs
+# ---- Probes of requirements: what each distribution, and the project in the working directory, declares that it needs
 
 
 class Requirement(NamedTuple):
     name: str
     extras: str
     spec: str
+    is_condas: bool = False  # then it is about conda's own records
 
     @property
     def text(self) -> str:
         return f"{self.name}[{self.extras}]{self.spec}" if self.extras else self.name + self.spec
 
 
-# Requires-Dist: cuda-toolkit[cublas] (==13.0.3) ; platform_system == "Linux"
-REQUIRES_DIST = (
-    r"^Requires-Dist: *(?P<name>[\w.-]+) *(?:\[(?P<extras>[^\]\n]*)\])?(?P<spec>[^;\n]*);?(?P<marker>.{0,1000})"
-)
+# cuda-toolkit[cublas] (==13.0.3) ; platform_system == "Linux". One with a URL is no bound, and is left out.
+REQUIREMENT = r" *([\w.-]+) *(?:\[([^\]\n]*)\])?([ (]*[=!~<>][^;@\n]*)?[ \t]*(?:;(.{0,1000}))?$"
 MARKER_TEST = r"""\b(?P<name>\w+) *(?P<operator>[<>]=?|[=!~]=) *['"](?P<wanted>[^'"]*)['"]"""
 
 
@@ -3508,21 +3945,46 @@ def marker_holds(marker: str, values: Mapping[str, Sequence[str]]) -> bool:
     return combine(marker) == "True"
 
 
-def requirements(host: Host, dist: str, extras: str = "") -> List[Requirement]:
-    values = {
+def requirements(host: Host, text: str, extras: str = "", label: str = "Requires-Dist:") -> List[Requirement]:
+    """Those in the text that apply to this machine."""
+    found = []
+    for name, its_extras, spec, marker in re.findall(f"^{label}{REQUIREMENT}", text, re.M):
+        if not marker or ((extras or "extra" not in marker) and marker_holds(marker, marker_values(host, extras))):
+            found.append(Requirement(package_key(name), its_extras.replace(" ", ""), re.sub(r"[()\s]", "", spec)))
+    return found
+
+
+def marker_values(host: Host, extras: str) -> Dict[str, List[str]]:
+    return {
         "sys_platform": [host.platform],
         "platform_system": ["Windows" if host.platform == "win32" else host.platform.capitalize()],
         "platform_machine": [host.machine],
         "python_version": [dotted(numbers(host.python_version)[:2])],
         "python_full_version": [dotted(numbers(host.python_version))],
-        "extra": extras.replace(" ", "").split(","),
+        "extra": extras.split(","),
     }
-    found = []
-    for name, its_extras, spec, marker in re.findall(REQUIRES_DIST, metadata(host, dist), re.M):
-        spec = "" if "@" in spec else re.sub(r"[()\s]", "", spec)  # a URL is no bound
-        if (extras or "extra" not in marker) and marker_holds(marker, values):
-            found.append(Requirement(package_key(name), its_extras, spec))
+
+
+def project_requirements(host: Host) -> List[Requirement]:
+    """Those of requirements.txt, and of the files that it includes with -r."""
+    files, found = [host.join(host.cwd, PROJECT)], []
+    for path in itertools.islice(files, 20):
+        with contextlib.suppress(OSError, ValueError), host.open(path) as file:
+            data = file.read(MIB)
+            text = data.decode(json.detect_encoding(data), "replace").replace("\r", "").replace("\\\n", " ")
+            text = re.sub(r"(?m)(?:^|[ \t])#.*|(?<=\S)[ \t]+--\w.*", "", text).replace("\t", " ")  # and --hash=...
+            for included in re.findall(r"^ *(?:-r|--requirement)[ =]*(\S+)", text, re.M):
+                files.append(host.paths.normpath(host.join(host.parent(path), included)))
+            found += requirements(host, text, label="")
     return found
+
+
+def conda_spec(dependency: str) -> str:
+    """A conda bound in pip's spelling; "" where it has none, or offers alternatives."""
+    spec = find(r"\A\S+ ([^\s|]+)(?: |\Z)", dependency)
+    if re.fullmatch(r"=?\d[\d.]*\*?", spec):
+        return f"=={spec.strip('=.*')}.*"
+    return spec if re.fullmatch(r"(?:,?(?:[=!]=|[<>]=?)[\w.*]+)+", spec) else ""
 
 
 @shared
@@ -3541,6 +4003,13 @@ def torch_dists(survey: Survey) -> List[str]:
     return sorted((dist for dist in dists if host.parent(dist) == host.parent(copies[0])), key=distance)
 
 
+def dist_of(survey: Survey, key: str) -> str:
+    """Its metadata folder. Of two, one is stale and would mislead; only for torch can its files tell which."""
+    dists = torch_dists(survey)[:1] if key == "torch" else distributions(survey).get(key, [])
+    return dists[0] if len(dists) == 1 else ""
+
+
+@shared
 def installed_versions(survey: Survey, key: str) -> List[str]:
     """That of the torch that wins comes from its files, since its records may be stale."""
     copies = locate_torch(survey).copies
@@ -3549,152 +4018,136 @@ def installed_versions(survey: Survey, key: str) -> List[str]:
     return [name_and_version(survey.host, dist)[1] for dist in distributions(survey).get(key, [])]
 
 
-def unmet_clue(survey: Survey, requirement: Requirement, owner: str) -> Optional[Clue]:
-    """A requirement of torch's, or of a distribution that torch requires."""
-    name, _, spec = requirement
-    versions = installed_versions(survey, name)
-    if any(satisfies(version, spec) for version in versions):
-        return None
-    state = f"but {versions[0]} is installed" if versions else "which is missing"
-    if re.match(GPU_WHEEL, name):
-        return Clue(Kind.PIN, f"torch needs {name}{spec}, {state}", requirement.text, name)
-    if not versions:
-        return Clue(Kind.REQUIREMENT, f"torch needs {name}{spec}, {state}", requirement.text, name)
-    return Clue(Kind.CONFLICT, f"{owner} needs {name}{spec}, {state}", requirement.text, owner)
+def is_faithful(survey: Survey, key: str) -> bool:
+    """Whether its record tells how it should be. conda and distributions patch bounds, and strip and move files."""
+    return installer_of(survey.host, dist_of(survey, key)) in ("", "pip", "uv", "poetry", "pdm")
 
 
 @shared
-def dependencies(survey: Survey) -> Tuple[List[str], List[Clue]]:
-    """The metadata folders of torch and of all that it requires, and the requirements that are not met."""
-    found, clues, seen = distributions(survey), [], {"torch"}
-    queue = [("torch", dist, "") for dist in torch_dists(survey)[:1]]
-    for owner, dist, extras in queue:
-        for requirement in requirements(survey.host, dist, extras):
-            if requirement.name in seen:
-                continue
-            seen.add(requirement.name)
-            clue, dists = unmet_clue(survey, requirement, owner), found.get(requirement.name, [])
-            if clue:
-                clues.append(clue)
-            elif len(dists) == 1:  # of two records, one is stale and would only mislead
-                queue.append((requirement.name, dists[0], requirement.extras))
-    return [dist for _, dist, _ in queue], clues
-
-
-def own_requirements(host: Host, key: str, dist: str) -> List[Requirement]:
-    needs = requirements(host, dist)
-    if key in BOUND_IN_EXTRA:
-        needs += [one for one in requirements(host, dist, "torch") if one.name == "torch"]
-    return needs
-
-
-@shared
-def built_on_torch(survey: Survey) -> Dict[str, str]:
-    """The metadata folder of each distribution that requires torch, or links its libraries."""
-    if not locate_torch(survey).copies:
+def declared(survey: Survey) -> Dict[str, List[Requirement]]:
+    """The one walk: what each requires, by pip's records and by conda's, with the extras that others ask of it."""
+    host = survey.host
+    if not torch_dists(survey) and not locate_torch(survey).copies and not survey.options.given_errors:
         return {}
-    host, stack = survey.host, {}
-    for key, (dist, *others) in distributions(survey).items():
-        may_require = re.search(r"(?i)\nRequires-Dist: *torch(?![\w.-])", metadata(host, dist))
-        requires = may_require and "torch" in (one.name for one in own_requirements(host, key, dist))
-        if not others and (requires or key in linked_libraries(survey)):
-            stack[key] = dist
-    return stack
+    needs = {key: requirements(host, metadata(host, dist_of(survey, key))) for key in distributions(survey)}
+    for name, extras, *_ in unique(one for its_own in needs.values() for one in its_own if one.extras):
+        if name in needs:
+            needs[name] = unique(needs[name] + requirements(host, metadata(host, dist_of(survey, name)), extras))
+    for name in needs.keys() & BOUND_IN_EXTRA:
+        in_extra = requirements(host, metadata(host, dist_of(survey, name)), "torch")
+        needs[name] += [one for one in in_extra if one.name == "torch"]
+    for record in conda_records(survey).values():
+        for dependency in record.depends:
+            owner, name = (re.sub(r"^(py|lib)torch$", "torch", one) for one in (record.name, dependency.split(" ")[0]))
+            needs.setdefault(owner, []).append(Requirement(name, "", conda_spec(dependency), is_condas=True))
+    return {**needs, PROJECT: project_requirements(host)}
 
 
 @shared
-def stack_conflicts(survey: Survey) -> List[Clue]:
-    """What is missing is no conflict: people install without dependencies on purpose."""
-    host, clues = survey.host, []
-    for key, dist in built_on_torch(survey).items():
-        if installer_of(host, dist) not in FAITHFUL_INSTALLERS:  # conda and distributions have bounds of their own
-            continue
-        for name, _, spec in own_requirements(host, key, dist):
-            versions = installed_versions(survey, name) if spec else []
-            is_left_to_companion_mismatch = key in COMPANIONS and name == "torch"
-            if versions and not is_left_to_companion_mismatch and not any(satisfies(one, spec) for one in versions):
-                text = f"{key} {version_of(survey, key)} needs {name}{spec}, but {versions[0]} is installed"
-                clues.append(Clue(Kind.CONFLICT, text, name + spec, key))
-    return clues
-
-
-def conda_stack(records: Mapping[str, CondaRecord]) -> List[str]:
-    """conda's torch, and its packages that are built on it."""
-    own = {"pytorch", "libtorch"}
-    return [name for name, record in records.items() if own & {name, *map(requirement_name, record.depends)}]
-
-
-def conda_spec(dependency: str) -> str:
-    """A conda bound in pip's spelling; "" where it has none, or offers alternatives."""
-    spec = find(r"\A\S+ ([^\s|]+)(?: |\Z)", dependency)
-    if re.fullmatch(r"=?\d[\d.]*\*?", spec):
-        return f"=={spec.strip('=.*')}.*"
-    return spec if re.fullmatch(r"(?:,?(?:[=!]=|[<>]=?)[\w.*]+)+", spec) else ""
+def needed_by_torch(survey: Survey) -> List[str]:
+    """torch, and all that pip brought for it."""
+    keys = ["torch"]
+    for key in keys:
+        keys += unique(one.name for one in declared(survey).get(key, []) if one.name not in keys and not one.is_condas)
+    return keys
 
 
 @shared
-def conda_conflicts(survey: Survey) -> List[Clue]:
-    records, clues = conda_records(survey), []
-    for owner in map(records.__getitem__, conda_stack(records)):
-        for dependency in owner.depends:
-            name, spec = dependency.split(" ")[0], conda_spec(dependency)
-            if name not in records or (owner.name in COMPANIONS and name in ("pytorch", "libtorch")):
-                continue
-            if not satisfies(records[name].version, spec):
-                text = f"{owner.name} {owner.version} needs {name}{spec}, but {records[name].version} is installed"
-                clues.append(Clue(Kind.CONFLICT, text, name + spec, owner.name))
-    return list({clue.subject: clue for clue in clues}.values())
+def built_on_torch(survey: Survey) -> Set[str]:
+    """The distributions that require torch, or link its libraries."""
+    keys = {key for key, needs in declared(survey).items() if "torch" in (one.name for one in needs)}
+    return keys.union(linked_libraries(survey)) - {"torch", PROJECT}
 
 
-def is_faithful(survey: Survey) -> bool:
-    """Whether torch's own record tells how it should be."""
-    return all(installer_of(survey.host, dist) in FAITHFUL_INSTALLERS for dist in torch_dists(survey)[:1])
-
-
-def is_absence_a_fault(survey: Survey, clue: Clue) -> bool:
-    """A module may be there without its record, and some are needed only for some work."""
-    lost = {package_key(lacking_in(failure.text)[0]) for failure in all_failures(survey)}
-    if clue.detail in lost:
-        return True
-    spellings = (clue.detail, clue.detail.replace("-", "_"))
-    is_there = any(find_module(survey.host, name, survey.host.path) for name in spellings)
-    return not is_there and not re.match(OPTIONAL_TO_TORCH, clue.detail) and is_faithful(survey)
-
-
-def splits_kernels(survey: Survey) -> bool:
-    """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
-    is_declared = any(AMD_KERNELS in metadata(survey.host, dist) for dist in torch_dists(survey)[:1])
-    return is_declared or any(name.startswith(AMD_KERNELS) for name in distributions(survey))
-
-
-def missing_kernels(survey: Survey) -> List[Clue]:
-    if not splits_kernels(survey) or "HSA_OVERRIDE_GFX_VERSION" in survey.host.environ:
-        return []
-    installed = tuple(name.rstrip("x") for name in distributions(survey) if name.startswith(AMD_KERNELS))
-    gpus, clues = amd_gpus(survey), []
-    for arch in unique(gpu.arch for gpu in discrete(gpus) or gpus):
-        name = AMD_KERNELS + arch
-        if not name.startswith(installed):
-            clues.append(Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name))
-    return clues
-
-
-def is_fault(survey: Survey, unmet: Clue) -> bool:
-    if unmet.kind == Kind.PIN:
-        return True
-    if unmet.kind == Kind.CONFLICT:
-        return is_faithful(survey)
-    return is_absence_a_fault(survey, unmet)
+@shared
+def unmet(survey: Survey) -> List[Tuple[str, Requirement, str]]:
+    """Around torch: who declares it, a requirement that is not met, and the version that is there, if any is."""
+    found = []
+    for owner in unique([*needed_by_torch(survey), *sorted(built_on_torch(survey))]):
+        for one in declared(survey).get(owner, []):
+            versions = installed_versions(survey, one.name)
+            if one.is_condas:
+                record = conda_records(survey).get("pytorch" if one.name == "torch" else one.name)
+                versions = [record.version if record else "unknown"]
+            if not any(satisfies(version, one.spec) for version in versions):
+                found.append((owner, one, first(versions)))
+    return found
 
 
 def requirement_clues(survey: Survey) -> List[Clue]:
-    torchs_own = [clue for clue in dependencies(survey)[1] if is_fault(survey, clue)]
-    return torchs_own + missing_kernels(survey) + stack_conflicts(survey) + conda_conflicts(survey)
+    """What is missing counts only for torch itself: people install without dependencies on purpose."""
+    host, clues = survey.host, []
+    own_libraries = host.listdir(host.join(first(locate_torch(survey).copies), "lib"))
+    carries_gpu_libraries = "lib:cublas" in map(library_stem, own_libraries)
+    lost = {package_key(lacking_in(failure.text)[0]) for failure in all_failures(survey)}
+    for owner, one, version in unmet(survey):
+        is_for_torch = owner in needed_by_torch(survey) and not one.is_condas
+        need = f"needs {one.name}{one.spec}, " + (f"but {version} is installed" if version else "which is missing")
+        if is_for_torch and re.match(GPU_WHEEL, one.name):
+            if not carries_gpu_libraries:
+                clues.append(Clue(Kind.PIN, f"torch {need}", one.text, one.name))
+        elif version:
+            is_left_to_companion_mismatch = owner in COMPANIONS and one.name == "torch"
+            if (one.is_condas or is_faithful(survey, owner)) and not is_left_to_companion_mismatch:
+                named = owner if owner == "torch" else joined([owner, version_of(survey, owner)], " ")
+                clues.append(Clue(Kind.CONFLICT, f"{named} {need}", one.name + one.spec, owner))
+        elif is_for_torch:
+            is_there = find_module(host, one.name.replace("-", "_"), host.path)  # without its record
+            may_be_absent = is_there or re.match(OPTIONAL_TO_TORCH, one.name) or not is_faithful(survey, "torch")
+            if one.name in lost or not may_be_absent:
+                clues.append(Clue(Kind.REQUIREMENT, f"torch {need}", one.text, one.name))
+    return unique(clues)
+
+
+def missing_kernels(survey: Survey) -> List[Clue]:
+    """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
+    host, installed = survey.host, distributions(survey)
+    is_split = AMD_KERNELS in metadata(host, dist_of(survey, "torch")) + " ".join(installed)
+    if not is_split or "HSA_OVERRIDE_GFX_VERSION" in host.environ:
+        return []
+    names = unique(AMD_KERNELS + gpu.arch for gpu in capable(amd_gpus(survey)) or amd_gpus(survey) if gpu.arch)
+    lacking = [name for name in names if name not in installed]
+    return [
+        Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name)
+        for name in lacking
+    ]
+
+
+def wanted_clues(survey: Survey, failure: Failure) -> List[Clue]:
+    """A requirement, of the project or of a package in the traceback, that would bring what the failure misses."""
+    host, module = survey.host, lacking_in(failure.text)[0].split(".")[0] or stated_bound(failure.text)[0]
+    for owner in [PROJECT, *(owner_of(survey, one) for one in reversed(failure.packages.split()))]:
+        text = metadata(host, dist_of(survey, owner))
+        in_extras = requirements(host, text, ",".join(re.findall(r"^Provides-Extra: *(\S+)", text, re.M)))
+        for one in declared(survey).get(owner, []) + in_extras:
+            is_its_name = one.name.replace("-headless", "") in (package_key(module), MODULE_PACKAGES.get(module))
+            if is_its_name and not one.is_condas and one.name not in distributions(survey):
+                return [Clue(Kind.WANTED, f"{owner} asks for {one.text}", one.text, module)]
+    return []
+
+
+def has_own_source(host: Host, dist: str) -> bool:
+    """pip notes where a package came from unless that was an index. conda's notes are of its own build machine."""
+    return host.exists(dist, "direct_url.json") and installer_of(host, dist) != "conda"
+
+
+@probe("bounds")
+def probe_bounds(survey: Survey) -> Facts:
+    """For the commands, which must break none."""
+    bounds = collections.defaultdict(list)
+    for owner, needs in declared(survey).items():
+        for one in needs:
+            is_relevant_to_commands = one.name in distributions(survey) or owner == "torch"
+            if one.spec and one.name != owner and is_relevant_to_commands and not one.is_condas:
+                bounds[one.name].append(owner + one.spec)
+    dists = {key: dist_of(survey, key) for key in declared(survey)}
+    return {
+        "bounds": {name: " ".join(unique(bounds[name])) for name in sorted(bounds)},
+        "not_from_an_index": [key for key, dist in dists.items() if dist and has_own_source(survey.host, dist)],
+    }
 
 
 # ---- Probes of damage: files that are not as their installer recorded them
-
-FAITHFUL_INSTALLERS = ("", "pip", "uv", "poetry", "pdm")  # conda and distributions strip, patch and move libraries
 
 
 class Library(NamedTuple):
@@ -3702,12 +4155,6 @@ class Library(NamedTuple):
     name: str  # relative to site-packages
     path: str
     size: int  # as recorded
-
-
-class Harm(NamedTuple):
-    dist: str
-    what: str
-    rival: str = ""  # the distribution that overwrote it
 
 
 def record_of(host: Host, dist: str) -> str:
@@ -3735,32 +4182,36 @@ def all_libraries(survey: Survey) -> List[Library]:
 @shared
 def shipped_libraries(survey: Survey) -> List[Library]:
     """Those of torch, of what it requires, and of NumPy."""
-    dists = set(dependencies(survey)[0])
-    if not dists:
-        return []
-    if version_of(survey, "numpy"):
-        dists.update(distributions(survey)["numpy"])
+    dists = {dist_of(survey, key) for key in [*needed_by_torch(survey), "numpy"]} if torch_dists(survey) else set()
     return [library for library in all_libraries(survey) if library.dist in dists]
 
 
 @shared
-def other_claims(survey: Survey) -> Dict[Tuple[str, int], str]:
-    """Which distribution recorded a library at a path and size."""
-    return {(library.path, library.size): library.dist for library in all_libraries(survey)}
+def top_modules(survey: Survey, dist: str) -> List[str]:
+    """The packages and modules that a distribution installs. Those of a namespace have a dot: google.protobuf."""
+    host, record = survey.host, record_of(survey.host, dist)
+    recorded = re.findall(r"\n(?!__editable__)(\w+)(?:/__init__)?\.py,", record)
+    recorded = recorded or [name.replace("/", ".") for name in re.findall(r"\n(\w+/\w+)/__init__\.py,", record)]
+    return unique(recorded or host.read(host.join(dist, "top_level.txt")).split())
+
+
+def is_safe_to_import(survey: Survey, module: str, dist: str) -> bool:
+    """A package is, and a lone file that came from an index. Any other may be the user's script, which would run."""
+    host, location = survey.host, module_location(survey, module)
+    if host.is_folder(location):
+        return True
+    is_installed = dist.endswith(".dist-info") and host.parent(location) == host.parent(dist)
+    return is_installed and not has_own_source(host, dist)
 
 
 @shared
-def top_modules(survey: Survey, dist: str) -> List[str]:
-    """The packages and modules that a distribution installs."""
-    recorded = re.findall(r"\n(\w+)(?:/__init__)?\.py,", record_of(survey.host, dist))
-    return unique(recorded or survey.host.read(survey.host.join(dist, "top_level.txt")).split())
-
-
 def main_module(survey: Survey, key: str) -> str:
     """What to import for a distribution: PIL for pillow."""
-    modules = [name for dist in distributions(survey).get(key, []) for name in top_modules(survey, dist)]
+    dist = first(distributions(survey).get(key, []))
+    modules = top_modules(survey, dist) or [key.replace("-", "_")] if dist else []
     modules = [name for name in modules if not re.fullmatch(r"_.*|tests?|docs?|examples?|benchmarks?|setup", name)]
-    return first([*(name for name in modules if package_key(name) == key), *modules])
+    modules.sort(key=lambda name: package_key(name) != key)
+    return first(name for name in modules if is_safe_to_import(survey, name, dist))
 
 
 @shared
@@ -3772,71 +4223,62 @@ def owner_of(survey: Survey, module: str) -> str:
     return first(key for key in found for dist in found[key] if module in top_modules(survey, dist))
 
 
-def overwriter(survey: Survey, library: Library, size: int) -> str:
-    claimant = other_claims(survey).get((library.path, size))
-    if not claimant:
-        return ""
-    rival, owner = (name_and_version(survey.host, dist)[0] for dist in (claimant, library.dist))
-    return "" if package_key(rival) == package_key(owner) else rival
-
-
-def library_harm(survey: Survey, library: Library, error: str) -> Optional[Harm]:
-    """What is wrong with a library, if anything. `error` is torch's own, if still unexplained."""
-    host, status = survey.host, survey.host.stat(library.path)
+def damage_to(survey: Survey, library: Library, named: Set[str]) -> str:
+    """What is wrong with a library, if anything. `named` is what torch's own failures point to."""
+    host, status, name = survey.host, survey.host.stat(library.path), file_name(library.name)
     if status and library.size in (0, status.st_size):
-        return None
-    is_faithful = installer_of(host, library.dist) in FAITHFUL_INSTALLERS
-    if not (is_faithful or is_cut_short(host, library.path) or file_name(library.name) in error):
-        return None
+        return ""
+    if name.startswith("libhsa-runtime64") and "WSL" in surroundings(survey):  # AMD's guide has it deleted there
+        return ""
+    is_cut, owner = is_cut_short(host, library.path), package_key(name_and_version(host, library.dist)[0])
+    if not (is_faithful(survey, owner) or is_cut or name in named):
+        return ""
     if not status:
-        return Harm(library.dist, "gone")
-    return resized_harm(survey, library, status.st_size, error)
-
-
-def resized_harm(survey: Survey, library: Library, size: int, error: str) -> Optional[Harm]:
-    rival = overwriter(survey, library, size)
-    if rival:
-        return Harm(library.dist, f"overwritten by {rival}", rival)
-    is_cut = is_cut_short(survey.host, library.path)
+        return "gone"
+    for other in all_libraries(survey):
+        if (other.path, other.size) == (library.path, status.st_size):
+            rival = name_and_version(host, other.dist)[0]
+            if package_key(rival) != owner:
+                return f"overwritten by {rival}"
+    is_named = name in named or (owner != "torch" and library_stem(name) in named)
     if is_cut is None:  # a format whose end we cannot tell
-        is_cut = bool(error) or not size
-    if is_cut and size < library.size:
-        return Harm(library.dist, "cut short")
-    return Harm(library.dist, "resized") if said(error, "loader") else None
+        is_cut = is_named or "#dll" in named or not status.st_size
+    if is_cut and status.st_size < library.size:
+        return "cut short"
+    return "resized" if is_named and owner != "torch" else ""  # libraries get stripped, so a size alone says little
 
 
-def damage_clue(host: Host, harm: Harm, files: Sequence[str]) -> Clue:
-    name, version = name_and_version(host, harm.dist)
+def damage_clue(host: Host, dist: str, damage: str, files: Sequence[str], names: Iterable[str]) -> Clue:
+    name, version = name_and_version(host, dist)
     which = f"{files[0]} and {len(files) - 1} more of {name} are" if files[1:] else f"{files[0]} of {name} is"
-    return Clue(Kind.DAMAGE, f"{which} {harm.what}", f"{name}=={version}", harm.rival)
+    rival = damage.partition(" by ")[2]
+    return Clue(Kind.DAMAGE, f"{which} {damage}", f"{name}=={version}", rival, " ".join(names))
 
 
-def damaged_files(survey: Survey, error: str, has_other_cause: bool) -> List[Clue]:
-    harmed: Dict[Harm, List[str]] = {}
+def damaged_libraries(survey: Survey) -> List[Clue]:
+    failures = [] if import_culprits(survey) else ask_child(survey).harm()
+    named = {name for failure in failures for name in names_in(failure)}
+    damaged = collections.defaultdict(list)
     for library in shipped_libraries(survey):
-        harm = library_harm(survey, library, error)
-        if harm:
-            harmed.setdefault(harm, []).append(file_name(library.name))
-    # Libraries get stripped, so a size alone counts only as the last explanation left, and not when many differ.
-    proven = {harm: files for harm, files in harmed.items() if harm.what != "resized"}
-    if proven or has_other_cause or sum(map(len, harmed.values())) > 3:
-        harmed = proven
-    return [damage_clue(survey.host, harm, files) for harm, files in harmed.items()]
+        damaged[library.dist, damage_to(survey, library, named)].append(file_name(library.name))
+    clues = []
+    for (dist, damage), files in damaged.items():
+        if damage:
+            clues.append(damage_clue(survey.host, dist, damage, files, files + ["#cut"] * (damage == "cut short")))
+    return clues
 
 
 def lost_modules(survey: Survey) -> List[Clue]:
     """After a failure: a module that an error misses, and that its installer did put there."""
     host, clues = survey.host, []
     for module, name in unique(lacking_in(failure.text) for failure in all_failures(survey)):
-        stem, owner = module.replace(".", "/"), module and owner_of(survey, module.split(".")[0])
-        if not version_of(survey, owner):
-            continue
-        (dist,) = distributions(survey)[owner]
-        row = rf"\n({re.escape(stem)}(?:/{name or '__init__'})?(?:/__init__)?\.py),[^,\n]*,[1-9]"
-        for file in re.findall(row, record_of(host, dist)):
+        dist = module and dist_of(survey, owner_of(survey, module.split(".")[0]))
+        row = rf"\n({re.escape(module.replace('.', '/'))}(?:/{name or '__init__'})?(?:/__init__)?\.py),[^,\n]*,[1-9]"
+        for file in re.findall(row, dist and record_of(host, dist)):
             status = host.stat(host.paths.normpath(host.join(host.parent(dist), file)))
             if not status or not status.st_size:
-                clues.append(damage_clue(host, Harm(dist, "cut short" if status else "gone"), [file]))
+                damage = "cut short" if status else "gone"
+                clues.append(damage_clue(host, dist, damage, [file], [joined([module, name], ".")]))
     return clues
 
 
@@ -3869,94 +4311,81 @@ def environ_without(host: Host, suspects: Sequence[Suspect]) -> Dict[str, str]:
     return environ
 
 
-def loader_suspects(host: Host) -> Dict[Suspect, List[str]]:
-    """The libraries that each entry of the loader's variables holds."""
+def suspect_groups(survey: Survey, failure: Failure, error: str) -> List[List[Suspect]]:
+    """What to try it without, the likeliest first. The loader's entries go before the variables that steer torch."""
+    host = survey.host
     held = {Suspect("LD_PRELOAD", entry): [file_name(entry)] for entry in unique(loader_entries(host, "LD_PRELOAD"))}
     for entry in loader_entries(host, "LD_LIBRARY_PATH"):
         held[Suspect("LD_LIBRARY_PATH", entry)] = host.listdir(entry or ".")
-    return held
-
-
-def convict(groups: Iterable[List[Suspect]], cures: Callable[[Sequence[Suspect]], bool]) -> List[Suspect]:
-    """The first group whose absence cures, less those of it that may stay."""
-    tried: List[List[Suspect]] = [[]]
-    for guilty in groups:
-        if guilty not in tried and cures(guilty):
-            break
-        tried.append(guilty)
-    else:
-        return []
-    for suspect in guilty[:8]:  # each acquittal costs an import
-        rest = [one for one in guilty if one != suspect]
-        if rest and cures(rest):
-            guilty = rest
-    return guilty
-
-
-def has_wrong_libcuda(answers: Answers) -> bool:
-    return bool(said(answers.error(Stage.CUDA_INIT), "wrong libcuda"))
-
-
-def is_cured(before: Answers, after: Answers) -> bool:
-    failed = {(failure.stage, failure.subject) for failure in before.failures()}
-    for stage, subject in failed | {(Stage.IMPORT, "")}:
-        key = f"{stage} {subject}".strip()
-        if key not in after.replies or after.error(key):
-            return False
-    needs_gpu = has_wrong_libcuda(before) or before.value(Stage.CUDA_AVAILABLE)  # losing the driver hides some errors
-    return not needs_gpu or bool(after.value(Stage.CUDA_AVAILABLE))
-
-
-def loader_groups(survey: Survey, before: Answers) -> List[List[Suspect]]:
-    """First the entries that hold a library of torch's, then all but those that Python itself needs."""
-    host, held = survey.host, loader_suspects(survey.host)
     shipped = {file_name(library.name) for library in shipped_libraries(survey)}
     shipped.update(host.listdir(host.join(first(locate_torch(survey).copies), "lib")))
-    if has_wrong_libcuda(before):
+    if "#libcuda" in names_in(failure):
         shipped.add("libcuda.so.1")
-    likely = [suspect for suspect, files in held.items() if shipped.intersection(files)]
-    possible = [suspect for suspect, files in held.items() if files and "libpython" not in " ".join(files)]
-    return [likely, possible]
+    spared = BYSTANDER_VARIABLE
+    if failure.stage == Stage.TEST:  # a step that uses a GPU must keep to those that it was given
+        spared += r"|\w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|ONEAPI_DEVICE_SELECTOR"
+    names = [
+        name
+        for name in sorted(host.environ)
+        if re.fullmatch(STEERING_VARIABLE, name) and not re.search(SECRET_NAME, name)
+    ]
+    values = {Suspect(name): host.environ[name] for name in names if not re.fullmatch(spared, name)}
+    return [
+        [suspect for suspect, files in held.items() if shipped.intersection(files)],
+        [suspect for suspect, files in held.items() if files and "libpython" not in " ".join(files)],
+        [suspect for suspect, value in values.items() if suspect.variable in error or (value[3:] and value in error)],
+        list(values),
+    ]
 
 
-def variable_suspects(host: Host, spared: str) -> List[Suspect]:
-    names = filter(re.compile(STEERING_VARIABLE).fullmatch, sorted(host.environ))
-    return [Suspect(name) for name in names if not re.fullmatch(spared, name) and not re.search(SECRET_NAME, name)]
+def fewest(suspects: List[Suspect], gone: List[Suspect], cures: Callable[[List[Suspect]], bool]) -> List[Suspect]:
+    """By bisection: those of the suspects that must go, given that it works once they and `gone` all have."""
+    if len(suspects) == 1:
+        return suspects
+    left, right = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+    for half in (left, right):
+        if cures(gone + half):
+            return fewest(half, gone, cures)
+    guilty = fewest(left, gone + right, cures)
+    return guilty + fewest(right, gone + guilty, cures)
 
 
-def variable_groups(host: Host, before: Answers, spared: str) -> List[List[Suspect]]:
-    """First the variables that the error names, by name or by value, then all that steer torch."""
-    error = " ".join(before.trace(failure.stage) + failure.text for failure in before.failures())
-
-    def is_named(suspect: Suspect) -> bool:
-        value = host.environ[suspect.variable]
-        return suspect.variable in error or (len(value) > 3 and value in error)
-
-    suspects = variable_suspects(host, spared)
-    return [list(filter(is_named, suspects)), suspects]
-
-
-def guilt_clue(host: Host, suspect: Suspect, guilty: Sequence[Suspect], subject: str) -> Clue:
-    name, entry = suspect
-    if name in LOADER_SEPARATORS:
-        text = f"torch fails with {entry or '.'} in {name}, and works without it"
-        return Clue(Kind.OVERRIDE, text, name, environ_without(host, guilty)[name])
-    text = f"torch fails with {name}={one_line(host.environ[name], 200)}, and works without it"
-    return Clue(Kind.VARIABLE, text, name, subject)
-
-
-def guilty_variables(survey: Survey, before: Answers, rerun: Rerun, subject: str = "") -> List[Clue]:
-    """Tries again without some variables. `subject` is the step of --test that failed, if one did."""
-    host = survey.host
-    if before.timed_out:  # a warm cache would fake the proof
+def guilty_variables(survey: Survey, before: Answers, rerun: Rerun, step: str = "") -> List[Clue]:
+    """Tries what failed first again without some variables. `step` is that of --test, if one failed."""
+    host, failures, no_gpu = survey.host, before.failures(), Failure(Stage.CUDA_INIT, before.error(Stage.CUDA_INIT))
+    if "#libcuda" in names_in(no_gpu):
+        failures.insert(0, no_gpu)
+    if not failures or before.timed_out:  # a warm cache would fake the proof
         return []
-    if not before.failures() and not has_wrong_libcuda(before):
+    needs_gpu = failures[0] == no_gpu or before.value(Stage.CUDA_AVAILABLE)  # losing the driver hides some errors
+
+    @functools.lru_cache(maxsize=None)
+    def cured(*suspects: Suspect) -> List[Failure]:
+        """Those that go away without them; none if the first one stays."""
+        after = rerun(environ_without(host, suspects))
+        if after.timed_out or not after.replies:
+            raise Missing("the retry gave no answer")
+        gone = [one for one in failures if one == no_gpu or after.passed(f"{one.stage} {one.subject}".strip())]
+        return gone if failures[0] in gone and (after.value(Stage.CUDA_AVAILABLE) or not needs_gpu) else []
+
+    groups = suspect_groups(survey, failures[0], before.trace(failures[0].stage) + failures[0].text)
+    try:
+        guilty = next((group for group in groups if group and cured(*group)), [])
+        if not guilty or cured():  # the control run: a failure that does not recur proves nothing
+            return []
+        guilty = fewest(guilty, [], lambda suspects: bool(cured(*suspects)))
+        keys = " ".join((Failure(Stage.TEST, subject=step) if step else one).key for one in cured(*guilty))
+    except Missing:
         return []
-    # A step that uses a GPU must keep to those that it was given.
-    spared = BYSTANDER_VARIABLE + (r"|\w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|ONEAPI_DEVICE_SELECTOR" if subject else "")
-    groups = loader_groups(survey, before) + variable_groups(host, before, spared)
-    guilty = convict(groups, lambda suspects: is_cured(before, rerun(environ_without(host, suspects))))
-    return [guilt_clue(host, suspect, guilty, subject) for suspect in guilty]
+    clues = []
+    for name, entry in guilty if keys else []:
+        if name in LOADER_SEPARATORS:
+            text = f"torch fails with {entry or '.'} in {name}, and works without it"
+            clues.append(Clue(Kind.OVERRIDE, text, name, environ_without(host, guilty)[name], keys))
+        else:
+            text = f"torch fails with {name}={one_line(host.environ[name], 200)}, and works without it"
+            clues.append(Clue(Kind.VARIABLE, text, name, names=keys))
+    return clues
 
 
 @shared
@@ -3974,6 +4403,13 @@ def dead_ends(host: Host) -> List[Clue]:
         if value and host.is_gone(value):
             better = first(entry for entry in host.entries_of(name) if host.is_folder(entry))
             clues.append(Clue(Kind.DEAD_END, f"{name}={value} leads to no folder", name, better))
+    # "ib,eth" are prefixes, "=eth0" is a whole name, and "^docker" names those to avoid.
+    name, interfaces = "NCCL_SOCKET_IFNAME", host.listdir("/sys/class/net")
+    value = host.environ.get(name) or "^"
+    wanted = [entry.partition(":")[0] for entry in value.lstrip("=").split(",")]
+    found = [one for one in interfaces if one in wanted or (value[0] != "=" and one.startswith(tuple(wanted)))]
+    if interfaces and not found and value[0] != "^":
+        clues.append(Clue(Kind.DEAD_END, f"{name}={value} names no network interface of this machine", name))
     return clues
 
 
@@ -4035,6 +4471,38 @@ def python_clues(survey: Survey) -> List[Clue]:
     return left_behind(survey.host) or moved_venv(survey.host)
 
 
+def python_of_site(host: Host, site: str) -> str:
+    """The Python that a site-packages folder belongs to, by its path alone; "" if that is this one, or unknown."""
+    site = re.sub(r"^~", lambda _: host.environ.get("HOME", "~"), site)  # as IPython shortens it
+    place = re.fullmatch(r"(.+)(?:/lib(?:64)?/(python3\.\d+t?)/|\\[Ll]ib\\)(?:site|dist)-packages", site)
+    is_ours = host.real(host.join(host.cwd, site)) in map(host.real, host.path)
+    if not place or is_ours or re.search(r"^\.|pip-build-env|builds-v\d", site):  # those are an installer's own
+        return ""
+    prefix, name = place.groups()
+    if not name:
+        in_venv = host.exists(prefix, "pyvenv.cfg") or (not host.exists(prefix) and prefix.lower().endswith("venv"))
+        return prefix + (r"\Scripts\python.exe" if in_venv else r"\python.exe")
+    is_shared = prefix.endswith((".local", "/usr/local")) and not host.exists(prefix, "bin", name)
+    return name if is_shared else f"{prefix}/bin/{name}"
+
+
+def programs_python(survey: Survey) -> List[Clue]:
+    """The traceback shows it best; failing that, the command of --run, or the first line of its script. None is run."""
+    host, site = survey.host, first(failure.site for failure in survey.options.given_errors or ())
+    python = python_of_site(host, site)
+    if survey.options.run and not site:
+        command = survey.options.run[0]
+        path = host.which(command if command == file_name(command) else host.join(host.cwd, command))
+        head = host.read(path)
+        is_python = re.fullmatch(r"(?i)python[\d.]*t?(\.exe)?", file_name(path)) and head and head[:2] != "#!"
+        python = host.paths.normpath(path) if is_python else python_named_in(head)
+        if environment_of(host, python) == environment_of(host, host.executable):
+            return []
+    text = f"The program ran under {python}, and this report is about {host.executable}"
+    script = host.script if host.exists(host.script) else "collect_env.py"
+    return [Clue(Kind.PROGRAMS_PYTHON, text, python, script.replace(host.join(host.cwd, ""), "", 1))] if python else []
+
+
 @shared
 def hidden_modules(survey: Survey) -> List[Clue]:
     """The child had the working directory off its path, so these files were not run."""
@@ -4066,11 +4534,16 @@ def lost_library_clue(host: Host, name: str, needer: Optional[Library], folder: 
 
 def lost_shared_object(survey: Survey, failure: Failure) -> List[Clue]:
     """Linux and macOS name the library themselves."""
-    host, name = survey.host, library_in(failure.text)
-    if not name:
+    host, name = survey.host, group_in(failure.text, "library")
+    if not name or meaning_of(failure.text).finding != "library-missing":
         return []
-    candidates = libraries_in_traceback(survey, failure)
-    needer = next((one for one in candidates if name in from_binary(host, one.path, elf_needed)), None)
+    needers = [
+        one for one in libraries_in_traceback(survey, failure) if name in from_binary(host, one.path, elf_needed)
+    ]
+    # A wheel may carry a renamed part of a library, such as libcudnn-463fd6d5.so.8.9.7, which asks for the rest.
+    renamed = rf"{library_stem(name).replace(':', '')}-\w{{8}}{re.escape(name[name.find('.so') :])}"
+    needers += [one for one in all_libraries(survey) if re.match(renamed, file_name(one.name))]
+    needer = needers[0] if needers else None
     spellings = (name, re.sub(r"(\.so\.\d+)[.\d]+$", r"\1", name))  # a wheel has libcudnn.so.9 for 9.1.0
     copies = [one.path for one in all_libraries(survey) if file_name(one.name) in spellings]
     return [lost_library_clue(host, name, needer, host.parent(first(path for path in copies if host.exists(path))))]
@@ -4113,7 +4586,7 @@ def lost_dlls(survey: Survey, failure: Failure) -> List[Clue]:
 def lost_libraries(survey: Survey) -> List[Clue]:
     clues = []
     for failure in all_failures(survey):
-        if survey.host.platform == "win32" and said(failure.text, "DLL fails"):
+        if survey.host.platform == "win32" and "#dll" in names_in(failure):
             clues += lost_dlls(survey, failure)
         else:
             clues += lost_shared_object(survey, failure)
@@ -4171,85 +4644,80 @@ def foreign_libraries(survey: Survey) -> List[str]:
     return [path for path in mapped if path != survey.host.real(own[file_name(path)])]
 
 
-def shadow_clues(survey: Survey) -> List[Clue]:
-    shadow = locate_torch(survey).shadow
-    return [Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow)] if shadow else []
-
-
 @shared
 def all_failures(survey: Survey) -> List[Failure]:
     seen = [*ask_child(survey).harm(), *package_failures(survey), *step_failures(survey)]
     return [*seen, *(survey.options.given_errors or ())]
 
 
-def damage_clues(survey: Survey, has_other_cause: bool) -> List[Clue]:
-    answers = ask_child(survey)
-    error = joined(failure.text for failure in answers.harm() if failure.stage != Stage.NUMPY)
-    if import_culprits(survey) or answers.timed_out:
-        error = ""
-    return damaged_files(survey, error, has_other_cause) + lost_modules(survey)
-
-
-def install_clues(survey: Survey) -> List[Clue]:
-    shipped_libraries(survey), stack_conflicts(survey)
-    unmet = requirement_clues(survey)
-    clues = python_clues(survey) + shadow_clues(survey) + hidden_modules(survey)
-    clues += other_copies(survey) + unmet
-    return clues + damage_clues(survey, bool(unmet)) + import_culprits(survey)
-
-
-def checks_passed(survey: Survey) -> str:
-    """It claims only what was checked."""
-    if not is_faithful(survey):
-        return "requirements met" if "pytorch" in conda_records(survey) else ""
-    absent = [clue.detail for clue in dependencies(survey)[1]]
-    met = f"requirements met but for {some(absent, 3, ', ')}" if absent else "requirements met"
-    has_libraries = shipped_libraries(survey)
-    return joined([met if torch_dists(survey) else "", "files intact" if has_libraries else ""])
-
-
 def sound_install(survey: Survey) -> str:
+    """It claims only what was checked."""
     if not locate_torch(survey).copies:
         return "N/A"
-    installer = first(installer_of(survey.host, dist) for dist in torch_dists(survey)[:1])
-    return joined([f"one copy, by {installer}" if installer else "one copy", checks_passed(survey)], "; ")
+    installer, checks = installer_of(survey.host, dist_of(survey, "torch")), []
+    if not is_faithful(survey, "torch"):
+        checks = ["requirements met"] if "pytorch" in conda_records(survey) else []
+    elif torch_dists(survey):
+        absent = unique(one.name for owner, one, _ in unmet(survey) if owner in needed_by_torch(survey))
+        checks = [joined(["requirements met", some(absent, 3, ", ")], " but for ")]
+        checks += ["files intact"] if shipped_libraries(survey) else []
+    return joined([joined(["one copy", installer], ", by "), joined(checks)], "; ")
 
 
 @probe("torch_install")
 def probe_install(survey: Survey) -> Facts:
-    clues = install_clues(survey)
+    unmet(survey)  # it reads every record, which is best done while torch imports
+    shadow = locate_torch(survey).shadow
+    clues = python_clues(survey)
+    if shadow:
+        clues.append(Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow))
+    clues += hidden_modules(survey) + other_copies(survey) + requirement_clues(survey) + missing_kernels(survey)
+    clues += damaged_libraries(survey) + lost_modules(survey) + import_culprits(survey)
+    empty = [(key, path) for key, path, is_empty in all_records(survey) if is_empty][:20]
+    remarks = [Clue(Kind.EMPTY_RECORD, f"{file_name(path)} has no METADATA", path, key) for key, path in empty]
+    foreign = some(foreign_libraries(survey), 1, " ")
     state = some([clue.text for clue in clues]) or sound_install(survey)
-    foreign = foreign_libraries(survey)
-    if foreign:
-        state += f"; loaded from elsewhere: {some(foreign, 1, ' ')}"
-    named = [requirement_name(clue.subject) for clue in clues if clue.kind in (Kind.CONFLICT, Kind.DAMAGE)]
-    return {"torch_install": state, "clues": clues + dead_ends(survey.host), "named": named}
+    return {
+        "torch_install": joined(
+            [state, some([one.text for one in remarks]), foreign and f"loaded from elsewhere: {foreign}"], "; "
+        ),
+        "clues": clues + remarks + dead_ends(survey.host),
+        "named": [requirement_name(clue.subject) for clue in clues if clue.kind in (Kind.CONFLICT, Kind.DAMAGE)],
+    }
 
 
 @probe("module_owners")
 def probe_failures(survey: Survey) -> Facts:
     """Who is behind the modules and the libraries that the failures name."""
-    modules = []
+    modules, clues = [], programs_python(survey) + lost_libraries(survey)
     for failure in all_failures(survey):
-        modules += [*failure.packages.split()[-3:], lacking_in(failure.text)[0].split(".")[0]]
+        modules += [*failure.packages.split(), lacking_in(failure.text)[0].split(".")[0], stated_bound(failure.text)[0]]
+        clues += wanted_clues(survey, failure)
     owners = {module: owner_of(survey, module) for module in unique(modules) if module != USERS_CODE}
     owners = {module: owner for module, owner in owners.items() if owner}
-    return {"module_owners": owners, "named": list(owners.values()), "clues": lost_libraries(survey)}
+    return {"module_owners": owners, "named": list(owners.values()), "clues": clues}
 
 
 # ---- Probes of extensions: compiled packages that must fit torch
+#
+#   Stage      For                                        What is loaded                  Where
+#   LOAD       each of CORE_LIBRARIES                     its one core library            in torch's child
+#   PACKAGE    each --package                             the package                     in a child of its own
+#   EXAMINED   --test, and the packages in a traceback    the package                     the same, four at a time
+#   SUSPECT    any other whose symbols do not fit torch   the package                     the same
 
 
 @shared
-def module_location(survey: Survey, name: str) -> str:
-    host, folders = survey.host, locate_torch(survey).path
+def module_location(survey: Survey, module: str) -> str:
+    """That of its top-level package. A folder with no __init__.py counts if it was asked for, or is a namespace."""
+    host, folders, name = survey.host, locate_torch(survey).path, module.split(".")[0]
     is_asked = any(package.split(".")[0] == name for package in survey.options.package)
     if is_asked and name != "torch":
         folders = [host.cwd, *folders]
     location = find_module(host, name, folders) or host.hooked_module(name)
-    if location or not is_asked:
+    if location or not (is_asked or name != module):
         return location
-    return first(host.join(folder, name) for folder in folders if name in host.entries(folder))  # a namespace package
+    return first(host.join(folder, name) for folder in folders if name in host.entries(folder))
 
 
 def core_library(host: Host, location: str, stems: Sequence[str]) -> str:
@@ -4325,9 +4793,9 @@ def lacking_symbols(survey: Survey, paths: Sequence[str]) -> List[str]:
 @shared
 def extension_key(survey: Survey, name: str) -> str:
     """Its distribution; none for a package of the user's own."""
-    host, top = survey.host, name.split(".")[0]
-    is_local = host.parent(module_location(survey, top)) == host.cwd and host.cwd not in host.path
-    return "" if is_local else owner_of(survey, top)
+    host = survey.host
+    is_local = host.parent(module_location(survey, name)) == host.cwd and host.cwd not in host.path
+    return "" if is_local else owner_of(survey, name.split(".")[0]) or owner_of(survey, name)
 
 
 @shared
@@ -4338,15 +4806,14 @@ def compiled_parts(survey: Survey, name: str) -> List[str]:
         return unique([core])
     files = [core, *linked_libraries(survey).get(extension_key(survey, name), [])]
     if is_asked:
-        files += compiled_files(survey.host, module_location(survey, name.split(".")[0]))
+        files += compiled_files(survey.host, module_location(survey, name))
     return unique(files)
 
 
 def torch_bound(survey: Survey, key: str) -> str:
-    dists = distributions(survey).get(key, [])
-    if len(dists) != 1:  # of two records, one is stale
-        return ""
-    return joined(one.spec for one in requirements(survey.host, dists[0]) if one.name == "torch")
+    """conda's, where it has one, since conda pairs releases in its own way."""
+    bounds = [one for one in declared(survey).get(key, []) if one.name == "torch"]
+    return joined(unique(one.spec for one in bounds if one.is_condas), ",") or joined((one.spec for one in bounds), ",")
 
 
 def has_other_abi(survey: Survey, lacking: str) -> bool:
@@ -4383,7 +4850,7 @@ def asked_packages(survey: Survey) -> List[str]:
     """The modules that --package means. It may name a distribution instead."""
     names = []
     for name in survey.options.package:
-        is_module = module_location(survey, name.split(".")[0])
+        is_module = module_location(survey, name)
         names.append(name if is_module else main_module(survey, package_key(name)) or name)
     return unique(names)
 
@@ -4392,14 +4859,15 @@ def asked_packages(survey: Survey) -> List[str]:
 def traceback_packages(survey: Survey) -> List[str]:
     """The installed ones that a given error ran through last. Whatever else it names may be the user's own."""
     modules = [module for failure in survey.options.given_errors or () for module in failure.packages.split()]
-    others = [module for module in unique(reversed(modules)) if module not in (USERS_CODE, "torch")]
-    return [module for module in others if owner_of(survey, module)][:4]
+    dists = {module: dist_of(survey, owner_of(survey, module)) for module in reversed(modules) if module != "torch"}
+    return [module for module, dist in dists.items() if dist and is_safe_to_import(survey, module, dist)][:4]
 
 
 @shared
-def tested_packages(survey: Survey) -> List[str]:
-    keys = sorted(built_on_torch(survey)) if survey.options.test else []
-    return unique(main_module(survey, key) for key in keys)
+def tested_packages(survey: Survey) -> Dict[str, str]:
+    """What --test imports for each distribution that is built on torch; "" where nothing is safe to."""
+    keys = sorted(built_on_torch(survey).intersection(distributions(survey))) if survey.options.test else []
+    return {key: main_module(survey, key) for key in keys}
 
 
 @shared
@@ -4412,40 +4880,41 @@ def extension_names(survey: Survey) -> List[str]:
 @shared
 def import_stage(survey: Survey, name: str) -> str:
     """Why a package is imported; "" if it is not. Some have libraries for many torches, so symbols only suggest."""
-    if not module_location(survey, name.split(".")[0]):
+    if not module_location(survey, name):
         return ""
     if name in asked_packages(survey):
         return Stage.PACKAGE
-    if name in tested_packages(survey) + traceback_packages(survey):
+    if name in [*tested_packages(survey).values(), *traceback_packages(survey)]:
         return Stage.EXAMINED
     if name not in core_libraries(survey) and built_for(survey, name):
         return Stage.SUSPECT
     return ""
 
 
-def import_failures(survey: Survey, name: str) -> List[Failure]:
-    stage = import_stage(survey, name)
-    failures = package_answers(survey, name).failures() if stage else []
-    return [failure._replace(stage=stage, subject=name) for failure in failures if failure.stage == Stage.PACKAGE]
-
-
 @shared
 def extension_failures(survey: Survey, name: str) -> List[Failure]:
-    """That of loading its core library, which has the loader's own words; or else that of its import."""
-    imports = import_failures(survey, name)
-    return [failure for failure in ask_child(survey).failures() if failure.subject == name] or imports
+    """That of loading its core library, which has the loader's own words; or else that of its import.
+
+    A package that is slow is not broken, so a time-out is none.
+    """
+    stage = import_stage(survey, name)
+    imports = [one for one in package_answers(survey, name).failures() if one.stage == Stage.PACKAGE] if stage else []
+    failures = [one for one in ask_child(survey).failures() if one.subject == name]
+    failures = failures or [one._replace(stage=stage, subject=name) for one in imports]
+    return [one for one in failures if one.ending != Ending.TIMED_OUT]
 
 
 @shared
 def package_failures(survey: Survey) -> List[Failure]:
-    names = unique(extension_names(survey) + tested_packages(survey))
+    names = unique([*extension_names(survey), *tested_packages(survey).values()])
     tasks = [Task(extension_failures, survey, name).start() for name in names]
     return [failure for task in tasks for failure in task.result()]
 
 
 def load_status(survey: Survey, name: str) -> str:
-    for failure in extension_failures(survey, name):
-        return FAILED_STATUS.get(failure.stage, Status.FAILS)
+    failures = extension_failures(survey, name)
+    if failures:
+        return FAILED_STATUS.get(failures[0].stage, Status.FAILS)
     if import_stage(survey, name):
         answers, stage = package_answers(survey, name), Stage.PACKAGE
     elif name in core_libraries(survey):
@@ -4454,7 +4923,7 @@ def load_status(survey: Survey, name: str) -> str:
         return Status.FITS if torch_symbols(survey) else "not checked"
     else:
         return "no compiled library found"
-    return Status.LOADS if stage in answers.replies else f"not loaded ({answers.reason})"
+    return Status.LOADS if answers.passed(stage) else f"not loaded ({answers.error(stage) or answers.reason})"
 
 
 def extension_version(survey: Survey, name: str, location: str) -> str:
@@ -4472,7 +4941,7 @@ def local_source(host: Host, dist: str) -> str:
 
 
 def examine_extension(survey: Survey, name: str) -> Extension:
-    host, location = survey.host, module_location(survey, name.split(".")[0])
+    host, location = survey.host, module_location(survey, name)
     if not location:
         return Extension(name, status=Status.ABSENT)
     key = extension_key(survey, name)
@@ -4504,10 +4973,20 @@ def probe_extensions(survey: Survey) -> Facts:
     failed = unique(failure.subject for failure in failures)
     records += [examine_extension(survey, name) for name in failed if name not in extension_names(survey)]
     imports = {name: package_answers(survey, name) for name in failed if import_stage(survey, name)}
+    clues = []
+    for name in unique([*extension_names(survey), *tested_packages(survey).values()]):
+        status = find(
+            r"\Anot loaded \((.*(?:timed out|no time|not started|interrupted).*)\)", load_status(survey, name)
+        )
+        is_needed = name in [*asked_packages(survey), *tested_packages(survey).values()]
+        if status:
+            kind = Kind.UNCHECKED if is_needed and not status.startswith("the process") else Kind.UNFINISHED
+            clues.append(Clue(kind, f"whether {name} loads ({status})"))
     return {
         "extensions": "; ".join(map(extension_text, records)) or "N/A",
         "extension_records": tuple(records),
         "failures": failures,
+        "clues": clues,
         "details": [(f"Traceback of import {name}", answers.trace(Stage.PACKAGE)) for name, answers in imports.items()],
     }
 
@@ -4580,10 +5059,14 @@ def steps_for(devices: Sequence[str]) -> List[Step]:
     return steps
 
 
-def usable_devices(answers: Answers) -> List[str]:
-    devices = [f"cuda:{index}" for index, _ in enumerate(answers.value(Stage.CUDA_DEVICES) or ())]
-    devices += [f"xpu:{index}" for index, _ in enumerate(answers.value(Stage.XPU_DEVICES) or ())]
-    return devices + ["mps"] * bool(answers.value(Stage.MPS_AVAILABLE))
+def usable_devices(survey: Survey) -> Dict[str, bool]:
+    """Each that torch sees, and whether to try it. A Ryzen's own GPU has no code in the wheels, and is in nobody's way."""
+    answers, gpus, devices = ask_child(survey), gpus_by_cuda(survey), {}
+    archs = str(answers.value(Stage.ARCHS) or "").replace(";", " ").split()
+    for gpu in gpus:
+        devices[f"cuda:{gpu.number}"] = not discrete(gpus) or not is_integrated(gpu) or serves(archs, gpu, ())
+    others = [f"xpu:{index}" for index, _ in enumerate(answers.value(Stage.XPU_DEVICES) or ())]
+    return {**devices, **dict.fromkeys(others + ["mps"] * bool(answers.value(Stage.MPS_AVAILABLE)), True)}
 
 
 def writing_to_scratch(host: Host, environ: Mapping[str, str]) -> Dict[str, str]:
@@ -4598,17 +5081,6 @@ def writing_to_scratch(host: Host, environ: Mapping[str, str]) -> Dict[str, str]
     return {**environ, **changed, "NEO_CACHE_PERSISTENT": "0"}  # Intel's
 
 
-def reason_to_skip(step: Step, answers: Answers) -> str:
-    error = answers.error(Stage.TEST)
-    if Stage.TEST not in answers.replies:
-        return answers.reason
-    if step.devices != ["cpu"] and said(error, "GPU full"):
-        return "the GPU is full"
-    if said(error, "cannot compile"):
-        return one_line(error, 150)
-    return str(answers.value(Stage.TEST) or "")
-
-
 def run_step(survey: Survey, step: Step) -> StepResult:
     job = dict(child_job(survey), label=step.name, step=step.function, devices=step.devices)
 
@@ -4618,24 +5090,36 @@ def run_step(survey: Survey, step: Step) -> StepResult:
             environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
         return ask_in_turn(survey, job, environ)
 
+    def skipped(reason: str, *kinds: str) -> StepResult:
+        clues = [Clue(kind, f"the test '{step.name}' ({reason})") for kind in kinds]
+        return StepResult(f"{step.name}: skipped ({reason})", clues=clues)
+
     answers = run_with(survey.host.environ)
-    if reason_to_skip(step, answers) and not answers.error(Stage.IMPORT):
-        return StepResult(f"{step.name}: skipped ({reason_to_skip(step, answers)})")
-    for failure in answers.failures():
-        text = f"{step.name}: failed in {answers.seconds:.1f} s ({failure.text})"
-        clues = guilty_variables(survey, answers, run_with, step.name)
-        of_this_step = failure._replace(stage=Stage.TEST, subject=step.name)
-        return StepResult(text, of_this_step, answers.trace(failure.stage), clues)
-    return StepResult(f"{step.name}: ok in {answers.seconds:.1f} s")
+    error, failures = answers.error(Stage.TEST), answers.failures()
+    if Stage.TEST not in answers.replies and not failures:
+        return skipped(answers.reason, Kind.UNCHECKED)
+    if step.devices != ["cpu"] and said(error, "GPU full"):
+        return skipped("the GPU is full", Kind.UNFINISHED)
+    if answers.value(Stage.TEST) or said(error, "cannot compile"):
+        return skipped(answers.value(Stage.TEST) or one_line(error, 150))
+    if not failures:
+        return StepResult(f"{step.name}: ok in {answers.seconds:.1f} s")
+    text = f"{step.name}: failed in {answers.seconds:.1f} s ({failures[0].text})"
+    failure = failures[0]._replace(stage=Stage.TEST, subject=step.name)
+    return StepResult(
+        text, failure, answers.trace(failures[0].stage), guilty_variables(survey, answers, run_with, step.name)
+    )
 
 
 @shared
 def step_results(survey: Survey) -> List[StepResult]:
-    answers = ask_child(survey)
-    if not survey.options.test or not answers.value(Stage.IMPORT):
+    if not survey.options.test or not ask_child(survey).value(Stage.IMPORT):
         return []
-    tasks = [Task(run_step, survey, step).start() for step in steps_for(usable_devices(answers))]
-    return [task.result() for task in tasks]
+    devices = usable_devices(survey)
+    tasks = [Task(run_step, survey, step).start() for step in steps_for([one for one in devices if devices[one]])]
+    left_out = [one.replace(":", " ") for one in devices if not devices[one]]
+    reason = "skipped (an integrated GPU that this build has no code for)"
+    return [task.result() for task in tasks] + [StepResult(f"{one}: {reason}") for one in left_out]
 
 
 def step_failures(survey: Survey) -> List[Failure]:
@@ -4644,16 +5128,18 @@ def step_failures(survey: Survey) -> List[Failure]:
     return []
 
 
-def import_result(survey: Survey, name: str) -> str:
+def import_result(survey: Survey, key: str, name: str) -> str:
     """Its error is on the line of the extensions."""
-    answers = package_answers(survey, name)
-    if Stage.PACKAGE not in answers.replies:
-        return f"import {name}: skipped ({answers.reason})"
-    for failure in import_failures(survey, name):
-        if only_wants_gpu(failure) and not nvidia_state(survey).gpus:
-            return f"import {name}: skipped (it wants an NVIDIA GPU)"
-        return f"import {name}: failed in {answers.seconds:.1f} s"
-    return f"import {name}: ok in {answers.seconds:.1f} s"
+    if not name:
+        return f"import {key}: skipped (it has no package that is safe to import)"
+    answers, failures = package_answers(survey, name), extension_failures(survey, name)
+    if answers.passed(Stage.PACKAGE):
+        return f"import {name}: ok in {answers.seconds:.1f} s"
+    if not failures:
+        return f"import {name}: skipped ({answers.error(Stage.PACKAGE) or answers.reason})"
+    if only_wants_gpu(failures[0]) and not nvidia_state(survey).gpus:
+        return f"import {name}: skipped (it wants an NVIDIA GPU)"
+    return f"import {name}: failed in {answers.seconds:.1f} s"
 
 
 @probe("tests")
@@ -4663,7 +5149,7 @@ def probe_tests(survey: Survey) -> Facts:
     if not ask_child(survey).value(Stage.IMPORT):
         return {"tests": f"not run ({ask_child(survey).reason})"}
     results = step_results(survey)
-    imports = [import_result(survey, name) for name in tested_packages(survey) if import_stage(survey, name)]
+    imports = [import_result(survey, *package) for package in tested_packages(survey).items()]
     return {
         "tests": "; ".join([*(result.text for result in results), *imports]),
         "failures": step_failures(survey),
@@ -4674,7 +5160,7 @@ def probe_tests(survey: Survey) -> Facts:
 
 # ---- Probes of NVIDIA's GPUs and driver
 
-SMI_FIELDS = ["index", "name", "uuid", "driver_version", "memory.total", "compute_cap"]
+SMI_FIELDS = ["index", "name", "uuid", "driver_version", "memory.total", "memory.used", "compute_cap"]
 NO_DEVICES = "nvidia-smi: No devices were found"
 PCI_DEVICES = "/sys/bus/pci/devices"
 PCI_NVIDIA, PCI_AMD, PCI_INTEL = "0x10de", "0x1002", "0x8086"
@@ -4715,11 +5201,8 @@ def parse_smi_table(text: str, fields: Sequence[str]) -> List[Dict[str, str]]:
     rows = [list(map(str.strip, line.split(","))) for line in text.splitlines()]
     if rows and "name" in rows[0]:
         fields = [cell.partition(" [")[0] for cell in rows.pop(0)]
-    return [known_cells(zip(fields, row)) for row in rows if len(row) == len(fields)]
-
-
-def known_cells(cells: Iterable[Tuple[str, str]]) -> Dict[str, str]:
-    return {field: cell for field, cell in cells if not cell.startswith(("[", "N/A"))}
+    rows = [row for row in rows if len(row) == len(fields)]
+    return [{field: cell for field, cell in zip(fields, row) if not cell.startswith(("[", "N/A"))} for row in rows]
 
 
 def query_smi(host: Host) -> List[Dict[str, str]]:
@@ -4732,10 +5215,15 @@ def query_smi(host: Host) -> List[Dict[str, str]]:
 
 
 def smi_gpu(position: int, row: Dict[str, str]) -> Gpu:
-    capability, mib = numbers(row.get("compute_cap")), numbers(row.get("memory.total"))
-    arch = "sm_{}{}".format(*capability) if len(capability) == 2 else ""
-    index = dotted(numbers(row.get("index"))) or str(position)
-    return Gpu("NVIDIA", index, one_line(row.get("name", ""), 100), arch, size_text(mib[0] * MIB) if mib else "")
+    capability, total, used = (numbers(row.get(field)) for field in ("compute_cap", "memory.total", "memory.used"))
+    return Gpu(
+        vendor="NVIDIA",
+        number=dotted(numbers(row.get("index"))) or str(position),
+        name=one_line(row.get("name", ""), 100),
+        arch="sm_{}{}".format(*capability) if len(capability) == 2 else "",
+        memory=size_text(total[0] * MIB) if total else "",
+        in_use=size_text(used[0] * MIB) if used > (64,) else "",  # the driver itself holds a little
+    )
 
 
 def pci_gpus(host: Host, vendor: str) -> List[str]:
@@ -4765,32 +5253,18 @@ def nvidia_names_in_files(host: Host, place: str) -> List[str]:
         listed = [one for one in listed if one.get("Device Minor") in nodes]
     if listed:
         return [one.get("Model", "").replace("Unknown", "") for one in listed]
-    return nvidia_names_on_bus(host, place) or [""] * len(nodes)
-
-
-def nvidia_names_on_bus(host: Host, place: str) -> List[str]:
-    if not place:
-        return [f"NVIDIA device {pci_id(host, folder)}" for folder in pci_gpus(host, PCI_NVIDIA)]
     if "Jetson" in place and (host.exists("/dev/nvgpu") or host.exists("/dev/nvhost-gpu")):
         return ["Jetson GPU"]
-    return []
+    on_bus = [] if place else pci_gpus(host, PCI_NVIDIA)
+    return [f"NVIDIA device {pci_id(host, folder)}" for folder in on_bus] or [""] * len(nodes)
 
 
-def smi_error_lines(result: Result) -> List[str]:
-    """nvidia-smi prints its errors on stdout, among the GPUs that did answer, and does not always fail."""
-    return [line for line in f"{result.out}\n{result.err}".splitlines() if said(line, "nvidia-smi fails")]
-
-
-def smi_fault(result: Result) -> str:
-    if smi_error_lines(result):
-        return "nvidia-smi: " + one_line(" ".join(smi_error_lines(result)[:3]), 300)
-    return result.complaint("nvidia-smi") if result.at_fault else ""
-
-
-def sees_no_devices(listing: Result) -> bool:
-    """It also says so after an error, or below the GPUs that it does see."""
-    is_all_it_says = not parse_smi_list(listing.out) and not smi_error_lines(listing)
-    return is_all_it_says and bool(said(listing.out + listing.err, "no devices"))
+def smi_fault(result: Result, has_answered: object) -> str:
+    """It prints its errors on stdout, among the GPUs that did answer. Its exit code may be for a mere warning."""
+    errors = [line for line in f"{result.out}\n{result.err}".splitlines() if said(line, "nvidia-smi fails")]
+    if errors:
+        return "nvidia-smi: " + one_line(" ".join(errors[:3]), 300)
+    return result.complaint("nvidia-smi") if result.at_fault and not (has_answered and result.code) else ""
 
 
 def fallback_driver(host: Host, rows: Sequence[Mapping[str, str]]) -> str:
@@ -4803,13 +5277,14 @@ def fallback_driver(host: Host, rows: Sequence[Mapping[str, str]]) -> str:
 def ask_nvidia_smi(host: Host) -> Nvidia:
     banner_task, rows_task = Task(nvidia_smi, host).start(), Task(query_smi, host).start()
     listing, banner, rows = nvidia_smi(host, "-L"), banner_task.result(), rows_task.result()
-    driver, ceiling = parse_smi_banner(banner.out)
+    listed, (driver, ceiling) = parse_smi_list(listing.out), parse_smi_banner(banner.out)
+    sees_none = not listed and said(listing.out + listing.err, "no devices")
+    fault = smi_fault(listing, listed or sees_none) or ("" if sees_none else smi_fault(banner, driver))
     driver = driver or fallback_driver(host, rows)
-    if sees_no_devices(listing):
+    if sees_none and not fault:
         return Nvidia([], [], driver, ceiling, NO_DEVICES, "")
-    gpus = merge_gpus(parse_smi_list(listing.out), [smi_gpu(*numbered) for numbered in enumerate(rows)])
+    gpus = merge_gpus(listed, [smi_gpu(*numbered) for numbered in enumerate(rows)])
     uuids = re.findall(r"\(UUID: ([^\s()]+)", listing.out) or unique(row.get("uuid", "") for row in rows)
-    fault = smi_fault(listing) or smi_fault(banner)
     complaint = listing.complaint("nvidia-smi") if listing.problem else "nvidia-smi does not say"
     return Nvidia(gpus, uuids, driver, ceiling, fault or complaint, fault)
 
@@ -4821,23 +5296,20 @@ def nvidia_state(survey: Survey) -> Nvidia:
     if not nvidia.gpus and nvidia.reason != NO_DEVICES:
         names = nvidia_names_in_files(host, place)
         nvidia = nvidia._replace(gpus=[Gpu("NVIDIA", str(index), one_line(name)) for index, name in enumerate(names)])
-    return nvidia if place else nvidia._replace(fault=fault_on_bare_metal(host, nvidia))
-
-
-def fault_on_bare_metal(host: Host, nvidia: Nvidia) -> str:
-    """Here the PCI bus is this machine's own, and settles whether there is a GPU."""
-    if nvidia.reason == NO_DEVICES:  # a job that was given no GPU hears the same
-        is_lost = pci_gpus(host, PCI_NVIDIA) and not host.environ.keys() & JOB_VARIABLES
-        return f"{NO_DEVICES}, though the PCI bus has an NVIDIA GPU" if is_lost else ""
+    if place:
+        return nvidia
+    # On bare metal the PCI bus is this machine's own, and settles whether there is a GPU.
+    if nvidia.reason == NO_DEVICES and pci_gpus(host, PCI_NVIDIA) and not host.environ.keys() & JOB_VARIABLES:
+        return nvidia._replace(fault=f"{NO_DEVICES}, though the PCI bus has an NVIDIA GPU")
     if nvidia.gpus and not nvidia.driver and nvidia.reason == "nvidia-smi not found":
-        return "an NVIDIA GPU is present, but its driver is not loaded"
-    if not nvidia.gpus and host.listdir(PCI_DEVICES):
-        return ""  # the tool came with the machine's image
-    return nvidia.fault
+        return nvidia._replace(fault="an NVIDIA GPU is present, but its driver is not loaded")
+    if not nvidia.gpus and host.listdir(PCI_DEVICES):  # the tool came with the machine's image
+        return nvidia._replace(fault="")
+    return nvidia
 
 
 def not_passed_in(survey: Survey) -> List[Clue]:
-    """No fault, since a container may be meant to have no GPU, but worth saying."""
+    """No fault until the program asks for a GPU, since a container may be meant to have none."""
     host = survey.host
     if "container" not in surroundings(survey) or not torch_build(survey).get("cuda"):
         return []
@@ -4885,19 +5357,11 @@ def kfd_gpus(host: Host, place: str) -> List[Gpu]:
         is_passed_in = host.exists("/dev/kfd") and host.exists("/dev/dri", render)
         if values["simd_count"] and (is_passed_in or "container" not in place):
             name = one_line(host.read(f"/sys/class/drm/{render}/device/product_name"))
-            gpus.append(kfd_gpu(Gpu("AMD", str(len(gpus)), name), values))
+            target, size = values["gfx_target_version"], values["size_in_bytes"]  # 90010 is gfx90a
+            arch = gfx_name(target // 10000 % 100, target // 100 % 100, target % 100) if target else ""
+            notes = "integrated" if values["cpu_cores_count"] and not target else ""
+            gpus.append(Gpu("AMD", str(len(gpus)), name, arch, size_text(size) if size else "", notes))
     return gpus
-
-
-def kfd_gpu(gpu: Gpu, values: Mapping[str, int]) -> Gpu:
-    target = values["gfx_target_version"]  # 90010 is gfx90a
-    if target:
-        gpu = gpu._replace(arch=gfx_name(target // 10000 % 100, target // 100 % 100, target % 100))
-    elif values["cpu_cores_count"]:
-        gpu = gpu._replace(notes="integrated")
-    if values["size_in_bytes"]:
-        gpu = gpu._replace(memory=size_text(values["size_in_bytes"]))
-    return gpu
 
 
 @shared
@@ -5046,7 +5510,10 @@ def access_clues(survey: Survey, vendor: str, count: int) -> List[Clue]:
         group = find(rf"^([\w.-]+):[^:\n]*:{status.st_gid}:", host.read("/etc/group"))
         return [Clue(Kind.LOCKED_NODE, f"this user may not read and write {node}", group)]
     uuids = nvidia_state(survey).uuids if vendor == "NVIDIA" else []
-    return mask_clues(host.environ, vendor, max(count, len(uuids)), uuids)
+    variables, listed = dict(host.environ), parse_rocminfo(rocminfo_result(survey).out)
+    if vendor == "AMD" and listed and variables.pop("ROCR_VISIBLE_DEVICES", ""):  # rocminfo has applied this one
+        count = len(listed)
+    return mask_clues(variables, vendor, max(count, len(uuids)), uuids)
 
 
 def is_xpu_build(survey: Survey) -> bool:
@@ -5054,48 +5521,24 @@ def is_xpu_build(survey: Survey) -> bool:
     return bool(build.get("xpu")) or flavour_of(build.get("__version__")) == "xpu"
 
 
-class Backend(NamedTuple):
-    """The stages that ask torch about one kind of GPU."""
-
-    available: str
-    devices: str
-    reason: str
-
-
-CUDA_BACKEND = Backend(Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT)
-XPU_BACKEND = Backend(Stage.XPU_AVAILABLE, Stage.XPU_DEVICES, Stage.XPU_INIT)
-MPS_BACKEND = Backend(Stage.MPS_AVAILABLE, "", Stage.MPS_INIT)
-
-
-def backend_of(survey: Survey) -> Optional[Backend]:
+def torch_gpu_status(survey: Survey) -> Union[str, Missing]:
     answers, build = ask_child(survey), torch_build(survey)
     if build.get("cuda") or build.get("hip"):
-        return CUDA_BACKEND
-    if is_xpu_build(survey):
-        return XPU_BACKEND
-    return MPS_BACKEND if answers.value(Stage.MPS_AVAILABLE) or Stage.MPS_INIT in answers.replies else None
-
-
-def torch_gpu_status(survey: Survey) -> Union[str, Missing]:
-    answers, backend = ask_child(survey), backend_of(survey)
-    if not backend:
+        available, devices, init = Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT
+    elif is_xpu_build(survey):
+        available, devices, init = Stage.XPU_AVAILABLE, Stage.XPU_DEVICES, Stage.XPU_INIT
+    elif answers.value(Stage.MPS_AVAILABLE) or Stage.MPS_INIT in answers.replies:
+        available, devices, init = Stage.MPS_AVAILABLE, "", Stage.MPS_INIT
+    else:
         return ""
-    if answers.value(backend.available):
-        count = len(answers.value(backend.devices) or ()) if backend.devices else 1
-        return torch_reason(answers.error(backend.devices)) or f"ok, torch sees {count}"
-    reason = first([*answers.warnings(backend.available), *map(answers.error, backend)])
+    if answers.value(available):
+        count = len(answers.value(devices) or ()) if devices else 1
+        return torch_reason(answers.error(devices)) or f"ok, torch sees {count}"
+    warnings = [text for text in answers.warnings(available) if "Sysman" not in text]  # torch does without that
+    reason = first([*warnings, *map(answers.error, (available, devices, init))])
     if reason:
         return torch_reason(reason)
-    if backend.available in answers.replies:
-        return "torch sees no GPU, and gives no reason"
-    return answers.absence(backend.available)
-
-
-def with_remarks(status: Union[str, Missing], remarks: Iterable[str]) -> Union[str, Missing]:
-    text = joined(remarks, "; ")
-    if isinstance(status, Missing):
-        return text or status
-    return joined([status, text], "; ") or "N/A"
+    return "torch sees no GPU, and gives no reason" if available in answers.replies else answers.absence(available)
 
 
 def gpus_by_cuda(survey: Survey) -> List[Gpu]:
@@ -5114,24 +5557,20 @@ def all_gpus(survey: Survey) -> List[Gpu]:
     return nvidia + amd + merge_gpus(torch_devices(survey, Stage.XPU_DEVICES, "Intel"), others_task.result())
 
 
-def main_vendor(survey: Survey) -> str:
-    """Whose GPUs upstream's line lists."""
-    leading = first(gpu.vendor for gpu in all_gpus(survey))
-    return "AMD" if leading == "AMD" or torch_build(survey).get("hip") else "NVIDIA"
-
-
 @probe("nvidia_gpu_models gpu_details gpu_status gpus torch_gpus")
 def probe_gpus(survey: Survey) -> Facts:
     gpus, nvidia = all_gpus(survey), nvidia_state(survey)
-    seen, vendor = gpus_by_cuda(survey), main_vendor(survey)
+    seen, is_amds = gpus_by_cuda(survey), first(gpu.vendor for gpu in gpus) == "AMD" or torch_build(survey).get("hip")
+    vendor = "AMD" if is_amds else "NVIDIA"  # whose GPUs upstream's line lists
     named = [gpu for gpu in gpus if gpu.vendor == vendor]
     clues = access_clues(survey, vendor, len(named)) + rocminfo_clues(survey) + not_passed_in(survey)
     remarks = [] if seen else [clue.text for clue in clues]
+    status, remark = torch_gpu_status(survey), joined([*remarks, nvidia.fault], "; ")
     absence = Missing("no AMD GPU found" if vendor == "AMD" else nvidia.reason)
     return {
         "nvidia_gpu_models": gpu_models(named, with_target=all(gpu.arch for gpu in seen)) or absence,
         "gpu_details": describe_gpus(gpus, vendor) or "N/A",
-        "gpu_status": with_remarks(torch_gpu_status(survey), [*remarks, nvidia.fault]),
+        "gpu_status": (remark or status) if isinstance(status, Missing) else joined([status, remark], "; ") or "N/A",
         "gpus": tuple(gpus),
         "torch_gpus": tuple(seen),
         "clues": clues,
@@ -5262,16 +5701,18 @@ def probe_cudnn(survey: Survey) -> Facts:
 
 
 # ---- Privacy: the gate that all text passes on its way into a report ------------------------------------------
+# `made_safe` walks every string of a SystemEnv, so no probe has to remember it. Secrets and addresses go by pattern,
+# and this machine's own names by value. A second gate, at the end, lets only commands of our own forms through.
 
 MULTILINE_FIELDS = ("nvidia_gpu_models", "cpu_info", "pip_packages", "conda_packages", "details")
 # Made of product names and versions, where a word that equals a user's name is not that user.
 PRODUCT_FIELDS = set(SystemEnv._fields[:27]) - {"conda_packages"}
 PRODUCT_FIELDS |= {"torch_build", "torch_cpu_libraries", "torch_gpu_libraries", "torch_gpu_architectures"}
 PRODUCT_FIELDS |= {"torch_features", "runs_in", "gpu_details", "gpus", "torch_gpus", "paddle"}
-PRODUCT_FIELDS |= {"script_version", "distributions", "module_owners"}
+PRODUCT_FIELDS |= {"script_version", "distributions", "module_owners", "bounds", "not_from_an_index"}
 # These hold constants of ours, and a host may be called "shadow" or "loads".
 CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
-CONSTANT_FIELDS |= {"severity", "ignored_findings"}
+CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names"}
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
 PLAIN_WORD = (
     r"(?i)root|users?|admin|host|localhost|home|usr|bin|lib|local|opt|dev|tmp|var|app|data|build|src|v?env|conda"
@@ -5294,7 +5735,10 @@ class Redaction(NamedTuple):
     replacement: Union[str, Callable[["Match[str]"], str]]
 
 
-SECRET_KEY = r"(?:token|passw(?:or)?d|passphrase|pwd|secret|(?:api|access|secret|account|private|auth)[_-]?key)"
+SECRET_KEY = (
+    r"(?:token|passw(?:or)?d|passphrase|(?:db|[_-])pass|pwd|secret|credentials?|signature(?==)"
+    r"|(?:api|access|secret|account|private|auth)[_-]?key)"
+)
 SECRET_VALUE = r"""(?:"[^"\n]{1,300}"|'[^'\n]{1,300}'|\{[^}\n]{1,300}\}|[^\s&;,]+)"""
 # tests/test_privacy.py has an example of each.
 PRIVATE_TEXT = [
@@ -5302,14 +5746,24 @@ PRIVATE_TEXT = [
     Redaction("@", r"://[^\s/]+@", "://<secret>@"),
     Redaction("@", r"(?<![\w<>/:.-])[\w.-]{1,64}:[^\s/@]{1,200}@(?=[\w(\[])", "<secret>@"),  # bot:pw@tcp(db:3306)
     Redaction("://", r"(://[^\s?:]{1,500}(?::\d{1,5}[^\s?:]{0,500})?\?)[^\s'\"]+", r"\1<secret>"),
+    Redaction("?", r"(?<=\w)(\?[\w.%-]{1,80}=)[^\s'\"]+", "?<secret>"),  # /m.pt?X-Amz-Signature=x
+    Redaction("eyj", r"\beyJ[\w-]{5,}\.[\w-]{5,}(?:\.[\w-]*)?", "<secret>"),  # a JSON web token
+    Redaction("@", r"(?<![\w.+/>-])[\w.+-]{1,64}@(?:[a-zA-Z][\w-]{0,62}\.){1,8}[a-zA-Z]{2,20}\b(?!:\w+/)", "<email>"),
     Redaction("/t/", r"(://[^\s/]{1,300}/t/)[^\s/]+", r"\1<secret>"),  # a conda channel's token
-    Redaction("", r"\b(gh[opsu]_|github_pat_|glpat-|nvapi-|sk-(proj|ant)-|xox[abp]-|AKIA)[\w-]{16,}", "<secret>"),
+    Redaction(
+        "", r"\b(gh[opsu]_|github_pat_|glpat-|nvapi-|sk-(proj|ant)-|xox[abp]-|AKIA|ASIA|AIza)[\w-]{16,}", "<secret>"
+    ),
     # Folders start like these too, but they are made of words.
     Redaction("", r"\b(hf_|sk-|pypi-)[\w-]{0,20}?[A-Za-z0-9]{20}[\w-]*", "<secret>"),
     Redaction("=", rf"(?i)({SECRET_KEY} ?= ?)(?!=){SECRET_VALUE}", r"\1<secret>"),  # Pwd=x;
-    Redaction("--", rf"(?i)(--[\w-]{{0,40}}{SECRET_KEY} +)(?!-){SECRET_VALUE}", r"\1<secret>"),  # --api-key x
+    Redaction(
+        "--",
+        rf"(?i)(--[\w-]{{0,40}}(?:{SECRET_KEY}|(?<=-)(?:key|pass))(?: +|['\"], ))(?!['\"]?-){SECRET_VALUE}",
+        r"\1<secret>",
+    ),  # --api-key x
     Redaction(":", rf"""(?i)({SECRET_KEY}\\?["'] ?: ?\\?)("[^"\n]*"|'[^'\n]*')""", r'\1"<secret>"'),  # "token": "x"
     Redaction(":", rf"(?i)((?:passw(?:or)?d|secret|api[_-]?key): ){SECRET_VALUE}", r"\1<secret>"),
+    Redaction("token: ", r"(?i)(?<!unexpected )(?<!unknown )(token: )['\"]?[\w./+=-]{6,}['\"]?", r"\1<secret>"),
     Redaction("bearer ", r"\bBearer \S+", "Bearer <secret>"),
     Redaction("authorization", r"(?i)(Authorization\W{1,4}(?:Basic|Token) )\S+", r"\1<secret>"),
     Redaction("-", r"\b(GPU|MIG)-(?:GPU-)?[0-9a-fA-F]{8}[0-9a-fA-F-]{0,36}(?!\w)", r"\1-<uuid>"),
@@ -5322,7 +5776,15 @@ IPV4 = r"(?!127\.|0\.0\.0\.0)\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\w)"
 DOMAIN = r"(?:[a-zA-Z][a-zA-Z0-9-]{0,62}\.){2,8}(?!(?:py|cc|cu|cuh|cpp|hpp|so)\b)[a-z]{2,20}"
 # Other machines. Four numbers alone may be a version, such as cuDNN's 9.24.0.43, so the words around them decide.
 ADDRESSES = [
-    Redaction(".", rf"(?<![\w./=-]){IPV4}(?=:\d|<\d|'?, \d{{2,5}}\))", "<host>"),  # 203.0.113.7:29500
+    Redaction(".", rf"(?<![\w./=-]){IPV4}(?=\]?:\d|<\d|'?, \d{{2,5}}\))", "<host>"),  # [203.0.113.7]:29500
+    Redaction("host", r"""(?i)(host(?:name)?['"]?[=:] ?['"])(?!localhost|127\.)[\w.-]+""", r"\1<host>"),  # host='a'
+    Redaction(", ", r"(?<=[\s:=])(\('?)(?!localhost)[a-zA-Z][\w.-]{0,200}(?='?, \d{4,5}\))", r"\1<host>"),  # (a, 29500)
+    Redaction(
+        "--",
+        r"(?i)(--[\w-]{0,20}(?:addr|address|host|endpoint)(?:[ =]|', '))(?!localhost|127\.|\w+://)\w[\w.-]*",
+        r"\1<host>",
+    ),
+    Redaction("host ", r"(?m)(\bhost {1,8}: )\w[\w.-]*", r"\1<host>"),  # torchrun's summary
     Redaction(
         ".", rf"(?i)(://|@|\b(?:connect(?:ing|ion)? to|host|peer|ip|addr(?:ess)?)[ =:]{{1,3}}){IPV4}", r"\1<host>"
     ),
@@ -5376,6 +5838,8 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def map_field(name: str, value: Any, change: Callable[[str], str]) -> Any:
+    if name == "trace":
+        return "\n".join(map(change, value.split("\n")))
     return map_text(value, plain_line if name in CONSTANT_FIELDS else change)
 
 
@@ -5444,8 +5908,8 @@ def home_redactions(identity: Identity) -> List[Redaction]:
 @functools.lru_cache(maxsize=1)
 def vocabulary() -> Set[str]:
     """The words that a diagnosis reads. Alone they identify nobody, even if a user or a host is called so."""
-    patterns = [signature.pattern for signature in SIGNATURES.values()]
-    return words_of(" ".join([*patterns, *SENTENCES.values(), *CLUE_SENTENCES.values(), NOT_CONDA]))
+    patterns = [*(row.pattern for row in SIGNATURES), *PHRASES.values(), *STATED_BOUNDS]
+    return words_of(" ".join([*patterns, NOT_CONDA, NO_IMPORT, "ok torch sees nvcc shm"]))
 
 
 def words_of(pattern: str) -> Set[str]:
@@ -5531,9 +5995,9 @@ PYTHON_WORD = word_form(r"(?i:python|pypy)[\d.]*[tw]?(?i:\.exe)?")
 ANY_PACKAGE = r"(?!\S{0,200}\.(?:whl|zip|gz|tgz|tar|bz2)\b)[A-Za-z0-9][\w.-]*"  # those would be files
 
 
-def install_form(name: str) -> str:
+def install_form(name: str, ending: str = "") -> str:
     """python -m pip install --force-reinstall --no-deps torch==2.9.1+cpu "numpy<2" --index-url ..."""
-    wanted = rf'(?: {name}(?:==[\w.+]+)?| "{name}(?:\[[\w,.-]+\])?(?:,?(?:[=~!]=|[<>]=?)[\w.*+]+)*")+'
+    wanted = rf'(?: {name}(?:==[\w.+]+)?| "{name}(?:\[[\w,.-]+\])?(?:,?(?:[=~!]=|[<>]=?)[\w.*+]+)*")+{ending}'
     index = rf"(?: --index-url {re.escape(WHEEL_INDEX)}(?:cpu|xpu|cu\d{{2,3}}|rocm\d+\.[\d.]*\d))?"
     pip = rf"(?:& )?{PYTHON_WORD} -m pip (?:install|uninstall -y)|uv pip (?:un)?install --python {PYTHON_WORD}"
     conda = rf"(?:conda|mamba|micromamba) install -y -p {ANY_WORD}(?: -c (?:{'|'.join(CONDA_CHANNELS)}))?"
@@ -5562,16 +6026,20 @@ def rename_form(module: str) -> str:
     return rf"(?:mv -n|move|Move-Item -LiteralPath) (?:{bare}|{in_quotes})"
 
 
+# Another package comes into a command about torch only as a party to it, with torch held.
 INSTALL_TORCH = install_form("(?:torch(?:vision|audio|text)?|pytorch|numpy|mkl)")
+INSTALL_TORCH += "|" + install_form(ANY_PACKAGE, r" torch==[\w.+]+")
 INSTALL_ANY = install_form(ANY_PACKAGE)
-STALE_RECORD = word_form(r"[/\\]torch-\d[\w.+-]*\.(?:dist|egg)-info")
+STALE_RECORD = word_form(r"[/\\][\w.]+-\d[\w.+-]*\.(?:dist|egg)-info")
 REMOVE_RECORDS = rf"(?:rm -r|rmdir /s /q|Remove-Item -Recurse -LiteralPath)(?: {STALE_RECORD})+"
+RUN_THIS_SCRIPT = rf"(?:& )?{PYTHON_WORD} " + word_form(r"collect_env\.py")
 JOIN_GROUP = r'sudo usermod -aG (?:render|video) "\$\(id -un\)"'
 LOCAL_FOLDER = rf'(?="?(?:/|\$HOME)){ANY_WORD}'
 REBUILD = rf"(?:{PYTHON_WORD} -m pip install|uv pip install --python {PYTHON_WORD}) {REBUILD_FLAGS} {LOCAL_FOLDER}"
 REPAIR_VENV = rf"{PYTHON_WORD} -m venv --without-pip {LOCAL_FOLDER}|\. {word_form('/bin/activate')}"
 COMMAND_FORMS = {  # a finding that is not here has no command
-    "wrong-python": [INSTALL_TORCH, REPAIR_VENV],
+    "wrong-python": [INSTALL_TORCH, REPAIR_VENV, RUN_THIS_SCRIPT],
+    "package-missing": [INSTALL_ANY],
     "torch-missing": [INSTALL_TORCH],
     "module-shadowed": [rename_form(r"\w+\.py")],
     "dependency-mismatch": [INSTALL_ANY],
@@ -5582,18 +6050,21 @@ COMMAND_FORMS = {  # a finding that is not here has no command
     "pip-mismatch": [INSTALL_TORCH],
     "torch-shadowed": [rename_form(r"torch(?:\.[\w.-]+)?")],
     "duplicate-install": [INSTALL_TORCH, REMOVE_RECORDS, variable_form("PYTHONPATH|PYTHONNOUSERSITE")],
-    "install-damaged": [INSTALL_ANY],
+    "install-damaged": [INSTALL_ANY, REMOVE_RECORDS],
     "cuda-libs-mismatch": [install_form(r"(?:nvidia-[\w.-]+|cuda-toolkit)")],
     "library-override": [variable_form("LD_PRELOAD|LD_LIBRARY_PATH")],
     "companion-mismatch": [INSTALL_TORCH],
-    "numpy-abi": [INSTALL_TORCH],
+    "numpy-abi": [INSTALL_ANY],
     "extension-load-failed": [INSTALL_ANY, REBUILD],
     "cpu-build-on-gpu": [INSTALL_TORCH],
     "wrong-vendor-build": [INSTALL_TORCH],
     "driver-too-old": [INSTALL_TORCH],
     "gpu-unavailable": [INSTALL_TORCH],
     "gpu-hidden": [unset_form("(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"), JOIN_GROUP],
-    "gpu-arch-unsupported": [INSTALL_TORCH, variable_form("HSA_OVERRIDE_GFX_VERSION")],
+    "gpu-arch-unsupported": [
+        INSTALL_TORCH,
+        variable_form("HSA_OVERRIDE_GFX_VERSION|(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"),
+    ],
     "torch-import-failed": [INSTALL_ANY],
 }
 
@@ -5619,8 +6090,10 @@ def gated(finding: Finding) -> Finding:
 
 
 # ---- Collect: run the probes at once, fill the tuple, and make it safe to paste -------------------------------
+# Each probe gets a thread and the same deadline. One that is stuck or has a bug costs its own fields, and no more.
 
 GRACE = 0.4  # seconds after the deadline, for probes to report what their killed commands left
+VITAL_FIELDS = ("torch_import", "torch_install", "module_owners", "extensions", "gpu_status", "tests")
 
 
 def account(host: Host) -> Tuple[str, List[str]]:
@@ -5654,13 +6127,14 @@ def redacted(env: SystemEnv, host: Host, no_redact: bool, user: Task[Tuple[str, 
 
 
 def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts:
-    """A probe that is stuck, or that hit a bug of ours, costs its own fields and no more."""
     try:
         if not task.done.is_set():
             raise Missing(f"the probe {host.out_of_time()}")
         return task.result()
     except Exception as error:
-        return dict.fromkeys(fields, error if isinstance(error, Missing) else Missing(internal_error(error)))
+        reason = error if isinstance(error, Missing) else Missing(internal_error(error))
+        lost = [LABELS.get(field, "what the errors name") for field in fields if field in VITAL_FIELDS]
+        return dict(dict.fromkeys(fields, reason), clues=[Clue(Kind.UNCHECKED, f"{one} ({reason})") for one in lost])
 
 
 def wait_for(tasks: Sequence[Task[Any]], host: Host, tick: Callable[[], None]) -> None:
@@ -5716,10 +6190,13 @@ def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: Non
     facts = merged(probe_outcome(task, fields, host) for task, fields in probes.items())
     list_named_packages(facts)
     facts["details"] = details_text(facts["details"]) if options.verbose else ""
-    return redacted(assemble(dict(facts, given_errors=options.given_errors)), host, options.no_redact, user)
+    facts.update(origin=Origin.PROBES, given_errors=options.given_errors, program=options.program)
+    return redacted(assemble(facts), host, options.no_redact, user)
 
 
 # ---- Read-back: from a saved or pasted report to a SystemEnv --------------------------------------------------
+# A JSON report is read field by field. In any other text the labels are found first, wherever the paste put them, and
+# each value is what follows its label. The text around a report goes to the reader of logs, further down.
 
 INPUT_LIMIT = 64 * MIB  # of a file
 REPORT_LIMIT = 2 * MIB  # of the report in it
@@ -5735,6 +6212,7 @@ FIELDS_BY_LABEL.update(
         "intel gpu models detected": "intel_gpus",
         "intel gpu models": "intel_gpus",
         "details": "details",
+        "command run": "program",
         "error given": "given_errors",
         "ignored findings": "ignored_findings",
         "findings": "printed_findings",
@@ -5773,11 +6251,13 @@ JSON_CONTAINERS = {
     "caching_allocator_config": dict,
     "distributions": dict,
     "module_owners": dict,
+    "bounds": dict,
+    "not_from_an_index": list,
     "ignored_findings": list,
 }
 JSON_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*){0,50000}"'
+NOTEBOOK_CODE = rf'"source":\s*(?:{JSON_STRING}|\[(?:\s*{JSON_STRING},?){{0,20000}})'
 ODD_CHARACTERS = {"\r": "\n", "\0": "", "\ufeff": "", "\u200b": "", "\xa0": " ", "\u202f": " ", "\uff1a": ":"}
-NOTHING_KNOWN = dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT))
 OVER_THE_LIMIT = f"is over the limit of {INPUT_LIMIT // MIB} MiB"
 SEVERAL = "holds several reports: save each to a file of its own, and compare them with --diff"
 
@@ -5813,12 +6293,8 @@ def report_parts(text: str) -> List[slice]:
     return [slice(0, REPORT_LIMIT + 1)]
 
 
-def blocks_outside(text: str, parts: Sequence[slice]) -> Iterator[str]:
-    gaps = zip([0, *(part.stop for part in parts)], [*(part.start for part in parts), len(text)])
-    for start, end in gaps:
-        for position in range(start, end, BLOCK):
-            yield text[position : min(position + BLOCK, end)]
-        yield "\n"
+def blocks_of(text: str, start: int = 0, end: int = INPUT_LIMIT**2) -> Iterator[str]:
+    return (text[position : min(position + MIB, end)] for position in range(start, min(end, len(text)), MIB))
 
 
 def replaced(pattern: str, replacement: str, text: str) -> str:
@@ -5834,9 +6310,9 @@ def plain_text(text: str) -> str:
     return text
 
 
-def without_line_prefix(text: str) -> str:
-    """Drops what a quote or a log put before every line: whatever precedes a label, with any digits in it."""
-    for landmark in (*LANDMARKS, '"schema"'):
+def without_line_prefix(text: str, landmarks: Iterable[str] = (*LANDMARKS, '"schema"')) -> str:
+    """Drops what a quote or a log put before every line: whatever precedes a landmark, with any digits in it."""
+    for landmark in landmarks:
         end = text.find(landmark)
         prefix = text[max(0, end - 300) : max(0, end)].rpartition("\n")[2].strip()
         if 0 < len(prefix) < 250:
@@ -5857,7 +6333,7 @@ def json_string(literal: str) -> str:
 def out_of_json_strings(text: str) -> str:
     """A notebook holds a report as a list of strings, and a JSON log as one value in each record."""
     if "env_info_fmt" in text:  # the cell that this script was pasted into
-        text = re.sub(rf'"source":\s*(?:{JSON_STRING}|\[(?:\s*{JSON_STRING},?){{0,20000}})', "", text)
+        text = re.sub(NOTEBOOK_CODE, "", text)
     value = rf'(?:"(?P<key>[\w@.-]{{1,40}})"\s*:|[\[,])\s*(?P<string>{JSON_STRING})(?=\s*[,\]}}]|\s*\Z)'
     landmarks = re.compile(rf"(?:{'|'.join(LANDMARKS)}) *:")
     holder = next((match for match in re.finditer(value, text) if landmarks.search(match["string"])), None)
@@ -5878,28 +6354,17 @@ LINE_START = (
 )
 
 
-def wrapped_lines(lines: Sequence[str], width: int) -> Set[int]:
-    """The indices of those that go on in the next line."""
-    wrapped = set()
+def joined_lines(lines: Sequence[str]) -> str:
+    width, wrapped = max(map(len, lines)), set()
     for index, (line, rest) in enumerate(zip(lines, lines[1:])):
-        is_full = len(line) + len(find(r"\A\s*(\S*)", rest)) >= width - 1
+        is_full = len(line) + len(find(r"\A\s*(\S*)", rest)) >= width - 1 and width >= 60
         if line and is_full and not re.match(LINE_START, rest):
             wrapped.add(index)
-    if len(wrapped) == 1 and lines[min(wrapped)].startswith("    "):  # a command, which plain prose may follow
-        return wrapped if re.match(r"\S*[=/]|--|\S{1,6}$", lines[min(wrapped) + 1]) else set()
-    return wrapped
-
-
-def is_wrapped_by_column(lines: Sequence[str], wrapped: Set[int], width: int) -> bool:
-    """Between words, few lines fill the width. A single line may do so by chance."""
-    full = sum(len(lines[index]) == width for index in wrapped)
-    return full * 2 > len(wrapped) and (full > 2 or width % 10 == 0)
-
-
-def joined_lines(lines: Sequence[str]) -> str:
-    width = max(map(len, lines))
-    wrapped = wrapped_lines(lines, width) if width >= 60 else set()
-    is_by_column, parts = is_wrapped_by_column(lines, wrapped, width), []
+    is_only_a_command = len(wrapped) == 1 and lines[min(wrapped)].startswith("    ")  # which plain prose may follow
+    if is_only_a_command and not re.match(r"\S*[=/]|--|\S{1,6}$", lines[min(wrapped) + 1]):
+        wrapped.clear()
+    full = sum(len(lines[index]) == width for index in wrapped)  # between words, few lines fill the width
+    is_by_column, parts = full * 2 > len(wrapped) and (full > 2 or width % 10 == 0), []
     for index, line in enumerate(lines):
         if index not in wrapped:
             parts.append(line + "\n")
@@ -5919,47 +6384,57 @@ def unwrapped(text: str) -> str:
     return text[:start] + joined_lines(text[start : end.end()].split("\n")) + text[end.end() :]
 
 
-def json_records(record: Any, items: Any) -> Tuple[Any, ...]:
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise TypeError
-    known = ({key: item[key] for key in record._fields if isinstance(item.get(key), str)} for item in items)
-    return tuple(record(**texts) for texts in known)
-
-
 def json_field(field: str, value: Any) -> Any:
-    """Raises TypeError if the value does not have the field's shape."""
+    """Raises ReportError if the value does not have the field's shape."""
     if value is None:
         return None if field in LABELS else SystemEnv._field_defaults.get(field)
-    if field in JSON_RECORDS:
-        return json_records(JSON_RECORDS[field], value)
-    if not isinstance(value, JSON_CONTAINERS.get(field, str)):
-        raise TypeError
-    if field in JSON_CONTAINERS:
-        items = value.values() if isinstance(value, dict) else value
-        if not all(isinstance(item, str) for item in items):
-            raise TypeError
+    record, container = JSON_RECORDS.get(field), JSON_CONTAINERS.get(field, str)
+    items = value.values() if isinstance(value, dict) else value
+    is_sound = isinstance(value, list if record else container)
+    if not is_sound or not all(isinstance(item, dict if record else str) for item in items):
+        raise ReportError(f"has a value of the wrong type in env.{field}")
+    if record:
+        return tuple(
+            record(**{key: one[key] for key in record._fields if isinstance(one.get(key), str)}) for one in value
+        )
     return value
 
 
-def check_schema(schema: object) -> None:
+def migrated(env: SystemEnv) -> SystemEnv:
+    """Adds to the JSON of a release before 1.2 what it left implicit."""
+    if env.python_executable is None and env.gpus is None:
+        return env
+    if env.printed_findings is not None or (
+        env.gpus is None and env.missing.get("gpus", NOT_IN_REPORT) == NOT_IN_REPORT
+    ):
+        return env._replace(
+            origin=Origin.TEXT,
+            given_errors=env.given_errors and [one._replace(stage=Stage.QUOTED) for one in env.given_errors],
+        )
+    failures = list(env.failures or ())
+    if env.failures is None:  # 1.0 had them only on its lines
+        failed = re.match(r"(?:ok, but (?:torch\.|the step ')([^']{1,80}?)'? )?failed: (.*)", env.torch_import or "")
+        failures = [Failure(failed[1] or Stage.IMPORT, failed[2])] if failed else []
+        failures += [
+            Failure(Stage.LOAD, one.error, subject=one.name) for one in env.extension_records or () if one.error
+        ]
+    keys = " ".join(failure.key for failure in failures)  # a retry had to cure them all
+    clues = [clue._replace(names=keys) if clue.kind in (Kind.OVERRIDE, Kind.VARIABLE) else clue for clue in env.clues]
+    return env._replace(origin=Origin.PROBES, failures=failures, clues=clues)
+
+
+def env_from_json(report: Dict[str, Any]) -> SystemEnv:
+    schema, saved = report["schema"], report.get("env")
     if isinstance(schema, int) and schema > SCHEMA:
         raise ReportError(f"has schema {schema}, and this script reads up to {SCHEMA}: use a newer collect_env.py")
     if schema != SCHEMA:
         raise ReportError(f"has the schema {one_line(json.dumps(schema), 40)}, where a report has {SCHEMA}")
-
-
-def env_from_json(report: Dict[str, Any]) -> SystemEnv:
-    check_schema(report["schema"])
-    saved, facts = report.get("env"), {}
     if not isinstance(saved, dict) or not saved.keys() & LABELS:
         raise ReportError("is JSON, but not a report")
-    for field in filter(saved.__contains__, SystemEnv._fields):
-        try:
-            facts[field] = json_field(field, saved[field])
-        except TypeError:
-            raise ReportError(f"has a value of the wrong type in env.{field}") from None
+    facts = {field: json_field(field, saved[field]) for field in SystemEnv._fields if field in saved}
     env = assemble({**NOTHING_KNOWN, **facts})
-    return env._replace(missing={**env.missing, **facts.get("missing", {})})
+    env = env._replace(missing={**env.missing, **facts.get("missing", {})})
+    return env if "origin" in saved else migrated(env)
 
 
 class Hit(NamedTuple):
@@ -6110,20 +6585,20 @@ def read_packages(text: str) -> Facts:
     return facts
 
 
-def read_findings(text: str) -> Optional[List[Finding]]:
-    """None if they were cut off. Line ends are optional, for a report that was collapsed to one line."""
+def read_findings(text: str) -> Tuple[Optional[List[Finding]], bool]:
+    """Those that are there, or None; and whether more were cut off. Line ends are optional, for a collapsed paste."""
     if text.lstrip().startswith("none"):
-        return []
+        return [], False
     heading = (
         r"\s*\[(?P<severity>error|warning)\] (?P<id>[a-z-]+): (?P<message>.{1,8000}?)\s{1,80}Fix: (?P<fix>.{1,1000}?)"
     )
     command = r":(?:\s+|\Z)(?P<command>.*?)(?= \[(?:error|warning)\] | ```|\n|$)"
     pattern = re.compile(rf"{heading}(?:{command}|\.(?!\S))")
-    findings, match = [], pattern.match(text)
+    findings, match, end = [], pattern.match(text), 0
     while match:
         findings.append(Finding(**match.groupdict())._replace(command=(match["command"] or "").strip() or None))
-        match = pattern.match(text, match.end())
-    return findings or None
+        match, end = pattern.match(text, match.end()), match.end()
+    return findings or None, not findings or bool(re.match(r"\s*\[(?:[ew]|\Z)", text[end:]))
 
 
 def read_torch_warnings(text: str) -> Facts:
@@ -6172,21 +6647,18 @@ def section(text: str, spans: Mapping[str, Tuple[int, int]], field: str) -> str:
     return text[slice(*spans.get(field, (0, 0)))]
 
 
-def printed_findings(text: str, spans: Mapping[str, Tuple[int, int]]) -> Optional[List[Finding]]:
-    if "printed_findings" not in spans:
-        return None
-    findings = read_findings(text[spans["printed_findings"][0] :][:65536])
-    if findings and findings[-1].command and may_be_cut(findings[-1].command, text):
-        findings[-1] = findings[-1]._replace(command=None)
-    return findings
-
-
 def read_our_sections(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
     details, ignored = section(text, spans, "details"), first_line(section(text, spans, "ignored_findings"))
+    findings, is_cut = read_findings(text[spans.get("printed_findings", (len(text), 0))[0] :][:65536])
+    if findings and findings[-1].command and may_be_cut(findings[-1].command, text):
+        findings[-1] = findings[-1]._replace(command=None)
     facts: Facts = {
+        "origin": Origin.TEXT,
         "details": unbarred(details),
+        "program": first_line(section(text, spans, "program")) or None,
         "ignored_findings": re.findall(r"[a-z]+(?:-[a-z]+)*", ignored.partition("These")[0][:4000]),
-        "printed_findings": printed_findings(text, spans),
+        "printed_findings": findings,
+        "clues": [Clue(Kind.UNCHECKED, "what the report found, since its end was cut off")] if is_cut else [],
     }
     if "printed_findings" in spans:  # so the list was not cut
         every = find(rf"^{EVERY_DISTRIBUTION}:\n([\s\S]*?)(?:\n\n|\Z)", facts["details"])
@@ -6194,9 +6666,15 @@ def read_our_sections(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
     elif len(details) > REPORT_LIMIT - 65536:
         raise ReportError(f"holds a report that is over the limit of {REPORT_LIMIT // MIB} MiB")
     if "given_errors" in spans:
-        lines = unbarred(section(text, spans, "given_errors")[:65536]).splitlines()
-        facts["given_errors"] = [Failure(Stage.GIVEN, line) for line in lines[:MOST_ERRORS]]
+        quoted = section(text, spans, "given_errors")[: MIB // 4]
+        trace, _, error = unbarred(quoted).rpartition("\n")
+        stage, remark = Stage.QUOTED if findings is not None else Stage.GIVEN, NO_FAULT if NO_FAULT in quoted else ""
+        facts["given_errors"] = [Failure(stage, error, subject=remark, trace=trace)] if error else []
     return facts
+
+
+def with_errors(env: SystemEnv, errors: Optional[Sequence[Failure]]) -> SystemEnv:
+    return env if errors is None else env._replace(given_errors=[*(env.given_errors or ()), *errors])
 
 
 def read_vllm_variables(text: str) -> Union[Dict[str, str], Missing]:
@@ -6216,7 +6694,7 @@ def read_intel_lines(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
     names = re.findall(listed, detected) or re.findall(listed, onboard)
     drivers = joined(one_line(line).lstrip("* ") for line in driver.splitlines() if re.search(r"\d", line))
     gpus = [Gpu("Intel", str(index), one_line(name, 100), notes=drivers) for index, name in enumerate(names)]
-    facts: Facts = {"gpu_details": describe_gpus(gpus, "")} if gpus else {}
+    facts: Facts = {"gpu_details": describe_gpus(gpus, ""), "gpus": gpus} if gpus else {}
     if re.match(r"\d{8}", xpu):
         facts["torch_gpu_libraries"] = xpu_libraries(xpu[:8])
     return facts
@@ -6252,7 +6730,10 @@ def env_from_text(text: str) -> Tuple[SystemEnv, str]:
     start, _ = spans["cpu_info"] if is_intact and "cpu_info" in spans else min(spans.values())
     tail = re.split(r"\n(?:```|Details:|Error given:|Findings:)", text[start : start + MIB], maxsplit=1)[0]
     facts.update(read_packages(tail))
-    if "torch_import" in spans:
+    gives_reasons = any(
+        isinstance(one, Missing) and str(one) not in (NO_REASON, NOT_IN_REPORT) for one in facts.values()
+    )
+    if gives_reasons or spans.keys() & {"script_version", "python_executable", "torch_import"}:  # it is ours
         return assemble({**facts, **read_our_sections(text, spans)}), text_beside(text, spans)
     facts["environment_variables"] = read_vllm_variables(tail)
     warnings = "".join(text[max(0, start - 4096) : start].rsplit("Collecting environment", 1)[1:])
@@ -6318,14 +6799,7 @@ def check_limits(env: SystemEnv) -> None:
             raise ReportError(f"is over the limit of {most:,} {things}")
 
 
-def errors_alone(text: str) -> SystemEnv:
-    errors = errors_in(blocks_outside(text, []))
-    if not errors:
-        raise ReportError("holds no environment report, and no error")
-    return made_safe(assemble(dict(NOTHING_KNOWN, given_errors=errors)), Privacy())
-
-
-def parse_report(text: str) -> SystemEnv:
+def parse_report(text: str, verbose: bool = False) -> SystemEnv:
     """Reads a report of this script, of upstream or of vLLM, and any error beside it. Raises ValueError for neither."""
     if not text or text.isspace():
         raise ReportError("is empty")
@@ -6335,235 +6809,350 @@ def parse_report(text: str) -> SystemEnv:
     try:
         env, beside = as_json or env_from_text(excerpt)
     except NoReport:
-        return errors_alone(text)
+        env, beside, parts = assemble(NOTHING_KNOWN), "", []
     check_limits(env)
-    errors = errors_in(itertools.chain(blocks_outside(text, parts), blocks_outside(beside, [])))
-    if errors:
-        env = env._replace(given_errors=[*(env.given_errors or ()), *errors])
-    env = made_safe(env, Privacy())
+    start, end = (parts[0].start, parts[0].stop) if parts else (0, 0)
+    errors = errors_in(itertools.chain(blocks_of(text, 0, start), blocks_of(beside), blocks_of(text, end)), verbose)
+    if not errors and not parts:
+        raise ReportError("holds no environment report, and no error")
+    env = made_safe(with_errors(env, errors or None), Privacy())
     return env._replace(printed_findings=env.printed_findings and tuple(map(gated, env.printed_findings)))
 
 
-# ---- Read-back of errors: from a log of any length to the few that it holds
+# ---- Read-back of logs: from one of any length to the error that ended its program
+# Only the text that can hold the ending is kept. That is undressed, sorted by process, and cut into incidents: an
+# exception with its chain, or a native error. From the last one backwards, the ending is the first that the program
+# did not survive; and where that is only the echo of an earlier one, it is that one too.
 
-BLOCK = MIB // 4
-MOST_ERRORS = 8
-PATIENCE = 100  # lines after the last one that told anything, before an error counts as ended
-# What launchers, loggers and quotes put before a line: "[rank0]: ", "(Worker pid=7) ERROR 12-01 10:00:00 [a.py:1] ".
-LINE_PREFIX = (
-    r"(?:\[(?!WinError|Errno)[^\]]{1,80}\]:? ?|\([^()]{0,60}pid=[^()]{1,40}\) ?|\d{4}-\d\d-\d\d[T ][\d:.,]+Z? ?"
-    r"|(?:ERROR|WARNING|INFO|[EWI]\d{4}) [\d:. -]{8,40}"
-    r"|\d{1,4}: |[\w.-]{1,60} +\| |#\d+ [\d.]+ |[>|\u2502] ?|E {3}){0,8}"
-)
-PROCESS = r"(?:rank|default|pid=|^)(\d+)[\]:),]"
+TRACEBACK = "Traceback (most recent call last)"
+EXCEPTION = r"(?:[a-z_]\w*\.){0,8}(?:[A-Z_]\w{0,60}(?:Error|Interrupt)|\w{0,60}Exception)(?:: |:?$)"
+ANY_EXCEPTION = r"(?:[a-z_]\w*\.){0,8}[A-Z]\w*[a-z]\w*(?:: |:?$)"  # at the end of a traceback, any name is one
 FRAME = (  # Python's; IPython's since and before version 8; pytest's and rich's
     r'File "([^"]{1,500})", line \d|^\s*File (\S[^:]{0,2}:?[^:]{1,500}):\d+|^\s*(Cell In ?\[|<ipython-input)'
     r"|^\s*(\S{1,500}\.py)(?::\d+:?)? in [\w<]"
 )
-EXCEPTION = r"(?<![\w.])(?:[a-z_]\w*\.){0,8}(?:[A-Z]\w{0,60}(?:Error|Interrupt)|\w{0,60}Exception)(?::(?= |$)|$)"
-ANY_EXCEPTION = r"(?:[a-z_]\w*\.){0,8}[A-Z]\w*[a-z]\w*(?:: |$)"  # at the end of a traceback, any name is one
-SOURCE_LINE = r"\b(?:raise|except|class|import|as) [\w.(, ]*(?:Error|Exception)\b"
-CHAINED = r"During handling of the above|The above exception was|Original Traceback"
-LISTED_TRACEBACKS = r"\[(?:start|end) of .{1,40} traceback\]"  # around those that an error's message holds
-WARNING = r"(?i:warn)|^W\d{4} |: W "
-# A line with none of these is spared the signatures. It is lowered first: (?i) would take five times as long.
-TROUBLE = (
-    r"error|exception|traceback|interrupt|fail|not\b|no\b|unable|undefined|invalid|insufficient|mismatch|too |can't"
-    r"|missing|requir|compiled|incompatible|killed|unrecognized|xformers|count is|stub|changed|busy|supported|greater"
-    r"|file |\.py\b|cell in|ipython"
+DRESSES = {  # what other programs make of a traceback, and how to undo it
+    r"^(?:At (?:line|\S{1,300}):\d+ char:\d+\n(?:\+.*\n){1,4}| *\+ (?:CategoryInfo|FullyQualifiedErrorId) .*\n(?:   \S.*\n){0,3})": "",
+    r"^\w+ {2,}(?=Traceback \()": "",  # IPython's heading
+    r"\\r?\\?n(?= {2,4}(?:File |[^ ])|[A-Z][\w.]+Error)": "\n",  # inside a repr
+    r'(?<=[^\s|>\]:]) (?=File "[^"]{1,500}", line \d+, in )|(?<=last\):) (?=File ")': "\n  ",  # collapsed to one line
+    rf'(", line \d+, in \S+(?: .{{0,500}}?)?) (?={EXCEPTION})': "\\1\n",
+    # ComfyUI's report gives the error first and its frames next, and then a log that goes on.
+    r"(?s)Exception Type:\W*([\w.]+)\W*Exception Message:\** *(.{1,2000}?)\s*## Stack Trace\s*```(.{0,50000}?)```.*": "\n\\3\n\\1: \\2",
+}
+# What launchers, loggers and quotes put before a line: "[rank0]: ", "(Worker pid=7) ERROR 12-01 10:00:00 [a.py:1] ".
+LINE_PREFIX = (
+    r"(?:\[(?!WinError|Errno|(?:start|end) of)[^\]]{1,80}\](?:<std\w+>)?:? ?|\([^()]{0,60}pid=[^()]{1,40}\) ?"
+    r"|\d{4}-\d\d-\d\d[T ][\d:.,]+Z? ?|(?:ERROR|WARNING|INFO|[EWI]\d{4}) [\d:. -]{8,40}"
+    r"| ?\d{1,4}: |[\w.-]{0,60} +\| |#\d+ [\d.]+ |[>|\u2502] ?|E {3}){0,8}"
 )
+PROCESS = r"(?:rank|default|pid=|^ ?|,(?=\d+\]<))(\d+)[\]:),]"
+CHATTER = r"(?<![=\w])(?:INFO|DEBUG)\b|^I\d{4} |: [IWE] (?:tensorflow|external)/|can ignore"
+WARNING_LINE = r"(?<![=\w])WARN(?:ING)?\b|\wWarning: |^\W*[Ww]arning\b|(?:^|\[)W\d{0,4} "
+CHAINED = r"During handling of the above|The above exception was|Original Traceback|with the following error:|^\[start of |^FFmpeg version \d"
+DEATH = (
+    r"^(?:Fatal Python error|Windows fatal exception): |^the process (?:was killed|died)|Signal \d+ \(SIG|oom[-_]kill"
+    r"|(?:^|line \d+: +\d+ |^zsh: |task \d+: )(?i:Killed|Aborted|Abort trap|Segmentation fault|Bus error|Illegal (?:hardware )?instruction)(?: {2,}| \(core|: \d|$)"
+)
+NATIVE_ERROR = (
+    r"^ *(?:ERROR: |error: |\xd7 |OMP: Error|terminate called|what\(\): )|fatal error|#error|nvcc fatal|: error: "
+)
+ECHO = (  # what a launcher, a peer or a build says of another's failure
+    r"ChildFailedError|ProcessExitedException|SignalException|BrokenProcessPool|[Cc]onnection (?:reset|closed) by|EOFError"
+    r"|Broken ?[Pp]ipe|remote process exited|ncclRemoteError|collective operation timeout|Failed to recv|root cause above"
+    r"|exited unexpectedly|returned non-zero exit|failed with exit|Error compiling objects|fatal error|:\d+: error: "
+    r"|srun: error|subprocess-exited|generation-failed|(?i:failed[ -](?:building|to build|wheel-build))|Could not build"
+)
+PROGRESS = r"(?i)\b(?:epoch|step|iter(?:ation)?|batch|loss)\W{0,3}\d|\d%\||it/s|HTTP/1\.1\" 200"
+SUCCESS = (  # a short line of a program's, and no sentence of a person's
+    r"(?i)(?!.*(?:fail|error|exit|abort|nccl|\b(?:not|i|we|my|you|it|this|is)\b)).{0,100}\b(?:finished|done|completed?"
+    r"|succe(?:ss|ed)\w*(?!\w| built)|saved|passed|continuing|fall(?:ing)? back|running on|listening on|started)\b.{0,80}$"
+)
+GAVE_UP = r"(?i)exit ?(?:code|status)|any key|\[end of|Prompt executed|\bfailed\b"
 
 
 class Link(NamedTuple):
-    """An exception of a chain, or a telling line near it."""
+    """An exception, or a native error."""
 
-    text: str
-    packages: str = ""
-    is_exception: bool = True
+    line: str
+    frames: List[str]  # the lines of its traceback
+    after: List[str]  # all that its process printed next, up to the next link
+    position: int = 0  # in the log
+    is_chained: bool = False  # to the link before
+    is_handled: bool = False  # it was printed as a warning, or Python ignored it
 
 
-class Incident:
-    """What one process has said of one error so far."""
+class Log:
+    """Keeps the last mebibyte, and the text around each process's last traceback before that."""
 
     def __init__(self) -> None:
-        self.links: List[Link] = []
-        self.files: Optional[List[str]] = None  # those of the traceback that it is in
-        self.goes_on = 0  # how many more tracebacks are a part of this error
+        self.tail = ""
+        self.excerpts: Dict[str, str] = {}
 
-    def add(self, link: Link) -> None:
-        self.links = unique([*self.links[:20], *self.links[20:][-20:], link])
+    def read(self, blocks: Iterable[str]) -> None:
+        parts, size = [self.tail], 0
+        try:
+            for block in blocks:
+                parts.append(block)
+                size += len(block)
+                if size > MIB:
+                    parts, size = [self.shortened("".join(parts))], 0
+        finally:
+            self.tail = self.shortened("".join(parts))
 
-    def failure(self) -> Optional[Failure]:
-        """The link that tells most, unless the last is a bug of the program's own."""
-        if not self.links:
-            return None
-        last = ([link for link in self.links if link.is_exception] or self.links)[-1]
-        best = last if meaning_of(last.text).finding == NO_FAULT else min([last, *self.links], key=telling_rank)
-        is_quoted_alone = best == last or not is_telling(best.text)
-        text = best.text if is_quoted_alone else f"{best.text} ... {one_line(last.text, 200)}"
-        modules = [*last.packages.split(), *best.packages.split()]
-        return Failure(Stage.GIVEN, text, " ".join(reversed(unique(reversed(modules)))))
+    def shortened(self, text: str) -> str:
+        end = max(len(text) - MIB, 0)
+        found: Dict[str, int] = {}
+        for _ in range(32):  # more would cost a log of nothing but tracebacks its speed
+            end = text.rfind(TRACEBACK, 0, end)
+            if end < 0:
+                break
+            found.setdefault(find(PROCESS, text[max(end - 200, 0) : end].rpartition("\n")[2]), end)
+        for process, start in sorted(found.items(), key=lambda pair: pair[1]):
+            if process in self.excerpts or len(self.excerpts) < 16:  # the first to fail matter most
+                self.excerpts[process] = text[max(start - 16384, 0) : start + 49152]
+        return text[-MIB:]
+
+
+def out_of_json_record(match: "Match[str]") -> str:
+    """The lines in the strings of a JSON log's record or of a notebook, whatever their keys are."""
+    literals = re.findall(rf"(?:^|[:\[,])\s*({JSON_STRING})(?=\s*(?:[,\]}}]|$))", match.group())
+    values = list(map(json_string, literals))
+    level = first(f"[{value.upper()}] " for value in values[:20] if value.lower() in ("debug", "info", "warning"))
+    texts = [value for value in values if TRACEBACK + ":\n " in value] or [value for value in values if " " in value]
+    lines = [level + line for text in texts for line in plain_text(text).splitlines()]
+    return "\n".join(lines) or find(r"\A(\{.*)", match.group())
+
+
+def undressed(text: str) -> List[str]:
+    text = re.sub(
+        r'(?m)^(?:[\d :.TZ+-]{0,40}\[?\{ *"| *"[^"]|(?=.*"output_type": ?")).*',
+        out_of_json_record,
+        re.sub(NOTEBOOK_CODE, "", plain_text(text)),
+    )
+    for dress, plain in DRESSES.items():
+        text = re.sub(dress, plain, text, flags=re.M)
+    lines = text.split("\n")
+    width = max(map(len, lines))
+    if 78 < width <= 200 and (width % 20 in (0, 19) or list(map(len, lines)).count(width) > 1):  # a console's
+        starts_anew = rf" *(?:File \"|{EXCEPTION}|Traceback)|[\[\u2500-\u257f]"
+        lines = re.sub(rf"(?m)^(.{{{width}}})(?<!  )(?<![\u2500-\u257f])\n(?!{starts_anew})", r"\1", text).split("\n")
+    return [line.rstrip() if len(line) < 4000 else both_ends(line, 4000) for line in lines if line.strip()]
+
+
+def links_in(lines: Sequence[Tuple[int, str, str]]) -> List[Link]:
+    """From one process's lines, each with its position and its prefix. The first link only holds what precedes."""
+    links, header, margin = [Link("", [], [])], None, 0
+    for position, prefix, line in lines:
+        after, indent = links[-1].after, len(line) - len(line.lstrip())
+        is_exception = re.match(EXCEPTION, line.lstrip())
+        is_remark = is_mild(prefix if is_exception else prefix + line)
+        if header is not None:
+            is_exception = re.match(ANY_EXCEPTION, line.lstrip()) if indent <= margin and after[header + 1 :] else None
+        if TRACEBACK in line:
+            header, margin = len(after), line.index(TRACEBACK)
+        elif is_exception:
+            if header is None:  # pytest prints no heading, and a paste may have lost it
+                header = next(
+                    (index for index in range(len(after))[-200:] if re.search(FRAME, after[index])), len(after)
+                )
+            frames, opening = after[header:], after[max(header - 2, 0) : header + 1]
+            del after[header:]
+            is_chained = any(re.search(CHAINED, one) for one in opening)
+            is_handled = is_remark or any(one.startswith("Exception ignored") for one in opening)
+            links.append(Link(line.strip(), frames, [], position, is_chained, is_handled))
+            header = None
+            continue
+        elif not is_remark and re.search(DEATH if header is not None else f"{DEATH}|{NATIVE_ERROR}", line):
+            links.append(Link(line.strip(), [], [], position))
+            header = None
+            continue
+        after.append(prefix + line if is_remark and header is None else line)
+    return links
+
+
+def is_mild(line: str) -> bool:
+    return bool(re.search(f"{CHATTER}|{WARNING_LINE}", line[:300]))
 
 
 def is_telling(text: str) -> bool:
-    return meaning_of(text).finding not in ("", NO_FAULT)
+    return bool(meaning_of(text).pattern or lacking_in(text)[0] or stated_bound(text)[0])
 
 
-def telling_rank(link: Link) -> int:
-    if is_telling(link.text):
-        return list(SIGNATURES).index(signature_name(link.text))
-    return len(SIGNATURES) + (0 if lacking_in(link.text)[0] else 1)
+def message_of(link: Link) -> str:
+    """Its first line, with as many of the next as it takes to mean something: it may be long, or wrapped."""
+    rest = [line.strip() for line in link.after[:80] if not is_mild(line)]
+    for count in range(min(len(rest), 8) + 1):
+        text = " ".join([link.line, *rest[:count]])
+        if is_telling(text) and not (text.endswith((",", "from")) and rest[count:]):
+            return text
+    later = first(line for line in rest if meaning_of(line).finding or re.search(DEATH, line))
+    return (
+        joined([link.line, later], " ... ")
+        if later or not link.line.endswith(":")
+        else joined([link.line, *rest[:1]], " ")
+    )
 
 
-class LogReader:
-    """Takes a log line by line, and keeps only its few errors."""
-
-    def __init__(self) -> None:
-        self.incidents: Dict[str, Incident] = {}  # by process, since ranks interleave
-        self.known: Dict[str, Failure] = {}  # the first with each meaning
-        self.unknown: Dict[str, Failure] = {}  # the last few that have none
-        self.warnings: Dict[str, Failure] = {}
-        self.dull: Set[bytes] = set()  # lines that told nothing, less their digits: most of a log repeats
-        self.patience = 0
-        self.rest = ""  # the line that has not ended yet
-
-    def read(self, blocks: Iterable[str]) -> None:
-        for block in blocks:
-            lines, _, rest = (self.rest + block).replace("\r\n", "\n").replace("\r", "\n").rpartition("\n")
-            self.rest = rest[-65536:]  # of a line without end, only the last of it
-            if lines:
-                self.read_lines(lines)
-
-    def read_lines(self, text: str) -> None:
-        shapes = text.encode("utf-8", "replace").translate(None, b"0123456789").split(b"\n")
-        if len(self.dull) > 20000:
-            self.dull.clear()
-        if not self.patience and self.dull.issuperset(shapes):
-            return
-        for line, shape in zip(text.split("\n"), shapes):
-            if self.patience or shape not in self.dull:
-                self.read_line(line, shape)
-
-    def read_line(self, line: str, shape: bytes) -> None:
-        if (self.patience or re.search(TROUBLE, line[:4000].lower())) and self.tells(line):
-            self.patience = PATIENCE
-        elif self.patience:
-            self.patience -= 1
-            if not self.patience:
-                self.close_all()
-        elif len(shape) < 500:
-            self.dull.add(shape)
-
-    def tells(self, line: str) -> bool:
-        line = plain_text(line if len(line) < 4000 else both_ends(line, 4000)).rstrip()
-        record = find(rf'(?:^\s*|"(?:log|message|msg|data)": ?)({JSON_STRING}),?(?:$|\s*["}}])', line)
-        if record:  # a line of a notebook or of a JSON log, which is shorter than its literal
-            return sum(map(self.tells, plain_text(json_string(record)).splitlines())) > 0
-        prefix = re.match(LINE_PREFIX, line)
-        start = prefix.end() if prefix else 0
-        process = find(PROCESS, line[:start])
-        if len(self.incidents) > 1000:
-            self.close_all()
-        return self.tells_of_frames(process, line[start:], line) | self.tells_of_error(process, line[start:], line)
-
-    def tells_of_frames(self, process: str, line: str, whole_line: str) -> bool:
-        incident = self.incidents.setdefault(process, Incident())
-        if re.search(CHAINED, whole_line):
-            incident.goes_on = max(incident.goes_on, 1)
-        if re.search(LISTED_TRACEBACKS, whole_line):
-            incident.goes_on = 50 if "[start" in whole_line else 0
-        files = [first(groups) for groups in re.findall(FRAME, line)]
-        if "Traceback (most recent call last)" in line or (files and incident.files is None):
-            incident = self.next_traceback(process)
-        if incident.files is not None:
-            incident.files = incident.files[-200:] + files
-        return bool(files) or "Traceback" in line
-
-    def next_traceback(self, process: str) -> Incident:
-        incident = self.incidents[process]
-        if incident.goes_on:
-            incident.goes_on -= 1
-        elif any(link.is_exception for link in incident.links):
-            self.close(incident)
-            incident = self.incidents[process] = Incident()
-        incident.files = []
-        return incident
-
-    def tells_of_error(self, process: str, line: str, whole_line: str) -> bool:
-        incident = self.incidents[process]
-        text = exception_in(line, in_traceback=incident.files is not None)
-        if text:
-            if incident.files is None and not incident.goes_on:  # it came without a traceback
-                incident = self.next_traceback(process)
-            incident.add(Link(both_ends(text), packages_in(incident.files or ())))
-            incident.files = None
-            return True
-        if is_source(line, in_traceback=incident.files is not None) or not line.strip():
-            return False
-        if incident.links and incident.links[-1].text.endswith(":"):  # its message starts on a later line
-            incident.links[-1] = incident.links[-1]._replace(text=both_ends(f"{incident.links[-1].text} {line}"))
-            return True
-        return self.tells_by_itself(incident, both_ends(line), whole_line)
-
-    def tells_by_itself(self, incident: Incident, text: str, whole_line: str) -> bool:
-        if not re.search(TROUBLE, text.lower()) or not is_telling(text):
-            return False
-        if re.search(WARNING, whole_line):
-            self.warnings.setdefault(signature_name(text), Failure(Stage.GIVEN, text))
-        else:
-            incident.add(Link(text, is_exception=False))
+def went_on(lines: Sequence[str]) -> bool:
+    """Whether these show a program at work, or finished. One that dies may still redraw its bars, or flush a tracker."""
+    own = [
+        line
+        for line in itertools.takewhile(lambda line: not line.startswith(("```", "##")), lines)
+        if "wandb" not in line
+    ]
+    plain = [line for line in own if line[:1].isalnum() and not line.startswith("frame #") and "NCCL" not in line]
+    if len(plain) > 50 or any(re.match(SUCCESS, line) for line in own[:1000] if not line.startswith("    ")):
         return True
-
-    def close(self, incident: Incident) -> None:
-        failure = incident.failure()
-        if failure and is_telling(failure.text):
-            self.known.setdefault(signature_name(failure.text), failure)
-        elif failure:
-            self.unknown[re.sub(r"\d+", "", failure.text)] = failure
-            self.unknown = dict(list(self.unknown.items())[-3:])
-
-    def close_all(self) -> None:
-        for incident in self.incidents.values():
-            self.close(incident)
-        self.incidents.clear()
-
-    def errors(self) -> List[Failure]:
-        """A warning counts only where nothing else went wrong."""
-        self.read_lines(self.rest)
-        self.close_all()
-        errors = [*list(self.known.values())[: MOST_ERRORS - 3], *self.unknown.values()]
-        return errors or list(self.warnings.values())[:MOST_ERRORS]
+    return sum(bool(re.search(PROGRESS, line)) for line in own[:1000]) > 2
 
 
-def is_source(line: str, in_traceback: bool) -> bool:
-    """Code that a traceback shows may hold the words of any error."""
-    is_listed = in_traceback and re.match(r"\s*(?:-+> *|\u2771 )?\d+\s|\s", line)
-    return bool(is_listed or re.search(SOURCE_LINE, line))
+def was_caught(chain: Sequence[Link], line_before: str) -> bool:
+    """A traceback that ends a program starts where the program does. One that was caught starts at the `try`."""
+    last, following = chain[-1], [line for line in chain[-1].after if re.search(r"[A-Za-z]", line)]
+    starts = [link.frames[1] for link in chain if link.frames[1:] and TRACEBACK in link.frames[0]]
+    if last.is_handled or not starts or not following or re.search(GAVE_UP, " ".join(following[:2])):
+        return last.is_handled
+    if re.search(r"\b(?:ERROR|WARNING)\b", line_before) and re.search(r"(?<!NCCL )\bINFO\b", " ".join(following[:20])):
+        return True  # by a logger, which wrote on
+    is_one_line = message_of(last) == last.line and said(last.line, "import fails")
+    starts_at_the_top = re.search(r"<module>|runpy|_bootstrap|Cell In|ipython|<cell|^[\W_]*$", "\n".join(starts), re.M)
+    return not starts_at_the_top and (bool(is_one_line) or len(following) > 10)
 
 
-def exception_in(line: str, in_traceback: bool) -> str:
-    """The line from the exception's name on, if it is the one that states an exception."""
-    if in_traceback and re.match(ANY_EXCEPTION, line):
-        return line
-    match = re.search(EXCEPTION, line)
-    if not match or re.search(SOURCE_LINE, line[: match.end()]) or re.match(r"\s*(?:-+> *)?\d+\s{2}", line):
-        return ""
-    if line[: match.start()].strip() and (re.search(WARNING, line[: match.start()]) or not match.group().endswith(":")):
-        return ""  # a warning that quotes one, or prose that ends in a name
-    return line[match.start() :]
+def ending_of(links: Sequence[Link]) -> List[Link]:
+    """Of one process: the chain that ended it, with all that its last link is the echo of."""
+    ending: List[Link] = []
+    end = len(links)
+    for _ in range(100):
+        start = next(index for index in range(end - 1, -1, -1) if not links[index].is_chained or index <= 1)
+        chain, after = links[start:end], links[end - 1].after
+        is_death = bool(ending) and bool(re.search(DEATH, message_of(ending[0])))
+        reached_the_top = any("runpy" in line for line in chain[-1].frames[:2])  # then buffered output may follow
+        is_over = not start or (went_on(after) and not reached_the_top) or (is_death and chain[-1].frames)
+        if is_over or was_caught(chain, first(links[start - 1].after[-1:])):
+            # A line that is no exception counts where it is among the last words, or among those of a build.
+            last = after[-40:] if ending and not is_death else after[-4:]
+            for index in reversed(range(len(last))):
+                is_status = (
+                    re.search(f"(?<=.){EXCEPTION}", last[index])
+                    and (start or len(after) > 1)
+                    and not re.search(FRAME, last[index])
+                )
+                if (
+                    not is_mild(last[index])
+                    and not is_status
+                    and meaning_of(last[index]).finding
+                    and not went_on(last[index:])
+                ):
+                    return [Link(last[index].strip(), [], []), *ending]
+            if is_over:
+                break
+        else:
+            ending[:0] = chain
+            if not re.search(f"{ECHO}|{DEATH}", chain[0].line) and not chain[0].line.startswith("what()"):
+                break
+        end = start
+    return ending
 
 
-def errors_in(blocks: Iterable[str]) -> List[Failure]:
-    reader = LogReader()
-    reader.read(blocks)
-    return reader.errors()
+def frames_of(link: Link) -> List[str]:
+    """The innermost last. faulthandler prints them after its error, and the other way round."""
+    dump = (
+        re.split(r"(?:Current thread|Stack) ", "\n".join(link.after[:2000]))[1:] if re.search(DEATH, link.line) else []
+    )
+    lines = link.frames or first(dump).partition("\nThread")[0].split("\n")[::-1]
+    return [" ".join(line.strip("\u2502 ").split()) for line in lines if re.search(FRAME, line)]
+
+
+def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
+    """Told by the link that tells most. An error of the user's own, in a handler, is no other's fault."""
+    links = [*ending[:-20][:20], *ending[-20:]]
+    texts = list(map(message_of, links))
+    outer = [frame for link in links for frame in frames_of(link)[-1:]][-1:]
+    is_own_bug = re.match(
+        r"(?:Name|Type|Key|Index|Attribute|UnboundLocal)Error", texts[-1]
+    ) and "-packages" not in first(outer)
+
+    def rank(index: int) -> Tuple[bool, ...]:
+        text, is_echo = texts[index], re.search(f"{ECHO}|{DEATH}", texts[index])
+        return bool(meaning_of(text).pattern), is_telling(text), not is_echo
+
+    best = len(links) - 1 if is_own_bug else max(reversed(range(len(links))), key=rank)
+    shown = [texts[best]] if best == len(links) - 1 or not re.search(DEATH, texts[-1]) else [texts[best], texts[-1]]
+    frames = next(filter(None, map(frames_of, [links[best], *reversed(links)])), [])
+    around = [frame for link in reversed(links) if not re.search(ECHO, link.line) for frame in frames_of(link)]
+    files = [first(re.findall(FRAME, frame)[0]) for frame in [*around, *frames]]
+    # Only an import statement in a package is that package's. A pickle or a config names the user's own modules.
+    source = re.split(r'File "[^"]*", line \d+', "\n".join(links[best].frames))[-1]
+    is_statement = "-packages" in first(files[-1:]) and ("\n" not in source or re.search(r"\bimport |<module>", source))
+    if said(texts[best], "lost module") and files and not is_statement:
+        files.append(USERS_CODE)
+    own = [frame for frame in [*around, *frames] if "-packages" not in frame and "<frozen" not in frame][-1:]
+    trace = ["  " + frame for frame in (frames[-4:] if set(own) <= set(frames[-4:]) else own + frames[-3:])]
+    if verbose:
+        trace = [line for link in links for line in [*(link.frames or frames_of(link)), link.line]][-1000:-1]
+    return Failure(
+        stage=Stage.GIVEN,
+        text=" ... ".join(one_line(text, 700) if len(text) <= 700 else gist(text) for text in shown),
+        packages=packages_in(files),
+        ending=Ending.DIED if re.search(DEATH, texts[best]) else Ending.RAISED,
+        trace="\n".join(trace),
+        site=first(find(r"\A(.*(?:site|dist)-packages)[/\\]", file) for file in reversed(files)),
+    )
+
+
+def errors_of(log: Log, verbose: bool = False, has_succeeded: bool = False) -> List[Failure]:
+    """What ended the program; failing that, the warnings that tell of real harm."""
+    by_process = collections.defaultdict(list)
+    lines = [(process, line) for process, text in [*log.excerpts.items(), (None, log.tail)] for line in undressed(text)]
+    for position, (owner, line) in enumerate(lines):
+        rest = re.sub(LINE_PREFIX, "", line, count=1)
+        prefix = line[: len(line) - len(rest)]
+        if owner in (None, find(PROCESS, prefix)):
+            by_process[find(PROCESS, prefix)].append((position, prefix, rest))
+    endings = {}
+    for process, its_own in itertools.islice(by_process.items(), 0 if has_succeeded else 1000):
+        positions, prefixes, rests = zip(*its_own)
+        rests = tuple(without_line_prefix("\n".join(rests), [TRACEBACK]).split("\n"))
+        endings[process] = ending_of(links_in(list(zip(positions, prefixes, rests))))
+    # Among ranks, the first to fail is the cause. The launcher, whose lines have no tag, only tells of it.
+    launchers = endings.pop("", [])
+    ranks = sorted(
+        filter(None, endings.values()), key=lambda one: (bool(re.search(ECHO, one[0].line)), one[-1].position)
+    )
+    if ranks and (
+        not launchers
+        or re.search(f"{ECHO}|{DEATH}", launchers[-1].line)
+        or launchers[-1].position < ranks[0][-1].position
+    ):
+        return [failure_of(ranks[0], verbose)]
+    if launchers:
+        return [failure_of(launchers, verbose)]
+    warnings = unique(
+        line for _, line in lines if re.search(WARNING_LINE, line[:300]) and not re.search(CHATTER, line)
+    )[:200]
+    is_alone = len(lines) <= 2 and not has_succeeded
+    harmful = {
+        meaning_of(line).cause: line
+        for line in warnings
+        if meaning_of(line).harms or (is_alone and meaning_of(line).finding)
+    }
+    return [Failure(Stage.GIVEN, gist(line), ending=Ending.SURVIVED) for line in harmful.values()][:3]
+
+
+def errors_in(blocks: Iterable[str], verbose: bool = False) -> List[Failure]:
+    log = Log()
+    log.read(blocks)
+    return errors_of(log, verbose)
 
 
 # ---- Case: what a SystemEnv implies, as typed values, whoever made it -----------------------------------------
+# The probes leave records behind the lines. For any other report the same values come from upstream's lines, so a
+# rule need not ask who made it. What is not known is empty, and accuses nothing.
 
-
-MOST_EXTENSIONS = 200
 HIDDEN_COPY_KINDS = (Kind.PYTHONPATH_COPY, Kind.USER_SITE_COPY, Kind.OTHER_COPY)
+TORCH_FAMILY = ("torch", *COMPANIONS)
 
 
 class lazy(Generic[T]):
@@ -6577,35 +7166,22 @@ class lazy(Generic[T]):
         return value
 
 
-def is_ours(env: SystemEnv) -> bool:
-    """Whether this script made the report, and not upstream or vLLM."""
-    return env.python_executable is not None
+def part_to_judge(env: SystemEnv) -> SystemEnv:
+    """A text report of ours is taken at its word, so only upstream's lines are left to judge what came with it.
 
-
-def is_cut_early(env: SystemEnv) -> bool:
-    """Whether it may be our report without its later lines, which hold what excuses or explains the earlier ones."""
-    is_there = [env.missing.get(field) != NOT_IN_REPORT for field in LABELS if field != "rocm_compiled_version"]
-    if any(is_there[-2:]) or not any(is_there):  # those are the CPU and the packages
-        return False
-    has_no_gap = is_there == sorted(is_there, reverse=True)
-    return is_ours(env) or (has_no_gap and NO_REASON not in env.missing.values())
-
-
-def sentence(name: str, text: Optional[str]) -> Dict[str, str]:
-    match = re.search(SENTENCES[name], text or "")
-    return dict(match.groupdict(""), quote=match.group()) if match else {}
-
-
-class Machine(NamedTuple):
-    platform: Platform
-    is_wsl: bool
-    is_jetson: bool
-    is_container: bool
-    is_emulated: bool  # an x86-64 Python on Apple silicon
-
-    @property
-    def is_windows(self) -> bool:
-        return self.platform.system == "windows"
+    Where the program ran under another Python, nothing about this one counts.
+    """
+    elsewhere = [clue for clue in env.clues if clue.kind == Kind.PROGRAMS_PYTHON]
+    if elsewhere and "wrong-python" not in env.ignored_findings:
+        kept = {field: getattr(env, field) for field in ("os", "shell", "given_errors", "wanted_gpus")}
+        return assemble({**NOTHING_KNOWN, **kept, "clues": elsewhere, "installer": None})
+    if env.origin != Origin.TEXT:
+        return env
+    judged = str([env.torch_import, env.extensions, env.tests]) if env.printed_findings else ""
+    judged += joined(error.text for error in env.given_errors or () if error.stage == Stage.QUOTED)
+    errors = [error for error in env.given_errors or () if error.text[-80:] not in judged]
+    kept = {field: getattr(env, field) for field in ("origin", "missing", "clues", "gpu_status", "wanted_gpus")}
+    return SystemEnv(*env[:27], environment_variables=env.environment_variables, given_errors=errors, **kept)
 
 
 def platform_of(env: SystemEnv) -> Platform:
@@ -6624,59 +7200,39 @@ def platform_of(env: SystemEnv) -> Platform:
     )
 
 
-def machine_of(env: SystemEnv) -> Machine:
-    system = f"{env.os} {env.python_platform}"
-    is_intel_mac = re.search(r"(?i)(mac ?os|darwin).{0,60}x86_64", system)
-    return Machine(
-        platform=platform_of(env),
-        is_wsl="WSL" in str(env.runs_in) or "microsoft" in str(env.python_platform).lower(),
-        is_jetson=bool(re.search(r"Jetson|tegra|\(nvgpu\)", f"{env.runs_in} {system} {env.nvidia_gpu_models}")),
-        is_container="container" in str(env.runs_in),
-        is_emulated=bool(is_intel_mac and re.search(r"Apple M\d|VirtualApple", str(env.cpu_info))),
-    )
-
-
 class Torch(NamedTuple):
     version: str  # "" if there is none, or it is unknown
+    release: Version
     kind: str  # cuda, rocm, xpu or cpu; "" if unknown
     cuda: Version
-
-    @property
-    def release(self) -> Version:
-        return numbers(self.version)
-
-
-def torch_of(env: SystemEnv) -> Torch:
-    version = "" if env.torch_version in (None, "N/A") else str(env.torch_version)
-    torch = torch_named(version)
-    cuda = numbers(env.cuda_compiled_version)[:2] or torch.cuda
-    return Torch(version, build_kind(env, torch), cuda)
 
 
 def torch_named(version: str) -> Torch:
     """What a version alone tells of a build."""
     flavour = flavour_of(version)
-    return Torch(version, "cuda" if cuda_in(flavour) else find(r"\A([a-z]+)", flavour), cuda_in(flavour))
+    return Torch(
+        version, numbers(version), "cuda" if cuda_in(flavour) else find(r"\A([a-z]+)", flavour), cuda_in(flavour)
+    )
 
 
-def build_kind(env: SystemEnv, named: Torch) -> str:
-    if numbers(env.hip_compiled_version) or named.kind == "rocm":
-        return "rocm"
-    if numbers(env.cuda_compiled_version):
-        return "cuda"
+def torch_of(env: SystemEnv) -> Torch:
+    torch = torch_named("" if env.torch_version == "N/A" else env.torch_version or "")
+    cuda = numbers(env.cuda_compiled_version)[:2]
+    if numbers(env.hip_compiled_version) or torch.kind == "rocm":
+        return torch._replace(kind="rocm")
+    if cuda:
+        return torch._replace(kind="cuda", cuda=cuda)
     if env.is_xpu_available == "True" or str(env.torch_gpu_libraries).startswith("XPU"):
-        return "xpu"
+        return torch._replace(kind="xpu")
     without_cuda = env.cuda_compiled_version is None and "cuda_compiled_version" not in env.missing
-    if not named.kind and without_cuda and named.release:
-        return "cpu"
-    return named.kind
+    return torch._replace(kind="cpu") if without_cuda and torch.release and not torch.kind else torch
 
 
 class Packages:
     """The lists of pip and of conda."""
 
     def __init__(self, env: SystemEnv) -> None:
-        self.env = env
+        self.env, self.is_upstreams = env, env.origin == Origin.UPSTREAM
         self.pip: Dict[str, List[str]] = {}
         for name, _, version in (line.partition("==") for line in (env.pip_packages or "").splitlines()):
             self.pip.setdefault(package_key(name), []).append(version)
@@ -6684,21 +7240,16 @@ class Packages:
         self.conda = {row[0]: row for row in reversed(list(rows))}  # name, version, build and channel
         # conda's lines follow pip's, so a report that has them was not cut off in the list.
         self.is_whole = env.pip_packages is not None and env.missing.get("conda_packages") != NOT_IN_REPORT
-
-    @lazy
-    def is_foreign(self) -> bool:
-        """Whether the list has another torch: upstream once asked any `pip3` on PATH."""
-        if is_ours(self.env) or "torch" not in self.pip:
-            return False
-        return numbers(self.env.torch_version) not in map(numbers, self.pip["torch"])
+        # Upstream once asked any `pip3` on PATH, so its list may be another Python's.
+        torches = list(map(numbers, self.pip.get("torch", [])))
+        self.is_foreign = self.is_upstreams and bool(torches) and numbers(env.torch_version) not in torches
 
     def version(self, name: str) -> str:
         """Unknown if two are listed."""
-        versions = self.pip.get(name) or self.conda.get(name, [])[1:2]
+        versions = (
+            self.pip.get(name) or (self.env.distributions or {}).get(name, "").split() or self.conda.get(name, [])[1:2]
+        )
         return versions[0] if len(versions) == 1 and not self.is_foreign else ""
-
-    def has(self, name: str) -> bool:
-        return name in self.pip or name in (self.env.distributions or ())
 
     def owner_of(self, module: str) -> str:
         """The distribution of a top-level module, as far as the report tells; else the module's own name."""
@@ -6707,10 +7258,6 @@ class Packages:
     def named(self, module: str) -> str:
         """Its distribution, with the version."""
         return joined([self.owner_of(module), self.version(self.owner_of(module))], " ")
-
-    def lacks(self, module: str) -> bool:
-        """Whether it is known that no distribution has it."""
-        return self.env.module_owners is not None and module not in self.env.module_owners
 
     def conda_row(self, name: str) -> List[str]:
         return self.conda.get("pytorch" if name == "torch" else name, [])
@@ -6722,7 +7269,7 @@ class Packages:
     def pip_owns(self, name: str) -> bool:
         if self.conda_owns(name):
             return False
-        if name != "torch" or is_ours(self.env) or not self.conda or "torch" in self.conda:
+        if name != "torch" or not self.is_upstreams or not self.conda or "torch" in self.conda:
             return True
         # Upstream's conda list has pip's packages too, so one that lacks an untagged torch was cut off before it.
         return not is_release(self.env.torch_version) or "+" in str(self.env.torch_version)
@@ -6746,421 +7293,204 @@ class Driver(NamedTuple):
         return len(numbers(self.version)) > 1 and numbers(self.version) < numbers(self.least_for(cuda))
 
 
-def gpus_in_models(text: str, torch: Torch) -> List[Gpu]:
-    gpus = []
-    for line in text.splitlines():
-        number, name = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line)
-        target = find(r"\((gfx\w+)[\w:+-]{0,40}\)", line)
-        if target or torch.kind == "rocm" or (number and re.match("AMD|Radeon", name)):
-            gpus.append(Gpu("AMD", number or "0", name, target))
-        elif number:
-            gpus.append(Gpu("NVIDIA", number, name))
-    return gpus
-
-
-def gpus_in_group(text: str) -> List[Gpu]:
-    """One entry of "GPU details". Only the GPUs that upstream's line lacks have their vendor and name there."""
-    group = sentence("GPUs", text)
-    if not group:
-        return []
-    name = group["facts"].split(", ")[0] if group["vendor"] else ""
-    arch, notes = find(r"\b(sm_\d+|gfx\w+)", group["facts"]), find(r"\b(integrated)$", group["facts"])
-    span = range(int(group["first"]), int(group["last"] or group["first"]) + 1)
-    return [Gpu(group["vendor"], str(number), name, arch, notes=notes) for number in span]
-
-
-def gpus_in_details(text: str) -> List[Gpu]:
-    return [gpu for group in text.split("; ") for gpu in gpus_in_group(group)]
-
-
-def with_model(gpu: Gpu, named: Sequence[Gpu]) -> Gpu:
-    twins = [one for one in named if one.number == gpu.number and not gpu.vendor]
-    return gpu._replace(vendor=twins[0].vendor, name=twins[0].name) if twins else gpu
-
-
-def gpus_in_text(env: SystemEnv, torch: Torch) -> List[Gpu]:
-    named, detailed = gpus_in_models(env.nvidia_gpu_models or "", torch), gpus_in_details(str(env.gpu_details))
-    if is_ours(env):
-        return [with_model(gpu, named) for gpu in detailed] or named
-    # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
-    if numbers(env.nvidia_driver_version) and "NVIDIA" not in (gpu.vendor for gpu in named):
-        named.append(Gpu("NVIDIA"))
-    return named + detailed
-
-
-def with_family(gpu: Gpu) -> Gpu:
-    return gpu._replace(arch=gpu_family(gpu.name)) if gpu.vendor == "NVIDIA" and not gpu.arch else gpu
-
-
 def gpu_names(gpus: Sequence[Gpu]) -> str:
     names = {gpu.name or f"an {gpu.vendor} GPU": gpu.arch for gpu in gpus}
     return some([name if arch in name else f"{name} ({arch})" for name, arch in names.items()], 3, ", ")
 
 
-def extensions_in_text(case: "Case") -> List[Extension]:
-    if case.env.extensions is None or not is_ours(case.env):
-        versions = {name: case.packages.version(name) for name in COMPANIONS}
-        return [Extension(name, version) for name, version in versions.items() if version]
-    entries = re.split(r"; (?=[\w.]+(?: [^\s,]+)?, [a-z])", case.env.extensions, maxsplit=MOST_EXTENSIONS)
-    extensions = []
-    for one in filter(None, (sentence("extension", entry) for entry in entries)):
-        error = one["note"] if one["status"] in FAILED_STATUS.values() else ""
-        extension = Extension(one["name"], one["version"], "", one["archs"][:2000], one["status"], error)
-        extensions.append(extension._replace(built_for=one["built_for"]))
-    return extensions
-
-
-def failure_in_text(stage: str, text: str, subject: str = "") -> Failure:
-    ending = Ending.RAISED
-    if sentence("the process ended", text):
-        ending = Ending.TIMED_OUT if sentence("the process timed out", text) else Ending.DIED
-    return Failure(stage, text, ending=ending, subject=subject)
-
-
-def failures_in_text(case: "Case") -> List[Failure]:
-    """For a report that has them only as sentences."""
-    env, failures = case.env, []
-    failed = sentence("torch failed", env.torch_import)
-    if failed:
-        failures.append(failure_in_text(failed["stage"] or Stage.IMPORT, failed["text"]))
-    elif env.torch_import is None and env.torch_version == "N/A" and "torch" in case.packages.pip:
-        failures.append(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it"))
-    stages = {status: stage for stage, status in FAILED_STATUS.items()}
-    for one in case.extensions:
-        if one.error:
-            failures.append(failure_in_text(stages.get(one.status, Stage.LOAD), one.error, one.name))
-    return failures + failed_tests(env.tests or "")
-
-
-def failed_tests(line: str) -> List[Failure]:
-    entries = re.split(r"; (?=[^:;]{1,40}: (?:ok|failed|skipped) )", line, maxsplit=MOST_EXTENSIONS)
-    failed = filter(None, (sentence("test failed", entry) for entry in entries))
-    return [failure_in_text(Stage.TEST, one["text"], one["step"]) for one in failed]
-
-
-def conda_and_pip_clues(case: "Case") -> List[Clue]:
-    """Upstream's conda list has pip's packages too. With equal versions, conda may be listing its own twice."""
-    by_conda, by_pip = (joined(case.packages.conda.get(name, [])[1:2]) for name in ("pytorch", "torch"))
-    if not (case.packages.conda_owns("torch") and is_release(by_conda)) or by_pip in ("", by_conda):
-        return []
-    text = f"conda has pytorch {by_conda}, pip has torch {by_pip}; {case.env.torch_version} wins"
-    return [Clue(Kind.PIP_OVER_CONDA, text)]
-
-
-def clue_in_sentence(case: "Case", text: str) -> Optional[Clue]:
-    for kind, pattern in CLUE_SENTENCES.items():
-        match = re.fullmatch(pattern, text)
-        if match:
-            return completed(case, Clue(kind, text, **match.groupdict("")))
-    return None
-
-
-def completed(case: "Case", clue: Clue) -> Clue:
-    """Adds what a clue's sentence leaves to the report's other lines."""
-    if clue.kind == Kind.DAMAGE:
-        return clue._replace(subject=f"{clue.subject}=={case.packages.version(package_key(clue.subject))}")
-    if clue.kind == Kind.OVERRIDE:
-        entries = re.split("[: ;]", case.variables.get(clue.subject, "<unknown>"))
-        return clue._replace(detail=":".join(entry for entry in entries if (entry or ".") != clue.detail))
-    return clue
-
-
-def clues_in_text(case: "Case") -> List[Clue]:
-    if is_ours(case.env):
-        texts = f"{case.env.torch_install}; {case.env.gpu_status}".split("; ")[:20]
-        return unique(clue_in_sentence(case, text[:1000]) for text in texts)
-    clues, gpus = conda_and_pip_clues(case), case.own_gpus
-    if gpus and gpus[0].name:
-        clues += mask_clues(case.variables, gpus[0].vendor, len(gpus))
-    return clues
-
-
-def official_flavour(case: "Case") -> str:
-    """The CUDA flavour of a build that is plainly an official one, which the tables know; else ""."""
-    version, _, cuda = case.torch
-    is_in_tables = case.torch.release[:2] <= NEWEST_TORCH and cuda <= NEWEST_CUDA
-    is_in_tables &= case.machine.platform.cpu == "x86_64"  # on Arm, vendors' builds carry the same tags
-    if not is_in_tables or "conda-forge" in case.packages.conda_row("torch"):
-        return ""
-    flavour = "cu" + "".join(map(str, cuda))
-    return flavour if is_official(case.torch, flavour) else ""
-
-
-def is_official(torch: Torch, flavour: str) -> bool:
-    if "+" not in torch.version:
-        return is_release(torch.version) and flavour in wheel_flavours(torch.release)
-    is_early_nightly = ".dev" in torch.version and torch.cuda < (12, 8)  # later ones changed their list several times
-    return flavour_of(torch.version) == flavour and (is_release(torch.version) or is_early_nightly)
-
-
-def archs_from_tables(case: "Case") -> List[str]:
-    torch, flavour = case.torch, official_flavour(case)
-    archs = wheel_archs(torch.release, flavour) if flavour else []
-    holds_more = case.machine.is_windows or case.packages.conda_owns("torch")
-    if archs and holds_more and torch.cuda < (13,) and torch.release < (2, 10):
-        archs.append("compute_37" if torch.cuda < (12,) else "sm_61")
-    return archs
-
-
-def misses_bound(torch: Torch, companion: Extension) -> Optional[bool]:
-    """By the companion's own requirement; None if it has none."""
-    pin, least = (numbers(find(rf"{operator}([\d.]+)", companion.requires))[:2] for operator in ("==", ">="))
-    if pin:
-        return pin != torch.release[:2]
-    if not least:
-        return None
-    if companion.name == "torchtext" and companion.error:  # it declares no upper bound, and has one
-        return torch.release[:2] != least
-    return torch.release[:2] < least
-
-
-def misses_table(torch: Torch, companion: Extension) -> bool:
-    version, wanted = numbers(companion.version), companion_release(companion.name, torch.release)
-    if not wanted or version[:2] > COMPANIONS[companion.name].last[:2] or is_from_source(torch.version):
-        return False
-    if is_from_source(companion.version):  # it may fit whatever its number, unless that is left over from long ago
-        return wanted[:2] > (version[0], version[1] + 2)
-    if not is_release(torch.version) or not is_release(companion.version):  # a nightly's number runs ahead
-        return version[0] != wanted[0] or abs(version[1] - wanted[1]) > 1
-    if torch.release >= (2, 15):  # only the last patch was set free
-        return version < wanted
-    return version[:2] != wanted[:2]
-
-
-def version_misfit(torch: Torch, companion: Extension) -> bool:
-    versions = (torch.version, companion.version)
-    if not torch.release or len(numbers(companion.version)) < 3 or not any(map(is_release, versions)):
-        return False
-    from_source = any(map(is_from_source, versions))
-    if companion.status == Status.LOADS and (from_source or not all(map(is_release, versions))):
-        return False
-    missed = None if from_source and not companion.error else misses_bound(torch, companion)
-    return misses_table(torch, companion) if missed is None else missed
-
-
-def flavour_misfit(torch: Torch, companion: Extension) -> bool:
-    its = torch_named(companion.version)
-    if its.kind == torch.kind == "cuda":
-        places = 2 if its.release < COMPANIONS[companion.name].any_cuda_minor else 1
-        return its.cuda[:places] != torch.cuda[:places]
-    if its.kind == "cpu":  # only torchvision's operators are sure to be needed on the GPU
-        return torch.kind in ("cuda", "rocm") and companion.name == "torchvision"
-    return its.kind in ("cuda", "rocm") and torch.kind not in ("", its.kind) and companion.status != Status.LOADS
-
-
 def is_misfit(torch: Torch, one: Extension) -> bool:
-    return one.name in COMPANIONS and (version_misfit(torch, one) or flavour_misfit(torch, one))
-
-
-def is_own_bug(failure: Failure) -> bool:
-    return meaning_of(failure.text).finding == NO_FAULT
-
-
-def mentions(failure: Failure, name: str) -> bool:
-    """Whether an error speaks of a distribution, by the telling word of its name: cudnn for nvidia-cudnn-cu13."""
-    words = [word for word in name.split("-") if not re.fullmatch(r"nvidia|cuda|cu\d+|python|.{0,2}", word)]
-    word = max(words, key=len, default=name)
-    error = re.sub(r"\S*[/\\](?:site|dist)-packages|\S*[/\\](?=lib\w+\.so)", "", failure.text)  # not a folder's name
-    return word in error.lower() or word in failure.packages.lower().split(" ")[-1]
-
-
-def echoes(given: Failure, seen: Failure) -> bool:
-    """Whether an error that the user handed in is the one that this machine shows by itself."""
-    if given.stage != Stage.GIVEN or seen.stage == Stage.GIVEN:
+    """Whether a companion was made for another torch: by its flavour, else by its own bound, else by the tables."""
+    if one.name not in COMPANIONS:
         return False
-    if given.text[-80:] in seen.text or seen.text[:80] in given.text:
+    its, has_loaded = torch_named(one.version), one.status == Status.LOADS
+    if its.kind == torch.kind == "cuda":
+        places = 2 if its.release < COMPANIONS[one.name].any_cuda_minor else 1
+        if its.cuda[:places] != torch.cuda[:places]:
+            return True
+    elif its.kind == "cpu":  # only torchvision's operators are sure to be needed on the GPU
+        if torch.kind in ("cuda", "rocm") and one.name == "torchvision":
+            return True
+    elif its.kind in ("cuda", "rocm") and torch.kind not in ("", its.kind) and not has_loaded:
         return True
-    if is_own_bug(given):
+
+    versions = (torch.version, one.version)
+    from_source, are_releases = any(map(is_from_source, versions)), all(map(is_release, versions))
+    if not torch.release or len(its.release) < 3 or not any(map(is_release, versions)):
         return False
-    has_same_meaning = signature_name(given.text) and signature_name(given.text) == signature_name(seen.text)
-    return bool(has_same_meaning) or (seen.stage == Stage.IMPORT and "torch" in given.packages.split())
+    if has_loaded and (from_source or not are_releases):
+        return False
 
+    pin, least = (numbers(find(rf"{operator}([\d.]+)", one.requires))[:2] for operator in ("==", ">="))
+    if (pin or least) and (one.error or not from_source):
+        if pin or (one.name == "torchtext" and one.error):  # that declares no upper bound, and has one
+            return torch.release[:2] != (pin or least)
+        return torch.release[:2] < least or ("<" in one.requires and not satisfies(torch.version, one.requires))
 
-def culprit_in(failure: Failure, *bystanders: str) -> str:
-    """The innermost module of the traceback that is none of these."""
-    modules = [failure.subject, *failure.packages.split()]
-    return first(module for module in reversed(modules) if module not in bystanders)
+    wanted = companion_release(one.name, torch.release)
+    if not wanted or its.release[:2] > COMPANIONS[one.name].last[:2] or is_from_source(torch.version):
+        return False
+    if from_source:  # it may fit whatever its number, unless that is left over from long ago
+        return wanted[:2] > (its.release[0], its.release[1] + 2)
+    if not are_releases or one.installer == "conda-forge":  # a nightly's number runs ahead, and so may conda-forge's
+        return its.release[0] != wanted[0] or abs(its.release[1] - wanted[1]) > 1
+    if torch.release >= (2, 15):  # only the last patch was set free
+        return its.release < wanted
+    return its.release[:2] != wanted[:2]
 
 
 class Case:
-    """All that the rules know. No other code asks who made a report, or reads a sentence of ours back."""
+    """All that the rules know."""
 
     def __init__(self, env: SystemEnv) -> None:
-        self.env = env
-        self.machine, self.torch, self.packages = machine_of(env), torch_of(env), Packages(env)
+        self.env = env = part_to_judge(env)
+        self.has_records = env.origin == Origin.PROBES
+        self.platform, self.torch, self.packages = platform_of(env), torch_of(env), Packages(env)
+        self.is_windows, self.is_mac = self.platform.system == "windows", self.platform.system == "macos"
+        system = f"{env.runs_in} {env.os} {env.python_platform}"
+        self.is_wsl, self.is_container = bool(re.search("WSL|-[Mm]icrosoft", system)), "container" in str(env.runs_in)
+        self.is_jetson = bool(re.search(r"Jetson|tegra|\(nvgpu\)", f"{system} {env.nvidia_gpu_models}"))
+        self.is_emulated = (
+            self.is_mac and "x86_64" in system and bool(re.search(r"Apple M\d|VirtualApple", str(env.cpu_info)))
+        )
         self.variables = env.environment_variables or {}
-        self.python_executable = env.python_executable or ""
-        self.python_command = env.python_command or "python"
-        self.manager, self.manager_folder = env.manager or "", env.manager_folder or ""
+        self.shell = env.shell or ("powershell" if self.is_windows else "sh")
         self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
-        self.torch_gpus = list(env.torch_gpus or ())
         self.wanted_gpus = (*numbers(env.wanted_gpus), 0)[0]
-        self.is_cut = is_cut_early(env)
-        self.unexplained: List[Failure] = []  # the failures that no rule has accounted for so far
-
-    @lazy
-    def installer(self) -> Optional[str]:
-        is_text = self.env.gpus is None
-        return "uv" if is_text and sentence("by uv", self.env.torch_install) else self.env.installer
-
-    @lazy
-    def shell(self) -> str:
-        return self.env.shell or ("powershell" if self.machine.is_windows else "sh")
 
     @lazy
     def lacks_torch(self) -> bool:
-        if self.env.torch_version != "N/A":
-            return False
-        if self.env.torch_import:
-            return True
+        if self.has_records or self.env.torch_version != "N/A":
+            return self.env.torch_version == "N/A"
         # Upstream also prints N/A when the import raised, so there only a whole package list settles it.
         return self.packages.is_whole and "torch" not in self.packages.pip and not self.packages.conda_owns("torch")
 
     @lazy
-    def all_clues(self) -> List[Clue]:
-        return list(self.env.clues) + (clues_in_text(self) if self.env.gpus is None else [])
+    def is_built_for_numpy_1(self) -> bool:
+        may_be_rebuilt = "conda-forge" in self.packages.conda_row("torch") or self.env.installer == "system"
+        return is_release(self.torch.version) and self.takes_only_numpy_1(self.torch.release) and not may_be_rebuilt
+
+    def takes_only_numpy_1(self, release: Version) -> bool:
+        return release < ((2, 4, 1) if self.is_windows else (2, 3))
+
+    @lazy
+    def clues_by_kind(self) -> Dict[str, List[Clue]]:
+        clues, by_kind = list(self.env.clues), collections.defaultdict(list)
+        if not self.has_records:
+            # Upstream's conda list has pip's packages too. With equal versions, conda may be listing its own twice.
+            by_conda, by_pip = (joined(self.packages.conda.get(name, [])[1:2]) for name in ("pytorch", "torch"))
+            if self.packages.conda_owns("torch") and is_release(by_conda) and by_pip not in ("", by_conda):
+                text = f"conda has pytorch {by_conda}, pip has torch {by_pip}; {self.torch.version} wins"
+                clues.append(Clue(Kind.PIP_OVER_CONDA, text))
+            if self.own_gpus and self.own_gpus[0].name:
+                clues += mask_clues(self.variables, self.own_gpus[0].vendor, len(self.own_gpus))
+        for clue in clues:
+            by_kind[clue.kind].append(clue)
+        return by_kind
 
     def clues(self, *kinds: str) -> List[Clue]:
-        return [clue for clue in self.all_clues if clue.kind in kinds]
+        return [clue for kind in kinds for clue in self.clues_by_kind[kind]]
 
     @lazy
     def failures(self) -> List[Failure]:
-        failures = failures_in_text(self) if self.env.failures is None else self.env.failures
-        given = [failure._replace(stage=Stage.GIVEN) for failure in self.env.given_errors or ()]
-        return [failure for failure in failures if not self.is_excused(failure)] + given
-
-    def is_excused(self, failure: Failure) -> bool:
-        if failure.stage not in PACKAGE_STAGES:
-            return False
-        if said(failure.text, "torch withheld"):  # it follows from torch's own failure
-            return True
-        return only_wants_gpu(failure) and not self.gpus_of("NVIDIA")
+        """Less those of packages that only follow from torch's own failure, or from a machine without a GPU."""
+        failures, has_gpu = [], bool(self.gpus_of("NVIDIA"))
+        if not self.has_records and self.env.torch_version == "N/A" and "torch" in self.packages.pip:
+            failures.append(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it"))
+        for one in self.env.failures or ():
+            if one.stage not in PACKAGE_STAGES or not (
+                said(one.text, "torch withheld") or (only_wants_gpu(one) and not has_gpu)
+            ):
+                failures.append(one)
+        return failures + [one._replace(stage=Stage.GIVEN) for one in self.env.given_errors or ()]
 
     def failures_in(self, *stages: str) -> List[Failure]:
         return [failure for failure in self.failures if failure.stage in stages]
 
-    def meaning(self, failure: Failure) -> Signature:
-        """What its words mean, unless this machine shows better."""
-        meaning = meaning_of(failure.text)
-        if failure.stage == Stage.LOAD and meaning.finding != "library-conflict" and self.is_stale(failure):
-            return Signature("", "extension-load-failed")  # supplying what it asks for only leads to the next error
-        if meaning.wants_gpu and self.env.gpus is not None and not discrete(self.gpus_of("NVIDIA") + self.compute_gpus):
-            cause = "The program asks for a kind of GPU that this machine does not have"
-            return Signature("", "gpu-unavailable", cause, "have it use the CPU or MPS, or run it where there is a GPU")
-        return meaning
-
-    def unexplained_as(self, *findings: str) -> List[Failure]:
-        return [failure for failure in self.unexplained if self.meaning(failure).finding in findings]
-
-    def is_stale(self, failure: Failure) -> bool:
-        """Whether the package that failed was built for another torch."""
-        is_proved = any(one.built_for for one in self.extensions if one.name == failure.subject)
-        return is_proved or meaning_of(failure.text).finding in ("extension-mismatch", "companion-mismatch")
-
-    @lazy
-    def torch_failures(self) -> List[Failure]:
-        """Those of the import, and of the calls that follow it."""
-        return [failure for failure in self.failures if failure.stage not in (*PACKAGE_STAGES, Stage.TEST, Stage.GIVEN)]
-
-    @lazy
-    def library_harm(self) -> List[Failure]:
-        """The failures of torch whose cause may lie in its libraries."""
-        if self.clues(Kind.OVERRIDE, Kind.VARIABLE, Kind.OTHER_PYTHON) or self.lost_requirement:
-            return []
-        return [one for one in self.torch_failures if one.ending != Ending.TIMED_OUT and one.stage != Stage.NUMPY]
-
     @lazy
     def lost_requirement(self) -> Optional[Clue]:
         """The requirement of torch's whose absence fails its import."""
-        lost = [package_key(lacking_in(failure.text)[0]) for failure in self.failures_in(Stage.IMPORT)]
+        lost = {package_key(lacking_in(failure.text)[0]) for failure in self.failures_in(Stage.IMPORT)}
         return next((clue for clue in self.clues(Kind.REQUIREMENT) if clue.detail in lost), None)
 
-    def harm_of(self, names: Iterable[str]) -> List[Failure]:
-        """The unexplained failures to import or to load that speak of one of these distributions."""
-        names, harm = list(names), []
-        for failure in self.unexplained:
-            meaning = self.meaning(failure).finding
-            is_of_that_kind = said(failure.text, "import fails") or meaning not in ("", NO_FAULT)
-            is_users_own = not meaning and culprit_in(failure, *names) == USERS_CODE and failure.stage == Stage.GIVEN
-            if is_of_that_kind and not is_users_own and any(mentions(failure, name) for name in names):
-                harm.append(failure)
-        return harm
+    def bounds_on(self, name: str) -> List[Tuple[str, str]]:
+        """Each that is declared, with who declares it. An old torch has one on NumPy that it does not declare."""
+        bounds = re.findall(r"([\w.-]+)([=!~<>]\S+)", (self.env.bounds or {}).get(name, ""))[:200]
+        return bounds + [("torch", "<2")] * (name == "numpy" and self.is_built_for_numpy_1)
 
-    @lazy
-    def shm_mib(self) -> int:
-        """The size of /dev/shm if it is under 1 GiB; else 0."""
-        return int(sentence("shm", self.env.cpu_info).get("mib") or 0)
-
-    def has_better_cause(self, conflict: Clue) -> bool:
-        """A bound on torch says no more than an extension that fails for it, or than a second torch."""
-        if requirement_name(conflict.subject) != "torch":
+    def is_from_an_index(self, name: str) -> bool:
+        version = self.packages.version(name)
+        is_vendors = self.is_jetson or (
+            self.platform.cpu == "arm64" and self.torch.release < (2, 11) and not flavour_of(version)
+        )
+        if name in self.own_sources or (name in TORCH_FAMILY and self.torch.kind == "cuda" and is_vendors):
             return False
-        stale = {self.packages.owner_of(one.name) for one in self.extensions if one.built_for and one.error}
-        return conflict.detail in stale or bool(self.clues(*HIDDEN_COPY_KINDS)) or self.is_cut
+        return is_on_an_index(name, version or "1.0.0")
 
     @lazy
-    def conflicts(self) -> List[Clue]:
-        """The declared requirements that are not met, and that no other finding speaks for."""
-        if self.lacks_torch:
-            return []
-        absent = [] if self.lost_requirement else self.clues(Kind.REQUIREMENT)
-        return [clue for clue in self.clues(Kind.CONFLICT) if not self.has_better_cause(clue)] + absent
-
-    def failures_of(self, extensions: Iterable[Extension]) -> List[Failure]:
-        names = {one.name for one in extensions}
-        return [failure for failure in self.failures if failure.subject in names]
+    def own_sources(self) -> Set[str]:
+        return set(self.env.not_from_an_index)
 
     @lazy
-    def extensions(self) -> Sequence[Extension]:
-        return extensions_in_text(self) if self.env.extension_records is None else self.env.extension_records
+    def extensions(self) -> Dict[str, Extension]:
+        if self.has_records:
+            return {one.name: one for one in self.env.extension_records or ()}
+        listed = [(name, self.packages.version(name), joined(self.packages.conda_row(name)[3:])) for name in COMPANIONS]
+        return {name: Extension(name, version, installer=channel) for name, version, channel in listed if version}
 
     @lazy
     def misfits(self) -> List[Extension]:
-        return [one for one in self.extensions if is_misfit(self.torch, one)]
+        return [one for one in self.extensions.values() if is_misfit(self.torch, one)]
 
     @lazy
     def stranded(self) -> List[Extension]:
-        """The misfits that fit a torch which another one hides. There the second install is the cause."""
+        """The companions that fit a torch which another one hides. There the second install is the cause."""
+        if self.clues(Kind.PIP_OVER_CONDA):
+            failing = [one for one in self.extensions.values() if one.name in COMPANIONS and one.error]
+            return [one for one in unique(self.misfits + failing) if self.packages.conda_owns(one.name)]
         hidden = [torch_named(clue.subject) for clue in self.clues(*HIDDEN_COPY_KINDS) if is_release(clue.subject)]
         return [one for one in self.misfits if not all(is_misfit(torch, one._replace(error="")) for torch in hidden)]
 
     @lazy
-    def nvcc(self) -> Version:
-        """That of the toolkit which compiles extensions."""
-        return numbers(sentence("own nvcc", self.env.cuda_home).get("version") or self.env.cuda_runtime_version)
-
-    @lazy
     def driver(self) -> Driver:
-        found = int(said(self.gpu_status, "driver too old").get("found") or 0)  # torch's word comes first
+        found = int(said(self.gpu_status, "driver's CUDA").get("found") or 0)  # torch's word comes first
         ceiling = (found // 1000, found // 10 % 100) if found else numbers(self.env.driver_cuda_version)[:2]
-        return Driver(self.env.nvidia_driver_version or "", ceiling, self.machine.is_windows)
+        return Driver(self.env.nvidia_driver_version or "", ceiling, self.is_windows)
 
     @lazy
     def gpus(self) -> List[Gpu]:
-        return list(map(with_family, gpus_in_text(self.env, self.torch) if self.env.gpus is None else self.env.gpus))
+        gpus = []
+        for line in [] if self.has_records else (self.env.nvidia_gpu_models or "").splitlines():
+            number, name = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line)
+            target = find(r"\((gfx\w+)[\w:+-]{0,40}\)", line)
+            if target or self.torch.kind == "rocm" or (number and re.match("AMD|Radeon", name)):
+                gpus.append(Gpu("AMD", number or "0", name, target))
+            elif number:
+                gpus.append(Gpu("NVIDIA", number, name))
+        # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
+        if (
+            self.packages.is_upstreams
+            and numbers(self.env.nvidia_driver_version)
+            and "NVIDIA" not in (gpu.vendor for gpu in gpus)
+        ):
+            gpus.append(Gpu("NVIDIA"))
+        gpus += self.env.gpus or ()
+        return [gpu._replace(arch=gpu.arch or gpu_family(gpu.name)) if gpu.vendor == "NVIDIA" else gpu for gpu in gpus]
 
     def gpus_of(self, vendor: str) -> List[Gpu]:
         return [gpu for gpu in self.gpus if gpu.vendor == vendor]
 
-    def usable_gpus_of(self, vendor: str) -> List[Gpu]:
-        """Those that some build of torch is meant for. A Radeon in Windows has an arch only if AMD has wheels."""
-        gpus = discrete(self.gpus_of(vendor))
-        if vendor == "AMD" and self.machine.is_windows:
-            return [gpu for gpu in gpus if gpu.arch]
-        return gpus
-
     @lazy
     def compute_gpus(self) -> List[Gpu]:
-        """Those that a build should be chosen for."""
-        list_may_lack_it = self.is_cut or (self.machine.is_windows and not self.packages.is_whole)
-        if "torch-directml" in self.packages.pip or list_may_lack_it:  # it takes a CPU build to AMD's and Intel's
-            return self.gpus_of("NVIDIA")
-        return self.gpus_of("NVIDIA") or self.usable_gpus_of("AMD") or self.usable_gpus_of("Intel")
+        """Those that a build should be chosen for. A Radeon in Windows has an arch only if AMD has wheels."""
+        if "torch-directml" in self.packages.pip or (self.is_windows and not self.packages.is_whole):
+            return self.gpus_of("NVIDIA")  # DirectML takes a CPU build to AMD's and Intel's
+        radeons = [gpu for gpu in self.gpus_of("AMD") if gpu.arch or not self.is_windows]
+        return self.gpus_of("NVIDIA") or discrete(radeons) or discrete(self.gpus_of("Intel")) or capable(radeons)
 
     @lazy
     def own_gpus(self) -> List[Gpu]:
         """Those of the vendor that this torch was built for."""
-        if self.machine.platform[:2] == ("macos", "arm64"):  # a virtual machine's has another name, and no Metal
+        if self.platform[:2] == ("macos", "arm64"):  # a virtual machine's has another name, and no Metal
             return [gpu for gpu in self.gpus_of("Apple") if re.match(r"Apple M\d", gpu.name)]
         return self.gpus_of({"cuda": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}.get(self.torch.kind, "nobody"))
 
@@ -7168,7 +7498,7 @@ class Case:
     def gpu_is_available(self) -> Optional[bool]:
         """What torch says of the kind of GPU that it was built for; None if it was not asked."""
         answer = self.env.is_xpu_available if self.torch.kind == "xpu" else self.env.is_cuda_available
-        if self.machine.platform.system == "macos" and self.torch.kind != "cuda":
+        if self.is_mac and self.torch.kind != "cuda":
             answer = self.env.is_mps_available if self.gpu_status not in ("", "N/A") else None
         return {"True": True, "False": False}.get(str(answer))
 
@@ -7178,73 +7508,70 @@ class Case:
 
     @lazy
     def usable_gpus(self) -> Optional[int]:
-        """How many torch can use; None if the report does not show it."""
-        seen = sentence("torch sees", self.gpu_status)
-        if seen:
-            return int(seen["count"])
-        if self.gpu_works:  # upstream does not count them
-            return len(self.own_gpus) or 1
-        return None if self.gpu_is_available is None and self.torch.kind not in ("cpu", "") else 0
+        """How many torch can use; None if it was not asked. Upstream does not count them."""
+        seen = find(r"\Aok, torch sees (\d{1,4})", self.gpu_status)
+        if seen or self.gpu_works:
+            return int(seen or len(self.own_gpus) or 1)
+        return (
+            None
+            if self.gpu_is_available is None and (self.torch.kind != "cpu" or self.is_mac) and not self.lacks_torch
+            else 0
+        )
 
     @lazy
-    def gpus_in_use(self) -> List[Gpu]:
+    def gpus_in_use(self) -> Sequence[Gpu]:
         """As torch sees them or, where it saw none, as it would."""
-        if self.torch_gpus:
-            return self.torch_gpus
-        if any(name.startswith("HSA_OVERRIDE_GFX_VERSION_") for name in self.variables):  # one for each node
-            return []
+        if self.env.torch_gpus or any(name.startswith("HSA_OVERRIDE_GFX_VERSION_") for name in self.variables):
+            return self.env.torch_gpus or ()
         override = override_target(self.variables.get("HSA_OVERRIDE_GFX_VERSION"))
-        if override and self.torch.kind == "rocm":
-            return [gpu._replace(arch=override) for gpu in self.own_gpus]
-        return self.own_gpus
+        return [gpu._replace(arch=override) if override and gpu.vendor == "AMD" else gpu for gpu in self.own_gpus]
+
+    @lazy
+    def masks(self) -> List[str]:
+        return [name for name in self.variables if re.fullmatch("(CUDA|HIP|ROCR)_VISIBLE_DEVICES", name)]
 
     @lazy
     def archs(self) -> List[str]:
-        """The GPU code in torch: what the build says of itself, or else what the tables say."""
+        """The GPU code in torch: what the build says of itself or else, for a plainly official one, the tables."""
         own = re.findall(r"\b(?:sm_|compute_|gfx|amdgcn)\S+", self.env.torch_gpu_architectures or "")
-        return own or archs_from_tables(self)
-
-    @lazy
-    def ptx_is_useless(self) -> bool:
-        """The driver compiles PTX, so it must know the toolkit. If torch says that it is no help, it is believed."""
-        knows_less = () < numbers(self.env.driver_cuda_version) < self.torch.cuda
-        return knows_less or bool(said(self.gpu_status, "GPU warned of"))
-
-    @lazy
-    def may_be_masked(self) -> bool:
-        """Which GPUs a mask picks, only torch can tell."""
-        has_mask = any(re.match("(CUDA|HIP|ROCR)_VISIBLE_DEVICES", name) for name in self.variables)
-        seen = sentence("torch sees", self.gpu_status)
-        if seen:
-            has_mask = int(seen["count"]) < len(self.own_gpus)
-        return (has_mask or self.is_cut) and not self.torch_gpus
-
-    def usable_code(self, archs: Sequence[str]) -> Sequence[str]:
-        compiled = [code for code in archs if not code.startswith("compute_")]
-        return compiled if compiled and self.ptx_is_useless else archs
+        version, release, _, cuda = self.torch
+        flavour = "cu" + "".join(map(str, cuda))
+        is_early_nightly = ".dev" in version and cuda < (12, 8)  # later ones changed their list several times
+        is_official = flavour_of(version) == flavour and (is_release(version) or is_early_nightly)
+        if "+" not in version:
+            is_official = is_release(version) and flavour in wheel_flavours(release)
+        is_known = release[:2] <= NEWEST_TORCH and cuda <= NEWEST_CUDA and self.platform.cpu == "x86_64"
+        if own or not (is_official and is_known) or "conda-forge" in self.packages.conda_row("torch"):
+            return own  # on Arm, vendors' builds carry the official tags
+        archs, holds_more = wheel_archs(release, flavour), self.is_windows or self.packages.conda_owns("torch")
+        if archs and holds_more and cuda < (13,) and release < (2, 10):
+            archs.append("compute_37" if cuda < (12,) else "sm_61")
+        return archs
 
     def unserved_by(self, archs: Sequence[str]) -> List[Gpu]:
         """The GPUs in use that can run none of this code."""
-        if not archs:
-            return []
-        code = self.usable_code(archs)
-        models = {gpu.arch: gpu for gpu in self.gpus_in_use if gpu.arch}
-        lacking = {arch for arch, gpu in models.items() if not serves(code, gpu, self.torch.cuda)}
+        # The driver compiles PTX, so it must know the toolkit. If torch says that PTX is no help, it is believed.
+        if () < numbers(self.env.driver_cuda_version) < self.torch.cuda or said(self.gpu_status, "GPU warned of"):
+            archs = [code for code in archs if not code.startswith("compute_")] or archs
+        models = {gpu.arch: gpu for gpu in self.gpus_in_use if gpu.arch and archs}
+        lacking = {arch for arch, gpu in models.items() if not serves(archs, gpu, self.torch.cuda)}
         unserved = [gpu for gpu in self.gpus_in_use if gpu.arch in lacking]
         if len(unserved) == len(self.gpus_in_use):
             return unserved
-        return [] if self.may_be_masked else discrete(unserved)
+        return (
+            [] if self.masks and not self.env.torch_gpus else discrete(unserved)
+        )  # only torch can tell what a mask picks
 
     @lazy
     def unserved(self) -> List[Gpu]:
-        """The GPUs that torch has no code for."""
+        """The GPUs that torch has no code for. For an integrated one beside NVIDIA's, the vendor is what is wrong."""
         gpus = self.unserved_by(self.archs)
-        if not discrete(gpus) and (self.gpus_of("NVIDIA") or self.is_cut):  # there the vendor is what is wrong
-            return []
-        return gpus
+        return gpus if discrete(gpus) or not self.gpus_of("NVIDIA") else []
 
 
-# ---- Fixes: commands that work when pasted --------------------------------------------------------------------
+# ---- Commands: steps that work when pasted --------------------------------------------------------------------
+# From the bottom up: how a shell spells a word, how an installer spells a step, `change`, which builds every step that
+# moves a version, and the choice of a build of torch. Where no command is known to work and last, a Fix has words alone.
 
 
 class Fix(NamedTuple):
@@ -7337,30 +7664,41 @@ def chained(case: Case, steps: Sequence[str]) -> str:
     return functools.reduce(lambda rest, step: shell_of(case).then.format(step, rest), reversed(steps))
 
 
-def index_of(flavour: str) -> List[str]:
-    """An empty flavour stands for PyPI's."""
-    return ["--index-url", WHEEL_INDEX + flavour] if flavour else []
+def set_variable(case: Case, name: str, value: str) -> str:
+    if not value:
+        return shell_of(case).unset_variable.format(name)
+    word = quoted(case, value)
+    return shell_of(case).set_variable.format(name=name, word=word, text=word if word == value else word[1:-1])
 
 
 def pip_step(case: Case, action: str, *arguments: str) -> str:
     words = " ".join(quoted(case, word) for word in arguments)
-    if case.installer == "uv":
-        return f"uv pip {action} --python {quoted(case, case.python_executable or 'python')} {words}"
-    return f"{program(case, case.python_command)} -m pip {action.replace('uninstall', 'uninstall -y')} {words}"
+    if case.env.installer == "uv":
+        return f"uv pip {action} --python {quoted(case, case.env.python_executable or 'python')} {words}"
+    python = program(case, case.env.python_command or "python")
+    return f"{python} -m pip {action.replace('uninstall', 'uninstall -y')} {words}"
+
+
+def conda_step(case: Case, wanted: Sequence[str], is_forced: bool = False) -> str:
+    """From the channel that torch came from, and holding torch where it is."""
+    torch = case.packages.conda_row("torch")
+    row = torch or case.packages.conda_row(requirement_name(wanted[0]))
+    words = ["install", "-y", "-p", case.env.manager_folder or ""]
+    words += [word for channel in row[3:4] if channel in CONDA_CHANNELS for word in ("-c", channel)]
+    words += ["--force-reinstall", *wanted] if is_forced else [*wanted, *(f"pytorch=={one}" for one in torch[1:2])]
+    return " ".join([str(case.env.manager), *(quoted(case, word) for word in words)])
 
 
 class Install(NamedTuple):
-    """What a fix has some installer do."""
+    """One step for some installer."""
 
     wanted: Sequence[str] = ()
     flavour: str = ""  # whose index they come from; none for PyPI
-    flags: str = ""  # FORCE or UPGRADE
+    is_forced: bool = False  # or pip would say "already satisfied"
     remove: Sequence[str] = ()  # before that
-    keeps_torch: bool = False  # what is wanted depends on torch, and must not replace it by the way
+    held: Sequence[str] = ()  # pins that keep pip from moving these by the way; a lock file or conda needs none
 
 
-FORCE = "--force-reinstall --no-deps"  # or pip would say "already satisfied", or upgrade all that they require
-UPGRADE = "--upgrade"
 CONDAS = ("conda", "mamba", "micromamba")
 MANAGER_WORDS = {
     "poetry": "with Poetry (poetry add), which would undo what pip does",
@@ -7369,94 +7707,121 @@ MANAGER_WORDS = {
 }
 
 
-def torch_pin(case: Case) -> str:
-    return f"torch=={case.packages.version('torch') or dotted(case.torch.release)}"
-
-
-def pip_steps(case: Case, install: Install) -> List[str]:
-    steps = [f"{program(case, case.python_command)} -m ensurepip"] if case.installer == "ensurepip" else []
-    if install.remove:
-        steps.append(pip_step(case, "uninstall", *install.remove))
-    wanted = [*install.wanted, torch_pin(case)] if install.keeps_torch else install.wanted
-    if wanted:
-        steps.append(pip_step(case, "install", *install.flags.split(), *wanted, *index_of(install.flavour)))
-    return steps
-
-
-def conda_step(case: Case, wanted: Sequence[str], is_forced: bool = False) -> str:
-    """From the channel that torch came from, and holding torch where it is."""
-    row = case.packages.conda_row("torch") or case.packages.conda_row(requirement_name(wanted[0]))
-    words = ["install", "-y", "-p", case.manager_folder]
-    words += [word for channel in row[3:4] if channel in CONDA_CHANNELS for word in ("-c", channel)]
-    if is_forced:
-        words += ["--force-reinstall", *wanted]
-    else:
-        words += [*wanted, *(f"pytorch=={version}" for version in case.packages.conda_row("torch")[1:2])]
-    return " ".join([case.manager, *(quoted(case, word) for word in words)])
-
-
-def is_repair(case: Case, install: Install) -> bool:
-    """Whether it only puts back the versions that are there, which no manager will undo."""
-    names = [pin.partition("==")[0] for pin in install.wanted]
-    installed = [f"{name}=={case.packages.version(requirement_name(name))}" for name in names]
-    return install.flags == FORCE and list(install.wanted) == installed
-
-
-def conda_fix(case: Case, words: str, install: Install) -> Fix:
-    names = list(map(requirement_name, install.wanted))
-    is_plain = not (install.flavour or install.remove or install.flags == UPGRADE or "torch" in names)
-    if case.manager in CONDAS and is_plain and all(map(case.packages.conda_owns, names)):
-        return Fix(words, conda_step(case, install.wanted, is_forced=is_repair(case, install)))
-    return Fix(f"{words}, with conda")
-
-
-def project_fix(case: Case, words: str, install: Install) -> Fix:
-    if case.manager != "uv project" or install.flavour or install.remove or install.flags == UPGRADE:
-        return Fix(f"{words}, {MANAGER_WORDS[case.manager]}")
-    folder = ["--project", case.manager_folder] if case.manager_folder else []
-    wanted = [*install.wanted, torch_pin(case)] if install.keeps_torch else install.wanted
-    return Fix(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *wanted))]))
-
-
-def manager_fix(case: Case, words: str, installs: Sequence[Install]) -> Optional[Fix]:
-    """Where these packages are not pip's to touch."""
-    if case.installer == "system":
-        return Fix(f"{words}, with the system's package manager or in a virtual environment")
-    if case.manager in MANAGER_WORDS and not all(is_repair(case, install) for install in installs):
-        return project_fix(case, words, installs[0])
-    names = [requirement_name(word) for install in installs for word in (*install.wanted, *install.remove)]
-    return None if all(map(case.packages.pip_owns, names)) else conda_fix(case, words, installs[0])
-
-
-def pip_fix(case: Case, words: str, *installs: Install) -> Fix:
-    """By whatever manages this environment. Words alone where no command of ours would work and last."""
-    if not case.installer:
-        return Fix(words)
-    steps = unique(step for install in installs for step in pip_steps(case, install))
-    return manager_fix(case, words, installs) or Fix(words, chained(case, steps))
+def install_fix(case: Case, words: str, *installs: Install) -> Fix:
+    """By whatever manages this environment."""
+    installer, manager, packages = case.env.installer, case.env.manager or "", case.packages
+    if installer in (None, "system"):
+        return Fix(joined([words, installer and "with the system's package manager or in a virtual environment"]))
+    wanted = [word for install in installs for word in install.wanted]
+    names = [*map(requirement_name, wanted), *(name for install in installs for name in install.remove)]
+    is_plain = not any(install.flavour or install.remove for install in installs)
+    puts_back = all(word.partition("==")[2] == packages.version(requirement_name(word)) for word in wanted)
+    is_repair = installs[0].is_forced and puts_back  # which no manager will undo
+    if manager == "uv project" and is_plain and not is_repair:
+        folder = ["--project", case.env.manager_folder] if case.env.manager_folder else []
+        return Fix(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *wanted))]))
+    if manager in MANAGER_WORDS and not is_repair:
+        return Fix(f"{words}, {MANAGER_WORDS[manager]}")
+    if not all(map(packages.pip_owns, names)):
+        if manager in CONDAS and is_plain and "torch" not in names and all(map(packages.conda_owns, names)):
+            return Fix(words, conda_step(case, wanted, is_repair))
+        return Fix(f"{words}, with conda")
+    steps = [f"{program(case, case.env.python_command or 'python')} -m ensurepip"] if installer == "ensurepip" else []
+    for install in installs:
+        if install.remove:
+            steps.append(pip_step(case, "uninstall", *install.remove))
+        if install.wanted:
+            flags = ["--force-reinstall", "--no-deps"] if install.is_forced else []
+            index = ["--index-url", WHEEL_INDEX + install.flavour] if install.flavour else []
+            steps.append(pip_step(case, "install", *flags, *install.wanted, *install.held, *index))
+    return Fix(words, chained(case, unique(steps)))
 
 
 def reinstall(case: Case, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
     by_flavour = collections.defaultdict(list)
     for pin in pins:
         name, _, version = pin.partition("==")
-        if not is_on_an_index(name, version):
+        if not is_on_an_index(name, version) or not case.is_from_an_index(package_key(name)):
             return Fix(f"{words}, from where it came")
         by_flavour[flavour_of(version)].append(pin)
-    return pip_fix(case, words, *(Install(pins, flavour, FORCE, remove) for flavour, pins in by_flavour.items()))
+    return install_fix(case, words, *(Install(pins, flavour, True, remove) for flavour, pins in by_flavour.items()))
 
 
-def set_variable(case: Case, name: str, value: str) -> str:
-    if not value:
-        return shell_of(case).unset_variable.format(name)
-    word = quoted(case, value)
-    return shell_of(case).set_variable.format(name=name, word=word, text=word if word == value else word[1:-1])
+def may_move(case: Case, name: str) -> bool:
+    """Whether the installer may pick another release of it."""
+    is_pinned = any(owner == PROJECT and bound.startswith("==") for owner, bound in case.bounds_on(name))
+    return name not in (PROJECT, *TORCH_FAMILY, *CHOSEN_BY_HAND) and not is_pinned and case.is_from_an_index(name)
 
 
-def rename_aside(case: Case, clues: Sequence[Clue]) -> Fix:
-    path, name = clues[0].subject, file_name(clues[0].subject)
-    command = shell_of(case).rename.format(quoted(case, path), quoted(case, f"{path[: -len(name)]}my_{name}"))
-    return Fix("rename it, or run your program from another folder", command)
+def refusers(case: Case, name: str, spec: str) -> Dict[str, str]:
+    """Those that take the version that is installed, and none within this bound; each with its own."""
+    version = case.packages.version(name)
+    return {
+        owner: bound for owner, bound in case.bounds_on(name) if satisfies(version, bound) and not overlap(spec, bound)
+    }
+
+
+def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", remove: Sequence[str] = ()) -> Fix:
+    """Has the installer move some versions, and break no bound that holds. It heeds only what is on its command line.
+
+    So a bound that leaves room is added to the request. Whoever declares one that leaves none is named, for the
+    installer to move too, and so is whoever bounds those in turn. torch is held unless it is wanted.
+    """
+    queue, requests = list(wanted), []
+    named = {*map(requirement_name, wanted), *remove}
+    for request in queue:
+        name, spec = requirement_name(request), requirement_spec(request)
+        version, refusing = case.packages.version(name), refusers(case, name, spec)
+        if name not in TORCH_FAMILY and (name in CHOSEN_BY_HAND or "+" in spec or not case.is_from_an_index(name)):
+            return Fix(f"{words}, taking {name} from where it came, or from its makers")
+        for owner, bound in case.bounds_on(name):
+            if owner in named or spec == f"=={version}" or not (satisfies(version, bound) or overlap(spec, bound)):
+                continue
+            if owner in refusing and not may_move(case, owner):
+                if name in TORCH_FAMILY and owner != PROJECT:
+                    return Fix(f"{words}, together with a build of {owner} for it")
+                return Fix(f"{words}, though {owner} asks for {name}{bound}")
+            allowed = [one for one in versions_near(spec, bound) if meets(one, spec)]
+            if owner in refusing or (not spec and may_move(case, owner)):
+                queue.append(owner)
+                named.add(owner)
+            elif not spec or (allowed and not meets(allowed[-1], bound) and "==" not in spec):
+                clauses = [clause for clause in bound.split(",") if not spec or clause[:1] != ">"]
+                request += ("," if requirement_spec(request) else "") + ",".join(clauses)
+                spec = spec and requirement_spec(request)
+        requests.append(request)
+    of_torch = [one for one in requests if requirement_name(one) in TORCH_FAMILY and (flavour or "torch" in named)]
+    others = [one for one in requests if one not in of_torch]
+    version = case.packages.version("torch") or case.torch.version
+    held = of_torch[:1] or ([f"torch=={version}"] if version else [])
+    # pip would also bring whatever torch lacks, so it is not named beside what it depends on itself.
+    if not of_torch and all(name == "numpy" or "torch" in dict(case.bounds_on(name)) for name in named):
+        held = []
+    if flavour:  # PyTorch's index has little else
+        return install_fix(case, words, Install(of_torch, flavour, remove=remove), Install(others, held=held))
+    return install_fix(
+        case,
+        words,
+        Install(
+            [*others, *of_torch[1:], *of_torch[:1]] if others else of_torch,
+            remove=remove,
+            held=[] if of_torch else held,
+        ),
+    )
+
+
+def upgrade(case: Case, words: str, name: str) -> Fix:
+    """As a bound, which every installer takes, and which moves nothing else."""
+    version = case.packages.version(name).partition("+")[0]
+    return within(case, words, name, f">{version}") if version else Fix(words)
+
+
+def release_for_this_torch(case: Case, names: Sequence[str]) -> Fix:
+    words = f"change to a release of {' and '.join(names)} that takes torch {dotted(case.torch.release)}"
+    return change(case, words, [f"{name}[torch]" if name in BOUND_IN_EXTRA else name for name in names])
+
+
+# ---- Commands that change torch
 
 
 def companion_pin(name: str, torch: Version, flavour: str) -> str:
@@ -7465,48 +7830,24 @@ def companion_pin(name: str, torch: Version, flavour: str) -> str:
     return joined([f"{name}=={dotted(release)}", flavour], "+") if release else ""
 
 
-def exists_here(case: Case, flavour: str) -> bool:
-    system, cpu = case.machine.platform[:2]
-    if system == "macos" or (cpu != "x86_64" and not cuda_in(flavour)):
-        return False
-    return system != "windows" or flavour == "xpu" or cuda_in(flavour) >= (11,)
-
-
-def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu]) -> bool:
-    if not gpus or flavour_vendor(flavour) != gpus[0].vendor or not exists_here(case, flavour):
-        return False
-    archs = wheel_archs(release, flavour, case.machine.platform.cpu)
-    models = {gpu.arch: gpu for gpu in gpus}.values()
-    return flavour == "xpu" or all(gpu.arch and serves(archs, gpu, cuda_in(flavour)) for gpu in models)
-
-
-def suitable_wheel(case: Case, release: Version, gpus: Sequence[Gpu], mind_driver: bool = True) -> str:
-    """The flavour of this release that suits every GPU and the driver, or ""."""
-    for flavour in wheel_flavours(release):
-        lacks_driver = mind_driver and cuda_in(flavour) and case.driver.is_older_than(cuda_in(flavour))
-        if suits(case, release, flavour, gpus) and not lacks_driver:
-            return flavour
-    return ""
-
-
-def newest_suitable(case: Case, gpus: Sequence[Gpu]) -> Tuple[Version, str]:
-    """The newest release that this machine can install and use as it is, and its flavour; else two empty values."""
-    for release in releases_for(case.machine.platform):
-        flavour = suitable_wheel(case, release, gpus)
-        if flavour:
-            return release, flavour
-    return (), ""
-
-
-def installed_companions(case: Case) -> List[str]:
-    return [one.name for one in case.extensions if one.name in ("torchvision", "torchaudio") and one.version]
-
-
 def install_build(case: Case, words: str, version: Version, flavour: str) -> Fix:
     """With the companions that go with it. Naming the flavour keeps pip from saying "already satisfied"."""
-    pins = [joined([f"torch=={dotted(version)}", flavour], "+")]
-    pins += unique(companion_pin(name, version, flavour) for name in installed_companions(case))
-    return pip_fix(case, words, Install(pins, flavour))
+    pins = {
+        name: companion_pin(name, version, flavour)
+        for name in COMPANIONS
+        if name in case.extensions and case.extensions[name].version
+    }
+    remove = [name for name in pins if not pins[name]]
+    if remove:
+        words += f", and remove {' and '.join(remove)}, of which no build for it is known"
+    if (
+        case.platform.cpu == "arm64" and cuda_in(flavour) and version < (2, 11)
+    ):  # there they have no flavour in their name
+        pins, remove = {name: pin.partition("+")[0] for name, pin in pins.items()}, list(pins)
+    wanted = [joined([f"torch=={dotted(version)}", flavour], "+"), *unique(pins.values())]
+    if case.takes_only_numpy_1(version) and numbers(case.packages.version("numpy")) >= (2,):
+        wanted.append("numpy<2")
+    return change(case, words, wanted, flavour, remove)
 
 
 def change_release(case: Case, opening: str, release: Version, flavour: str) -> Fix:
@@ -7514,61 +7855,113 @@ def change_release(case: Case, opening: str, release: Version, flavour: str) -> 
     return install_build(case, words, (*release, RELEASES[release].last_patch), flavour)
 
 
-def same_release(case: Case, flavour: str) -> Fix:
-    if not is_release(case.torch.version):
-        return Fix(f"install a {flavour_name(flavour)} build")
-    return install_build(case, f"install the {flavour_name(flavour)} build", case.torch.release, flavour)
+def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu], mind_driver: bool = True) -> bool:
+    """Whether that wheel exists for this system, and serves every GPU and the driver."""
+    cuda, (system, cpu, *_) = cuda_in(flavour), case.platform
+    if not gpus or flavour_vendor(flavour) != gpus[0].vendor or case.is_mac or (cpu != "x86_64" and not cuda):
+        return False
+    if (system == "windows" and flavour != "xpu" and cuda < (11,)) or (
+        mind_driver and cuda and case.driver.is_older_than(cuda)
+    ):
+        return False
+    archs = wheel_archs(release, flavour, cpu)
+    if system == "windows" and cuda >= (12, 6) and "sm_50" in archs:  # some of those start at sm_61
+        archs[:2] = ["sm_61"]
+    return flavour == "xpu" or all(arch and serves(archs, Gpu(arch=arch), cuda) for arch in {gpu.arch for gpu in gpus})
 
 
-def beyond_the_tables(case: Case, flavour: str) -> Fix:
-    """For a torch newer than the tables, by their newest row. PyPI's own build for Linux needs no table."""
-    names = ["torch", *installed_companions(case)]
-    known = f"torch {dotted(NEWEST_TORCH)}, the newest that this script knows"
-    if cuda_in(flavour) and not case.machine.is_windows and is_release(case.torch.version):
-        words = f"install PyPI's own build, which is for CUDA ({dotted(cuda_in(flavour))} in {known})"
-        return pip_fix(case, words, Install([f"torch=={dotted(case.torch.release)}", *names[1:]], remove=names))
-    words = f"install the {flavour_name(flavour)} build, as for {known}; https://pytorch.org has any later ones"
-    return pip_fix(case, words, Install(names, flavour, remove=names))
+def suitable_wheel(case: Case, release: Version, gpus: Sequence[Gpu], mind_driver: bool = True) -> str:
+    return first(flavour for flavour in wheel_flavours(release) if suits(case, release, flavour, gpus, mind_driver))
 
 
-def other_release(case: Case, gpus: Sequence[Gpu]) -> Fix:
-    """The nearest that suits, a later one before an earlier one."""
-    own = case.torch.release[:2]
-    nearest = sorted(releases_for(case.machine.platform), key=lambda one: (one < own, max(one, own)))
-    opening = f"no wheel of torch {dotted(own)} is known to suit this machine as it is"
-    opening += f" ({dotted(NEWEST_TORCH)} is the newest that this script knows); " if own > NEWEST_TORCH else "; "
-    for release in nearest:
-        flavour = suitable_wheel(case, release, gpus)
+def newest_suitable(case: Case, gpus: Sequence[Gpu]) -> Tuple[Version, str]:
+    """The newest release that this machine can install and use as it is, and its flavour; else two empty values."""
+    wheels = ((release, suitable_wheel(case, release, gpus)) for release in releases_for(case.platform))
+    return next((wheel for wheel in wheels if wheel[1]), ((), ""))
+
+
+def torches_with(name: str, spec: str) -> List[Version]:
+    """The versions of torch, the newest first, that meet this bound or go with a companion that does."""
+    versions = [(*release, patch) for release, row in RELEASES.items() for patch in range(row.last_patch + 1)]
+    its_own = {one: one if name == "torch" else companion_wheel(name, one, "") for one in reversed(versions)}
+    return [one for one in its_own if its_own[one] and meets(dotted(its_own[one]), spec)]
+
+
+def within(case: Case, words: str, name: str, spec: str) -> Fix:
+    """Moves a distribution into a bound. torch and its companions move together, and keep their flavour."""
+    if name not in TORCH_FAMILY:
+        return change(case, words, [name + spec])
+    if not case.torch.version or not case.is_from_an_index("torch"):
+        return Fix(f"{words}, from where torch came")
+    own, here, gpus = case.torch.release, releases_for(case.platform), capable(case.own_gpus)
+    flavour = flavour_of(case.packages.version("torch") or case.torch.version)  # PyPI's are listed without one
+    versions = [one for one in torches_with(name, spec) if one[:2] in here]
+    if name != "torch" and own in versions:  # torch may stay
+        return reinstall(case, words, [companion_pin(name, own, flavour) or name])
+    for is_strict, version in itertools.product((True, False), versions):
+        flavours = wheel_flavours(version)
         if flavour:
-            return change_release(case, opening, release, flavour)
-        flavour = suitable_wheel(case, release, gpus, mind_driver=False)
-        if flavour:
-            driver = f"get driver {case.driver.least_for(cuda_in(flavour))} or newer, then "
-            return change_release(case, opening + driver, release, flavour)
-    return Fix("install a PyTorch that was built for this GPU (see https://pytorch.org), or build it from source")
+            its_own = flavour if flavour in ("cpu", *flavours) else ""
+        else:
+            is_same_cuda = cuda_in(flavours[0])[:1] == case.torch.cuda[:1] and (
+                not gpus or suits(case, version[:2], flavours[0], gpus)
+            )
+            its_own = "pypi" if is_same_cuda or not case.torch.cuda else ""
+        if not its_own and not is_strict:
+            its_own = suitable_wheel(case, version[:2], gpus) or ("" if flavour or gpus else "pypi")
+        if its_own:
+            return install_build(
+                case, f"{words}; this changes torch to {dotted(version)}", version, its_own.replace("pypi", "")
+            )
+    return Fix(f"{words}; no such release is known to have a wheel for this Python and this build")
 
 
 def vendors_build(case: Case, gpus: Sequence[Gpu]) -> str:
     """Where the GPU's maker has the wheels, and PyTorch's index has none."""
-    if case.machine.is_jetson:
+    vendor = first(gpu.vendor for gpu in gpus)
+    if case.is_jetson:
         return "NVIDIA's build of PyTorch for this JetPack release"
-    if gpus and gpus[0].vendor == "AMD" and (case.machine.is_windows or case.machine.is_wsl):
-        system = "WSL" if case.machine.is_wsl else "Windows"
-        return f"AMD's own ROCm wheels of PyTorch for {system} (see https://rocm.docs.amd.com)"
+    if vendor == "NVIDIA" and case.platform[:2] == ("windows", "arm64"):
+        return "NVIDIA's own wheels of PyTorch for Windows on Arm"
+    if vendor == "AMD" and (case.is_windows or case.is_wsl):
+        return f"AMD's own ROCm wheels of PyTorch for {'WSL' if case.is_wsl else 'Windows'} (see https://rocm.docs.amd.com)"
     return ""
 
 
 def other_build(case: Case, gpus: Sequence[Gpu]) -> Fix:
-    """Another build of the same torch that suits this machine or, failing that, what has to change."""
+    """Another build of the same torch that suits this machine or, failing that, the least that has to change."""
+    own, is_a_release = case.torch.release, is_release(case.torch.version)
     if vendors_build(case, gpus):
         return Fix(f"install {vendors_build(case, gpus)}")
-    flavour = suitable_wheel(case, case.torch.release, gpus)
+    flavour = suitable_wheel(case, own[:2], gpus)
     if flavour:
-        return same_release(case, flavour)
+        words = f"install the {flavour_name(flavour)} build"
+        return install_build(case, words, own, flavour) if is_a_release else Fix(words)
+
+    known = f"{dotted(NEWEST_TORCH)}, the newest that this script knows"
     flavour = suitable_wheel(case, NEWEST_TORCH, gpus)
-    if flavour and case.torch.release[:2] > NEWEST_TORCH and not case.own_gpus:
-        return beyond_the_tables(case, flavour)
-    return other_release(case, gpus)
+    if flavour and own[:2] > NEWEST_TORCH and not case.own_gpus:  # beyond the tables, by their newest row
+        names = [name for name in TORCH_FAMILY[:3] if name == "torch" or name in case.extensions]
+        if cuda_in(flavour) and not case.is_windows and is_a_release:
+            words = f"install PyPI's own build, which is for CUDA ({dotted(cuda_in(flavour))} in torch {known})"
+            return install_fix(case, words, Install([f"torch=={dotted(own)}", *names[1:]], remove=names))
+        words = (
+            f"install the {flavour_name(flavour)} build, as for torch {known}; https://pytorch.org has any later ones"
+        )
+        return install_fix(case, words, Install(names, flavour, remove=names))
+
+    opening = f"no wheel of torch {dotted(own[:2])} is known to suit this machine as it is"
+    opening += f" (up to {known}); " if own[:2] > NEWEST_TORCH else "; "
+    for release in sorted(releases_for(case.platform), key=lambda one: (one < own[:2], max(one, own[:2]))):
+        flavour = suitable_wheel(case, release, gpus) or suitable_wheel(case, release, gpus, mind_driver=False)
+        if flavour and not suits(case, release, flavour, gpus):
+            opening += f"get driver {case.driver.least_for(cuda_in(flavour))} or newer, then "
+        if flavour:
+            return change_release(case, opening, release, flavour)
+    for release in releases_for(case.platform._replace(python=())):
+        if suitable_wheel(case, release, gpus, mind_driver=False):
+            return Fix(f"no wheel for Python {dotted(case.platform.python)} serves this GPU, so {pythons_for(release)}")
+    return Fix("install a PyTorch that was built for this GPU (see https://pytorch.org), or build it from source")
 
 
 def install_torch(case: Case, words: str) -> Fix:
@@ -7576,475 +7969,298 @@ def install_torch(case: Case, words: str) -> Fix:
     if vendors_build(case, gpus):
         return Fix(f"{words}, as {vendors_build(case, gpus)}")
     _, flavour = newest_suitable(case, gpus)  # an index gives the last release that it has
-    if gpus and not flavour:
+    if discrete(gpus) and not flavour:
         return Fix(f"{words}, in a build for this GPU (see https://pytorch.org)")
-    return pip_fix(case, words, Install(["torch"], flavour))
+    return install_fix(case, words, Install(["torch"], flavour))
 
 
-def drop_duplicate(case: Case, clues: Sequence[Clue]) -> Fix:
-    kind, _, _, detail = clues[0]
-    if kind == Kind.PYTHONPATH_COPY:
-        return Fix("to use the other, take the winner off PYTHONPATH", set_variable(case, "PYTHONPATH", detail))
-    if kind == Kind.USER_SITE_COPY:
-        if detail and case.installer == "pip" and case.packages.pip_owns("torch"):
-            return pip_fix(case, "to use the other, uninstall the winner", Install(remove=["torch"]))
-        return Fix("to use the other, turn the user site off", set_variable(case, "PYTHONNOUSERSITE", "1"))
-    if kind == Kind.STALE_RECORD:
-        steps = [shell_of(case).remove_folder.format(quoted(case, clue.subject)) for clue in clues]
-        return Fix("delete the stale record, which misleads pip", chained(case, steps))
-    if kind == Kind.PIP_OVER_CONDA:
-        return Fix("remove torch with pip and pytorch with conda, then install it with just one of them")
-    return Fix("uninstall the one that you do not want")
+def pythons_for(release: Version) -> str:
+    oldest, newest = RELEASES[release[:2]].pythons
+    return f"use Python 3.{oldest} to 3.{newest}, which torch {dotted(release)} has wheels for"
 
 
-def condas_companions(case: Case, wrong: Sequence[Extension]) -> Fix:
-    """A wheel from PyPI does not fit conda's torch. Where it overwrote conda's own, that must be put back."""
-    names, by_pip = [one.name for one in wrong], [one.name for one in wrong if one.installer in ("pip", "uv")]
-    words = f"install conda's {' and '.join(names)} for this torch"
-    if not by_pip:
-        releases = [companion_release(name, case.torch.release) for name in names]
-        pins = [f"{name}=={dotted(release[:2])}.*" for name, release in zip(names, releases) if release]
-        return Fix(words, conda_step(case, pins) if len(pins) == len(names) else None)
-    is_forced = all(map(case.packages.conda_owns, names))
-    return Fix(words, chained(case, [pip_step(case, "uninstall", *by_pip), conda_step(case, names, is_forced)]))
-
-
-def fitting_companions(case: Case, wrong: Sequence[Extension]) -> Fix:
-    if case.manager in CONDAS and case.packages.conda_owns("torch"):
-        return condas_companions(case, wrong)
-    # PyPI's metadata has no flavour, so a torch that is listed without one came from there.
-    listed = case.packages.version("torch") or case.torch.version
-    pins = [companion_pin(one.name, case.torch.release, flavour_of(listed)) for one in wrong]
-    if is_on_an_index("torch", listed) and all(pins) and case.packages.pip_owns("torch"):
-        return reinstall(case, "install " + " and ".join(pins).replace("==", " "), pins)
-    return Fix(f"install the {' and '.join(one.name for one in wrong)} made for this torch, from where torch came")
-
-
-def with_bounding_extras(case: Case, name: str) -> str:
-    if name not in BOUND_IN_EXTRA:
-        return name
-    leftover, extra = EXTRA_FOR_LEFTOVER.get(name, ("", ""))
-    return f"{name}[torch,{extra}]" if case.packages.has(leftover) else f"{name}[torch]"
-
-
-def release_for_this_torch(case: Case, names: Sequence[str]) -> Fix:
-    """With torch held where it is, the installer looks for a release that takes it."""
-    words = f"change to a release of {' and '.join(names)} that takes torch {dotted(case.torch.release)}"
-    if not all(map(case.packages.pip_owns, names)):
-        return Fix(f"{words}, with conda")
-    return pip_fix(case, words, Install([with_bounding_extras(case, name) for name in names], keeps_torch=True))
-
-
-def meet_requirements(case: Case, clues: Sequence[Clue]) -> Fix:
-    """Where it is torch that a package refuses, that package gives way: a fix for one never replaces torch."""
-    refusers = [clue.detail for clue in clues if requirement_name(clue.subject) in ("torch", "pytorch", "libtorch")]
-    if refusers:
-        return release_for_this_torch(case, unique(refusers))
-    wanted = unique(clue.subject for clue in clues)
-    words = f"install {some(unique(map(requirement_name, wanted)), 3, ', ')} within those bounds"
-    if any(re.match(NOT_ON_PYPI, one) for one in wanted):
-        return Fix(f"{words}, from the index that torch came from")
-    is_torchs_own = all(clue.kind == Kind.REQUIREMENT or clue.detail == "torch" for clue in clues)
-    return pip_fix(case, words, Install(wanted, keeps_torch=not is_torchs_own))
-
-
-def fitting_extension(case: Case, one: Extension) -> Fix:
-    """For a package that was built for another torch."""
-    if one.source and case.installer in ("pip", "uv"):
-        return Fix("compile it again for this torch", pip_step(case, "install", *REBUILD_FLAGS.split(), one.source))
-    if not satisfies(case.torch.version, one.requires):
-        return release_for_this_torch(case, [case.packages.owner_of(one.name)])
-    return Fix(SIGNATURES["other torch"].fix)
-
-
-def fitting_python(case: Case, clue: Clue) -> Fix:
-    if clue.kind == Kind.MOVED_VENV and not clue.subject:
-        return Fix("make the environment anew, and activate that")
-    if clue.kind == Kind.MOVED_VENV:
-        python, activate = (quoted(case, f"{clue.subject}/bin/{name}") for name in ("python", "activate"))
-        command = f"{python} -m venv --without-pip {quoted(case, clue.subject)} && . {activate}"
-        return Fix("write its activate script anew, and from now on run pip as python -m pip", command)
-    has_wheels = numbers(clue.subject)[:2] in releases_for(case.machine.platform)
-    if not (case.lacks_torch and has_wheels and is_on_an_index("torch", clue.subject)):
-        return Fix(f"run it with Python {clue.detail}, or make the environment anew with this one")
-    words = f"go back to Python {clue.detail}, or install torch and your other packages for this one"
-    return pip_fix(case, words, Install([f"torch=={clue.subject}"], flavour_of(clue.subject)))
-
-
-def upgrade_both(case: Case, asker: str, asked: str) -> Fix:
-    """Either may be the one that is too old. torch, and what it holds to a version, stay."""
-    names = [name for name in (asker, asked) if name not in ("torch", "numpy", "triton")]
-    words = f"upgrade {' and '.join(names) or asked}; if that is not enough, go back to an earlier {asked}"
-    if names and case.torch.version and all(map(case.packages.version, names)):
-        return pip_fix(case, words, Install(names, flags=UPGRADE, keeps_torch=True))
-    return Fix(words)
-
-
-def supply_library(case: Case, name: str, folder: str) -> Fix:
-    if folder and case.machine.platform.system == "linux" and not re.match(TORCH_LIBRARY, name):
-        value = joined([folder, case.variables.get("LD_LIBRARY_PATH")], ":")
-        words = "put the folder of the wheel that has it on the loader's path"
-        return Fix(words, set_variable(case, "LD_LIBRARY_PATH", value))
-    if name.startswith("libomp140") and case.torch.release == (2, 4, 0):
-        return install_build(case, supplier_of(name), (2, 4, 1), flavour_of(case.packages.version("torch")))
-    return Fix(supplier_of(name))
-
-
-def python_with_wheels(platform: Platform) -> Fix:
-    """For a Python that PyPI has no torch for."""
-    elsewhere = releases_for(platform._replace(python=()))
+def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
+    """For a Python that PyPI has none of these versions of torch for."""
+    platform, releases = case.platform, releases_for(case.platform._replace(python=()))
+    elsewhere = [version for version in versions if version[:2] in releases]
+    if case.is_emulated:
+        return Fix("install an arm64 Python, and make the environment anew with it")
     if elsewhere:
-        oldest, newest = RELEASES[elsewhere[0]].pythons
-        return Fix(f"use Python 3.{oldest} to 3.{newest}, which torch {dotted(elsewhere[0])} has wheels for")
+        return Fix(pythons_for(elsewhere[0]))
+    if releases:
+        return Fix(f"use torch {dotted(releases[0])}, the last with wheels for this system, or a newer system")
     if platform.is_musl:
         return Fix("use a system with glibc, such as the image python:3-slim in place of Alpine")
     if platform.cpu == "32-bit":
         return Fix("use a 64-bit Python")
-    if platform.system == "windows":
+    if case.is_windows:
         return Fix("use an x86-64 Python, or see whether https://pytorch.org has wheels for Windows on Arm")
     return Fix("install the build of your system or of conda-forge, or build torch from source")
 
 
-def fitting_driver(case: Case) -> Fix:
-    gpus = case.own_gpus
-    if case.unserved:  # a newer driver alone would not help
-        return other_build(case, gpus)
-    update = "update the NVIDIA driver in Windows" if case.machine.is_wsl else "update the NVIDIA driver"
-    release, flavour = newest_suitable(case, gpus)
-    if case.driver.is_older_than(case.torch.cuda) and suitable_wheel(case, case.torch.release, gpus):
-        words, command = other_build(case, gpus)
-        return Fix(f"{update}, or {words}", command)
-    if case.driver.is_older_than(case.torch.cuda) and flavour:
-        return change_release(case, f"{update}, or ", release, flavour)
-    return Fix(f"{update}, or change to a torch for an older CUDA")
+# ---- Rules: what is wrong, each finding with its guard, its message and its fix -------------------------------
+# A @rule looks at the machine and yields Causes. It never picks failures: it only says which names one would have to
+# point to. A @reading says what one failure's own words mean, where no such cause is named. `cause_of`, in the last
+# part, is the one place that ties a failure to a cause.
+
+ERROR, WARNING, SILENT = "error", "warning", ""
 
 
-def revive_driver(case: Case, complaint: str) -> Fix:
-    if said(complaint, "driver half updated"):
-        return Fix(SIGNATURES["driver half updated"].fix)
-    if case.machine.is_container:
-        return Fix("check nvidia-smi on the host, then start the container anew with its GPUs (docker run --gpus all)")
-    if case.machine.is_wsl:
-        return Fix("update the NVIDIA driver in Windows, install none inside WSL, and restart WSL")
-    if said(complaint, "no devices"):
-        return Fix("look for RmInitAdapter in the kernel's log; from Blackwell on, a GPU needs NVIDIA's open modules")
-    return Fix(SIGNATURES["driver not loaded"].fix)
-
-
-def reveal_gpus(case: Case, clue: Clue) -> Fix:
-    if clue.kind == Kind.MASK:
-        return Fix("unset it, unless a job scheduler set it", set_variable(case, clue.subject, ""))
-    if clue.subject not in ("render", "video") or case.machine.is_container:
-        return Fix("give this user the group that owns it; for a container, the host's group (docker run --group-add)")
-    command = f'sudo usermod -aG {quoted(case, clue.subject)} "$(id -un)"'
-    return Fix(f"join the group {clue.subject}, then log in again", command)
-
-
-def fitting_code(case: Case) -> Fix:
-    """For a GPU that torch has no code for."""
-    gpus, in_use = case.unserved, case.torch_gpus or case.own_gpus
-    variable, override = "HSA_OVERRIDE_GFX_VERSION", USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
-    if gpus[0].vendor == "AMD" and variable in case.variables:
-        return Fix(f"correct {variable}, which sets that target, or unset it", set_variable(case, variable, ""))
-    spoils_none = len(discrete(in_use)) == len(discrete(gpus))  # the override applies to every GPU
-    if override_target(override) in case.archs and spoils_none and not case.machine.is_windows:
-        words = f"have it run the code for {override_target(override)}, which is common but not supported by AMD"
-        return Fix(words, set_variable(case, variable, override))
-    return other_build(case, discrete(in_use) or in_use)
-
-
-def signature_fix(case: Case, meaning: Signature) -> Fix:
-    in_windows = case.machine.is_windows or case.machine.is_wsl
-    if meaning.install:
-        return pip_fix(case, meaning.fix, Install([meaning.install]))
-    return Fix(meaning.on_windows if in_windows and meaning.on_windows else meaning.fix)
-
-
-def wake_amd_gpu(case: Case) -> Fix:
-    if case.machine.is_wsl:
-        return Fix(f"update AMD's driver in Windows, and install {vendors_build(case, [Gpu('AMD')])}")
-    if case.machine.is_windows:
-        return Fix("update AMD's driver, to the version that these wheels ask for")
-    if case.clues(Kind.ROCMINFO):
-        return Fix("mend what rocminfo says, since torch cannot see the GPU until rocminfo does")
-    return Fix("check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers")
-
-
-def macos_needed(case: Case) -> Version:
-    """The version that this torch needs for MPS, if the machine's is older."""
-    platform, least = case.machine.platform, as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
-    return least if platform.system == "macos" and () < platform.base < least else ()
-
-
-def wake_mps(case: Case) -> Fix:
-    platform = case.machine.platform
-    if not macos_needed(case):
-        return Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
-    fitting = [one for one in releases_for(platform) if (as_of(LEAST_MACOS_FOR_MPS, one) or (99,)) <= platform.base]
-    return change_release(case, "update macOS, or ", fitting[0], "") if fitting else Fix("update macOS")
-
-
-def wake_gpu(case: Case) -> Fix:
-    if case.machine.platform.system == "macos":
-        return wake_mps(case)
-    if case.torch.kind == "rocm":
-        return wake_amd_gpu(case)
-    usual = SIGNATURES["no XPU" if case.torch.kind == "xpu" else "code 999"]  # where torch gives no known reason
-    return signature_fix(case, meaning_of(case.gpu_status) if meaning_of(case.gpu_status).finding else usual)
-
-
-# ---- Rules: one function for each finding, in the order that they are printed ---------------------------------
-
-
-class Verdict(NamedTuple):
-    severity: str
+class Cause(NamedTuple):
     message: str
     fix: Fix
-    explains: Sequence[Failure] = ()
-    is_gate: bool = False  # it must fail --check, even where its cause is a warning or is ignored
+    names: Iterable[str] = ()  # a failure is its effect by pointing to one of these: see `names_in`
+    alone: str = ERROR  # the severity where nothing failed for it; with a failure it is an error
+    through: Sequence[str] = ()  # if any, that failure must also run through one of these packages, or name it
+    tolerates: Sequence[str] = ()  # failures in these stages leave it a warning
+    finding: str = ""  # a rule's own name, unless it says otherwise
 
 
-Check = Callable[[Case], Optional[Verdict]]
+Check = Callable[[Case], Iterable[Cause]]
+Reading = Callable[[Case, Failure], Optional[Cause]]
+RULES: Dict[str, Tuple[Check, List[str]]] = {}
+READINGS: List[Reading] = []
 
 
-class Rule(NamedTuple):
-    check: Check
-    explained_by: Sequence[str]  # it stays silent where one of these is found
-    is_last_resort: bool  # it runs after the others and the signatures, on the failures that are left
-
-
-RULES: Dict[str, Rule] = {}
-
-
-def rule(explained_by: str = "", is_last_resort: bool = False) -> Callable[[Check], Check]:
-    """The function's name is the finding's id."""
+def rule(explained_by: str = "") -> Callable[[Check], Check]:
+    """The function's name is the finding's id. It stays silent where one of `explained_by` is found."""
 
     def register(check: Check) -> Check:
-        RULES[check.__name__.replace("_", "-")] = Rule(check, explained_by.split(), is_last_resort)
+        RULES[check.__name__.replace("_", "-")] = check, explained_by.split()
         return check
 
     return register
 
 
-def error(message: str, fix: Fix, explains: Sequence[Failure] = ()) -> Verdict:
-    return Verdict("error", message, fix, explains)
-
-
-def warning(message: str, fix: Fix, explains: Sequence[Failure] = ()) -> Verdict:
-    return Verdict("warning", message, fix, explains)
-
-
-def error_if_seen(message: str, fix: Fix, harm: Sequence[Failure]) -> Verdict:
-    return error(message, fix, harm) if harm else warning(message, fix)
+def reading(read: Reading) -> Reading:
+    """They are tried in the order that they stand in."""
+    READINGS.append(read)
+    return read
 
 
 def evidence(clues: Sequence[Clue]) -> str:
     return some([clue.text for clue in clues])
 
 
-def by_signature(case: Case, failures: Sequence[Failure]) -> Optional[Verdict]:
-    if not failures:
-        return None
-    meaning = case.meaning(failures[0])
-    return error(f"{meaning.cause}: {failures[0].text}", signature_fix(case, meaning), failures)
-
-
 def lacks_wheels(case: Case) -> bool:
-    return case.lacks_torch and not releases_for(case.machine.platform) and case.installer != "system"
+    return case.lacks_torch and not releases_for(case.platform) and case.env.installer != "system"
 
 
 @rule()
-def wrong_python(case: Case) -> Optional[Verdict]:
-    clues, platform = case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV), case.machine.platform
-    harm = case.torch_failures + case.unexplained_as("torch-missing", "wrong-python")
-    if clues:
-        return error_if_seen(evidence(clues), fitting_python(case, clues[0]), harm)
-    if not lacks_wheels(case):
-        return None
-    where = joined([platform.system, platform.cpu, "with musl" if platform.is_musl else ""], " ")
-    known = f"up to {dotted(NEWEST_TORCH)}, the newest that this script knows"
-    message = f"PyPI has no wheel of torch for Python {dotted(platform.python)} on {where} ({known})"
-    return error_if_seen(message, python_with_wheels(platform), harm)
+def wrong_python(case: Case) -> Iterator[Cause]:
+    for clue in case.clues(Kind.PROGRAMS_PYTHON)[:1]:
+        command = f"{program(case, clue.subject)} {quoted(case, clue.detail)}"
+        fix = Fix("run this script with that Python, and the same options", command)
+        yield Cause(clue.text, fix, ["#torch", "#module"], WARNING)
+    for clue in case.clues(Kind.OTHER_PYTHON)[:1]:
+        fix = Fix(f"run it with Python {clue.detail}, or make the environment anew with this one")
+        has_wheels = numbers(clue.subject)[:2] in releases_for(case.platform) and is_on_an_index("torch", clue.subject)
+        if case.lacks_torch and has_wheels:
+            words = f"go back to Python {clue.detail}, or install torch and your other packages for this one"
+            fix = install_fix(case, words, Install([f"torch=={clue.subject}"], flavour_of(clue.subject)))
+        yield Cause(clue.text, fix, ["#torch", Failure(Stage.IMPORT).key], WARNING)
+    for clue in case.clues(Kind.MOVED_VENV)[:1]:
+        fix = Fix("make the environment anew, and activate that")
+        if clue.subject:
+            python, activate = (quoted(case, f"{clue.subject}/bin/{name}") for name in ("python", "activate"))
+            command = f"{python} -m venv --without-pip {quoted(case, clue.subject)} && . {activate}"
+            fix = Fix("write its activate script anew, and from now on run pip as python -m pip", command)
+        yield Cause(clue.text, fix, ["#torch", "#module"], WARNING)
+    if lacks_wheels(case) and not case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
+        where = joined([*case.platform[:2], "with musl" if case.platform.is_musl else ""], " ")
+        known = f"up to {dotted(NEWEST_TORCH)}, the newest that this script knows"
+        message = f"PyPI has no wheel of torch for Python {dotted(case.platform.python)} on {where} ({known})"
+        yield Cause(message, python_with_wheels(case, sorted(RELEASES, reverse=True)), ["#torch", "#wheel"], WARNING)
 
 
 @rule(explained_by="install-damaged")
-def torch_missing(case: Case) -> Optional[Verdict]:
-    if not case.lacks_torch:
-        return None
-    fix = install_torch(case, "activate the environment that has torch, or install it here")
-    if lacks_wheels(case) or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
-        fix = Fix("mend the cause above")
-    return warning(f"{case.python_executable or 'This Python'} has no torch", fix)
+def torch_missing(case: Case) -> Iterator[Cause]:
+    if case.lacks_torch:
+        fix = install_torch(case, "activate the environment that has torch, or install it here")
+        was_refused = any("#wheel" in names_in(failure) for failure in case.failures)
+        if was_refused or lacks_wheels(case) or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
+            fix = Fix("mend the cause, which another finding names")
+        yield Cause(f"{case.env.python_executable or 'This Python'} has no torch", fix, ["#torch"], WARNING)
 
 
 @rule(explained_by="wrong-python")
-def pip_mismatch(case: Case) -> Optional[Verdict]:
-    clues = case.clues(Kind.OTHER_PIP)
-    if not clues:
-        return None
-    fix = install_torch(case, "run that Python, or install torch through this one")
-    return warning(f"{evidence(clues)}, not into this Python", fix)
+def pip_mismatch(case: Case) -> Iterator[Cause]:
+    for clue in case.clues(Kind.OTHER_PIP)[:1]:
+        fix = install_torch(case, "run that Python, or install torch through this one")
+        yield Cause(f"{clue.text}, not into this Python", fix, alone=WARNING)
 
 
-def errors_about(case: Case, modules: Iterable[str]) -> List[Failure]:
-    """Those that the user handed in, and that a file which hides one of these modules would bring."""
-    given = [failure for failure in case.unexplained if failure.stage == Stage.GIVEN and not is_own_bug(failure)]
-    quoted_names = [f"'{module}" for module in modules]
-    return [one for one in given if "torch" in one.packages.split() or any(name in one.text for name in quoted_names)]
+def rename_aside(case: Case, path: str) -> Fix:
+    name = file_name(path)
+    command = shell_of(case).rename.format(quoted(case, path), quoted(case, f"{path[: -len(name)]}my_{name}"))
+    return Fix("rename it, or run your program from another folder", command)
 
 
 @rule()
-def torch_shadowed(case: Case) -> Optional[Verdict]:
+def torch_shadowed(case: Case) -> Iterator[Cause]:
     clues = case.clues(Kind.SHADOW)
-    if not clues or case.lacks_torch:
-        return None
-    return error(evidence(clues), rename_aside(case, clues[:1]), errors_about(case, ["torch"]))
+    if clues and not case.lacks_torch:
+        yield Cause(evidence(clues), rename_aside(case, clues[0].subject), ["torch", "#torch"])
 
 
 @rule(explained_by="torch-shadowed")
-def module_shadowed(case: Case) -> Optional[Verdict]:
+def module_shadowed(case: Case) -> Iterator[Cause]:
     clues = case.clues(Kind.HIDDEN_MODULE)
-    if not clues:
-        return None
-    modules = [file_name(clue.subject).split(".")[0] for clue in clues]
-    return error(f"{evidence(clues)}, which torch needs", rename_aside(case, clues[:1]), errors_about(case, modules))
+    if clues:
+        modules = [package_key(file_name(clue.subject).split(".")[0]) for clue in clues]
+        yield Cause(
+            f"{evidence(clues)}, which torch needs", rename_aside(case, clues[0].subject), [*modules, "circular"]
+        )
 
 
 @rule()
-def duplicate_install(case: Case) -> Optional[Verdict]:
+def duplicate_install(case: Case) -> Iterator[Cause]:
     clues = case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA, Kind.STALE_RECORD)
     if not clues:
-        return None
+        return
+    kind, detail, fix = clues[0].kind, clues[0].detail, Fix("uninstall the one that you do not want")
+    if kind == Kind.PYTHONPATH_COPY:
+        fix = Fix("to use the other, take the winner off PYTHONPATH", set_variable(case, "PYTHONPATH", detail))
+    elif kind == Kind.USER_SITE_COPY and detail and case.env.installer == "pip" and case.packages.pip_owns("torch"):
+        fix = install_fix(case, "to use the other, uninstall the winner", Install(remove=["torch"]))
+    elif kind == Kind.USER_SITE_COPY:
+        fix = Fix("to use the other, turn the user site off", set_variable(case, "PYTHONNOUSERSITE", "1"))
+    elif kind == Kind.STALE_RECORD:
+        steps = [shell_of(case).remove_folder.format(quoted(case, clue.subject)) for clue in clues[:10]]
+        fix = Fix("delete the stale record, which misleads pip", chained(case, steps))
+    elif kind == Kind.PIP_OVER_CONDA:
+        fix = Fix("remove torch with pip and pytorch with conda, then install it with just one of them")
+    stranded = [one.name for one in case.stranded]
     message = f"Two installs are visible: {evidence(clues)}"
-    if case.stranded:
-        message += f". That breaks {' and '.join(one.name for one in case.stranded)}, made for the other"
-    return warning(message, drop_duplicate(case, clues), case.failures_of(case.stranded))
+    if stranded:
+        message += f". That breaks {' and '.join(stranded)}, made for the other"
+    # Where one of torch's or a companion's loads fails, its own finding is the error, and points here.
+    cause = Cause(message, fix, ["#mixed"] * (kind == Kind.PIP_OVER_CONDA), WARNING, (), (Stage.IMPORT, Stage.LOAD))
+    yield cause
+    if stranded:
+        yield cause._replace(names=["#load"], through=stranded)
 
 
 @rule()
-def install_damaged(case: Case) -> Optional[Verdict]:
-    clues = case.clues(Kind.DAMAGE)
-    if not clues:
-        return None
-    pins, rivals = unique(clue.subject for clue in clues), unique(clue.detail for clue in clues)
-    words = "reinstall " + joined(pin.split("==")[0] for pin in pins)
-    if rivals:
-        words = f"remove {joined(rivals)}, then {words}"
-    fix, harm = reinstall(case, words, pins, rivals), case.library_harm + case.harm_of(map(requirement_name, pins))
-    if "numpy" in map(requirement_name, pins):
-        harm += case.failures_in(Stage.NUMPY)
-    return error(evidence(clues), fix, harm) if case.lacks_torch else error_if_seen(evidence(clues), fix, harm)
+def install_damaged(case: Case) -> Iterator[Cause]:
+    for clue in case.clues(Kind.DAMAGE):
+        name = clue.subject.partition("==")[0]
+        words = joined([clue.detail and f"remove {clue.detail}", f"reinstall {name}"], ", then ")
+        names = clue.names.split() or [clue.text.split(" ")[0], "#cut"]  # a release before 1.2 kept only the first file
+        if re.match(GPU_WHEEL, package_key(name)):
+            names.append(library_stem(package_key(name)))
+        cause = Cause(clue.text, reinstall(case, words, [clue.subject], unique([clue.detail])), names, WARNING)
+        yield cause._replace(names=["#torch"], alone=ERROR) if case.lacks_torch else cause
+        yield cause._replace(names=["#dll"], alone=SILENT, through=[package_key(name)])  # Windows does not say which
+    for clue in case.clues(Kind.EMPTY_RECORD):
+        fix = Fix("delete that empty record", shell_of(case).remove_folder.format(quoted(case, clue.subject)))
+        yield Cause(f"{clue.text}, so {clue.detail} seems to have no version", fix, [f"#record:{clue.detail}"], SILENT)
 
 
 @rule()
-def cuda_libs_mismatch(case: Case) -> Optional[Verdict]:
-    clues = case.clues(Kind.PIN)
+def cuda_libs_mismatch(case: Case) -> Iterator[Cause]:
+    clues, words = case.clues(Kind.PIN), "install the versions that torch pins"
     if not clues or case.lacks_torch:
-        return None
-    fix = pip_fix(case, "install the versions that torch pins", Install([clue.subject for clue in clues]))
-    harm = case.library_harm + case.harm_of(clue.detail for clue in clues)
-    if any(re.match(NOT_ON_PYPI, clue.detail) for clue in clues):
-        fix = Fix("install the versions that torch pins, from the index that torch came from")
-        harm += case.unexplained_as("gpu-arch-unsupported")
-    return error_if_seen(evidence(clues), fix, harm)
-
-
-def cured_by(case: Case, clues: Sequence[Clue]) -> List[Failure]:
-    """The failures that went away without those variables: a step's of --test, or else all that were seen here."""
-    steps = {clue.detail if clue.kind == Kind.VARIABLE else "" for clue in clues}
-    if "" in steps:
-        return [failure for failure in case.failures if failure.stage != Stage.GIVEN]
-    return [failure for failure in case.failures_in(Stage.TEST) if failure.subject in steps]
+        return
+    wanted: Dict[str, str] = {}
+    for clue in clues:  # two may bound one wheel
+        spec = requirement_spec(clue.subject)
+        wanted[clue.detail] = joined([wanted[clue.detail], spec], ",") if clue.detail in wanted else clue.subject
+    fix = install_fix(case, words, Install(list(wanted.values())))
+    names = [library_stem(name) for name in wanted]
+    if "cuda-toolkit" in wanted:  # it brings the others
+        names += map(library_stem, "cublas cudart cufft cufile cupti curand cusolver cusparse nvjitlink nvrtc".split())
+    if (
+        any(re.match(NOT_ON_PYPI, name) for name in wanted)
+        or not case.is_from_an_index("torch")
+        and "rocm" in case.torch.version
+    ):
+        fix = Fix(f"{words}, from the index that torch came from")
+        names += ["#code", "rocm-sdk", "lib:amdhip"]
+    yield Cause(evidence(clues), fix, names, WARNING, through=["torch"])
 
 
 @rule()
-def library_override(case: Case) -> Optional[Verdict]:
+def library_override(case: Case) -> Iterator[Cause]:
     clues = case.clues(Kind.OVERRIDE)
-    if not clues:
-        return None
-    commands = unique(set_variable(case, clue.subject, clue.detail) for clue in clues)
-    fix = Fix("take it out, in this shell and wherever the variable is set", chained(case, commands))
-    return error(evidence(clues), fix, cured_by(case, clues))
+    if clues:
+        commands = unique(set_variable(case, clue.subject, clue.detail) for clue in clues)
+        fix = Fix("take it out, in this shell and wherever the variable is set", chained(case, commands[:2]))
+        keys = " ".join(clue.names for clue in clues)
+        yield Cause(evidence(clues), fix, keys.split() + ["#libcuda", "#gpu"] * (Stage.CUDA_INIT in keys))
 
 
-def refused_paths(case: Case) -> Dict[Failure, str]:
-    """The variable that named the path which a package could not use, for each error where one did."""
-    blamed = {}
-    for failure in case.unexplained:
-        path = said(failure.text, "path refused").get("path", "") + "/"
-        if failure.packages.endswith(USERS_CODE):
-            continue
-        for name, value in case.variables.items():
-            if name.endswith(("_DIR", "_HOME")) and len(value) > 3 and path.startswith(value.rstrip("/") + "/"):
-                blamed[failure] = name
-    return blamed
+def variable_fix(case: Case, name: str, value: str = "") -> Fix:
+    return Fix("correct it or unset it, in this shell and wherever it is set", set_variable(case, name, value))
 
 
 @rule()
-def bad_variable(case: Case) -> Optional[Verdict]:
-    proved, dead_ends, refused = case.clues(Kind.VARIABLE), case.clues(Kind.DEAD_END), refused_paths(case)
-    texts = {name: f"{name} names a folder that cannot be used: {failure.text}" for failure, name in refused.items()}
-    texts.update({clue.subject: clue.text for clue in dead_ends + proved})
-    if not texts:
-        return None
-    better = {clue.subject: clue.detail for clue in dead_ends}
-    command = chained(case, [set_variable(case, name, better.get(name, "")) for name in texts])
-    harm = cured_by(case, proved) + list(refused)
-    if dead_ends:
-        harm += [failure for failure in case.unexplained if signature_name(failure.text) == "no nvcc"]
-    fix = Fix("correct it or unset it, in this shell and wherever it is set", command)
-    return error_if_seen(some(list(texts.values())), fix, harm)
+def bad_variable(case: Case) -> Iterator[Cause]:
+    proved = case.clues(Kind.VARIABLE)[:20]
+    if proved:
+        names = unique(clue.subject for clue in proved)
+        fix = variable_fix(case, "")._replace(command=chained(case, [set_variable(case, name, "") for name in names]))
+        yield Cause(
+            some(unique(clue.text for clue in proved)), fix, [*names, *" ".join(clue.names for clue in proved).split()]
+        )
+    for clue in case.clues(Kind.DEAD_END):
+        yield Cause(clue.text, variable_fix(case, clue.subject, clue.detail), [clue.subject], WARNING)
 
 
 @rule()
-def companion_mismatch(case: Case) -> Optional[Verdict]:
+def companion_mismatch(case: Case) -> Iterator[Cause]:
     wrong = [one for one in case.misfits if one not in case.stranded]
     if not wrong:
-        return None
-    names = " and ".join(f"{one.name} {one.version}" for one in wrong)
-    misfit = f"{names} {'do' if wrong[1:] else 'does'} not fit torch {case.torch.version}"
-    message = joined([misfit, first(one.error for one in wrong)], ": ")
-    return error(message, fitting_companions(case, wrong), case.failures_of(wrong))
+        return
+    names, by_pip = [one.name for one in wrong], [one.name for one in wrong if one.installer in ("pip", "uv")]
+    listed = case.packages.version("torch") or case.torch.version  # PyPI's is listed without a flavour
+    pins = [companion_pin(name, case.torch.release, flavour_of(listed)) for name in names]
+    fix = Fix(f"install the {' and '.join(names)} made for this torch, from where torch came")
+    if case.env.manager in CONDAS and case.packages.conda_owns("torch"):
+        # A wheel from PyPI does not fit conda's torch. Where it overwrote conda's own, that must be put back.
+        fix, releases = (
+            Fix(f"install conda's {' and '.join(names)} for this torch"),
+            [companion_release(name, case.torch.release) for name in names],
+        )
+        if by_pip:
+            steps = [
+                pip_step(case, "uninstall", *by_pip),
+                conda_step(case, names, all(map(case.packages.conda_owns, names))),
+            ]
+            fix = fix._replace(command=chained(case, steps))
+        elif all(releases):
+            fix = fix._replace(
+                command=conda_step(case, [f"{name}=={dotted(one[:2])}.*" for name, one in zip(names, releases)])
+            )
+    elif (
+        all(pins)
+        and is_on_an_index("torch", listed)
+        and case.is_from_an_index("torch")
+        and case.packages.pip_owns("torch")
+    ):
+        words = "install " + " and ".join(pins).replace("==", " ")
+        fix = install_fix(case, words, Install(pins, flavour_of(listed), is_forced=True))
+    misfit = f"{' and '.join(f'{one.name} {one.version}' for one in wrong)} {'do' if wrong[1:] else 'does'} not fit"
+    message = joined([f"{misfit} torch {case.torch.version}", first(one.error for one in wrong)], ": ")
+    yield Cause(message, fix, ["#load"], through=names)
+    yield Cause(message, fix, [Failure(Stage.LOAD, subject=name).key for name in names])
 
 
-def is_built_for_numpy_1(case: Case) -> bool:
-    if "conda-forge" in case.packages.conda_row("torch") or case.installer == "system":  # perhaps rebuilt for 2
-        return False
-    first_for_2 = (2, 4, 1) if case.machine.is_windows else (2, 3)
-    return is_release(case.torch.version) and case.torch.release < first_for_2
-
-
-def numpy_1_culprit(case: Case, failures: Sequence[Failure]) -> str:
-    """The module that was built for NumPy 1, if one is known."""
-    is_numpy_2 = numbers(case.packages.version("numpy")) >= (2,)
-    if case.clues(Kind.NUMPY) or (is_numpy_2 and is_built_for_numpy_1(case)):
-        return "torch"
-    proofs = [failure for failure in failures if said(failure.text, "built for NumPy 1")]
-    return first(culprit_in(failure, "numpy", USERS_CODE) for failure in proofs)
+def numpy_1_cause(case: Case, culprit: str) -> Cause:
+    """NumPy 1 has no wheel for Python 3.13, and something else may refuse it."""
+    owner, numpy = case.packages.owner_of(culprit), case.packages.version("numpy") or 2
+    named = f"torch {case.torch.version}".strip() if culprit == "torch" else case.packages.named(culprit)
+    fix = change(case, f"go back to NumPy 1, or upgrade {owner}", ["numpy<2"])
+    if case.platform.python >= (3, 13) or not all(may_move(case, one) for one in refusers(case, "numpy", "<2")):
+        fix = upgrade(case, f"upgrade {owner}", owner)
+    message = f"{named} was built for NumPy 1, and cannot exchange arrays with NumPy {numpy}"
+    return Cause(message, fix, ["#numpy1", "#numpy"], finding="numpy-abi")
 
 
 @rule()
-def numpy_abi(case: Case) -> Optional[Verdict]:
-    failures = case.unexplained_as("numpy-abi")
-    culprit, numpy = numpy_1_culprit(case, failures), case.packages.version("numpy") or 2
-    if not culprit:
-        return None
-    named = f"torch {case.torch.version}".strip() if culprit == "torch" else case.packages.named(culprit)
-    message = f"{named} was built for NumPy 1, and cannot exchange arrays with NumPy {numpy}"
-    words = f"upgrade {case.packages.owner_of(culprit)}, or go back to NumPy 1"
-    return error(message, pip_fix(case, words, Install(["numpy<2"])), failures + case.failures_in(Stage.NUMPY))
-
-
-def is_import(failure: Failure) -> bool:
-    if failure.stage == Stage.GIVEN:
-        return bool(said(failure.text, "loader"))
-    return failure.stage in PACKAGE_STAGES and failure.stage != Stage.LOAD and failure.ending != Ending.TIMED_OUT
-
-
-def stale_harm(case: Case, one: Extension) -> List[Failure]:
-    """The failures to import that a package which was built for another torch accounts for."""
-    imports = filter(is_import, case.unexplained_as("", "extension-mismatch", "library-missing"))
-    return [failure for failure in imports if one.name in (failure.subject, *failure.packages.split())]
+def numpy_abi(case: Case) -> Iterator[Cause]:
+    if case.clues(Kind.NUMPY) or (numbers(case.packages.version("numpy")) >= (2,) and case.is_built_for_numpy_1):
+        yield numpy_1_cause(case, "torch")
 
 
 def stale_text(one: Extension) -> str:
@@ -8052,427 +8268,812 @@ def stale_text(one: Extension) -> str:
 
 
 @rule()
-def extension_mismatch(case: Case) -> Optional[Verdict]:
-    stale = [one for one in case.extensions if one.built_for and stale_harm(case, one)]
-    if not stale:
-        return None
-    failures = unique(failure for one in stale for failure in stale_harm(case, one))
-    causes = some(list(map(stale_text, stale)))
-    message = f"{causes}. It does not import beside torch {case.torch.version}: {failures[0].text}"
-    was_asked = any(failure.stage != Stage.SUSPECT for failure in failures)  # else nobody may need it
-    return (error if was_asked else warning)(message, fitting_extension(case, stale[0]), failures)
-
-
-def conflict_harm(case: Case, clue: Clue) -> List[Failure]:
-    name = requirement_name(clue.subject)
-    if name != "torch":
-        return case.harm_of([name])
-    harm = case.harm_of([name, clue.detail])
-    return [failure for failure in harm if clue.detail in map(package_key, failure.packages.split())]
-
-
-def asker_and_asked(case: Case, failure: Failure) -> Tuple[str, str]:
-    """The modules, where one distribution asks another for what it lacks. The user's own code asks for no finding."""
-    asked = lacking_in(failure.text)[0].split(".")[0]
-    asker = culprit_in(failure, asked)
-    is_skew = asked and asker not in ("", USERS_CODE) and case.packages.owner_of(asker) != case.packages.owner_of(asked)
-    return (asker, asked) if is_skew and not case.meaning(failure).finding else ("", "")
-
-
-def skew(case: Case, failure: Failure) -> Optional[Verdict]:
-    """Two packages that do not fit, though no bound says so."""
-    packages, (asker, asked) = case.packages, asker_and_asked(case, failure)
-    lacking = joined(lacking_in(failure.text), ".")
-    same = [one for one in case.unexplained if lacking_in(one.text) == lacking_in(failure.text)]
-    if not asker:
-        return None
-    if lacking == asked and failure.stage == Stage.GIVEN:
-        message = f"{packages.named(asker)} imports {asked}, which is not installed: {failure.text}"
-        return error(message, Fix(f"install the package that has the module {asked}"), same)
-    if lacking == asked or packages.lacks(asked):  # such as a module of Python's own
-        return None
-    message = f"{packages.named(asker)} asks {packages.named(asked)} for {lacking}, which it lacks: {failure.text}"
-    return error(message, upgrade_both(case, packages.owner_of(asker), packages.owner_of(asked)), same)
-
-
-def unusable_numpy(case: Case) -> Optional[Verdict]:
-    """Where it is known not to be NumPy 2 that torch cannot use."""
-    failures = [failure for failure in case.unexplained if signature_name(failure.text) == "no NumPy"]
-    version = case.packages.version("numpy")
-    if not failures or not case.packages.is_whole or numbers(version) >= (2,):
-        return None
-    message = f"torch cannot use NumPy {version}" if version else "NumPy is not installed, and the program needs it"
-    install = Install(["numpy<2" if is_built_for_numpy_1(case) else "numpy"], flags=UPGRADE if version else "")
-    return error(f"{message}: {failures[0].text}", pip_fix(case, "install a NumPy that fits", install), failures)
-
-
-def harmful_conflicts(case: Case) -> Optional[Verdict]:
-    harm = {clue: conflict_harm(case, clue) for clue in case.conflicts}
-    harmful = [clue for clue in harm if harm[clue]]
-    if not harmful:
-        return None
-    failures = unique(itertools.chain(*harm.values()))
-    return error(evidence(unique(harmful + case.conflicts)), meet_requirements(case, harmful), failures)
+def extension_mismatch(case: Case) -> Iterator[Cause]:
+    """Symbols that do not fit are a suspicion. It takes a load that fails, whatever the loader asks for first."""
+    for one in case.extensions.values():
+        if not one.built_for:
+            continue
+        owner, fix = case.packages.owner_of(one.name), Fix(REBUILD_EXTENSION)
+        if one.source and case.env.installer in ("pip", "uv"):
+            fix = Fix("compile it again for this torch", pip_step(case, "install", *REBUILD_FLAGS.split(), one.source))
+        elif not satisfies(case.torch.version, one.requires):
+            fix = release_for_this_torch(case, [owner])
+        elif one.name in COMPANIONS:
+            continue
+        message = joined([f"{stale_text(one)}. It does not load beside torch {case.torch.version}", one.error], ": ")
+        finding = "extension-load-failed" if one.name in CORE_LIBRARIES else ""
+        yield Cause(message, fix, ["#load"], SILENT, [one.name], [Stage.SUSPECT], finding)  # nobody may need a suspect
 
 
 @rule()
-def dependency_mismatch(case: Case) -> Optional[Verdict]:
-    """What was seen to do harm comes before what is only declared."""
-    skews = (skew(case, failure) for failure in case.unexplained)
-    seen = harmful_conflicts(case) or next(filter(None, skews), None) or unusable_numpy(case)
-    if seen or not case.conflicts:
-        return seen
-    return warning(evidence(case.conflicts), meet_requirements(case, case.conflicts))
+def dependency_mismatch(case: Case) -> Iterator[Cause]:
+    """A declared bound that is not met. Only one around torch is worth a warning before anything fails."""
+    packages, unmet = case.packages, collections.defaultdict(dict)  # type: Packages, Dict[str, Dict[str, Clue]]
+    for clue in case.clues(Kind.CONFLICT, Kind.REQUIREMENT):
+        if clue != case.lost_requirement:
+            unmet[requirement_name(clue.subject)]["torch" if clue.kind == Kind.REQUIREMENT else clue.detail] = clue
+    around_torch = set(unmet)
+    for name in (case.env.bounds or ()) if case.failures else ():
+        version = packages.version(name)
+        for owner, bound in case.bounds_on(name):
+            has_own_finding = owner in TORCH_FAMILY and name in ("torch", "numpy") or re.match(GPU_WHEEL, name)
+            if not has_own_finding and not satisfies(version, bound):
+                text = f"{owner if owner == PROJECT else packages.named(owner)} needs {name}{bound}, but {version} is installed"
+                unmet[name].setdefault(owner, Clue(Kind.CONFLICT, text, name + bound))
+    # A bound on torch says no more than a second torch, or than an extension that fails for it.
+    stale = {packages.owner_of(one.name) for one in case.extensions.values() if one.built_for and one.error}
+    unmet["torch"] = {owner: clue for owner, clue in unmet["torch"].items() if owner not in stale}
+    if not unmet["torch"] or case.lacks_torch or case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA):
+        del unmet["torch"]
 
+    at_odds: Dict[str, str] = {}  # the packages that no version of suits all, each with the words for that
+    for name, clues in unmet.items():
+        specs = [requirement_spec(clue.subject) for clue in clues.values()]
+        rivals = [
+            f"{one if one == PROJECT else packages.named(one)} needs {name}{bound}"
+            for one, bound in refusers(case, name, ",".join(specs)).items()
+        ]
+        if name not in TORCH_FAMILY and (rivals or not overlap(*specs)) and all(may_move(case, one) for one in clues):
+            at_odds[name] = joined([*rivals[:1], "so no version suits them all"])
+    movers = unique(owner for name in at_odds for owner in unmet[name])
+    words = f"keep {' and '.join(list(at_odds)[:5])}, and change {some(movers, 5, ', ')} to releases that take that"
+    truce = (
+        change(case, words, [*movers, *(f"{name}=={packages.version(name)}" for name in at_odds if name not in movers)])
+        if movers
+        else Fix("")
+    )
 
-@rule(explained_by="driver-broken")
-def library_missing(case: Case) -> Optional[Verdict]:
-    failures = case.unexplained_as("library-missing")
-    failures += [failure for failure in case.unexplained_as("") if said(failure.text, "DLL fails")]
-    names = [library_in(failure.text) for failure in failures]
-    clues = [clue for clue in case.clues(Kind.LOST_LIBRARY) if clue.subject in names or "" in names]
-    if clues:
-        return error(evidence(clues), supply_library(case, clues[0].subject, clues[0].detail), failures)
-    if not first(names):
-        return None
-    failure = failures[names.index(first(names))]
-    needer = culprit_in(failure, USERS_CODE)
-    message = joined([case.meaning(failure).cause, needer and f"and {case.packages.named(needer)} needs it"])
-    return error(f"{message}: {failure.text}", supply_library(case, first(names), ""), failures)
-
-
-@rule()
-def library_conflict(case: Case) -> Optional[Verdict]:
-    """The loader's words are all the evidence there is, so its signatures speak."""
-    return by_signature(case, case.unexplained_as("library-conflict"))
-
-
-@rule()
-def package_missing(case: Case) -> Optional[Verdict]:
-    names = [one.name for one in case.extensions if one.status == Status.ABSENT]
-    if not names:
-        return None
-    message = f"This Python has no module or distribution called {some(names, 3, ', ')}"
-    return warning(message, Fix("check the spelling, or install it into this environment"))
-
-
-def load_fix(case: Case, failures: Sequence[Failure]) -> Fix:
-    versions = {failure.subject: case.packages.version(failure.subject) for failure in failures}
-    if all(versions.values()) and versions.keys() <= COMPANIONS.keys():
-        return reinstall(case, "reinstall it", list(map("==".join, versions.items())))
-    for one in case.extensions:
-        if one.built_for and one.name in versions:
-            return fitting_extension(case, one)
-    if set(failures).isdisjoint(case.unexplained):
-        return Fix("mend the cause above")
-    return Fix("install what the error names, or a build of the package that was made for this torch")
-
-
-def load_text(case: Case, failure: Failure) -> str:
-    stale = [one for one in case.extensions if one.name == failure.subject and case.is_stale(failure)]
-    if stale:
-        return f"{stale_text(stale[0])}. It does not load: {failure.text}"
-    return f"{failure.subject} does not load: {failure.text}"
-
-
-@rule(explained_by="library-override", is_last_resort=True)
-def extension_load_failed(case: Case) -> Optional[Verdict]:
-    """It stands beside its cause for a known extension or a --package. For any other it is a last resort."""
-    loads, of_misfits = case.failures_in(Stage.LOAD, Stage.PACKAGE, Stage.PADDLE), case.failures_of(case.misfits)
-    failures = [failure for failure in loads if failure not in of_misfits]
-    failures += [failure for failure in case.unexplained if failure.stage == Stage.EXAMINED]
-    if not failures:
-        return None
-    return error(some([load_text(case, failure) for failure in failures]), load_fix(case, failures), failures)
-
-
-def arch_setting(name: str, gpus: Sequence[Gpu]) -> str:
-    """What has a package compile for these GPUs."""
-    digits = sorted({gpu.arch[len("sm_") :] for gpu in gpus})
-    if name in ARCH_VARIABLES:
-        return f'{ARCH_VARIABLES[name]}="{";".join(digits)}"'
-    return 'TORCH_CUDA_ARCH_LIST="{}"'.format(";".join(f"{one[:-1]}.{one[-1:]}" for one in digits))
+    for name, clues in unmet.items():
+        message, fixed = evidence(list(clues.values())), [owner for owner in clues if not may_move(case, owner)]
+        specs = unique(requirement_spec(clues[owner].subject) for owner in clues)
+        if not overlap(*specs):  # then those that cannot move decide
+            specs = [requirement_spec(clues[owner].subject) for owner in fixed[:1]]
+        if name in at_odds:
+            message, fix = f"{message}, and {at_odds[name]}".replace(", and so", ", so"), truce
+        elif name in TORCH_FAMILY and PROJECT not in clues:  # a fix for another package never replaces torch
+            fix = release_for_this_torch(case, list(clues))
+        else:
+            fix = within(
+                case, f"install {name} within {'those bounds' if specs[1:] else 'that bound'}", name, ",".join(specs)
+            )
+        through = [USERS_CODE if owner == PROJECT else owner for owner in clues]
+        yield Cause(message, fix, [name, library_stem(name)], WARNING if name in around_torch else SILENT, through)
 
 
 @rule()
-def extension_arch_missing(case: Case) -> Optional[Verdict]:
-    if case.torch.kind != "cuda":
-        return None
-    texts, settings = [], []
-    for one in case.extensions:
-        gpus = case.unserved_by(one.archs.split())
-        goes_anyway = one in case.misfits or (one.name in COMPANIONS and case.unserved)
-        if gpus and not goes_anyway:
-            texts.append(f"{one.name} has code for {one.archs}, and none that {gpu_names(gpus)} can run")
-            settings.append(arch_setting(one.name, gpus))
-    if not texts:
-        return None
-    fix = Fix(f"install a build for this GPU, or rebuild it with {' or '.join(unique(settings))}")
-    return error_if_seen(some(texts), fix, [] if case.unserved else case.unexplained_as("gpu-arch-unsupported"))
+def package_missing(case: Case) -> Iterator[Cause]:
+    names = [one.name for one in case.extensions.values() if one.status == Status.ABSENT]
+    if names:
+        message = f"This Python has no module or distribution called {some(names, 3, ', ')}"
+        yield Cause(message, Fix("check the spelling, or install it into this environment"), alone=WARNING)
 
 
 @rule(explained_by="wrong-vendor-build")
-def cpu_build_on_gpu(case: Case) -> Optional[Verdict]:
-    gpus = case.compute_gpus
-    if case.torch.kind != "cpu" or not gpus or case.gpu_works:
-        return None
-    return error(f"This PyTorch is built for the CPU only, so it cannot use {gpu_names(gpus)}", other_build(case, gpus))
+def cpu_build_on_gpu(case: Case) -> Iterator[Cause]:
+    if case.torch.kind == "cpu" and case.compute_gpus and not case.gpu_works:
+        yield build_for_another(case, "the CPU only")
 
 
 @rule(explained_by="driver-broken")
-def wrong_vendor_build(case: Case) -> Optional[Verdict]:
+def wrong_vendor_build(case: Case) -> Iterator[Cause]:
     name, gpus = {"cuda": "CUDA", "rocm": "ROCm"}.get(case.torch.kind), case.compute_gpus
     if not name or not gpus or discrete(case.own_gpus) or case.gpu_works:
-        return None
-    if gpus[0].vendor == "Intel" and case.own_gpus:  # the build is for the integrated Radeon beside it
-        return None
-    return error(f"This PyTorch is built for {name}, so it cannot use {gpu_names(gpus)}", other_build(case, gpus))
+        return
+    if gpus[0].vendor == "NVIDIA" or not case.own_gpus:  # else the build is for the integrated Radeon
+        yield build_for_another(case, name)
 
 
-def driver_gap(case: Case) -> str:
-    driver, cuda = case.driver, case.torch.cuda
-    least = driver.least_for(cuda) if driver.is_older_than(cuda) else ""
-    needs = f"driver {least} or newer" if least else "a newer driver"
-    has = driver.version or f"one for CUDA {dotted(driver.ceiling) or 'of an older release'}"
-    return f"This PyTorch is built for CUDA {dotted(cuda)}, which needs {needs}; the machine has {has}"
+def build_for_another(case: Case, target: str) -> Cause:
+    """Most owners of a laptop never meant its Radeon for torch. Strix Halo is sold for that."""
+    gpus = case.compute_gpus
+    severity = ERROR if discrete(gpus) or gpus[0].arch.startswith("gfx1151") else WARNING
+    message = f"This PyTorch is built for {target}, so it cannot use {gpu_names(gpus)}"
+    return Cause(message, other_build(case, gpus), ["#gpu"], severity)
 
 
 @rule()
-def driver_too_old(case: Case) -> Optional[Verdict]:
-    if case.torch.kind != "cuda" or case.gpu_works or case.machine.is_jetson:
-        return None
-    by_table = case.own_gpus and case.driver.least_for(case.torch.cuda) and case.driver.is_older_than(case.torch.cuda)
-    if not by_table and not said(case.gpu_status, "driver too old"):
-        return None
-    return error(driver_gap(case), fitting_driver(case), case.failures_in(*DRIVER_STAGES))
+def driver_too_old(case: Case) -> Iterator[Cause]:
+    driver, cuda, gpus = case.driver, case.torch.cuda, case.own_gpus
+    if case.torch.kind != "cuda" or case.gpu_works or case.is_jetson:
+        return
+    least = driver.least_for(cuda) if driver.is_older_than(cuda) else ""
+    if not (gpus and least) and meaning_of(case.gpu_status).finding != "driver-too-old":
+        return
+    update = "update the NVIDIA driver in Windows" if case.is_wsl else "update the NVIDIA driver"
+    release, flavour = newest_suitable(case, gpus)
+    fix = Fix(f"{update}, or change to a torch for an older CUDA")
+    if case.unserved:  # a newer driver alone would not help
+        fix = other_build(case, gpus)
+    elif driver.is_older_than(cuda) and suitable_wheel(case, case.torch.release[:2], gpus):
+        words, command = other_build(case, gpus)
+        fix = Fix(f"{update}, or {words}", command)
+    elif driver.is_older_than(cuda) and flavour:
+        fix = change_release(case, f"{update}, or ", release, flavour)
+    needs = f"driver {least} or newer" if least else "a newer driver"
+    has = driver.version or f"one for CUDA {dotted(driver.ceiling) or 'of an older release'}"
+    yield Cause(
+        f"This PyTorch is built for CUDA {dotted(cuda)}, which needs {needs}; the machine has {has}",
+        fix,
+        ["#gpu", "#driver"],
+    )
 
 
 @rule(explained_by="library-override")
-def driver_broken(case: Case) -> Optional[Verdict]:
-    clues = case.clues(Kind.DRIVER)
-    if not clues or case.gpu_works or case.torch.kind == "rocm" or case.machine.is_jetson:
-        return None
-    message = f"The NVIDIA driver does not work: {evidence(clues)}"
-    return error(message, revive_driver(case, clues[0].text), case.failures_in(*DRIVER_STAGES, Stage.CONFIG))
+def driver_broken(case: Case) -> Iterator[Cause]:
+    complaint = evidence(case.clues(Kind.DRIVER))
+    if not complaint or case.gpu_works or case.torch.kind == "rocm" or case.is_jetson:
+        return
+    words = REINSTALL_DRIVER
+    if "version mismatch" in complaint:
+        words = meaning_of(complaint).fix or words
+    elif case.is_container:
+        words = "check nvidia-smi on the host, then start the container anew with its GPUs (docker run --gpus all)"
+    elif case.is_wsl:
+        words = "update the NVIDIA driver in Windows, install none inside WSL, and restart WSL"
+    elif said(complaint, "no devices"):
+        words = "look for RmInitAdapter in the kernel's log; from Blackwell on, a GPU needs NVIDIA's open modules"
+    yield Cause(
+        f"The NVIDIA driver does not work: {complaint}", Fix(words), ["#gpu", "#driver", Failure(Stage.CONFIG).key]
+    )
 
 
 @rule()
-def gpu_hidden(case: Case) -> Optional[Verdict]:
+def gpu_hidden(case: Case) -> Iterator[Cause]:
     clues = case.clues(Kind.MASK, Kind.LOCKED_NODE)
     if not clues or case.gpu_works:
-        return None
-    is_locked_out = clues[0].kind == Kind.LOCKED_NODE and case.torch.kind == "rocm"  # it may not even see them
-    if not case.own_gpus and not is_locked_out:
-        return None
-    given = [failure for failure in case.unexplained_as("gpu-unavailable") if failure.stage == Stage.GIVEN]
-    return error_if_seen(clues[0].text, reveal_gpus(case, clues[0]), given)
+        return
+    kind, text, subject, *_ = clues[0]
+    if not case.own_gpus and not (kind == Kind.LOCKED_NODE and case.torch.kind == "rocm"):  # it may not even see them
+        return
+    fix = Fix("give this user the group that owns it; for a container, the host's group (docker run --group-add)")
+    if kind == Kind.MASK:
+        fix = Fix("unset it, unless a job scheduler set it", set_variable(case, subject, ""))
+    elif subject in ("render", "video") and not case.is_container:
+        fix = Fix(f"join the group {subject}, then log in again", f'sudo usermod -aG {subject} "$(id -un)"')
+    yield Cause(text, fix, ["#mask"], WARNING)
 
 
 @rule()
-def gpu_arch_unsupported(case: Case) -> Optional[Verdict]:
-    if not case.unserved:
-        return None
-    message = f"This PyTorch has code for {' '.join(case.archs)}, and none that {gpu_names(case.unserved)} can run"
-    return error(message, fitting_code(case), case.failures_in(*DRIVER_STAGES, Stage.CUDNN))
+def gpu_arch_unsupported(case: Case) -> Iterator[Cause]:
+    gpus, in_use = case.unserved, case.env.torch_gpus or case.own_gpus
+    if not gpus:
+        return
+    variable, override = "HSA_OVERRIDE_GFX_VERSION", USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
+    cards = [gpu for gpu in discrete(case.own_gpus) if gpu.arch and serves(case.archs, gpu, case.torch.cuda)]
+    spoils_none = len(discrete(in_use)) == len(discrete(gpus))  # the override applies to every GPU
+    if gpus[0].vendor == "AMD" and variable in case.variables:
+        fix = Fix(f"correct {variable}, which sets that target, or unset it", set_variable(case, variable, ""))
+    elif cards and case.masks and not discrete(gpus):
+        words = f"have {' and '.join(case.masks)} pick {gpu_names(cards)} in place of the integrated GPU"
+        fix = Fix(
+            words, None if case.masks[1:] else set_variable(case, case.masks[0], ",".join(gpu.number for gpu in cards))
+        )
+    elif override_target(override) in case.archs and spoils_none and not case.is_windows:
+        words = f"have it run the code for {override_target(override)}, which is common but not supported by AMD"
+        fix = Fix(words, set_variable(case, variable, override))
+    else:
+        fix = other_build(case, discrete(in_use) or in_use)
+    names = ["#code", Failure(Stage.CUDNN).key] + ([] if case.gpu_works else ["#gpu", "#driver"])
+    yield Cause(
+        f"This PyTorch has code for {' '.join(case.archs)}, and none that {gpu_names(gpus)} can run", fix, names
+    )
 
 
-def too_few_gpus(case: Case) -> Optional[Verdict]:
-    wanted, usable, present = case.wanted_gpus, case.usable_gpus, len(case.own_gpus)
-    if (usable or 0) >= wanted:
-        return None
-    message = f"torch can use {counted(usable or 0, 'GPU')}, and --gpus asks for {wanted}"
-    fix = "see whether the job or the container was given them all, and whether the kernel's log tells of a lost one"
-    if usable is None:
-        message = f"It is not shown that torch can use {counted(wanted, 'GPU')}, as --gpus asks"
-        fix = "run it on that machine, and let it import torch"
-    elif present > usable:
-        message += f"; the machine has {present}"
-        fix = "see whether a *_VISIBLE_DEVICES, the job or the container holds the others back"
-    return error(message, Fix(fix))._replace(is_gate=True)
+@rule()
+def extension_arch_missing(case: Case) -> Iterator[Cause]:
+    unserved_by = functools.lru_cache(maxsize=None)(lambda archs: case.unserved_by(archs.split()))
+    for one in case.extensions.values() if case.torch.kind == "cuda" else ():
+        gpus = unserved_by(one.archs)
+        if not gpus or one in case.misfits or (one.name in COMPANIONS and case.unserved):  # those go anyway
+            continue
+        digits = sorted({gpu.arch[len("sm_") :] for gpu in gpus})
+        variable = ARCH_VARIABLES.get(one.name, "TORCH_CUDA_ARCH_LIST")
+        value = ";".join(
+            digits if one.name in ARCH_VARIABLES else [f"{number[:-1]}.{number[-1:]}" for number in digits]
+        )
+        fix = Fix(f'install a build for this GPU, or rebuild it with {variable}="{value}"')
+        cause = Cause(
+            f"{one.name} has code for {one.archs}, and none that {gpu_names(gpus)} can run", fix, ["#code"], WARNING
+        )
+        is_optional = (
+            one.name not in CORE_LIBRARIES
+            and not one.location
+            and re.match(OPTIONAL_KERNELS, f"{one.name} {one.archs}")
+        )
+        yield cause._replace(alone=SILENT, through=[one.name]) if is_optional else cause
 
 
-def may_hide_a_cause(case: Case) -> bool:
-    """Whether the report lacks what would tell why there is no GPU."""
-    if case.is_cut:
-        return not meaning_of(case.gpu_status).finding
-    return case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda) and not case.gpu_status
-
-
-def idle_gpus(case: Case) -> str:
-    """The names of the GPUs that this build should use, and does not."""
-    if case.gpu_is_available is not False and not case.failures_in(*DRIVER_STAGES):
-        return ""
-    if case.machine.is_wsl and case.clues(Kind.ROCMINFO) and not case.gpus:  # only rocminfo could name it
-        return "the GPU of Windows"
-    return "" if may_hide_a_cause(case) else gpu_names(discrete(case.own_gpus))
+def signature_fix(case: Case, meaning: Signature, text: str = "") -> Fix:
+    """WSL has Windows's driver, and Linux's everything else."""
+    if meaning.install:
+        return change(case, meaning.fix, [meaning.install])
+    is_windows = case.is_windows or (not case.platform.system and re.search(r"\b[A-Z]:\\|error C\d{4}", text))
+    in_windows = is_windows or (case.is_wsl and meaning.finding == "gpu-unavailable")
+    return Fix(meaning.on_windows if in_windows and meaning.on_windows else meaning.fix)
 
 
 @rule(
     explained_by="library-override cpu-build-on-gpu wrong-vendor-build driver-too-old driver-broken gpu-hidden"
     " gpu-arch-unsupported"
 )
-def gpu_unavailable(case: Case) -> Optional[Verdict]:
-    if not idle_gpus(case):
-        return too_few_gpus(case)
-    cause = meaning_of(case.gpu_status).cause
-    if macos_needed(case):
-        cause = f"This torch needs macOS {dotted(macos_needed(case))} or newer for MPS"
-    effect = joined([cause, f"PyTorch cannot use {idle_gpus(case)}"], ", so ")
-    verdict = error(joined([effect, case.gpu_status], ": "), wake_gpu(case), case.failures_in(*DRIVER_STAGES))
-    return verdict._replace(is_gate=case.wanted_gpus > 0)
+def gpu_unavailable(case: Case) -> Iterator[Cause]:
+    if case.clues(Kind.NOT_PASSED_IN):
+        fix = Fix("start the container with --gpus all; in Compose or Kubernetes, have it request a GPU")
+        yield Cause(
+            "The program asks for a GPU, and the host has one that this container was not given",
+            fix,
+            ["#gpu", "#driver"],
+            SILENT,
+        )
+    idle, meaning = gpu_names(capable(case.own_gpus)), meaning_of(case.gpu_status)
+    if case.is_wsl and case.clues(Kind.ROCMINFO) and not case.gpus:  # only rocminfo could name it
+        idle = "the GPU of Windows"
+    may_be_the_driver = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda) and not case.gpu_status
+    if not idle or may_be_the_driver or (case.gpu_is_available is not False and not case.failures_in(*DRIVER_STAGES)):
+        return
+    cause, macos = meaning.cause, as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
+    if case.is_mac and () < case.platform.base < macos:
+        cause = f"This torch needs macOS {dotted(macos)} or newer for MPS"
+        fitting = [
+            one
+            for one in releases_for(case.platform)
+            if (as_of(LEAST_MACOS_FOR_MPS, one) or (99,)) <= case.platform.base
+        ]
+        fix = change_release(case, "update macOS, or ", fitting[0], "") if fitting else Fix("update macOS")
+    elif case.is_mac:  # torch blames the version whenever it cannot reach Metal
+        cause, fix = "", Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
+    elif case.torch.kind != "rocm":
+        usual = NO_XPU if case.torch.kind == "xpu" else DRIVER_IN_BAD_STATE  # where torch gives no known reason
+        fix = signature_fix(case, meaning if meaning.finding else usual)
+    elif case.is_wsl:
+        fix = Fix(
+            f"update AMD's driver in Windows, install {vendors_build(case, [Gpu('AMD')])}, and from ROCm 7.2 on set HSA_ENABLE_DXG_DETECTION=1"
+        )
+    elif case.is_windows:
+        fix = Fix("update AMD's driver, to the version that these wheels ask for")
+    elif case.clues(Kind.ROCMINFO):
+        fix = Fix("mend what rocminfo says, since torch cannot see the GPU until rocminfo does")
+    else:
+        fix = Fix("check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers")
+    effect = joined([cause, f"PyTorch cannot use {idle}"], ", so ")
+    yield Cause(joined([effect, case.gpu_status], ": "), fix, ["#gpu", "#driver"])
 
 
 @rule()
-def toolkit_mismatch(case: Case) -> Optional[Verdict]:
-    nvcc, cuda = case.nvcc, case.torch.cuda
-    if case.torch.kind != "cuda" or len(nvcc) < 2 or nvcc[0] == cuda[0] or case.is_cut:
-        return None
-    versions = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}"
-    fix = Fix(f"if you compile any, install a CUDA {cuda[0]} toolkit and point CUDA_HOME at it")
-    return warning(f"{versions}, so compiling extensions will fail", fix)
+def toolkit_mismatch(case: Case) -> Iterator[Cause]:
+    """Extensions are compiled by the nvcc in CUDA_HOME, where that is another than the one on PATH."""
+    nvcc, cuda = (
+        numbers(find(r", nvcc ([\d.]+)\)$", case.env.cuda_home) or case.env.cuda_runtime_version),
+        case.torch.cuda,
+    )
+    if case.torch.kind == "cuda" and len(nvcc) > 1 and nvcc[:1] != cuda[:1]:
+        message = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}, so compiling extensions will fail"
+        fix = Fix(f"if you compile any, install a CUDA {dotted(cuda[:1])} toolkit and point CUDA_HOME at it")
+        yield Cause(message, fix, ["#nvcc"], WARNING)
 
 
 @rule()
-def rosetta(case: Case) -> Optional[Verdict]:
-    if not case.machine.is_emulated:
-        return None
-    message = "This is an x86-64 Python on Apple silicon: it runs emulated, and PyTorch's wheels for it end at 2.2"
-    return warning(message, Fix("install an arm64 Python, and make the environment anew with it"))
+def rosetta(case: Case) -> Iterator[Cause]:
+    if case.is_emulated:
+        message = "This is an x86-64 Python on Apple silicon: it runs emulated, and PyTorch's wheels for it end at 2.2"
+        yield Cause(message, python_with_wheels(case, []), alone=WARNING)
 
 
 @rule()
-def toolchain_missing(case: Case) -> Optional[Verdict]:
-    """A missing compiler is no fault until something needs it."""
-    return by_signature(case, case.unexplained_as("toolchain-missing"))
+def shm_too_small(case: Case) -> Iterator[Cause]:
+    mib = int(find(r"/dev/shm (\d{1,4}) MiB", case.env.cpu_info) or 0)
+    if 0 < mib <= 64:
+        message = f"/dev/shm has only {mib} MiB, too little for DataLoader workers and NCCL"
+        yield Cause(message, Fix(ENLARGE_SHM), ["#shm"], WARNING if case.is_container and case.gpu_works else SILENT)
 
 
 @rule()
-def shm_too_small(case: Case) -> Optional[Verdict]:
-    harm, is_small = case.unexplained_as("shm-too-small"), 0 < case.shm_mib <= 64
-    if not is_small:
-        return by_signature(case, harm)
-    harm += [failure for failure in case.unexplained if said(failure.text, "worker lost")]
-    if not harm and not (case.machine.is_container and case.gpu_works):
+def check_incomplete(case: Case) -> Iterator[Cause]:
+    vital, others = case.clues(Kind.UNCHECKED), case.clues(Kind.UNFINISHED)
+    reason = case.env.missing.get("torch_import", NO_IMPORT)
+    if case.has_records and reason != NO_IMPORT:
+        vital = [Clue(text=f"whether torch imports ({reason})")]
+    for clues, severity in ((vital, ERROR), (others, WARNING)):
+        words = "see what stood in the way, and run this script again; a longer --timeout gives it more time"
+        if clues:
+            yield Cause(
+                f"This was not checked: {evidence(clues)}",
+                Fix(words if case.has_records else "ask for the whole report"),
+                alone=severity,
+            )
+
+
+# ---- Rules that read one failure's own words
+
+
+def culprit_in(failure: Failure, *bystanders: str) -> str:
+    """The innermost module of the traceback that is none of these."""
+    return first(
+        module for module in reversed([failure.subject, *failure.packages.split()]) if module not in bystanders
+    )
+
+
+@reading
+def refused_folder(case: Case, failure: Failure) -> Optional[Cause]:
+    path = said(failure.text, "path refused").get("path", "") + "/"
+    if failure.packages.endswith(USERS_CODE) or "FileNotFoundError" in failure.text and "/proc/" not in path:
         return None
-    message = f"/dev/shm has only {case.shm_mib} MiB, too little for DataLoader workers and NCCL"
-    quote = first(failure.text for failure in harm)
-    return error_if_seen(joined([message, quote], ": "), Fix(SIGNATURES["shm full"].fix), harm)
+    for name, value in case.variables.items():
+        if name.endswith(("_DIR", "_HOME")) and value[3:] and path.startswith(value.rstrip("/") + "/"):
+            message = f"{name} names a folder that cannot be used: {failure.text}"
+            return Cause(message, variable_fix(case, name), finding="bad-variable")
+    return None
 
 
-def next_step(failure: Failure) -> Fix:
-    """For a failure whose cause is not known."""
-    if failure.ending == Ending.TIMED_OUT:
-        return Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
-    return Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
-
-
-@rule(is_last_resort=True)
-def torch_call_failed(case: Case) -> Optional[Verdict]:
-    failures = [one for one in case.unexplained if one.stage not in (Stage.IMPORT, Stage.GIVEN, *PACKAGE_STAGES)]
-    if not failures:
+@reading
+def full_disk(case: Case, failure: Failure) -> Optional[Cause]:
+    if failure.stage == Stage.GIVEN or meaning_of(failure.text).finding or not said(failure.text, "disk full"):
         return None
-    names = [f"the test '{one.subject}'" if one.stage == Stage.TEST else stage_name(one.stage) for one in failures]
-    message = some([f"{name} failed: {failure.text}" for name, failure in zip(names, failures)])
-    return error(f"torch imports, but {message}", next_step(failures[0]), failures)
+    message = f"This was not checked, for lack of disk space: {failure.subject or 'torch'} ({failure.text})"
+    return Cause(message, Fix("free some, or point TMPDIR at a disk that has some"), finding="check-incomplete")
 
 
-@rule(is_last_resort=True)
-def torch_import_failed(case: Case) -> Optional[Verdict]:
-    failures, needed = case.failures_in(Stage.IMPORT), case.lost_requirement
-    if not failures:
+@reading
+def gpu_wanted(case: Case, failure: Failure) -> Optional[Cause]:
+    """What the program asks for, against what the machine has."""
+    names, text = names_in(failure), failure.text
+    vendor = "Intel" if "XPU" in text else "AMD" if re.search("HIP|ROCm", text) else "NVIDIA"
+    if "#count" in names and case.gpu_works:
+        count = case.usable_gpus or 1
+        words = f"start at most {counted(count, 'rank')} (--nproc-per-node), each on a GPU of its own, and name none past cuda:{count - 1}"
+        if len(case.own_gpus) > count:
+            words += f"; the machine has {len(case.own_gpus)}, so see what holds the others back"
+        return Cause(
+            f"torch can use {counted(count, 'GPU')}, and the program asks for another, or puts two ranks on one: {text}",
+            Fix(words),
+            finding="gpu-unavailable",
+        )
+    if "#gpu" not in names or not case.has_records:
         return None
-    fix = next_step(failures[0]) if failures[0] in case.unexplained or case.is_cut else Fix("mend the cause above")
-    if needed:
-        fix = pip_fix(case, f"install {needed.detail}, which torch requires", Install([needed.subject]))
-    return error(f"import torch failed: {failures[0].text}", fix, failures)
+    if case.torch.kind == "cuda" and "not compiled with CUDA" in text:
+        message = f"The program ran with another torch, since this one is built for CUDA: {text}"
+        return Cause(
+            message, Fix("run the program with this Python, or this script with the program's"), finding="wrong-python"
+        )
+    if case.gpus_of(vendor):
+        return None
+    words = "have it use the CPU, or run it where there is such a GPU"
+    if case.gpu_works and case.torch.kind == "rocm":
+        words = "install the ROCm build of the package that asks, or do without it; torch itself works on this GPU"
+    elif case.gpu_works or case.is_mac:
+        words = f"have it use the device {'mps' if case.is_mac else case.torch.kind}, which is this machine's GPU, or the CPU"
+    return Cause(
+        f"The program asks for a kind of GPU that this machine does not have: {text}",
+        Fix(words),
+        finding="gpu-unavailable",
+    )
 
 
-# ---- Rules applied: evidence from the machine first, then what the errors say, then the last resorts
+def bytes_in(text: str) -> float:
+    size = re.match(r"(\d+(?:\.\d+)?) ([KMG])iB", text)
+    return float(size[1]) * 1024 ** " KMG".index(size[2]) if size else 0.0
+
+
+@reading
+def gpu_held(case: Case, failure: Failure) -> Optional[Cause]:
+    """Running out of memory is no finding, unless most of it is still held now, and was not the program's own."""
+    if not said(failure.text, "GPU full"):
+        return None
+    own = bytes_in(find(r"([\d.]+ \wiB) (?:is allocated by PyTorch|already allocated)", failure.text))
+    asked = bytes_in(find(r"Tried to allocate (.*)", failure.text))
+    visible = unique(case.variables.get("CUDA_VISIBLE_DEVICES", "").split(",")) or [gpu.number for gpu in case.own_gpus]
+    named = numbers(find(r"\bGPU (\d{1,3})", failure.text))
+    gpus = [
+        gpu
+        for gpu in case.own_gpus
+        if gpu.number in (visible[named[0] :][:1] if named else visible[:1]) or len(case.own_gpus) == 1
+    ]
+    for gpu in gpus:
+        held, total = bytes_in(gpu.in_use), bytes_in(gpu.memory)
+        if held > total / 2 > 0 and own < held / 2 and own + asked < total:
+            message = f"Another process holds {gpu.in_use} of the {gpu.memory} on GPU {gpu.number}: {one_line(failure.text, 200)}"
+            return Cause(
+                message,
+                Fix("see with nvidia-smi which one, and end it, or pick a free GPU with CUDA_VISIBLE_DEVICES"),
+                finding="gpu-unavailable",
+            )
+    return None
+
+
+@reading
+def numpy_fault(case: Case, failure: Failure) -> Optional[Cause]:
+    names, version = names_in(failure), case.packages.version("numpy")
+    is_numpy_2, culprit = numbers(version) >= (2,), culprit_in(failure, "numpy", USERS_CODE)
+    if "#numpy1" in names and culprit and (is_numpy_2 or not version):
+        return numpy_1_cause(case, culprit)
+    if not {"#numpy", "#numpy1", "numpy"} & set(meaning_of(failure.text).about.split()) or not case.packages.is_whole:
+        return None
+    if not version:
+        fix = change(case, "install a NumPy that fits", ["numpy<2" if case.is_built_for_numpy_1 else "numpy"])
+        return Cause(
+            f"NumPy is not installed, and the program needs it: {failure.text}", fix, finding="dependency-mismatch"
+        )
+    if is_numpy_2 and "numpy" not in names:
+        return None
+    message = f"NumPy {version} is too old for {case.packages.named(culprit) or 'a package'}: {failure.text}"
+    return Cause(message, upgrade(case, "upgrade NumPy", "numpy"), finding="dependency-mismatch")
+
+
+@reading
+def no_wheel(case: Case, failure: Failure) -> Optional[Cause]:
+    """An installer found no torch or companion. The tables tell whose fault that is."""
+    if "#wheel" not in names_in(failure):
+        return None
+    name, spec = group_in(failure.text, "name"), group_in(failure.text, "spec")
+    flavour, versions, platform = flavour_of(spec), torches_with(name, spec), case.platform
+    here = [version for version in versions if version[:2] in releases_for(platform)]
+    python = f"Python {dotted(platform.python)} on {joined(platform[:2], ' ')}"
+
+    def cause(finding: str, message: str, fix: Fix) -> Cause:
+        return Cause(f"{message}: {failure.text}", fix, finding=finding)
+
+    if flavour and case.is_mac:
+        return cause(
+            "dependency-mismatch", f"A Mac has no {flavour_name(flavour)} build", Fix(f"take +{flavour} off that pin")
+        )
+    if versions and not here:
+        return cause("wrong-python", f"{name}{spec} has no wheel for {python}", python_with_wheels(case, versions))
+    if not versions and name == "torch" and overlap(spec, "<1.7") and platform.python > (3, 8):
+        return cause("wrong-python", f"{name}{spec} has no wheel for {python}", Fix("use Python 3.7, or a later torch"))
+    if flavour and (not here or flavour in ("cpu", *wheel_flavours(here[0]))):
+        words = f"add --extra-index-url {WHEEL_INDEX}{flavour} to the command that failed"
+        return cause(
+            "dependency-mismatch", f"Only PyTorch's own index has builds that are marked +{flavour}", Fix(words)
+        )
+    if flavour or not versions:
+        return cause(
+            "dependency-mismatch",
+            f"This script knows no release that is {name}{spec}",
+            Fix("check that pin against https://pytorch.org"),
+        )
+    if not platform.python:
+        return None
+    fix = Fix("check the index's address, any proxy and the network, and whether that index has this release")
+    return cause(
+        "dependency-mismatch", f"{name}{spec} has a wheel for {python}, so the index lacks it or was not reached", fix
+    )
+
+
+@reading
+def bound_in_error(case: Case, failure: Failure) -> Optional[Cause]:
+    name, spec = stated_bound(failure.text)
+    name, meaning = case.packages.owner_of(name), meaning_of(failure.text)
+    version = case.torch.version if name == "torch" else case.packages.version(name)
+    if not spec or (meaning.pattern and meaning.finding != "dependency-mismatch"):
+        return None
+    if satisfies(version, spec) and (version or case.has_records):  # the machine knows better
+        return None
+    asker = case.packages.named(culprit_in(failure, USERS_CODE)) or "The program"
+    words = f"install {name} within that bound, or an earlier release of what asks for it"
+    message = joined([f"{asker} wants {name}{spec}", version and f"but {version} is installed"])
+    return Cause(
+        f"{message}: {failure.text}",
+        within(case, words, name, spec) if version else Fix(words),
+        finding="dependency-mismatch",
+    )
+
+
+@reading
+def dropped_name(case: Case, failure: Failure) -> Optional[Cause]:
+    lacking, asker = (
+        joined(lacking_in(failure.text), "."),
+        case.packages.owner_of(culprit_in(failure, USERS_CODE, lacking_in(failure.text)[0].split(".")[0])),
+    )
+    name, _, since = first(row for row, names in DROPPED_NAMES.items() if lacking in names.split()).partition(" ")
+    version = case.packages.version(name)
+    if not name or not satisfies(version, f">={since}"):
+        return None
+    fix = within(case, f"go back to a {name} before {since}" + (asker and f", or upgrade {asker}"), name, f"<{since}")
+    has_no_wheel = case.platform.python > LAST_PYTHONS.get(f"{name} {since}", (9,))
+    if has_no_wheel or "torch" in refusers(case, name, f"<{since}"):
+        words = f"upgrade {asker}" if asker else f"change the code that uses {lacking}"
+        fix = upgrade(
+            case, f"{words}, since no earlier {name} fits this {'Python' if has_no_wheel else 'torch'}", asker
+        )
+    state = f"{name} {version} is too new: it" if version else name
+    message = f"{state} has no {lacking} from {since} on, and {case.packages.named(asker) or 'the program'} uses that"
+    return Cause(f"{message}: {failure.text}", fix, finding="dependency-mismatch")
+
+
+@reading
+def missing_module(case: Case, failure: Failure) -> Optional[Cause]:
+    """Only a name that is declared, or in the table, becomes a package to install."""
+    module = lacking_in(failure.text)[0] if "#module" in names_in(failure) else stated_bound(failure.text)[0]
+    asker, owners = culprit_in(failure), case.env.module_owners or {}
+    wanted = first(clue.subject for clue in case.clues(Kind.WANTED) if clue.detail == module) or MODULE_PACKAGES.get(
+        module, ""
+    )
+    name = requirement_name(wanted)
+    if (
+        not module
+        or module in owners
+        or case.packages.version(name or package_key(module))
+        or (failure.stage == Stage.IMPORT and case.lost_requirement)
+    ):
+        return None
+    message = f"{case.packages.named(asker) if asker not in ('', USERS_CODE) else 'The program'} imports {module}, which is not installed: {failure.text}"
+    if name in COMPANIONS:
+        flavour = flavour_of(case.packages.version("torch"))
+        pin = companion_pin(name, case.torch.release, flavour) if case.is_from_an_index("torch") else ""
+        fix = change(case, f"install {name}", [pin], flavour) if pin else Fix(f"install the {name} made for this torch")
+        return Cause(message, fix, finding="package-missing")
+    if wanted:
+        wanted += "<2" if wanted == "numpy" and case.is_built_for_numpy_1 else ""
+        guard = ["numpy<2"] if case.is_built_for_numpy_1 and name != "numpy" and case.packages.version("numpy") else []
+        return Cause(message, change(case, f"install {name}", [wanted, *guard]), finding="package-missing")
+    if asker in ("", USERS_CODE) or failure.stage != Stage.GIVEN or "#module" not in names_in(failure):
+        return None
+    return Cause(message, Fix(f"install the package that has the module {module}"), finding="dependency-mismatch")
+
+
+@reading
+def newer_name(case: Case, failure: Failure) -> Optional[Cause]:
+    """One distribution asks another for a name that it lacks. Such a name is more often too new than removed."""
+    packages, lacking = case.packages, joined(lacking_in(failure.text), ".")
+    module = lacking.split(".")[0]
+    asker = culprit_in(failure, module)
+    asked, asking = packages.owner_of(module), packages.owner_of(asker)
+    is_known = case.env.module_owners is None or module in case.env.module_owners  # one of Python's own is not
+    if (
+        "." not in lacking
+        or asker in ("", USERS_CODE)
+        or asked == asking
+        or not is_known
+        or meaning_of(failure.text).pattern
+    ):
+        return None
+    version = packages.version(asked).partition("+")[0]
+    is_held = {asking, "torch"} & set(refusers(case, asked, f">{version}"))
+    if is_held or (asked in TORCH_FAMILY and version and not torches_with(asked, f">{version}")):
+        fix = upgrade(case, f"upgrade {asking}, since {asked} cannot go further", asking)
+    else:
+        fix = upgrade(
+            case, f"upgrade {asked}, or else change {asking} to a release that was made for this {asked}", asked
+        )
+    message = f"{packages.named(asker)} asks {packages.named(module)} for {lacking}, which it lacks: {failure.text}"
+    return Cause(message, fix, finding="dependency-mismatch")
+
+
+@reading
+def lost_library(case: Case, failure: Failure) -> Optional[Cause]:
+    meaning, name = meaning_of(failure.text), group_in(failure.text, "library")
+    if meaning.finding != "library-missing":
+        return None
+    clues = [
+        clue
+        for clue in case.clues(Kind.LOST_LIBRARY)
+        if clue.subject == name or ("#dll" in meaning.about and clue.subject.lower().endswith(".dll"))
+    ]
+    name, folder = (clues[0].subject, clues[0].detail) if clues else (name, "")
+    if not name:
+        return None
+    fix, needer = Fix(supplier_of(name)), culprit_in(failure, USERS_CODE)
+    if folder and case.platform.system == "linux" and not re.match(TORCH_LIBRARY, name):
+        command = set_variable(case, "LD_LIBRARY_PATH", joined([folder, case.variables.get("LD_LIBRARY_PATH")], ":"))
+        fix = Fix("put the folder of the wheel that has it on the loader's path", command)
+    elif name.startswith("libomp140") and case.torch.release == (2, 4, 0):
+        fix = install_build(case, fix.words, (2, 4, 1), flavour_of(case.packages.version("torch")))
+    message = evidence(clues)
+    if "needs it" not in message:
+        message = (
+            joined([meaning.cause, needer and f"and {case.packages.named(needer)} needs it"]) + f": {failure.text}"
+        )
+    return Cause(message, fix, finding="library-missing")
+
+
+@reading
+def by_signature(case: Case, failure: Failure) -> Optional[Cause]:
+    meaning = meaning_of(failure.text)
+    if (
+        not meaning.finding
+        and said(failure.text, "triton's build")
+        and "Python.h missing" in str(case.env.compile_tools)
+    ):
+        meaning = meaning_of("Python.h: No such file")  # the compiler's own words are often lost
+    is_its_own = meaning.finding in ("extension-mismatch", "companion-mismatch", "install-damaged")
+    if not meaning.finding or (failure.stage == Stage.LOAD and is_its_own):  # extension-load-failed says the same
+        return None
+    return Cause(
+        f"{meaning.cause}: {failure.text}", signature_fix(case, meaning, failure.text), finding=meaning.finding
+    )
+
+
+# ---- Rules applied: each failure gets its cause, and what has none gets a last resort
+
+Blame = Mapping[Failure, Optional[Cause]]
+FINDING_IDS = unique(
+    [*RULES, *(row.finding for row in SIGNATURES), "extension-load-failed", "torch-call-failed", "torch-import-failed"]
+)
+
+
+def cause_of(case: Case, failure: Failure, causes: Mapping[Tuple[str, str], Cause]) -> Optional[Cause]:
+    """Proved by a retry; else named by the failure; else the failure's own reading; else none.
+
+    `causes` has each under its names, and under what it must be reached through: a package, or "" for any.
+    """
+    names = unique(one for name in names_in(failure) for one in (name, (case.env.module_owners or {}).get(name)))
+    modules = [*reversed(failure.packages.split()), "torch" if failure.stage != Stage.GIVEN else "", failure.subject]
+    routes = unique([*modules, *map(case.packages.owner_of, modules), *names]) + [""]
+    if not first(modules):  # a line that was pasted alone may have come from anywhere
+        routes.append("*")
+    named = (causes.get((name, route)) for name in names for route in routes)
+    read = (read(case, failure) for read in READINGS)
+    return next(filter(None, itertools.chain(named, read)), None)
+
+
+def seen_here(case: Case, failure: Failure, seen: Mapping[str, Failure]) -> Optional[Failure]:
+    """The earlier failure that this one only repeats, as a given error may repeat that of the import."""
+    core = failure.text.rpartition("Error: ")[2][:200]
+    for text, other in seen.items() if failure.stage == Stage.GIVEN else ():
+        if len(core) > 20 and (core in text or text[-80:] in failure.text) or text == failure.text:
+            return other
+        if other.stage == Stage.IMPORT and "torch" in failure.packages.split() and not meaning_of(failure.text).finding:
+            return other
+    return seen.get(failure.text) if len(core) > 20 and failure.ending == Ending.RAISED else None
+
+
+def last_resorts(case: Case, blame: Blame) -> Iterator[Cause]:
+    """Whatever was seen to fail is an error. These stand beside a cause for a load and for the import, and point to it."""
+    calls = []
+    for failure in case.failures:
+        cause, one = blame[failure], case.extensions.get(failure.subject, Extension(failure.subject))
+        fix = Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
+        if cause:
+            fix = Fix(f"mend the cause above, {cause.finding}")
+        elif failure.ending == Ending.TIMED_OUT:
+            fix = Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
+        if failure.stage == Stage.IMPORT:
+            needed = case.lost_requirement
+            if needed and not cause:
+                fix = install_fix(case, f"install {needed.detail}, which torch requires", Install([needed.subject]))
+            calls.append(Cause(f"import torch failed: {failure.text}", fix, finding="torch-import-failed"))
+        elif failure.stage in PACKAGE_STAGES:
+            says_it_all = cause and cause.finding in ("companion-mismatch", "library-override", "extension-load-failed")
+            if says_it_all or (cause and failure.stage in (Stage.SUSPECT, Stage.EXAMINED)):
+                continue
+            if not cause and one.name in COMPANIONS and case.packages.version(one.name):
+                fix = reinstall(case, "reinstall it", [f"{one.name}=={case.packages.version(one.name)}"])
+            elif not cause:
+                fix = Fix("install what the error names, or a build of the package that was made for this torch")
+            is_stale = meaning_of(failure.text).finding in ("extension-mismatch", "companion-mismatch")
+            subject = f"{stale_text(one)}. It" if is_stale else one.name
+            severity = WARNING if failure.stage == Stage.SUSPECT else ERROR
+            yield Cause(
+                f"{subject} does not load: {failure.text}", fix, alone=severity, finding="extension-load-failed"
+            )
+        elif failure.stage != Stage.GIVEN and not cause:
+            step = f"the test '{failure.subject}'" if failure.stage == Stage.TEST else stage_name(failure.stage)
+            yield Cause(f"torch imports, but {step} failed: {failure.text}", fix, finding="torch-call-failed")
+    yield from calls
+
+
+def too_few_gpus(case: Case) -> Iterator[Cause]:
+    wanted, usable, present = case.wanted_gpus, case.usable_gpus, len(case.own_gpus)
+    message = f"torch can use {counted(usable or 0, 'GPU')}, and --gpus asks for {wanted}"
+    words = "see whether the job or the container was given them all, and whether the kernel's log tells of a lost one"
+    if usable is None:
+        message = f"It is not shown that torch can use {counted(wanted, 'GPU')}, as --gpus asks"
+        words = "run it on that machine, and let it import torch"
+    elif present > usable:
+        message += f"; the machine has {present}"
+        words = "see whether a *_VISIBLE_DEVICES, the job or the container holds the others back"
+    if (usable or 0) < wanted:
+        yield Cause(message, Fix(words), finding="gpu-unavailable")
 
 
 class Diagnosis:
     """The findings of one report: those that it printed, if it is a text that was read back, and the rules' own."""
 
     def __init__(self, env: SystemEnv) -> None:
-        self.case = Case(env)
-        self.printed = {finding.id: gated(finding) for finding in env.printed_findings or ()}
-        self.ignored = set(env.ignored_findings)
-        self.verdicts: Dict[str, Verdict] = {}
-        self.bugs: List[str] = []  # a line for each rule that hit a bug of ours
-        is_settled = self.names_a_cause() or self.case.is_cut  # or the cause was in the part that is lost
-        self.case.unexplained = self.case.failures_in(Stage.GIVEN) if is_settled else list(self.case.failures)
-        self.apply(last_resorts=False)
-        self.apply_signatures()
-        self.apply(last_resorts=True)
-        names = unique([*filter(self.stands, RULES), *self.printed])
-        self.findings = [self.finding(name) for name in names if name not in self.ignored]
+        self.env, self.case, self.ignored = env, Case(env), set(env.ignored_findings)
+        self.bugs: List[Cause] = []
+        causes = self.causes_on_the_machine()
+        blame = self.blame(causes)
+        self.is_explained = any(blame[one] or one in self.repeats for one in self.case.failures_in(Stage.GIVEN))
 
-    def names_a_cause(self) -> bool:
-        """The machine that printed a cause knew more than its text tells."""
-        errors = [name for name in RULES if name in self.printed and self.printed[name].severity == "error"]
-        return not all(RULES[name].is_last_resort for name in errors)
+        effects = collections.defaultdict(list)
+        for failure, cause in blame.items():
+            if cause and id(cause) not in self.known:
+                causes.append(cause)
+                self.known.add(id(cause))
+            effects[id(cause)].append(failure)
+        found = []
+        for cause in causes:
+            failures = effects[id(cause)]
+            if any(one.ending != Ending.SURVIVED and one.stage not in cause.tolerates for one in failures):
+                cause = cause._replace(alone=ERROR)
+            elif failures and (not cause.alone or not cause.names):
+                cause = cause._replace(alone=WARNING)
+            # A text of ours has judged its machine. Only what came with it is new.
+            if cause.alone and (env.printed_findings is None or failures or cause.finding == "check-incomplete"):
+                found.append(cause)
+        found += self.attempt("the failures", last_resorts, blame)
+        errors = [one for one in causes if one.alone == ERROR and one.finding not in self.ignored]
+        is_unasked = self.case.usable_gpus is None
+        if not any("#gpu" in one.names or (is_unasked and one.finding == "check-incomplete") for one in errors):
+            found += self.attempt("--gpus", too_few_gpus)
 
-    def record(self, name: str, verdict: Optional[Verdict]) -> None:
-        if verdict:
-            self.verdicts[name] = verdict
-            explained, seen = set(verdict.explains), [one for one in verdict.explains if one.stage != Stage.GIVEN]
-            left = [one for one in self.case.unexplained if one not in explained]
-            self.case.unexplained = [one for one in left if not any(echoes(one, other) for other in seen)]
+        printed = list(map(gated, env.printed_findings or ()))
+        settled = {one.id for one in printed if one.severity == ERROR} | self.ignored
+        fresh = [one for one in self.merged(found + self.bugs) if one.id not in settled]
+        renewed = {(one.id, one.fix) for one in fresh}
+        self.findings = [
+            one for one in printed if (one.id, one.fix) not in renewed and one.id not in self.ignored
+        ] + fresh
 
-    def apply(self, last_resorts: bool) -> None:
-        for name in (name for name in RULES if RULES[name].is_last_resort == last_resorts):
-            try:
-                self.record(name, RULES[name].check(self.case))
-            except Exception as bug:
-                self.bugs.append(f"Could not check {name} ({defused(internal_error(bug))})")
+    def attempt(self, name: str, work: Callable[..., Iterable[Cause]], *arguments: Any) -> List[Cause]:
+        """A bug of ours costs one rule, and is no all-clear."""
+        try:
+            return list(work(self.case, *arguments))
+        except Exception as bug:
+            fix = Fix("tell the makers of this script; the rest of the report holds")
+            self.bugs.append(
+                Cause(f"This was not checked: {name} ({defused(internal_error(bug))})", fix, finding="check-incomplete")
+            )
+            return []
 
-    def apply_signatures(self) -> None:
-        """Where a rule has spoken, it also accounts for the errors that mean its finding, which is then an error."""
-        for name in RULES:
-            failures = [] if RULES[name].is_last_resort else self.case.unexplained_as(name)
-            if failures and name in self.verdicts:
-                self.record(name, self.verdicts[name]._replace(severity="error", explains=failures))
+    def causes_on_the_machine(self) -> List[Cause]:
+        """Less those that another accounts for. One that is ignored takes no failure with it, unless it is an error."""
+        causes = [
+            one._replace(finding=one.finding or name)
+            for name, (check, _) in RULES.items()
+            for one in self.attempt(name, check)
+        ]
+        found = {one.finding for one in causes if one.alone}
+        causes = [one for one in causes if one.finding not in RULES or found.isdisjoint(RULES[one.finding][1])]
+        return [one for one in causes if one.alone == ERROR or one.finding not in self.ignored]
+
+    def blame(self, causes: Sequence[Cause]) -> Blame:
+        index: Dict[Tuple[str, str], Cause] = {}
+        for cause in causes:
+            for key in itertools.product(cause.names, [*cause.through, "*"] if cause.through else [""]):
+                index.setdefault(key, cause)
+        blame: Dict[Failure, Optional[Cause]] = {}
+        seen: Dict[str, Failure] = {}
+        self.repeats, self.known = set(), set(map(id, causes))
+        for failure in self.case.failures:
+            earlier = seen_here(self.case, failure, seen)
+            if earlier and (blame[earlier] or failure.stage == Stage.GIVEN) and (failure.key, "") not in index:
+                blame[failure] = blame[earlier]
+                self.repeats.add(failure)
             else:
-                self.record(name, by_signature(self.case, failures))
+                causes = self.attempt("an error", lambda case, one=failure: filter(None, [cause_of(case, one, index)]))
+                blame[failure] = causes[0] if causes else None
+            if failure.stage != Stage.GIVEN:
+                seen.setdefault(failure.text, failure)
+        return blame
 
-    def stands(self, name: str) -> bool:
-        """Whether no cause of it was found. A mere warning does not account for what was seen to fail."""
-        if name in self.printed or name not in self.verdicts:
-            return name in self.printed
-        verdict = self.verdicts[name]
-        found: Dict[str, Union[Verdict, Finding]] = {**self.verdicts, **self.printed}
-        causes = found.keys() & RULES[name].explained_by
-        if verdict.is_gate:
-            causes -= self.ignored
-        if verdict.is_gate or verdict.explains:
-            return all(found[cause].severity != "error" for cause in causes)
-        return not causes
-
-    def blames_environment(self) -> bool:
-        """Whether a finding accounts for any of the errors that were given."""
-        given = self.case.failures_in(Stage.GIVEN)
-        is_unexplained = [failure in self.case.unexplained for failure in given]
-        return self.names_a_cause() or not all(is_unexplained)
-
-    def finding(self, name: str) -> Finding:
-        if name not in self.verdicts:
-            return self.printed[name]
-        severity, message, (words, command), *_ = self.verdicts[name]
-        fresh = gated(Finding(name, severity, message.rstrip(".") + ".", words, command))
-        if fresh.command and self.case.machine.is_windows:
-            fresh = fresh._replace(fix=f"{fresh.fix} (in {SHELL_NAMES.get(self.case.shell, 'sh')})")
-        return merged_finding(self.printed[name], fresh) if name in self.printed else fresh
-
-
-def merged_finding(printed: Finding, fresh: Finding) -> Finding:
-    """The printed one stays. The rules make up for an error that was played down, or a command that was cut."""
-    if fresh.severity == "error":
-        printed = printed._replace(severity="error")
-    if printed.fix != fresh.fix or not fresh.command:
-        return printed
-    # A text does not tell how its Python is called, so pip's command must have at least its start.
-    is_the_same = fresh.command.startswith(printed.command) if printed.command else "pip " not in fresh.command
-    return printed._replace(command=fresh.command) if is_the_same else printed
+    def merged(self, causes: Sequence[Cause]) -> List[Finding]:
+        """Causes that share a fix are one finding. So are the warnings of one id, whose commands then run in a row."""
+        errors = {(one.finding, one.fix) for one in causes if one.alone == ERROR}
+        groups = collections.defaultdict(list)
+        for one in causes:
+            is_error = (one.finding, one.fix) in errors
+            groups[one.finding, ERROR if is_error else WARNING, one.fix if is_error else bool(one.fix.command)].append(
+                one
+            )
+        findings = []
+        for (name, severity, _), group in groups.items():
+            fixes = unique(one.fix for one in group)[:6]
+            commands = unique(fix.command for fix in fixes)
+            message = some(unique(one.message.rstrip(".") for one in group)) + "."
+            finding = Finding(
+                name,
+                severity,
+                message,
+                "; ".join(unique(fix.words for fix in fixes)),
+                chained(self.case, commands) if commands else None,
+            )
+            finding = gated(finding)
+            if finding.command and self.case.is_windows:
+                finding = finding._replace(fix=f"{finding.fix} (in {SHELL_NAMES.get(self.case.shell, 'sh')})")
+            findings.append(finding)
+        return findings
 
 
 def diagnose(env: SystemEnv) -> List[Finding]:
@@ -8481,6 +9082,7 @@ def diagnose(env: SystemEnv) -> List[Finding]:
 
 
 # ---- Output: text, Markdown, JSON and the diff ----------------------------------------------------------------
+# Each format is a pure function of a SystemEnv. Foreign text is kept from passing for the report's own, or for markup.
 
 COLOURS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m"}
 READ_NOTE = "These fixes are for the machine that made the report, and rest on what it says."
@@ -8526,7 +9128,11 @@ def filled_template(env: SystemEnv) -> str:
         values[field] = "\n".join(f"[{tag}] {line}" for line in shown(env, field).split("\n"))
     if "\n" in values["nvidia_gpu_models"]:
         values["nvidia_gpu_models"] = f"\n{values['nvidia_gpu_models']}\n"
-    return env_info_fmt.format(**values)
+    template = env_info_fmt
+    if env.origin == Origin.UPSTREAM:  # it never had our lines
+        lacking = [field for field in SystemEnv._fields[26:] if env.missing.get(field) == NOT_IN_REPORT]
+        template = re.sub(rf"(?m)^.*\{{(?:{'|'.join(lacking)})\}}\n", "", template).replace("\n\n\n", "\n\n")
+    return template.format(**values)
 
 
 def barred(title: str, text: str) -> str:
@@ -8535,25 +9141,29 @@ def barred(title: str, text: str) -> str:
 
 
 def findings_text(diagnosis: Diagnosis, colour: bool, note: str) -> str:
-    lines = [finding_text(finding, colour) for finding in diagnosis.findings] + diagnosis.bugs
-    ignored = joined(diagnosis.case.env.ignored_findings)
-    remarks = [ignored and f"Ignored findings: {ignored}", note if diagnosis.findings else ""]
+    """Errors come last, where a terminal leaves the eye."""
+    lines = [finding_text(one, colour) for one in sorted(diagnosis.findings, key=lambda one: one.severity == ERROR)]
+    ignored = joined(diagnosis.env.ignored_findings)
+    remarks = [ignored and f"Ignored findings: {ignored}", note if lines else ""]
     return joined([*remarks, "Findings:" if lines else "Findings: none", *lines], "\n")
 
 
 def given_text(diagnosis: Diagnosis) -> str:
-    errors = diagnosis.case.env.given_errors
-    if errors is None:
-        return ""
-    if not errors:
-        return "Error given: none was found in the text"
-    return joined([barred("Error given", "\n".join(error.text for error in errors)), given_remark(diagnosis)], "\n")
+    errors, program = diagnosis.env.given_errors, diagnosis.env.program
+    quoted = barred("Error given", joined((part for error in errors or () for part in (error.trace, error.text)), "\n"))
+    if errors is not None and not errors:
+        quoted = "Error given: none was found in the text"
+    return joined([program and f"Command run: {program}", quoted, given_remark(diagnosis)], "\n")
 
 
 def given_remark(diagnosis: Diagnosis) -> str:
-    if not diagnosis.case.env.given_errors or diagnosis.blames_environment():
-        return ""
-    return "The error points to no fault of the environment that this script knows of."
+    """Not where something else may be to blame: what a text report had found, another Python, or what was not checked."""
+    is_open = diagnosis.env.printed_findings or any(
+        one.id in ("check-incomplete", "wrong-python") for one in diagnosis.findings
+    )
+    if diagnosis.case.env.given_errors:
+        return "" if diagnosis.is_explained or is_open else NO_FAULT
+    return first(error.subject for error in diagnosis.env.given_errors or () if error.subject == NO_FAULT)
 
 
 def has_report(env: SystemEnv) -> bool:
@@ -8584,7 +9194,7 @@ def markdown_text(text: str) -> str:
 
 
 def headline(diagnosis: Diagnosis) -> str:
-    case, env = diagnosis.case, diagnosis.case.env
+    case, env = diagnosis.case, diagnosis.env
     counts = collections.Counter(finding.severity for finding in diagnosis.findings)
     verdict = joined(counted(counts[severity], severity) for severity in COLOURS if counts[severity])
     torch = "No PyTorch" if env.torch_version == "N/A" else f"PyTorch {env.torch_version or 'of unknown version'}"
@@ -8641,7 +9251,7 @@ def comparable_line(env: SystemEnv, field: str) -> str:
         return "Could not collect"
     if field == "tests":
         return re.sub(r" in [\d.]+ s\b", "", value)
-    return value.replace("; pins met", "; requirements met")
+    return value.replace("; pins met", "; requirements met").partition("; in use: ")[0]
 
 
 def comparable_lines(env: SystemEnv) -> Dict[str, str]:
@@ -8679,24 +9289,26 @@ def comparable(env: SystemEnv, packages: Packages) -> Dict[str, str]:
 
 def whole_lists(env: SystemEnv, packages: Packages) -> Set[str]:
     """The lists in which a report has all there is, so that what it does not name is absent and not just unknown."""
+    is_ours = not packages.is_upstreams
     lists = {
+        env.script_version or "1.0": packages.is_whole and is_ours,
         "[pip]": packages.is_whole,
-        "[conda]": packages.is_whole and (env.conda_packages is not None or is_ours(env)),
-        "$": is_ours(env) and env.environment_variables is not None,
-        "more than upstream": is_ours(env),
+        "[conda]": packages.is_whole and (env.conda_packages is not None or is_ours),
+        "$": is_ours and env.environment_variables is not None,
+        "more than upstream": is_ours,
         "every distribution": env.distributions is not None,
     }
     return {name for name in lists if lists[name]}
 
 
 def lists_needed(label: str) -> Set[str]:
-    """Those that a report must have whole before its silence on this label means anything."""
+    """Those that a report must have whole before its silence on this label means that the thing is absent."""
     if label.startswith("$"):
         return {"$"}
     kind, _, package = label.partition(" ")
     if UPSTREAM_PACKAGE.search(package_key(package)):
         return {kind}
-    if is_relevant(package_key(package)):
+    if ADDED_PACKAGE.search(package_key(package)):
         return {kind, "more than upstream"}
     return {kind, "every distribution" if kind == "[pip]" else "never whole"}
 
@@ -8704,18 +9316,22 @@ def lists_needed(label: str) -> Set[str]:
 def differences(reports: Iterable[Tuple[str, SystemEnv]]) -> Dict[str, Dict[str, List[str]]]:
     """For each label that differs: the names of the reports by value, the most common value first."""
     groups: Dict[str, Dict[str, List[str]]] = {}
-    lists_by_report = {}
+    lists_by_report, listed_by = {}, collections.defaultdict(set)
     for name, env in reports:
         packages = Packages(env)
         lists_by_report[name] = whole_lists(env, packages)
         for label, value in comparable(env, packages).items():
             groups.setdefault(label, {}).setdefault(value, []).append(name)
+        for package in packages.pip:
+            listed_by[f"[pip] {package}"].add("" if packages.is_upstreams else env.script_version or "1.0")
     different = {}
     for label, by_value in groups.items():
-        needed, silent = lists_needed(label), set(lists_by_report).difference(*by_value.values())
-        absent = sorted(name for name in silent if needed <= lists_by_report[name])
-        if absent:
-            by_value["(not set)" if label.startswith("$") else "(not installed)"] = absent
+        needed = lists_needed(label)
+        for name in sorted(set(lists_by_report).difference(*by_value.values())):
+            if needed <= lists_by_report[name]:
+                by_value.setdefault("(not set)" if label.startswith("$") else "(not installed)", []).append(name)
+            elif listed_by[label] & lists_by_report[name]:  # the same release lists it in another report
+                by_value.setdefault("(not listed)", []).append(name)
         if len(by_value) > 1:
             different[label] = dict(sorted(by_value.items(), key=lambda group: -len(group[1])))
     return different
@@ -8749,6 +9365,7 @@ def diff_json(groups: Dict[str, Dict[str, List[str]]]) -> str:
 
 
 # ---- Interface: upstream's names, for programs that were written against torch.utils.collect_env --------------
+# Thin wrappers around `collect`. None of them changes the caller's process; only `cli`, further down, may.
 
 RunLambda = Callable[[Any], Tuple[int, str, str]]
 
@@ -8856,8 +9473,8 @@ def module_names(names: Union[str, Sequence[str]]) -> List[str]:
 def ignoring(env: SystemEnv, ids: Union[str, Sequence[str]]) -> SystemEnv:
     ids = [ids] if isinstance(ids, str) else ids
     for name in ids:
-        if name not in RULES:
-            raise ValueError(f"{name!r} is not a finding; the ids are {joined(RULES)}")
+        if name not in FINDING_IDS:
+            raise ValueError(f"{name!r} is not a finding; the ids are {joined(FINDING_IDS)}")
     return env._replace(ignored_findings=tuple(sorted({*env.ignored_findings, *ids})))
 
 
@@ -8896,7 +9513,7 @@ def get_env_info(
     gpus: Optional[int] = None,
 ) -> SystemEnv:
     """Describes this machine. The keywords are the command line's flags, but `explain` takes the text itself."""
-    errors = None if explain is None else errors_in(blocks_outside(explain, []))
+    errors = None if explain is None else errors_in(blocks_of(explain), verbose)
     options = Options(module_names(package), no_import, verbose, no_redact, test, errors)
     return wanting(ignoring(collect(host_for(timeout, test), options), ignore), gpus)
 
@@ -8916,15 +9533,14 @@ def main() -> None:
 
 EXAMPLES = """examples:
   python collect_env.py                        the report, to paste into an issue
-  python train.py 2>&1 | python collect_env.py --explain -
-                                               the report, and what is behind that error
+  python collect_env.py --run python train.py  run your program, and say what is behind its error
   python collect_env.py --test                 also run real work, on the GPU too
   python collect_env.py --check --gpus 8       fail a CI job on a broken install or a lost GPU
   python collect_env.py --from issue.txt       diagnose a report that someone sent
   python collect_env.py --diff good.json       what differs between it and this machine
 
 exit codes: 0 report printed; 1 --check or --strict failed, or --diff found a difference;
-            2 bad usage or file; 130 Ctrl-C"""
+            2 bad usage or file; 130 Ctrl-C; with --run, the program's own if it fails"""
 
 
 class UsageError(Exception):
@@ -8946,7 +9562,8 @@ def argument_parser() -> Parser:
     )
     add = parser.add_argument
     formats, inputs = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
-    add("--explain", metavar="FILE", help="also diagnose the errors in a log (- is stdin), and import their packages")
+    add("--run", nargs=argparse.REMAINDER, help="run the rest of the command line, then also diagnose how it ended")
+    add("--explain", metavar="FILE", help="also diagnose the error that ended a log (- is stdin)")
     add("--test", action="store_true", help="also run real work: it uses the GPU, and runs installed packages' code")
     formats.add_argument("--json", action="store_true", help="print JSON")
     formats.add_argument("--markdown", action="store_true", help="print Markdown: the findings, then the folded report")
@@ -8973,6 +9590,9 @@ def clash_in(arguments: argparse.Namespace) -> str:
         "--package examines this machine, so it cannot go with saved reports": reads_only and arguments.package,
         "--test runs on this machine, so it cannot go with saved reports": reads_only and arguments.test,
         "--test imports torch, so it cannot go with --no-import": arguments.test and arguments.no_import,
+        "--run needs a command": arguments.run == [],
+        "--run cannot go with --explain, --from or --diff": arguments.run
+        and (reads_only or arguments.diff or arguments.explain),
         "--explain cannot go with --diff": arguments.explain is not None and arguments.diff,
         "--gpus cannot go with --diff": arguments.gpus is not None and arguments.diff,
         "--from reads the errors beside its report, so leave --explain out": both_read_stdin,
@@ -8982,7 +9602,10 @@ def clash_in(arguments: argparse.Namespace) -> str:
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = argument_parser()
-    arguments = parser.parse_args(argv)
+    own = list(itertools.takewhile("--run".__ne__, argv))
+    arguments = parser.parse_args(own)  # argparse would act on a -- in the command
+    if len(own) < len(argv):
+        arguments.run = list(itertools.dropwhile("--".__eq__, argv[len(own) + 1 :]))
     try:
         arguments.package = module_names(arguments.package)
         ignoring(assemble({}), [] if arguments.diff else arguments.ignore)
@@ -9006,17 +9629,23 @@ def opened(path: str) -> Iterator[BinaryIO]:
 
 
 def strangers_redacted(env: SystemEnv) -> SystemEnv:
-    """Our own reports were redacted as their author chose, but not the errors beside them. Nothing here is used."""
-    redacted_env = made_safe(env, privacy_for(Identity(), set())) if env.given_errors or not is_ours(env) else env
-    return env._replace(given_errors=redacted_env.given_errors) if is_ours(env) else redacted_env
+    """Our own reports were redacted as their author chose. An error may be this user's own, with this machine's names."""
+    if env.origin == Origin.UPSTREAM:
+        env = made_safe(env, privacy_for(Identity(), set()))
+    if not env.given_errors:
+        return env
+    host = Host()
+    user = Task(account, host)
+    user.finish()
+    return env._replace(given_errors=redacted(env, host, False, user).given_errors)
 
 
-def load_report(path: str, redact: bool) -> SystemEnv:
+def load_report(path: str, redact: bool, verbose: bool = False) -> SystemEnv:
     with opened(path) as file:
         size = os.fstat(file.fileno()).st_size or INPUT_LIMIT  # a pipe has no size
         if size > INPUT_LIMIT:
             raise ReportError(OVER_THE_LIMIT)
-        env = parse_report(decode_report(file.read(size + 1)))
+        env = parse_report(decode_report(file.read(size + 1)), verbose)
     return strangers_redacted(env) if redact else env
 
 
@@ -9059,6 +9688,19 @@ def save(path: str, text: str, host_name: str) -> None:
         raise UsageError(f"cannot write {named}: {problem.strerror}") from None
 
 
+@contextlib.contextmanager
+def on_signals(act: Callable[[int], None], is_guest: bool) -> Iterator[None]:
+    """Those that would end us. A guest leaves its host's handlers alone."""
+    optional = [getattr(signal, name) for name in ("SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+    stoppers = [signal.SIGINT, signal.SIGTERM, *(one for one in optional if signal.getsignal(one) != signal.SIG_IGN)]
+    before = {} if is_guest else {one: signal.signal(one, lambda number, _: act(number)) for one in stoppers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
 def emit(stream: Any, text: str) -> None:
     """Writes what the terminal can show, and escapes the rest."""
     if stream is not None:
@@ -9070,24 +9712,6 @@ def emit(stream: Any, text: str) -> None:
 def tell(text: str) -> None:
     with contextlib.suppress(OSError):
         emit(sys.stderr, text)
-
-
-@contextlib.contextmanager
-def stopped_by_signals(stop: Callable[[], None], caught: List[int], is_guest: bool) -> Iterator[None]:
-    """Tools run in sessions of their own, where these signals would never reach them. A guest leaves handlers alone."""
-
-    def handle(number: int, _: object) -> None:
-        caught.append(number)
-        stop()
-
-    optional = [getattr(signal, name) for name in ("SIGHUP", "SIGQUIT") if hasattr(signal, name)]
-    stoppers = [signal.SIGINT, signal.SIGTERM, *(one for one in optional if signal.getsignal(one) != signal.SIG_IGN)]
-    before = {} if is_guest else {number: signal.signal(number, handle) for number in stoppers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 class Progress:
@@ -9107,19 +9731,21 @@ class Progress:
             self.show(f"Waiting for {running[:50] or 'files'} (Ctrl-C to stop)")
 
 
-def options_of(arguments: argparse.Namespace, errors: Optional[Sequence[Failure]] = None) -> Options:
-    flags = {name: getattr(arguments, name) for name in Options._fields if name in arguments}
-    return Options(**flags, given_errors=errors)
-
-
-def collect_watched(arguments: argparse.Namespace, errors: Optional[Sequence[Failure]] = None) -> Tuple[SystemEnv, int]:
-    """Collects with a progress line on a terminal. Also returns the signal that cut it short, or 0."""
+def collect_watched(arguments: argparse.Namespace, **given: Any) -> Tuple[SystemEnv, int]:
+    """Collects with a progress line on a terminal. Also returns the status for a signal that cut it short, or 0."""
     host = host_for(arguments.timeout, arguments.test)
-    progress, caught = Progress(host), [0]
-    with contextlib.ExitStack() as stack:
+    progress, statuses = Progress(host), [0]
+    options = Options(**{name: getattr(arguments, name) for name in Options._fields if name in arguments}, **given)
+
+    def stop(number: int) -> None:
+        statuses.append(128 + number)
+        host.interrupt()  # tools run in sessions of their own, where the signal would never reach them
+
+    if sys.platform != "win32" and not arguments.is_guest:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a tool that crashes must leave no file
+    with contextlib.ExitStack() as stack, on_signals(stop, arguments.is_guest):
         stack.callback(progress.show, "")
-        stack.enter_context(stopped_by_signals(host.interrupt, caught, arguments.is_guest))
-        return collect(host, options_of(arguments, errors), progress.tick), caught[-1]
+        return collect(host, options, progress.tick), statuses[-1]
 
 
 def wants_colour() -> bool:
@@ -9144,33 +9770,69 @@ def print_report(text: str) -> None:
             raise UsageError(f"cannot write the report: {problem.strerror}") from None
 
 
-def log_blocks(file: BinaryIO) -> Iterator[str]:
-    data = file.read(4)
-    decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
-    while data:
-        yield decoder.decode(data)
-        data = file.read1(BLOCK)  # type: ignore[attr-defined]
+def log_blocks(chunks: Iterable[bytes], is_copied: bool) -> Iterator[str]:
+    """As text. A copy goes to stderr, where the user would have seen it."""
+    decoder = None
+    for chunk in chunks:
+        if is_copied:
+            with contextlib.suppress(OSError), open(2, "wb", closefd=False) as stderr:
+                stderr.write(chunk)
+        decoder = decoder or codecs.getincrementaldecoder(json.detect_encoding(chunk))("replace")
+        yield decoder.decode(chunk)
 
 
 def read_log(arguments: argparse.Namespace) -> Tuple[List[Failure], int]:
-    """The errors, and the signal that cut the log short or 0. It ends the log's program, and a report still follows."""
+    """The errors, and the status for a signal that came meanwhile. A report still follows."""
+    log, statuses = Log(), [0]
+    with contextlib.suppress(KeyboardInterrupt), opened(arguments.explain) as file:
+        mode = os.fstat(file.fileno()).st_mode
+        is_pipe = arguments.explain == "-" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
 
-    def stop_reading() -> None:
-        raise KeyboardInterrupt
+        def stop(number: int) -> None:
+            statuses.append(128 + number)
+            if number != signal.SIGINT or not is_pipe:  # the writer got the Ctrl-C too, and may be saving its work
+                raise KeyboardInterrupt
 
-    reader, caught = LogReader(), [int(signal.SIGINT)]  # a guest gets the exception without our handler
-    try:
-        with stopped_by_signals(stop_reading, caught, arguments.is_guest), opened(arguments.explain) as file:
-            reader.read(log_blocks(file))
-    except KeyboardInterrupt:
-        return reader.errors(), caught[-1]
-    return reader.errors(), 0
+        with on_signals(stop, arguments.is_guest):
+            log.read(log_blocks(iter(functools.partial(os.read, file.fileno(), MIB // 4), b""), is_pipe))
+    return errors_of(log, arguments.verbose), statuses[-1]
+
+
+def run_program(arguments: argparse.Namespace) -> Tuple[List[Failure], str, int]:
+    """The errors, the command with how it ended, and its status."""
+    host, log, programs = Host(), Log(), []
+    kills = kills_for_memory(host)
+    with on_signals(
+        lambda number: programs[0].pass_on(number) if programs else sys.exit(128 + number), arguments.is_guest
+    ):
+        try:
+            programs.append(Program(arguments.run))
+        except (OSError, ValueError) as problem:
+            raise UsageError(
+                f"cannot run {arguments.run[0]}: {getattr(problem, 'strerror', None) or problem}"
+            ) from None
+        log.read(log_blocks(programs[0].output(), is_copied=True))
+    code = programs[0].process.wait()
+    ending = exit_problem(code) or "exited with code 0"
+    words = DEATHS.get(ending.split()[-1], "")
+    if ending.endswith("SIGKILL") or (code and kills != kills_for_memory(host)):
+        words = memory_verdict(host, kills)
+    ending += f" ({words})" if words else ""
+    if code < 0 or code > 0xFFFF:
+        log.read([f"\nthe process {ending}\n"])
+    command = " ".join(map(shlex.quote, arguments.run))
+    status = 128 - code if code < 0 else code - (code >> 31 << 32)  # Windows's statuses are signed
+    return (
+        errors_of(log, arguments.verbose, has_succeeded=not code),
+        f"{one_line(command, 1000)}, which {ending}",
+        status,
+    )
 
 
 class Outcome(NamedTuple):
     text: str
     has_failed: bool
-    signal_number: int  # of the signal that cut the run short, or 0
+    status: int  # that of the program of --run; or 128 and the signal that cut the run short; or 0
 
 
 def report_name(path: str, host: Host, no_redact: bool) -> str:
@@ -9198,24 +9860,22 @@ def compare(arguments: argparse.Namespace) -> Outcome:
     return Outcome(fenced(text) if arguments.markdown else text, bool(groups), caught)
 
 
-def saved_report(arguments: argparse.Namespace, errors: Optional[Sequence[Failure]]) -> SystemEnv:
-    env = load_report(arguments.source, redact=False)
-    if errors is not None:
-        env = made_safe(env._replace(given_errors=[*(env.given_errors or ()), *errors]), Privacy())
-    return env if arguments.no_redact else strangers_redacted(env)
-
-
 def examine(arguments: argparse.Namespace) -> Outcome:
-    errors, caught = (None, 0) if arguments.explain is None else read_log(arguments)
-    if arguments.source is None:  # the deadline starts here, however long the log took
-        env, caught_later = collect_watched(arguments, errors)
-        caught = caught_later or caught
+    errors, program, status = None, None, 0
+    if arguments.run:
+        errors, program, status = run_program(arguments)
+    elif arguments.explain is not None:
+        errors, status = read_log(arguments)
+    if arguments.source is None:  # the deadline starts here, however long the program or the log took
+        env, interruption = collect_watched(arguments, given_errors=errors, program=program)
+        status = interruption or status
     else:
-        env = saved_report(arguments, errors)
+        env = made_safe(with_errors(load_report(arguments.source, False, arguments.verbose), errors), Privacy())
+        env = env if arguments.no_redact else strangers_redacted(env)
     env = wanting(ignoring(env, arguments.ignore), arguments.gpus)
     counts = {"error": arguments.check or arguments.strict, "warning": arguments.strict}
     has_failed = counts["error"] and any(counts.get(finding.severity) for finding in diagnose(env))
-    return Outcome(render(env, arguments), has_failed, caught)
+    return Outcome(render(env, arguments), has_failed, status)
 
 
 def run_command_line(argv: Sequence[str], is_guest: bool) -> int:
@@ -9226,7 +9886,7 @@ def run_command_line(argv: Sequence[str], is_guest: bool) -> int:
         print_report(outcome.text + "\n")
     else:
         save(arguments.output, outcome.text + "\n", Host().name)
-    return 128 + outcome.signal_number if outcome.signal_number else int(outcome.has_failed)
+    return outcome.status or int(outcome.has_failed)
 
 
 def exit_code(argv: Sequence[str], is_guest: bool) -> int:
@@ -9241,8 +9901,6 @@ def exit_code(argv: Sequence[str], is_guest: bool) -> int:
 
 def cli() -> None:
     """The entry point of the script and of the installed `collect-env`. It ends the process."""
-    if sys.platform != "win32":
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a tool that crashes must leave no file
     os._exit(exit_code(sys.argv[1:], is_guest=False))  # all is flushed, and a stuck probe must not hold up the exit
 
 

@@ -111,16 +111,16 @@ def device(name, arch, **more):
     return {**facts, "driver_version": None, **more}
 
 
-def nvidia(*gpus, driver="580.65.06", ceiling="13.0", knows_capability=True, slices=0):
+def nvidia(*gpus, driver="580.65.06", ceiling="13.0", knows_capability=True, slices=0, used=1):
     """A working nvidia-smi. Each GPU is a name and a compute capability."""
-    query = "nvidia-smi --query-gpu=index,name,uuid,driver_version,memory.total{} --format=csv"
+    query = "nvidia-smi --query-gpu=index,name,uuid,driver_version,memory.total,memory.used{} --format=csv"
     listing, rows = [], []
     for index, (name, capability) in enumerate(gpus):
         uuid = f"GPU-{index:08x}-77b2-4d08-a6c4-0e91d2b7f6aa"
         listing += [f"GPU {index}: {name} (UUID: {uuid})"]
         listing += [f"  MIG 1g.10gb  Device {one}: (UUID: MIG-{uuid[4:-1]}{one})" for one in range(slices)]
-        rows += [f"{index}, {name}, {uuid}, {driver}, 24564 MiB" + (f", {capability}" if knows_capability else "")]
-    header = "index, name, uuid, driver_version, memory.total [MiB]" + (", compute_cap" if knows_capability else "")
+        rows += [f"{index}, {name}, {uuid}, {driver}, 24564 MiB, {used} MiB" + (f", {capability}" if knows_capability else "")]
+    header = "index, name, uuid, driver_version, memory.total [MiB], memory.used [MiB]" + (", compute_cap" if knows_capability else "")
     tools = {
         "nvidia-smi": f"| NVIDIA-SMI {driver}  Driver Version: {driver}  " + (ceiling and f"CUDA Version: {ceiling} |"),
         "nvidia-smi -L": "\n".join(listing),

@@ -21,8 +21,8 @@ MAY_USE = {
     "Collect": f"{BASE} Host Probes Privacy",
     "Read-back": f"{BASE} Privacy",
     "Case": BASE,
-    "Fixes": f"{BASE} Case",
-    "Rules": f"{BASE} Privacy Case Fixes",
+    "Commands": f"{BASE} Case",
+    "Rules": f"{BASE} Privacy Case Commands",
     "Output": f"{BASE} Case Rules",
     "Interface": f"{BASE} Host Probes Privacy Collect Read-back Case Rules Output",
 }
@@ -84,7 +84,9 @@ def test_only_the_host_touches_the_machine(section):
 def test_rules_read_only_the_case_and_call_no_other_rule():
     checks = {rule.check.__name__ for rule in c.RULES.values()}
     assert used_in("Rules") & checks == set()
-    functions = [node for node in NODES if section_of(node) in ("Fixes", "Rules") and isinstance(node, ast.FunctionDef)]
+    functions = [
+        node for node in NODES if section_of(node) in ("Commands", "Rules") and isinstance(node, ast.FunctionDef)
+    ]
     assert [node.name for node in functions for one in ast.walk(node) if getattr(one, "attr", "") == "env"] == []
 
 
