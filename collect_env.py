@@ -123,6 +123,9 @@ NEVER = float("inf")
 T = TypeVar("T")
 Facts = Dict[str, Any]  # field: its value, or a Missing
 Version = Tuple[int, ...]
+Line = Optional[str]  # of the report; None if it could not be had
+Variables = Mapping[str, str]
+Words = Union[str, Sequence[str]]  # one, or several
 
 
 class Stage:
@@ -227,6 +230,7 @@ class Kind:
     PIN = "pin"  # torch's requirement on a GPU wheel; that wheel's name
     REQUIREMENT = "requirement"  # torch's requirement on a module that is missing; its name
     CONFLICT = "conflict"  # a requirement that is not met; the distribution that declares it
+    QUARREL = "quarrel"  # the same, where that distribution is not built on torch, or is the project
     HIDDEN_MODULE = "hidden-module"  # the user's file that hides a module
     OTHER_PYTHON = "other-python"  # the version of a torch that was installed for another Python; that Python's
     MOVED_VENV = "moved-venv"  # the folder that it is in now, if that was found
@@ -307,54 +311,54 @@ class SystemEnv(NamedTuple):
     """One machine. A value that could not be had is None, with its reason in `missing`."""
 
     # The fields of torch.utils.collect_env, in its order.
-    torch_version: Optional[str]
-    is_debug_build: Optional[str]
-    cuda_compiled_version: Optional[str]  # None without a reason: built without CUDA
-    gcc_version: Optional[str]
-    clang_version: Optional[str]
-    cmake_version: Optional[str]
-    os: Optional[str]
-    libc_version: Optional[str]
-    python_version: Optional[str]
-    python_platform: Optional[str]
-    is_cuda_available: Optional[str]
-    cuda_runtime_version: Optional[str]
-    cuda_module_loading: Optional[str]
-    nvidia_driver_version: Optional[str]
-    nvidia_gpu_models: Optional[str]
-    cudnn_version: Optional[str]
-    is_xpu_available: Optional[str]
-    pip_version: Optional[str]
-    pip_packages: Optional[str]
-    conda_packages: Optional[str]
-    hip_compiled_version: Optional[str]
-    hip_runtime_version: Optional[str]
-    miopen_runtime_version: Optional[str]
+    torch_version: Line
+    is_debug_build: Line
+    cuda_compiled_version: Line  # None without a reason: built without CUDA
+    gcc_version: Line
+    clang_version: Line
+    cmake_version: Line
+    os: Line
+    libc_version: Line
+    python_version: Line
+    python_platform: Line
+    is_cuda_available: Line
+    cuda_runtime_version: Line
+    cuda_module_loading: Line
+    nvidia_driver_version: Line
+    nvidia_gpu_models: Line
+    cudnn_version: Line
+    is_xpu_available: Line
+    pip_version: Line
+    pip_packages: Line
+    conda_packages: Line
+    hip_compiled_version: Line
+    hip_runtime_version: Line
+    miopen_runtime_version: Line
     caching_allocator_config: Optional[Mapping[str, str]]
-    is_xnnpack_available: Optional[str]
-    cpu_info: Optional[str]
-    rocm_compiled_version: Optional[str] = "N/A"
+    is_xnnpack_available: Line
+    cpu_info: Line
+    rocm_compiled_version: Line = "N/A"
     # The lines that this script adds.
-    runs_in: Optional[str] = None
-    msvc_version: Optional[str] = None
-    python_executable: Optional[str] = None
-    torch_location: Optional[str] = None
-    torch_import: Optional[str] = None
-    torch_install: Optional[str] = None
-    torch_build: Optional[str] = None
-    torch_cpu_libraries: Optional[str] = None
-    torch_gpu_libraries: Optional[str] = None
-    torch_gpu_architectures: Optional[str] = None
-    torch_features: Optional[str] = None
-    gpu_details: Optional[str] = None
-    gpu_status: Optional[str] = None
-    driver_cuda_version: Optional[str] = None
-    amdgpu_driver_version: Optional[str] = None
-    cuda_home: Optional[str] = None
-    rocm_home: Optional[str] = None
-    is_mps_available: Optional[str] = None
-    extensions: Optional[str] = None
-    paddle: Optional[str] = None
+    runs_in: Line = None
+    msvc_version: Line = None
+    python_executable: Line = None
+    torch_location: Line = None
+    torch_import: Line = None
+    torch_install: Line = None
+    torch_build: Line = None
+    torch_cpu_libraries: Line = None
+    torch_gpu_libraries: Line = None
+    torch_gpu_architectures: Line = None
+    torch_features: Line = None
+    gpu_details: Line = None
+    gpu_status: Line = None
+    driver_cuda_version: Line = None
+    amdgpu_driver_version: Line = None
+    cuda_home: Line = None
+    rocm_home: Line = None
+    is_mps_available: Line = None
+    extensions: Line = None
+    paddle: Line = None
     environment_variables: Optional[Mapping[str, str]] = None
     details: str = ""  # what --verbose adds
     # What is behind those lines, as data for the rules. A pasted report has none of it.
@@ -362,26 +366,26 @@ class SystemEnv(NamedTuple):
     torch_gpus: Sequence[Gpu] = ()
     extension_records: Optional[Sequence[Extension]] = None
     clues: Sequence[Clue] = ()
-    python_command: Optional[str] = "python"
-    installer: Optional[str] = "pip"  # pip, uv, ensurepip (pip is absent) or system (pip is not allowed)
+    python_command: Line = "python"
+    installer: Line = "pip"  # pip, uv, ensurepip (pip is absent) or system (pip is not allowed)
     printed_findings: Optional[Sequence[Finding]] = None  # those of a text report that was read back
     ignored_findings: Sequence[str] = ()
     missing: Mapping[str, str] = {}
     failures: Optional[Sequence[Failure]] = None
-    shell: Optional[str] = None  # the likely one: sh, powershell or cmd
-    manager: Optional[str] = None  # what else looks after the environment: uv project, poetry, pixi, or a conda
-    manager_folder: Optional[str] = None  # the project's, if it is not the working directory; or conda's prefix
+    shell: Line = None  # the likely one: sh, powershell or cmd
+    manager: Line = None  # what else looks after the environment: uv project, poetry, pixi, or a conda
+    manager_folder: Line = None  # the project's, if it is not the working directory; or conda's prefix
     distributions: Optional[Mapping[str, str]] = None  # the version of every one
     module_owners: Optional[Mapping[str, str]] = None  # the distribution of each module that a failure names
     # More lines.
-    script_version: Optional[str] = None
-    compile_tools: Optional[str] = None
-    tests: Optional[str] = None
+    script_version: Line = None
+    compile_tools: Line = None
+    tests: Line = None
     # What the user asked of this report.
     given_errors: Optional[Sequence[Failure]] = None  # None if no text was searched for any
-    wanted_gpus: Optional[str] = None
+    wanted_gpus: Line = None
     origin: str = Origin.UPSTREAM
-    program: Optional[str] = None  # the command of --run, and how it ended
+    program: Line = None  # the command of --run, and how it ended
     bounds: Optional[Mapping[str, str]] = None  # on each distribution, by who declares them: "pandas>=2 scipy<2.5"
     not_from_an_index: Sequence[str] = ()  # the distributions that came from git, a folder or a file
 
@@ -471,6 +475,9 @@ class Options(NamedTuple):
 
 class Missing(Exception):
     """Raised or returned in place of a value; its text is the reason."""
+
+
+Answer = Union[str, Missing]
 
 
 NOTHING_KNOWN = dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT))
@@ -598,7 +605,6 @@ class Terms(NamedTuple):
 
 
 USUAL_TERMS = Terms()
-Command = Union[str, Sequence[str]]
 
 
 def decode(data: bytearray) -> str:
@@ -690,14 +696,15 @@ def relayed_result(result: Result) -> Result:
 
 
 class Host:
-    """This machine, under one deadline. Tests hand the probes a described machine in its place."""
+    """This machine, for one run under one deadline. Tests hand the probes a described machine in its place."""
 
     def __init__(self, timeout: float = DEFAULT_TIMEOUT) -> None:
         self.deadline = time.monotonic() + timeout
         self.timeout = timeout
         self.interrupted = False
         self.running: Dict[subprocess.Popen[bytes], str] = {}
-        self.listings: Dict[str, Set[str]] = {}
+        self.options = Options()
+        self.sources: Dict[object, Task[Any]] = {}  # what the probes share
         self.scratch: List[Tuple[str, List[str]]] = []  # folders to remove, each with the parents that were made for it
         self.platform = get_platform()
         self.environ = dict(os.environ)
@@ -719,6 +726,7 @@ class Host:
             with contextlib.suppress(AttributeError, OSError, ValueError):
                 self.usable_cpus = len(os.sched_getaffinity(0))
                 self.libc = os.confstr("CS_GNU_LIBC_VERSION") or ""
+        self.turns = threading.Semaphore(min(max(self.usable_cpus, 2), 4))  # each child has a torch in its memory
 
     @property
     def paths(self) -> Any:
@@ -768,14 +776,14 @@ class Host:
             os.makedirs(folder, 0o700)
         return folder
 
-    def execute(self, command: Command, label: str, env: Mapping[str, str], terms: Terms = USUAL_TERMS) -> Result:
+    def execute(self, command: Words, label: str, env: Variables, terms: Terms = USUAL_TERMS) -> Result:
         """Runs a program until it ends or time is up, and leaves none of its processes behind."""
         if sys.platform != "win32" and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN and self.is_python:
             words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
             return relayed_result(self.spawn([self.executable, "-ISc", RELAY, *words], label, env, terms))
         return self.spawn(command, label, env, terms)
 
-    def spawn(self, command: Command, label: str, env: Mapping[str, str], terms: Terms) -> Result:
+    def spawn(self, command: Words, label: str, env: Variables, terms: Terms) -> Result:
         if self.time_left() <= 0:
             return Result(problem=f"was not started: the run {self.out_of_time()}")
         try:
@@ -836,7 +844,7 @@ class Host:
         env = dict(self.environ, LC_ALL="C", PYTHONDONTWRITEBYTECODE="1", NoDefaultCurrentDirectoryInExePath="1")
         return self.execute([path, *arguments], file_name(name), env)
 
-    def child(self, job: Dict[str, Any], env: Mapping[str, str]) -> Result:
+    def child(self, job: Dict[str, Any], env: Variables) -> Result:
         """Runs `child_main` in a new Python. It travels as bytecode because `python -` has no file to name."""
         if not self.is_python:
             return Result(problem=f"was not started: sys.executable is not a Python ({self.executable})")
@@ -867,12 +875,6 @@ class Host:
             return sorted(os.listdir(path))
         except (OSError, ValueError):
             return []
-
-    def entries(self, folder: str) -> Set[str]:
-        """The names in a folder of the search path, which are asked for many times."""
-        if folder not in self.listings:
-            self.listings[folder] = set(self.listdir(folder))
-        return self.listings[folder]
 
     def stat(self, path: str) -> Optional[os.stat_result]:
         try:
@@ -1660,7 +1662,7 @@ def serves(archs: Iterable[str], gpu: Gpu, cuda: Version) -> bool:
     return any(runs_on(code, gpu.arch, cuda) for code in archs)
 
 
-def mask_clues(variables: Mapping[str, str], vendor: str, count: int, uuids: Sequence[str] = ()) -> List[Clue]:
+def mask_clues(variables: Variables, vendor: str, count: int, uuids: Sequence[str] = ()) -> List[Clue]:
     """The mask that hides every GPU, if one does. AMD's apply one after the other."""
     masks = ["CUDA_VISIBLE_DEVICES"]
     if vendor == "AMD":
@@ -1698,6 +1700,7 @@ LATER_PACKAGES = (
     "setuptools",  # listed since 1.2
 )
 GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)|amd-torch-"
+TOOLKIT_LIBRARIES = "cublas cudart cufft cufile cupti curand cusolver cusparse nvjitlink nvrtc"
 AMD_KERNELS = "amd-torch-device-"  # and the GPU's gfx name
 # These packages import even when their compiled code does not load, so that code is loaded by itself.
 CORE_LIBRARIES = {  # one each, as others may be optional: most of torchaudio's need FFmpeg
@@ -2674,6 +2677,8 @@ def names_in(failure: Failure) -> List[str]:
         names += [*words_in(text), *innermost]
     if "found=None" in text:  # importlib.metadata's answer for a record that is empty
         names = ["#record:" + package_key(find(r"for ([\w.-]+)", text))]
+    if failure.stage == Stage.LOAD and meaning.finding != "library-conflict":
+        names.append("#load")
     if failure.stage in DRIVER_STAGES:
         names.append("#driver")
     if said(text, "worker lost"):
@@ -2729,27 +2734,24 @@ def packages_in(files: Iterable[str]) -> str:
 # A @probe fills some fields of the report, and may add clues and failures. All run at once, each in a thread.
 # What several of them need is a @shared source. Probes say what they saw, and never what it caused.
 
-Probe = Callable[["Survey"], Facts]
+Probe = Callable[[Host], Facts]
 PROBES: Dict[Probe, List[str]] = {}
 
 
-class Survey:
-    """One run of the probes."""
-
-    def __init__(self, host: Host, options: Options) -> None:
-        self.host, self.options = host, options
-        self.tasks: Dict[object, Task[Any]] = {}
-        self.turns = threading.Semaphore(min(max(host.usable_cpus, 2), 4))  # each child has a torch in its memory
-
-
 def shared(source: Callable[..., T]) -> Callable[..., T]:
-    """A source that is asked once in a survey, however many probes need its answer."""
+    """A source that is asked once in a run, however many probes need its answer."""
 
-    def once(survey: Survey, *arguments: str) -> T:
-        task: Task[T] = survey.tasks.setdefault((source, arguments), Task(source, survey, *arguments))
+    def once(host: Host, *arguments: str) -> T:
+        task: Task[T] = host.sources.setdefault((source, arguments), Task(source, host, *arguments))
         return task.result()
 
     return once
+
+
+@shared
+def entries(host: Host, folder: str) -> Set[str]:
+    """The names in a folder of the search path, which are asked for many times."""
+    return set(host.listdir(folder))
 
 
 def probe(fields: str) -> Callable[[Probe], Probe]:
@@ -2818,7 +2820,7 @@ class Answers:
             return Missing(self.reason)
         return Missing(self.error(stage) or "this torch does not say")
 
-    def text(self, stage: str) -> Union[str, Missing]:
+    def text(self, stage: str) -> Answer:
         return self.absence(stage) if self.value(stage) is None else str(self.value(stage))
 
     def failures(self) -> List[Failure]:
@@ -2868,7 +2870,7 @@ DISPLAYS_KEY = r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1
 CPU_FEATURES = "avx avx2 avx_vnni avx512f avx512_vnni avx512_bf16 avx512_fp16 amx_tile asimd sve sve2 bf16 i8mm vxe"
 
 
-def tool_version(host: Host, command: Sequence[str], pattern: str) -> Union[str, Missing]:
+def tool_version(host: Host, command: Sequence[str], pattern: str) -> Answer:
     result = host.tool(*command)
     name = file_name(command[0])
     version = "" if result.code else find(pattern, result.out + "\n" + result.err)
@@ -2877,9 +2879,9 @@ def tool_version(host: Host, command: Sequence[str], pattern: str) -> Union[str,
     return version or Missing(result.complaint(name))
 
 
-def probe_compiler(field: str, survey: Survey) -> Facts:
-    applies = field != "msvc_version" or survey.host.platform == "win32"
-    return {field: tool_version(survey.host, *VERSION_TOOLS[field]) if applies else "N/A"}
+def probe_compiler(field: str, host: Host) -> Facts:
+    applies = field != "msvc_version" or host.platform == "win32"
+    return {field: tool_version(host, *VERSION_TOOLS[field]) if applies else "N/A"}
 
 
 PROBES.update({functools.partial(probe_compiler, field): [field] for field in VERSION_TOOLS})
@@ -2891,7 +2893,7 @@ def linux_name(host: Host) -> str:
     return first([name, host.read("/etc/redhat-release").strip(), "Linux"])
 
 
-def libc_version(host: Host) -> Union[str, Missing]:
+def libc_version(host: Host) -> Answer:
     if host.libc:
         return host.libc.replace(" ", "-")
     musl = find(r"^Version (\d\S*)", host.tool(f"/lib/ld-musl-{host.machine}.so.1").err)
@@ -2929,8 +2931,7 @@ def mac_system(host: Host) -> Facts:
 
 
 @probe("os libc_version python_platform")
-def probe_system(survey: Survey) -> Facts:
-    host = survey.host
+def probe_system(host: Host) -> Facts:
     describe = {"linux": linux_system, "win32": windows_system, "darwin": mac_system}.get(host.platform)
     facts = {"os": host.platform, "libc_version": "N/A", "python_platform": f"{host.platform}-{host.kernel}"}
     return {**facts, **describe(host)} if describe else facts
@@ -2945,8 +2946,8 @@ def in_container(host: Host) -> bool:
 
 
 @shared
-def surroundings(survey: Survey) -> str:
-    host, places = survey.host, []
+def surroundings(host: Host) -> str:
+    places = []
     if in_container(host):
         places.append("container")
     if "microsoft" in host.kernel.lower():
@@ -2958,8 +2959,8 @@ def surroundings(survey: Survey) -> str:
 
 
 @probe("runs_in")
-def probe_surroundings(survey: Survey) -> Facts:
-    return {"runs_in": surroundings(survey) or "N/A"}
+def probe_surroundings(host: Host) -> Facts:
+    return {"runs_in": surroundings(host) or "N/A"}
 
 
 def cgroup_folders(host: Host, controller: str) -> Iterator[str]:
@@ -3079,8 +3080,7 @@ def cpu_features(flags: Sequence[str]) -> str:
 
 
 @probe("cpu_info")
-def probe_cpu(survey: Survey) -> Facts:
-    host = survey.host
+def probe_cpu(host: Host) -> Facts:
     cpu = {"darwin": mac_cpu, "win32": windows_cpu}.get(host.platform, linux_cpu)(host)
     lines = {
         "Model name": cpu["model"],
@@ -3096,9 +3096,8 @@ def probe_cpu(survey: Survey) -> Facts:
 
 
 @probe("script_version python_version python_executable environment_variables caching_allocator_config")
-def probe_process(survey: Survey) -> Facts:
-    host = survey.host
-    own = [package.split(".")[0].upper() + r"_\w+" for package in survey.options.package]
+def probe_process(host: Host) -> Facts:
+    own = [package.split(".")[0].upper() + r"_\w+" for package in host.options.package]
     wanted = "|".join([STEERING_VARIABLE, *own])
     variables = {name: host.environ[name] for name in sorted(host.environ) if re.fullmatch(wanted, name)}
     allocator = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
@@ -3124,23 +3123,23 @@ def distribution_key(folder: str, entry: str) -> str:
 
 
 @shared
-def all_records(survey: Survey) -> List[Tuple[str, str, bool]]:
+def all_records(host: Host) -> List[Tuple[str, str, bool]]:
     """Each metadata folder on the path: its distribution, its path, and whether it has lost its metadata."""
-    host, records = survey.host, []
-    for folder, entry in ((folder, entry) for folder in host.path for entry in sorted(host.entries(folder))):
-        key = distribution_key(folder, entry)
-        if key:
-            path = host.join(folder, entry)
-            records.append((key, path, entry.endswith(".dist-info") and not host.exists(path, "METADATA")))
+    records = []
+    for folder in host.path:
+        for entry in sorted(entries(host, folder)):
+            key, path = distribution_key(folder, entry), host.join(folder, entry)
+            if key:
+                records.append((key, path, entry.endswith(".dist-info") and not host.exists(path, "METADATA")))
     return records
 
 
 @shared
-def distributions(survey: Survey) -> Dict[str, List[str]]:
+def distributions(host: Host) -> Dict[str, List[str]]:
     """The metadata folders of each distribution, from the first place on the path that has it."""
     found: Dict[str, List[str]] = {}
-    for key, path, is_empty in all_records(survey):
-        if not is_empty and (key not in found or survey.host.parent(found[key][0]) == survey.host.parent(path)):
+    for key, path, is_empty in all_records(host):
+        if not is_empty and (key not in found or host.parent(found[key][0]) == host.parent(path)):
             found.setdefault(key, []).append(path)
     return found
 
@@ -3161,35 +3160,35 @@ def installer_of(host: Host, dist: str) -> str:
     return dist and find(r"\A(\w{1,20})", host.read(host.join(dist, "INSTALLER"))).lower()
 
 
-def version_of(survey: Survey, key: str) -> str:
+def version_of(host: Host, key: str) -> str:
     """Unknown where there are two records, since one is stale."""
-    dists = distributions(survey).get(key, [])
-    return name_and_version(survey.host, dists[0])[1] if len(dists) == 1 else ""
+    dists = distributions(host).get(key, [])
+    return name_and_version(host, dists[0])[1] if len(dists) == 1 else ""
 
 
 @probe("distributions")
-def probe_distributions(survey: Survey) -> Facts:
+def probe_distributions(host: Host) -> Facts:
     """A folder's name has the version, which spares opening thousands of files."""
 
     def version(dist: str) -> str:
-        return find(r"-(\d[\w.!+]*)\.dist-info\Z", dist) or name_and_version(survey.host, dist)[1]
+        return find(r"-(\d[\w.!+]*)\.dist-info\Z", dist) or name_and_version(host, dist)[1]
 
-    found = distributions(survey)
+    found = distributions(host)
     versions = {key: joined(unique(map(version, found[key]))) for key in sorted(found)}
     rows = "\n".join(f"{key}=={version}" for key, version in versions.items())
     return {"distributions": versions, "details": [(EVERY_DISTRIBUTION, rows)]}
 
 
-def is_listed(survey: Survey, key: str) -> bool:
+def is_listed(host: Host, key: str) -> bool:
     """Those that a finding names are added later."""
-    return is_relevant(key) or key in built_on_torch(survey) or key in map(package_key, survey.options.package)
+    return is_relevant(key) or key in built_on_torch(host) or key in map(package_key, host.options.package)
 
 
 @probe("pip_packages")
-def probe_pip_packages(survey: Survey) -> Facts:
-    found = distributions(survey)
-    dists = [dist for key in sorted(found) if is_listed(survey, key) for dist in found[key]]
-    return {"pip_packages": "\n".join(unique("==".join(name_and_version(survey.host, dist)) for dist in dists))}
+def probe_pip_packages(host: Host) -> Facts:
+    found = distributions(host)
+    dists = [dist for key in sorted(found) if is_listed(host, key) for dist in found[key]]
+    return {"pip_packages": "\n".join(unique("==".join(name_and_version(host, dist)) for dist in dists))}
 
 
 class CondaRecord(NamedTuple):
@@ -3206,8 +3205,8 @@ class CondaRecord(NamedTuple):
 
 
 @shared
-def conda_records(survey: Survey) -> Dict[str, CondaRecord]:
-    host, records = survey.host, {}
+def conda_records(host: Host) -> Dict[str, CondaRecord]:
+    records = {}
     folder = host.join(host.prefix, "conda-meta")
     for file in host.listdir(folder):
         match = re.fullmatch(r"(?P<name>\S+)-(?P<version>[^\s-]+)-(?P<build>[^\s-]+)\.json", file)
@@ -3226,9 +3225,9 @@ def parse_channel(record: str) -> str:
 
 
 @probe("conda_packages")
-def probe_conda_packages(survey: Survey) -> Facts:
-    records = conda_records(survey)
-    named = {*built_on_torch(survey), *(requirement.name for _, requirement, found in unmet(survey) if found)}
+def probe_conda_packages(host: Host) -> Facts:
+    records = conda_records(host)
+    named = {*built_on_torch(host), *(requirement.name for _, requirement, found in unmet(host) if found)}
     rows = [records[name].row for name in sorted(records) if name in named or is_relevant(package_key(name))]
     return {"conda_packages": "\n".join(rows) if records else Missing(NOT_CONDA)}
 
@@ -3247,8 +3246,8 @@ def python_command(host: Host) -> str:
     return host.executable
 
 
-def usual_installer(survey: Survey) -> str:
-    host, dists = survey.host, distributions(survey)
+def usual_installer(host: Host) -> str:
+    dists = distributions(host)
     is_managed = any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path)
     if is_managed and host.prefix == host.base_prefix:
         return "system"
@@ -3281,13 +3280,12 @@ def likely_shell(host: Host) -> str:
 
 
 @probe("python_command installer shell")
-def probe_installer(survey: Survey) -> Facts:
-    host = survey.host
+def probe_installer(host: Host) -> Facts:
     return {
         "python_command": python_command(host),
-        "installer": usual_installer(survey),
+        "installer": usual_installer(host),
         "shell": likely_shell(host),
-        "clues": [] if locate_torch(survey).copies else other_pip(host),
+        "clues": [] if locate_torch(host).copies else other_pip(host),
     }
 
 
@@ -3308,9 +3306,8 @@ def uv_project(host: Host) -> str:
     return project if project and host.exists(project, "uv.lock") else ""
 
 
-def manager_of(survey: Survey) -> Tuple[Optional[str], Optional[str]]:
-    host = survey.host
-    installers = [installer_of(host, dist) for dist in distributions(survey).get("torch", [])]
+def manager_of(host: Host) -> Tuple[Optional[str], Optional[str]]:
+    installers = [installer_of(host, dist) for dist in distributions(host).get("torch", [])]
     if re.search(r"[/\\]\.pixi[/\\]", host.prefix):
         return "pixi", None
     if uv_project(host):
@@ -3323,8 +3320,8 @@ def manager_of(survey: Survey) -> Tuple[Optional[str], Optional[str]]:
 
 
 @probe("manager manager_folder")
-def probe_manager(survey: Survey) -> Facts:
-    return dict(zip(("manager", "manager_folder"), manager_of(survey)))
+def probe_manager(host: Host) -> Facts:
+    return dict(zip(("manager", "manager_folder"), manager_of(host)))
 
 
 # ---- Probes of torch: where it is, whether it imports, and how it was built
@@ -3364,10 +3361,10 @@ class TorchPlace(NamedTuple):
 
 def module_in(host: Host, folder: str, name: str) -> str:
     """The package or the file that `import name` would get from this folder, without running any of it."""
-    entries, suffixes = host.entries(folder), importlib.machinery.all_suffixes()
-    if name in entries and any(host.exists(folder, name, "__init__" + suffix) for suffix in suffixes):
+    names, suffixes = entries(host, folder), importlib.machinery.all_suffixes()
+    if name in names and any(host.exists(folder, name, "__init__" + suffix) for suffix in suffixes):
         return host.join(folder, name)
-    return first(host.join(folder, name + suffix) for suffix in suffixes if name + suffix in entries)
+    return first(host.join(folder, name + suffix) for suffix in suffixes if name + suffix in names)
 
 
 def find_modules(host: Host, name: str, folders: Iterable[str]) -> List[str]:
@@ -3393,8 +3390,7 @@ def installs_among(host: Host, found: Sequence[str], local: str) -> List[str]:
 
 
 @shared
-def locate_torch(survey: Survey) -> TorchPlace:
-    host = survey.host
+def locate_torch(host: Host) -> TorchPlace:
     path = sorted(host.path, key=lambda folder: host.real(folder) == host.real(host.cwd))
     local = module_in(host, host.cwd, "torch")
     if local and is_built_torch(host, local):
@@ -3424,9 +3420,9 @@ def version_on_disk(host: Host, folder: str) -> str:
     return version_file(host, folder).get("__version__") or ""
 
 
-def child_job(survey: Survey, package: str = "") -> Dict[str, Any]:
-    host, place = survey.host, locate_torch(survey)
-    is_local = package and host.parent(module_location(survey, package)) == host.cwd
+def child_job(host: Host, package: str = "") -> Dict[str, Any]:
+    place = locate_torch(host)
+    is_local = package and host.parent(module_location(host, package)) == host.cwd
     return {
         "path": place.path,
         "checkout": place.checkout,
@@ -3439,23 +3435,23 @@ def child_job(survey: Survey, package: str = "") -> Dict[str, Any]:
         "shadow": place.shadow,
         "numpy": bool(find_module(host, "numpy", place.path)),
         "version_names": VERSION_NAMES,
-        "libraries": {} if package else core_libraries(survey),
+        "libraries": {} if package else core_libraries(host),
     }
 
 
 @shared
-def ask_child(survey: Survey, package: str = "") -> Answers:
-    if survey.options.no_import:
+def ask_child(host: Host, package: str = "") -> Answers:
+    if host.options.no_import:
         return Answers(NO_IMPORT)
-    if not locate_torch(survey).copies and not package:
+    if not locate_torch(host).copies and not package:
         return Answers("torch is not installed")
-    return Answers(NOT_ASKED, survey.host.child(child_job(survey, package), survey.host.environ))
+    return Answers(NOT_ASKED, host.child(child_job(host, package), host.environ))
 
 
-def ask_in_turn(survey: Survey, job: Mapping[str, Any], env: Mapping[str, str]) -> Answers:
+def ask_in_turn(host: Host, job: Mapping[str, Any], env: Variables) -> Answers:
     """For the children of which there may be many. One that hangs may take half the time, and no more."""
-    host, share = survey.host, survey.host.timeout / 2
-    with survey.turns:
+    share = host.timeout / 2
+    with host.turns:
         began, has_its_share = time.monotonic(), host.time_left() >= share
         answers = Answers(NOT_ASKED, host.child(dict(job, seconds=share), env))
     if answers.timed_out and not has_its_share:
@@ -3465,22 +3461,22 @@ def ask_in_turn(survey: Survey, job: Mapping[str, Any], env: Mapping[str, str]) 
 
 
 @shared
-def package_answers(survey: Survey, name: str) -> Answers:
-    if survey.options.no_import or name in asked_packages(survey):
-        began, answers = time.monotonic(), ask_child(survey, name)
+def package_answers(host: Host, name: str) -> Answers:
+    if host.options.no_import or name in asked_packages(host):
+        began, answers = time.monotonic(), ask_child(host, name)
         answers.seconds = time.monotonic() - began
         return answers
-    return ask_in_turn(survey, child_job(survey, name), survey.host.environ)
+    return ask_in_turn(host, child_job(host, name), host.environ)
 
 
 @shared
-def torch_build(survey: Survey) -> Dict[str, Any]:
+def torch_build(host: Host) -> Dict[str, Any]:
     """What torch.version holds: from the import, or else from the file."""
-    copies = locate_torch(survey).copies
+    copies = locate_torch(host).copies
     if not copies:
         return {}
-    imported = ask_child(survey).value(Stage.IMPORT) or {}
-    return {**version_file(survey.host, copies[0]), **imported}
+    imported = ask_child(host).value(Stage.IMPORT) or {}
+    return {**version_file(host, copies[0]), **imported}
 
 
 def unpack_version(number: int, wide_from: int) -> str:
@@ -3531,8 +3527,8 @@ def parse_config(text: str) -> Dict[str, str]:
 
 
 @shared
-def torch_config(survey: Survey) -> Dict[str, str]:
-    text = ask_child(survey).value(Stage.CONFIG)
+def torch_config(host: Host) -> Dict[str, str]:
+    text = ask_child(host).value(Stage.CONFIG)
     return collections.defaultdict(str, parse_config(str(text)) if text else {})
 
 
@@ -3550,8 +3546,8 @@ def torch_probe(fields: str) -> Callable[[Probe], Probe]:
     """Registers a probe whose fields are all N/A where there is no torch."""
 
     def register(function: Probe) -> Probe:
-        def guarded(survey: Survey) -> Facts:
-            return function(survey) if locate_torch(survey).copies else dict.fromkeys(fields.split(), "N/A")
+        def guarded(host: Host) -> Facts:
+            return function(host) if locate_torch(host).copies else dict.fromkeys(fields.split(), "N/A")
 
         return probe(fields)(guarded)
 
@@ -3565,30 +3561,30 @@ def without_torch(host: Host) -> str:
     return "not installed"
 
 
-def import_outcome(survey: Survey) -> Union[str, Missing]:
-    answers = ask_child(survey)
+def import_outcome(host: Host) -> Answer:
+    answers = ask_child(host)
     for failure in answers.harm():
         if failure.stage == Stage.IMPORT:
             return f"failed: {failure.text}"
         return f"ok, but {stage_name(failure.stage)} failed: {failure.text}"
     if not answers.value(Stage.IMPORT):
         return answers.absence(Stage.IMPORT)
-    in_the_way = [file_name(clue.subject) for clue in hidden_modules(survey)]
+    in_the_way = [file_name(clue.subject) for clue in hidden_modules(host)]
     return f"ok, but it was tried without the working directory's {joined(in_the_way)}" if in_the_way else "ok"
 
 
 @probe("torch_location torch_import")
-def probe_import(survey: Survey) -> Facts:
-    copies, answers = locate_torch(survey).copies, ask_child(survey)
+def probe_import(host: Host) -> Facts:
+    copies, answers = locate_torch(host).copies, ask_child(host)
     if not copies:
-        return {"torch_location": "N/A", "torch_import": without_torch(survey.host)}
-    file = str(torch_build(survey).get("__file__") or copies[0])
+        return {"torch_location": "N/A", "torch_import": without_torch(host)}
+    file = str(torch_build(host).get("__file__") or copies[0])
     warned = [text for text in answers.warnings(Stage.IMPORT) if meaning_of(text).about == "#numpy1"]
     details = [(stage_name(Stage.CONFIG), str(answers.value(Stage.CONFIG) or ""))]
     details += [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in answers.harm()]
     return {
         "torch_location": re.sub(r".__init__\.py$", "", file),
-        "torch_import": import_outcome(survey),
+        "torch_import": import_outcome(host),
         "failures": answers.harm(),
         "clues": [Clue(Kind.NUMPY, torch_reason(text)) for text in warned[:1]],
         "details": details,
@@ -3596,8 +3592,8 @@ def probe_import(survey: Survey) -> Facts:
 
 
 @torch_probe("torch_version is_debug_build cuda_compiled_version hip_compiled_version rocm_compiled_version")
-def probe_torch_version(survey: Survey) -> Facts:
-    build, unknown = torch_build(survey), Missing("torch/version.py does not say")
+def probe_torch_version(host: Host) -> Facts:
+    build, unknown = torch_build(host), Missing("torch/version.py does not say")
     if not build:
         raise unknown
     cuda, hip, rocm = build.get("cuda", unknown), "N/A", "N/A"
@@ -3613,8 +3609,8 @@ def probe_torch_version(survey: Survey) -> Facts:
 
 
 @torch_probe("is_cuda_available cuda_module_loading is_xpu_available is_mps_available is_xnnpack_available")
-def probe_backends(survey: Survey) -> Facts:
-    answers = ask_child(survey)
+def probe_backends(host: Host) -> Facts:
+    answers = ask_child(host)
     unavailable = answers.value(Stage.CUDA_AVAILABLE) is False
     return {
         "is_cuda_available": answers.text(Stage.CUDA_AVAILABLE),
@@ -3629,20 +3625,20 @@ def name_each(versions: Mapping[str, str]) -> str:
     return joined(f"{name} {version}" for name, version in versions.items() if version)
 
 
-def abi_name(survey: Survey, config: Mapping[str, str]) -> str:
-    abi = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or ask_child(survey).value(Stage.ABI)
-    if abi is None or survey.host.platform != "linux":
+def abi_name(host: Host, config: Mapping[str, str]) -> str:
+    abi = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or ask_child(host).value(Stage.ABI)
+    if abi is None or host.platform != "linux":
         return ""
     return "CXX11 ABI" if is_on(str(abi)) else "pre-CXX11 ABI"
 
 
-def build_summary(survey: Survey, config: Mapping[str, str]) -> str:
+def build_summary(host: Host, config: Mapping[str, str]) -> str:
     compilers = ("MSVC", "Clang", "GCC")  # in this order, since Clang also claims to be GCC 4.2
     compiler = first(f"{name} {config[name]}" for name in compilers if config[name])
     year = {"1997": "98"}.get(config["C++"], config["C++"][2:])
-    commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or torch_build(survey).get("git_version"))
+    commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or torch_build(host).get("git_version"))
     standard, revision = year and f"C++{year}", commit and f"commit {commit}"
-    return joined([config["BUILD_TYPE"], compiler, standard, abi_name(survey, config), revision])
+    return joined([config["BUILD_TYPE"], compiler, standard, abi_name(host, config), revision])
 
 
 def cpu_libraries(config: Mapping[str, str]) -> str:
@@ -3671,12 +3667,12 @@ def build_features(config: Mapping[str, str]) -> str:
 
 
 @torch_probe("torch_build torch_cpu_libraries torch_features")
-def probe_build(survey: Survey) -> Facts:
-    config = torch_config(survey).copy()  # a look-up adds its key, and other probes read it too
+def probe_build(host: Host) -> Facts:
+    config = torch_config(host).copy()  # a look-up adds its key, and other probes read it too
     if not any(config.values()):
-        raise ask_child(survey).absence(Stage.CONFIG)
+        raise ask_child(host).absence(Stage.CONFIG)
     return {
-        "torch_build": build_summary(survey, config) or Missing("this torch does not say"),
+        "torch_build": build_summary(host, config) or Missing("this torch does not say"),
         "torch_cpu_libraries": cpu_libraries(config),
         "torch_features": build_features(config),
     }
@@ -3687,21 +3683,21 @@ def dnn_number(answers: Answers) -> int:
     return number if isinstance(number, int) else 0
 
 
-def torch_miopen(survey: Survey) -> Union[str, Missing]:
-    answers = ask_child(survey)
+def torch_miopen(host: Host) -> Answer:
+    answers = ask_child(host)
     number = dnn_number(answers)
     loaded = dotted([number // 10**6, number // 1000 % 1000, number % 1000]) if number else ""
-    return loaded_and_built(loaded, torch_config(survey)["MIOpen"]) or answers.absence(Stage.CUDNN)
+    return loaded_and_built(loaded, torch_config(host)["MIOpen"]) or answers.absence(Stage.CUDNN)
 
 
-def torch_cudnn(survey: Survey) -> Union[str, Missing]:
+def torch_cudnn(host: Host) -> Answer:
     """The cuDNN that torch loads; "" if it was built without."""
-    answers, config = ask_child(survey), torch_config(survey)
+    answers, config = ask_child(host), torch_config(host)
     number = dnn_number(answers)
     loaded = decode_cudnn(number) if number else config["cuDNN"]
     if loaded:
         return loaded_and_built(loaded, config["built cuDNN"] or config["CUDNN_VERSION"])
-    if answers.passed(Stage.CUDNN) or not torch_build(survey).get("cuda"):
+    if answers.passed(Stage.CUDNN) or not torch_build(host).get("cuda"):
         return ""
     return answers.absence(Stage.CUDNN)
 
@@ -3712,27 +3708,27 @@ def nccl_text(version: Any) -> str:
     return dotted(version[:3]) if isinstance(version, list) else ""
 
 
-def library_text(version: Union[str, Missing]) -> str:
+def library_text(version: Answer) -> str:
     if isinstance(version, Missing):
         return ""
     return version or "none"
 
 
-def gpu_libraries(survey: Survey) -> str:
-    answers, config, build = ask_child(survey), torch_config(survey), torch_build(survey)
+def gpu_libraries(host: Host) -> str:
+    answers, config, build = ask_child(host), torch_config(host), torch_build(host)
     nccl = nccl_text(answers.value(Stage.NCCL))
     if config["USE_NCCL"] and not is_on(config["USE_NCCL"]):
         nccl = "none"
     magma = config["Magma"] or {True: "yes", False: "none"}.get(answers.value(Stage.MAGMA), "")
     if build.get("hip"):
         hip = loaded_and_built(config["HIP"], config["built HIP"]) or build["hip"]
-        return name_each({"HIP": hip, "MIOpen": library_text(torch_miopen(survey)), "RCCL": nccl, "Magma": magma})
+        return name_each({"HIP": hip, "MIOpen": library_text(torch_miopen(host)), "RCCL": nccl, "Magma": magma})
     cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]
-    return name_each({"CUDA": cuda, "cuDNN": library_text(torch_cudnn(survey)), "NCCL": nccl, "Magma": magma})
+    return name_each({"CUDA": cuda, "cuDNN": library_text(torch_cudnn(host)), "NCCL": nccl, "Magma": magma})
 
 
-def hip_runtime(survey: Survey) -> Union[str, Missing]:
-    answers, config = ask_child(survey), torch_config(survey)
+def hip_runtime(host: Host) -> Answer:
+    answers, config = ask_child(host), torch_config(host)
     version = loaded_and_built(config["HIP"], config["built HIP"])
     if not version and answers.value(Stage.CUDA_AVAILABLE) is False:
         return Missing("torch gives it only with a usable GPU")
@@ -3740,17 +3736,17 @@ def hip_runtime(survey: Survey) -> Union[str, Missing]:
 
 
 @torch_probe("torch_gpu_libraries torch_gpu_architectures hip_runtime_version miopen_runtime_version")
-def probe_gpu_build(survey: Survey) -> Facts:
-    answers, config, build = ask_child(survey), torch_config(survey), torch_build(survey)
+def probe_gpu_build(host: Host) -> Facts:
+    answers, config, build = ask_child(host), torch_config(host), torch_build(host)
     facts: Facts = {"hip_runtime_version": "N/A", "miopen_runtime_version": "N/A", "torch_gpu_architectures": "N/A"}
     if not build:
         raise answers.absence(Stage.IMPORT)
     if build.get("hip"):
-        facts.update(hip_runtime_version=hip_runtime(survey), miopen_runtime_version=torch_miopen(survey))
+        facts.update(hip_runtime_version=hip_runtime(host), miopen_runtime_version=torch_miopen(host))
     elif not build.get("cuda"):
         return dict(facts, torch_gpu_libraries=xpu_libraries(build.get("xpu")))
     archs = str(answers.value(Stage.ARCHS) or config["archs"]).replace(";", " ") or answers.absence(Stage.ARCHS)
-    return dict(facts, torch_gpu_libraries=gpu_libraries(survey), torch_gpu_architectures=archs)
+    return dict(facts, torch_gpu_libraries=gpu_libraries(host), torch_gpu_architectures=archs)
 
 
 def cxx_compiler(host: Host) -> str:
@@ -3771,11 +3767,11 @@ def has_python_headers(host: Host) -> bool:
 
 
 @torch_probe("compile_tools")
-def probe_compile_tools(survey: Survey) -> Facts:
-    names = [key for key in distributions(survey) if re.fullmatch(TRITON_NAMES, key)]
-    triton = joined(f"{name} {version_of(survey, name)}".strip() for name in names) or "no triton"
-    headers = "Python.h found" if has_python_headers(survey.host) else "Python.h missing"
-    return {"compile_tools": joined([cxx_compiler(survey.host), headers, triton])}
+def probe_compile_tools(host: Host) -> Facts:
+    names = [key for key in distributions(host) if re.fullmatch(TRITON_NAMES, key)]
+    triton = joined(f"{name} {version_of(host, name)}".strip() for name in names) or "no triton"
+    headers = "Python.h found" if has_python_headers(host) else "Python.h missing"
+    return {"compile_tools": joined([cxx_compiler(host), headers, triton])}
 
 
 # ---- Probes of binary files
@@ -3988,10 +3984,10 @@ def conda_spec(dependency: str) -> str:
 
 
 @shared
-def torch_dists(survey: Survey) -> List[str]:
+def torch_dists(host: Host) -> List[str]:
     """The metadata beside the winning torch, the one that matches its files first."""
-    host, copies = survey.host, locate_torch(survey).copies
-    dists = distributions(survey).get("torch", [])
+    copies = locate_torch(host).copies
+    dists = distributions(host).get("torch", [])
     if not copies:
         return dists
     version = version_on_disk(host, copies[0])
@@ -4003,40 +3999,39 @@ def torch_dists(survey: Survey) -> List[str]:
     return sorted((dist for dist in dists if host.parent(dist) == host.parent(copies[0])), key=distance)
 
 
-def dist_of(survey: Survey, key: str) -> str:
+def dist_of(host: Host, key: str) -> str:
     """Its metadata folder. Of two, one is stale and would mislead; only for torch can its files tell which."""
-    dists = torch_dists(survey)[:1] if key == "torch" else distributions(survey).get(key, [])
+    dists = torch_dists(host)[:1] if key == "torch" else distributions(host).get(key, [])
     return dists[0] if len(dists) == 1 else ""
 
 
 @shared
-def installed_versions(survey: Survey, key: str) -> List[str]:
+def installed_versions(host: Host, key: str) -> List[str]:
     """That of the torch that wins comes from its files, since its records may be stale."""
-    copies = locate_torch(survey).copies
+    copies = locate_torch(host).copies
     if key == "torch" and copies:
-        return unique([version_on_disk(survey.host, copies[0])]) or ["unknown"]
-    return [name_and_version(survey.host, dist)[1] for dist in distributions(survey).get(key, [])]
+        return unique([version_on_disk(host, copies[0])]) or ["unknown"]
+    return [name_and_version(host, dist)[1] for dist in distributions(host).get(key, [])]
 
 
-def is_faithful(survey: Survey, key: str) -> bool:
+def is_faithful(host: Host, key: str) -> bool:
     """Whether its record tells how it should be. conda and distributions patch bounds, and strip and move files."""
-    return installer_of(survey.host, dist_of(survey, key)) in ("", "pip", "uv", "poetry", "pdm")
+    return installer_of(host, dist_of(host, key)) in ("", "pip", "uv", "poetry", "pdm")
 
 
 @shared
-def declared(survey: Survey) -> Dict[str, List[Requirement]]:
+def declared(host: Host) -> Dict[str, List[Requirement]]:
     """The one walk: what each requires, by pip's records and by conda's, with the extras that others ask of it."""
-    host = survey.host
-    if not torch_dists(survey) and not locate_torch(survey).copies and not survey.options.given_errors:
+    if not torch_dists(host) and not locate_torch(host).copies and not host.options.given_errors:
         return {}
-    needs = {key: requirements(host, metadata(host, dist_of(survey, key))) for key in distributions(survey)}
+    needs = {key: requirements(host, metadata(host, dist_of(host, key))) for key in distributions(host)}
     for name, extras, *_ in unique(one for its_own in needs.values() for one in its_own if one.extras):
         if name in needs:
-            needs[name] = unique(needs[name] + requirements(host, metadata(host, dist_of(survey, name)), extras))
+            needs[name] = unique(needs[name] + requirements(host, metadata(host, dist_of(host, name)), extras))
     for name in needs.keys() & BOUND_IN_EXTRA:
-        in_extra = requirements(host, metadata(host, dist_of(survey, name)), "torch")
+        in_extra = requirements(host, metadata(host, dist_of(host, name)), "torch")
         needs[name] += [one for one in in_extra if one.name == "torch"]
-    for record in conda_records(survey).values():
+    for record in conda_records(host).values():
         for dependency in record.depends:
             owner, name = (re.sub(r"^(py|lib)torch$", "torch", one) for one in (record.name, dependency.split(" ")[0]))
             needs.setdefault(owner, []).append(Requirement(name, "", conda_spec(dependency), is_condas=True))
@@ -4044,68 +4039,66 @@ def declared(survey: Survey) -> Dict[str, List[Requirement]]:
 
 
 @shared
-def needed_by_torch(survey: Survey) -> List[str]:
+def needed_by_torch(host: Host) -> List[str]:
     """torch, and all that pip brought for it."""
     keys = ["torch"]
     for key in keys:
-        keys += unique(one.name for one in declared(survey).get(key, []) if one.name not in keys and not one.is_condas)
+        keys += unique(one.name for one in declared(host).get(key, []) if one.name not in keys and not one.is_condas)
     return keys
 
 
 @shared
-def built_on_torch(survey: Survey) -> Set[str]:
+def built_on_torch(host: Host) -> Set[str]:
     """The distributions that require torch, or link its libraries."""
-    keys = {key for key, needs in declared(survey).items() if "torch" in (one.name for one in needs)}
-    return keys.union(linked_libraries(survey)) - {"torch", PROJECT}
+    keys = {key for key, needs in declared(host).items() if "torch" in (one.name for one in needs)}
+    return keys.union(linked_libraries(host)) - {"torch", PROJECT}
 
 
 @shared
-def unmet(survey: Survey) -> List[Tuple[str, Requirement, str]]:
-    """Around torch: who declares it, a requirement that is not met, and the version that is there, if any is."""
+def unmet(host: Host) -> List[Tuple[str, Requirement, str]]:
+    """Each requirement that is not met, with who declares it, and the version that is there if any is."""
     found = []
-    for owner in unique([*needed_by_torch(survey), *sorted(built_on_torch(survey))]):
-        for one in declared(survey).get(owner, []):
-            versions = installed_versions(survey, one.name)
+    for owner, needs in declared(host).items():
+        for one in needs:
+            versions = installed_versions(host, one.name)
             if one.is_condas:
-                record = conda_records(survey).get("pytorch" if one.name == "torch" else one.name)
+                record = conda_records(host).get("pytorch" if one.name == "torch" else one.name)
                 versions = [record.version if record else "unknown"]
             if not any(satisfies(version, one.spec) for version in versions):
                 found.append((owner, one, first(versions)))
     return found
 
 
-def requirement_clues(survey: Survey) -> List[Clue]:
+def requirement_clues(host: Host) -> List[Clue]:
     """What is missing counts only for torch itself: people install without dependencies on purpose."""
-    host, clues = survey.host, []
-    own_libraries = host.listdir(host.join(first(locate_torch(survey).copies), "lib"))
-    carries_gpu_libraries = "lib:cublas" in map(library_stem, own_libraries)
-    lost = {package_key(lacking_in(failure.text)[0]) for failure in all_failures(survey)}
-    for owner, one, version in unmet(survey):
-        is_for_torch = owner in needed_by_torch(survey) and not one.is_condas
+    own_libraries, clues = host.listdir(host.join(first(locate_torch(host).copies), "lib")), []
+    lost = {package_key(lacking_in(failure.text)[0]) for failure in all_failures(host)}
+    for owner, one, version in unmet(host):
+        is_for_torch = owner in needed_by_torch(host) and not one.is_condas
         need = f"needs {one.name}{one.spec}, " + (f"but {version} is installed" if version else "which is missing")
         if is_for_torch and re.match(GPU_WHEEL, one.name):
-            if not carries_gpu_libraries:
+            if "lib:cublas" not in map(library_stem, own_libraries):  # or it carries NVIDIA's libraries itself
                 clues.append(Clue(Kind.PIN, f"torch {need}", one.text, one.name))
-        elif version:
-            is_left_to_companion_mismatch = owner in COMPANIONS and one.name == "torch"
-            if (one.is_condas or is_faithful(survey, owner)) and not is_left_to_companion_mismatch:
-                named = owner if owner == "torch" else joined([owner, version_of(survey, owner)], " ")
-                clues.append(Clue(Kind.CONFLICT, f"{named} {need}", one.name + one.spec, owner))
-        elif is_for_torch:
+        elif version and not (owner in COMPANIONS and one.name == "torch"):  # that is companion-mismatch
+            is_around_torch = owner in needed_by_torch(host) or owner in built_on_torch(host)
+            kind = Kind.CONFLICT if is_around_torch and (one.is_condas or is_faithful(host, owner)) else Kind.QUARREL
+            named = owner if owner == "torch" else f"{owner} {version_of(host, owner)}".strip()
+            clues.append(Clue(kind, f"{named} {need}", one.name + one.spec, owner))
+        elif is_for_torch and not version:
             is_there = find_module(host, one.name.replace("-", "_"), host.path)  # without its record
-            may_be_absent = is_there or re.match(OPTIONAL_TO_TORCH, one.name) or not is_faithful(survey, "torch")
+            may_be_absent = is_there or re.match(OPTIONAL_TO_TORCH, one.name) or not is_faithful(host, "torch")
             if one.name in lost or not may_be_absent:
                 clues.append(Clue(Kind.REQUIREMENT, f"torch {need}", one.text, one.name))
-    return unique(clues)
+    return unique(sorted(clues, key=lambda clue: clue.kind == Kind.QUARREL))[:200]
 
 
-def missing_kernels(survey: Survey) -> List[Clue]:
+def missing_kernels(host: Host) -> List[Clue]:
     """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
-    host, installed = survey.host, distributions(survey)
-    is_split = AMD_KERNELS in metadata(host, dist_of(survey, "torch")) + " ".join(installed)
+    installed = distributions(host)
+    is_split = AMD_KERNELS in metadata(host, dist_of(host, "torch")) + " ".join(installed)
     if not is_split or "HSA_OVERRIDE_GFX_VERSION" in host.environ:
         return []
-    names = unique(AMD_KERNELS + gpu.arch for gpu in capable(amd_gpus(survey)) or amd_gpus(survey) if gpu.arch)
+    names = unique(AMD_KERNELS + gpu.arch for gpu in capable(amd_gpus(host)) or amd_gpus(host) if gpu.arch)
     lacking = [name for name in names if name not in installed]
     return [
         Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name)
@@ -4113,15 +4106,15 @@ def missing_kernels(survey: Survey) -> List[Clue]:
     ]
 
 
-def wanted_clues(survey: Survey, failure: Failure) -> List[Clue]:
+def wanted_clues(host: Host, failure: Failure) -> List[Clue]:
     """A requirement, of the project or of a package in the traceback, that would bring what the failure misses."""
-    host, module = survey.host, lacking_in(failure.text)[0].split(".")[0] or stated_bound(failure.text)[0]
-    for owner in [PROJECT, *(owner_of(survey, one) for one in reversed(failure.packages.split()))]:
-        text = metadata(host, dist_of(survey, owner))
+    module = lacking_in(failure.text)[0].split(".")[0] or stated_bound(failure.text)[0]
+    for owner in [PROJECT, *(owner_of(host, one) for one in reversed(failure.packages.split()))]:
+        text = metadata(host, dist_of(host, owner))
         in_extras = requirements(host, text, ",".join(re.findall(r"^Provides-Extra: *(\S+)", text, re.M)))
-        for one in declared(survey).get(owner, []) + in_extras:
+        for one in declared(host).get(owner, []) + in_extras:
             is_its_name = one.name.replace("-headless", "") in (package_key(module), MODULE_PACKAGES.get(module))
-            if is_its_name and not one.is_condas and one.name not in distributions(survey):
+            if is_its_name and not one.is_condas and one.name not in distributions(host):
                 return [Clue(Kind.WANTED, f"{owner} asks for {one.text}", one.text, module)]
     return []
 
@@ -4132,18 +4125,18 @@ def has_own_source(host: Host, dist: str) -> bool:
 
 
 @probe("bounds")
-def probe_bounds(survey: Survey) -> Facts:
+def probe_bounds(host: Host) -> Facts:
     """For the commands, which must break none."""
     bounds = collections.defaultdict(list)
-    for owner, needs in declared(survey).items():
+    for owner, needs in declared(host).items():
         for one in needs:
-            is_relevant_to_commands = one.name in distributions(survey) or owner == "torch"
+            is_relevant_to_commands = one.name in distributions(host) or owner == "torch"
             if one.spec and one.name != owner and is_relevant_to_commands and not one.is_condas:
                 bounds[one.name].append(owner + one.spec)
-    dists = {key: dist_of(survey, key) for key in declared(survey)}
+    dists = {key: dist_of(host, key) for key in declared(host)}
     return {
         "bounds": {name: " ".join(unique(bounds[name])) for name in sorted(bounds)},
-        "not_from_an_index": [key for key, dist in dists.items() if dist and has_own_source(survey.host, dist)],
+        "not_from_an_index": [key for key, dist in dists.items() if dist and has_own_source(host, dist)],
     }
 
 
@@ -4163,8 +4156,8 @@ def record_of(host: Host, dist: str) -> str:
 
 
 @shared
-def recorded_libraries(survey: Survey, dist: str) -> List[Library]:
-    host, record, libraries = survey.host, record_of(survey.host, dist), []
+def recorded_libraries(host: Host, dist: str) -> List[Library]:
+    record, libraries = record_of(host, dist), []
     # Searching for the suffix, not the whole row, is five times as fast on torch's 12,000 rows.
     for match in re.finditer(r"\.(?:so[.\d]{0,20}|dll|dylib|pyd)(?=,[^,\n]{0,200},(\d{0,15}))", record):
         name = record[max(0, match.end() - 500) : match.end()].rpartition("\n")[2]
@@ -4174,30 +4167,30 @@ def recorded_libraries(survey: Survey, dist: str) -> List[Library]:
 
 
 @shared
-def all_libraries(survey: Survey) -> List[Library]:
-    dists = itertools.chain.from_iterable(distributions(survey).values())
-    return [library for dist in dists for library in recorded_libraries(survey, dist)]
+def all_libraries(host: Host) -> List[Library]:
+    dists = itertools.chain.from_iterable(distributions(host).values())
+    return [library for dist in dists for library in recorded_libraries(host, dist)]
 
 
 @shared
-def shipped_libraries(survey: Survey) -> List[Library]:
+def shipped_libraries(host: Host) -> List[Library]:
     """Those of torch, of what it requires, and of NumPy."""
-    dists = {dist_of(survey, key) for key in [*needed_by_torch(survey), "numpy"]} if torch_dists(survey) else set()
-    return [library for library in all_libraries(survey) if library.dist in dists]
+    dists = {dist_of(host, key) for key in [*needed_by_torch(host), "numpy"]} if torch_dists(host) else set()
+    return [library for library in all_libraries(host) if library.dist in dists]
 
 
 @shared
-def top_modules(survey: Survey, dist: str) -> List[str]:
+def top_modules(host: Host, dist: str) -> List[str]:
     """The packages and modules that a distribution installs. Those of a namespace have a dot: google.protobuf."""
-    host, record = survey.host, record_of(survey.host, dist)
+    record = record_of(host, dist)
     recorded = re.findall(r"\n(?!__editable__)(\w+)(?:/__init__)?\.py,", record)
     recorded = recorded or [name.replace("/", ".") for name in re.findall(r"\n(\w+/\w+)/__init__\.py,", record)]
     return unique(recorded or host.read(host.join(dist, "top_level.txt")).split())
 
 
-def is_safe_to_import(survey: Survey, module: str, dist: str) -> bool:
+def is_safe_to_import(host: Host, module: str, dist: str) -> bool:
     """A package is, and a lone file that came from an index. Any other may be the user's script, which would run."""
-    host, location = survey.host, module_location(survey, module)
+    location = module_location(host, module)
     if host.is_folder(location):
         return True
     is_installed = dist.endswith(".dist-info") and host.parent(location) == host.parent(dist)
@@ -4205,37 +4198,37 @@ def is_safe_to_import(survey: Survey, module: str, dist: str) -> bool:
 
 
 @shared
-def main_module(survey: Survey, key: str) -> str:
+def main_module(host: Host, key: str) -> str:
     """What to import for a distribution: PIL for pillow."""
-    dist = first(distributions(survey).get(key, []))
-    modules = top_modules(survey, dist) or [key.replace("-", "_")] if dist else []
+    dist = first(distributions(host).get(key, []))
+    modules = top_modules(host, dist) or [key.replace("-", "_")] if dist else []
     modules = [name for name in modules if not re.fullmatch(r"_.*|tests?|docs?|examples?|benchmarks?|setup", name)]
     modules.sort(key=lambda name: package_key(name) != key)
-    return first(name for name in modules if is_safe_to_import(survey, name, dist))
+    return first(name for name in modules if is_safe_to_import(host, name, dist))
 
 
 @shared
-def owner_of(survey: Survey, module: str) -> str:
+def owner_of(host: Host, module: str) -> str:
     """The distribution that installed a top-level module, or ""."""
-    found = distributions(survey)
+    found = distributions(host)
     if package_key(module) in found:
         return package_key(module)
-    return first(key for key in found for dist in found[key] if module in top_modules(survey, dist))
+    return first(key for key in found for dist in found[key] if module in top_modules(host, dist))
 
 
-def damage_to(survey: Survey, library: Library, named: Set[str]) -> str:
+def damage_to(host: Host, library: Library, named: Set[str]) -> str:
     """What is wrong with a library, if anything. `named` is what torch's own failures point to."""
-    host, status, name = survey.host, survey.host.stat(library.path), file_name(library.name)
+    status, name = host.stat(library.path), file_name(library.name)
     if status and library.size in (0, status.st_size):
         return ""
-    if name.startswith("libhsa-runtime64") and "WSL" in surroundings(survey):  # AMD's guide has it deleted there
+    if name.startswith("libhsa-runtime64") and "WSL" in surroundings(host):  # AMD's guide has it deleted there
         return ""
     is_cut, owner = is_cut_short(host, library.path), package_key(name_and_version(host, library.dist)[0])
-    if not (is_faithful(survey, owner) or is_cut or name in named):
+    if not (is_faithful(host, owner) or is_cut or name in named):
         return ""
     if not status:
         return "gone"
-    for other in all_libraries(survey):
+    for other in all_libraries(host):
         if (other.path, other.size) == (library.path, status.st_size):
             rival = name_and_version(host, other.dist)[0]
             if package_key(rival) != owner:
@@ -4255,24 +4248,24 @@ def damage_clue(host: Host, dist: str, damage: str, files: Sequence[str], names:
     return Clue(Kind.DAMAGE, f"{which} {damage}", f"{name}=={version}", rival, " ".join(names))
 
 
-def damaged_libraries(survey: Survey) -> List[Clue]:
-    failures = [] if import_culprits(survey) else ask_child(survey).harm()
+def damaged_libraries(host: Host) -> List[Clue]:
+    failures = [] if import_culprits(host) else ask_child(host).harm()
     named = {name for failure in failures for name in names_in(failure)}
     damaged = collections.defaultdict(list)
-    for library in shipped_libraries(survey):
-        damaged[library.dist, damage_to(survey, library, named)].append(file_name(library.name))
+    for library in shipped_libraries(host):
+        damaged[library.dist, damage_to(host, library, named)].append(file_name(library.name))
     clues = []
     for (dist, damage), files in damaged.items():
         if damage:
-            clues.append(damage_clue(survey.host, dist, damage, files, files + ["#cut"] * (damage == "cut short")))
+            clues.append(damage_clue(host, dist, damage, files, files + ["#cut"] * (damage == "cut short")))
     return clues
 
 
-def lost_modules(survey: Survey) -> List[Clue]:
+def lost_modules(host: Host) -> List[Clue]:
     """After a failure: a module that an error misses, and that its installer did put there."""
-    host, clues = survey.host, []
-    for module, name in unique(lacking_in(failure.text) for failure in all_failures(survey)):
-        dist = module and dist_of(survey, owner_of(survey, module.split(".")[0]))
+    clues = []
+    for module, name in unique(lacking_in(failure.text) for failure in all_failures(host)):
+        dist = module and dist_of(host, owner_of(host, module.split(".")[0]))
         row = rf"\n({re.escape(module.replace('.', '/'))}(?:/{name or '__init__'})?(?:/__init__)?\.py),[^,\n]*,[1-9]"
         for file in re.findall(row, dist and record_of(host, dist)):
             status = host.stat(host.paths.normpath(host.join(host.parent(dist), file)))
@@ -4311,14 +4304,13 @@ def environ_without(host: Host, suspects: Sequence[Suspect]) -> Dict[str, str]:
     return environ
 
 
-def suspect_groups(survey: Survey, failure: Failure, error: str) -> List[List[Suspect]]:
+def suspect_groups(host: Host, failure: Failure, error: str) -> List[List[Suspect]]:
     """What to try it without, the likeliest first. The loader's entries go before the variables that steer torch."""
-    host = survey.host
     held = {Suspect("LD_PRELOAD", entry): [file_name(entry)] for entry in unique(loader_entries(host, "LD_PRELOAD"))}
     for entry in loader_entries(host, "LD_LIBRARY_PATH"):
         held[Suspect("LD_LIBRARY_PATH", entry)] = host.listdir(entry or ".")
-    shipped = {file_name(library.name) for library in shipped_libraries(survey)}
-    shipped.update(host.listdir(host.join(first(locate_torch(survey).copies), "lib")))
+    shipped = {file_name(library.name) for library in shipped_libraries(host)}
+    shipped.update(host.listdir(host.join(first(locate_torch(host).copies), "lib")))
     if "#libcuda" in names_in(failure):
         shipped.add("libcuda.so.1")
     spared = BYSTANDER_VARIABLE
@@ -4350,9 +4342,9 @@ def fewest(suspects: List[Suspect], gone: List[Suspect], cures: Callable[[List[S
     return guilty + fewest(right, gone + guilty, cures)
 
 
-def guilty_variables(survey: Survey, before: Answers, rerun: Rerun, step: str = "") -> List[Clue]:
+def guilty_variables(host: Host, before: Answers, rerun: Rerun, step: str = "") -> List[Clue]:
     """Tries what failed first again without some variables. `step` is that of --test, if one failed."""
-    host, failures, no_gpu = survey.host, before.failures(), Failure(Stage.CUDA_INIT, before.error(Stage.CUDA_INIT))
+    failures, no_gpu = before.failures(), Failure(Stage.CUDA_INIT, before.error(Stage.CUDA_INIT))
     if "#libcuda" in names_in(no_gpu):
         failures.insert(0, no_gpu)
     if not failures or before.timed_out:  # a warm cache would fake the proof
@@ -4368,7 +4360,7 @@ def guilty_variables(survey: Survey, before: Answers, rerun: Rerun, step: str = 
         gone = [one for one in failures if one == no_gpu or after.passed(f"{one.stage} {one.subject}".strip())]
         return gone if failures[0] in gone and (after.value(Stage.CUDA_AVAILABLE) or not needs_gpu) else []
 
-    groups = suspect_groups(survey, failures[0], before.trace(failures[0].stage) + failures[0].text)
+    groups = suspect_groups(host, failures[0], before.trace(failures[0].stage) + failures[0].text)
     try:
         guilty = next((group for group in groups if group and cured(*group)), [])
         if not guilty or cured():  # the control run: a failure that does not recur proves nothing
@@ -4389,10 +4381,8 @@ def guilty_variables(survey: Survey, before: Answers, rerun: Rerun, step: str = 
 
 
 @shared
-def import_culprits(survey: Survey) -> List[Clue]:
-    return guilty_variables(
-        survey, ask_child(survey), lambda env: Answers(NOT_ASKED, survey.host.child(child_job(survey), env))
-    )
+def import_culprits(host: Host) -> List[Clue]:
+    return guilty_variables(host, ask_child(host), lambda env: Answers(NOT_ASKED, host.child(child_job(host), env)))
 
 
 def dead_ends(host: Host) -> List[Clue]:
@@ -4416,12 +4406,12 @@ def dead_ends(host: Host) -> List[Clue]:
 # ---- Probes of the Python: is it the one that torch was installed for, and does it find the right modules?
 
 
-def wheel_of_other_python(survey: Survey) -> List[Clue]:
-    host, copy = survey.host, first(locate_torch(survey).copies)
+def wheel_of_other_python(host: Host) -> List[Clue]:
+    copy = first(locate_torch(host).copies)
     files = [name for name in host.listdir(copy) if re.fullmatch(r"_C\..*(so|pyd)", name)]
     tags = [find(r"\A_C\.(?:cpython-|cp)3(\d+t?)", name) for name in files]  # _C.cpython-311-x86_64-linux-gnu.so
     own = dotted(numbers(host.python_version)[1:2]) + ("t" if "free-threading" in host.python_version else "")
-    if not tags or not all(tags) or own in tags or ask_child(survey).value(Stage.IMPORT):
+    if not tags or not all(tags) or own in tags or ask_child(host).value(Stage.IMPORT):
         return []
     version = version_on_disk(host, copy)
     text = f"torch {version} was installed for Python 3.{tags[0]}, and this is Python 3.{own}"
@@ -4465,10 +4455,10 @@ def moved_venv(host: Host) -> List[Clue]:
     return [Clue(Kind.MOVED_VENV, f"the active environment {venv} {fate}, so another Python runs", place)]
 
 
-def python_clues(survey: Survey) -> List[Clue]:
-    if locate_torch(survey).copies:
-        return wheel_of_other_python(survey)
-    return left_behind(survey.host) or moved_venv(survey.host)
+def python_clues(host: Host) -> List[Clue]:
+    if locate_torch(host).copies:
+        return wheel_of_other_python(host)
+    return left_behind(host) or moved_venv(host)
 
 
 def python_of_site(host: Host, site: str) -> str:
@@ -4486,12 +4476,12 @@ def python_of_site(host: Host, site: str) -> str:
     return name if is_shared else f"{prefix}/bin/{name}"
 
 
-def programs_python(survey: Survey) -> List[Clue]:
+def programs_python(host: Host) -> List[Clue]:
     """The traceback shows it best; failing that, the command of --run, or the first line of its script. None is run."""
-    host, site = survey.host, first(failure.site for failure in survey.options.given_errors or ())
+    site = first(failure.site for failure in host.options.given_errors or ())
     python = python_of_site(host, site)
-    if survey.options.run and not site:
-        command = survey.options.run[0]
+    if host.options.run and not site:
+        command = host.options.run[0]
         path = host.which(command if command == file_name(command) else host.join(host.cwd, command))
         head = host.read(path)
         is_python = re.fullmatch(r"(?i)python[\d.]*t?(\.exe)?", file_name(path)) and head and head[:2] != "#!"
@@ -4504,10 +4494,10 @@ def programs_python(survey: Survey) -> List[Clue]:
 
 
 @shared
-def hidden_modules(survey: Survey) -> List[Clue]:
+def hidden_modules(host: Host) -> List[Clue]:
     """The child had the working directory off its path, so these files were not run."""
-    host, clues = survey.host, []
-    for name, file in sorted((ask_child(survey).value(Stage.MODULES) or {}).items()):
+    clues = []
+    for name, file in sorted((ask_child(host).value(Stage.MODULES) or {}).items()):
         local = module_in(host, host.cwd, name)
         if local and name != "torch" and host.real(local) not in (host.real(file), host.real(host.parent(file))):
             clues.append(Clue(Kind.HIDDEN_MODULE, f"{local} is imported in place of the module {name}", local))
@@ -4517,12 +4507,12 @@ def hidden_modules(survey: Survey) -> List[Clue]:
 # ---- Probes of native libraries that cannot be found
 
 
-def libraries_in_traceback(survey: Survey, failure: Failure) -> List[Library]:
+def libraries_in_traceback(host: Host, failure: Failure) -> List[Library]:
     """Those of the distributions that it ran through, the innermost first."""
     modules = [failure.subject or "torch", *failure.packages.split()]
-    owners = [owner_of(survey, module) for module in reversed(modules)]
-    dists = [dist for owner in owners for dist in distributions(survey).get(owner, [])]
-    return [library for dist in unique(dists) for library in recorded_libraries(survey, dist)]
+    owners = [owner_of(host, module) for module in reversed(modules)]
+    dists = [dist for owner in owners for dist in distributions(host).get(owner, [])]
+    return [library for dist in unique(dists) for library in recorded_libraries(host, dist)]
 
 
 def lost_library_clue(host: Host, name: str, needer: Optional[Library], folder: str = "") -> Clue:
@@ -4532,31 +4522,28 @@ def lost_library_clue(host: Host, name: str, needer: Optional[Library], folder: 
     return Clue(Kind.LOST_LIBRARY, text, name, folder)
 
 
-def lost_shared_object(survey: Survey, failure: Failure) -> List[Clue]:
+def lost_shared_object(host: Host, failure: Failure) -> List[Clue]:
     """Linux and macOS name the library themselves."""
-    host, name = survey.host, group_in(failure.text, "library")
+    name = group_in(failure.text, "library")
     if not name or meaning_of(failure.text).finding != "library-missing":
         return []
-    needers = [
-        one for one in libraries_in_traceback(survey, failure) if name in from_binary(host, one.path, elf_needed)
-    ]
+    needers = [one for one in libraries_in_traceback(host, failure) if name in from_binary(host, one.path, elf_needed)]
     # A wheel may carry a renamed part of a library, such as libcudnn-463fd6d5.so.8.9.7, which asks for the rest.
     renamed = rf"{library_stem(name).replace(':', '')}-\w{{8}}{re.escape(name[name.find('.so') :])}"
-    needers += [one for one in all_libraries(survey) if re.match(renamed, file_name(one.name))]
+    needers += [one for one in all_libraries(host) if re.match(renamed, file_name(one.name))]
     needer = needers[0] if needers else None
     spellings = (name, re.sub(r"(\.so\.\d+)[.\d]+$", r"\1", name))  # a wheel has libcudnn.so.9 for 9.1.0
-    copies = [one.path for one in all_libraries(survey) if file_name(one.name) in spellings]
+    copies = [one.path for one in all_libraries(host) if file_name(one.name) in spellings]
     return [lost_library_clue(host, name, needer, host.parent(first(path for path in copies if host.exists(path))))]
 
 
 @shared
-def dlls_in_reach(survey: Survey) -> Set[str]:
+def dlls_in_reach(host: Host) -> Set[str]:
     """More than Windows would look at, so that what is not among them is surely missing."""
-    host = survey.host
     folders = [host.join(host.environ.get("SYSTEMROOT", r"C:\Windows"), "System32"), *host.entries_of("PATH")]
     for prefix, part in itertools.product((host.prefix, host.base_prefix), ("", "bin", "DLLs", r"Library\bin")):
         folders.append(host.join(prefix, part))
-    folders += unique(host.parent(library.path) for library in all_libraries(survey))
+    folders += unique(host.parent(library.path) for library in all_libraries(host))
     return {name.lower() for folder in folders for name in host.listdir(folder)}
 
 
@@ -4570,34 +4557,34 @@ def reached_from(host: Host, start: Sequence[str], own: Mapping[str, Library]) -
                 queue.append(name.lower())
 
 
-def lost_dlls(survey: Survey, failure: Failure) -> List[Clue]:
+def lost_dlls(host: Host, failure: Failure) -> List[Clue]:
     """Windows names the library that asked, never the one that is missing. The import tables do."""
-    own = {file_name(library.name).lower(): library for library in libraries_in_traceback(survey, failure)}
+    own = {file_name(library.name).lower(): library for library in libraries_in_traceback(host, failure)}
     named = file_name(said(failure.text, "DLL named").get("path", "")).lower()
     start = [named] if named in own else [name for name in own if name.endswith(".pyd")]
     clues: Dict[str, Clue] = {}
-    for asker, name in reached_from(survey.host, start, own):
+    for asker, name in reached_from(host, start, own):
         is_virtual = re.match(r"(?i)(api|ext)-ms-", name)
-        if not is_virtual and name.lower() not in dlls_in_reach(survey):
-            clues.setdefault(name.lower(), lost_library_clue(survey.host, name, asker))
+        if not is_virtual and name.lower() not in dlls_in_reach(host):
+            clues.setdefault(name.lower(), lost_library_clue(host, name, asker))
     return list(clues.values())
 
 
-def lost_libraries(survey: Survey) -> List[Clue]:
+def lost_libraries(host: Host) -> List[Clue]:
     clues = []
-    for failure in all_failures(survey):
-        if survey.host.platform == "win32" and "#dll" in names_in(failure):
-            clues += lost_dlls(survey, failure)
+    for failure in all_failures(host):
+        if host.platform == "win32" and "#dll" in names_in(failure):
+            clues += lost_dlls(host, failure)
         else:
-            clues += lost_shared_object(survey, failure)
+            clues += lost_shared_object(host, failure)
     return unique(clues)
 
 
 # ---- Probes of the install as a whole
 
 
-def hidden_copy(survey: Survey, winner: str, loser: str) -> Clue:
-    host, folder = survey.host, survey.host.parent(winner)
+def hidden_copy(host: Host, winner: str, loser: str) -> Clue:
+    folder = host.parent(winner)
     versions = [version_on_disk(host, copy) or "of unknown version" for copy in (winner, loser)]
     text = f"torch {versions[0]} in {folder} wins over torch {versions[1]} in {host.parent(loser)}"
     entries = host.entries_of("PYTHONPATH")
@@ -4605,95 +4592,95 @@ def hidden_copy(survey: Survey, winner: str, loser: str) -> Clue:
     if kept != entries:
         return Clue(Kind.PYTHONPATH_COPY, text, versions[1], host.paths.pathsep.join(kept))
     kind = Kind.USER_SITE_COPY if host.real(folder) == host.real(host.user_site) else Kind.OTHER_COPY
-    return Clue(kind, text, versions[1], joined(torch_dists(survey)))
+    return Clue(kind, text, versions[1], joined(torch_dists(host)))
 
 
-def pip_over_conda(survey: Survey, copy: str, version: str) -> List[Clue]:
-    host = survey.host
-    record = conda_records(survey).get("pytorch")
-    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in torch_dists(survey))
+def pip_over_conda(host: Host, copy: str, version: str) -> List[Clue]:
+    record = conda_records(host).get("pytorch")
+    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in torch_dists(host))
     if not (record and by_pip and copy.startswith(host.prefix)):
         return []
     text = f"pip and conda (pytorch {record.version}) both installed torch, and the files of {version} win"
     return [Clue(Kind.PIP_OVER_CONDA, text)]
 
 
-def stale_records(survey: Survey, version: str) -> List[Clue]:
-    dists = torch_dists(survey)
-    recorded = [name_and_version(survey.host, dist)[1] for dist in dists]
+def stale_records(host: Host, version: str) -> List[Clue]:
+    dists = torch_dists(host)
+    recorded = [name_and_version(host, dist)[1] for dist in dists]
     if len(set(recorded)) > 1 and numbers(recorded[0]) != numbers(version):
         return [Clue(Kind.OTHER_COPY, f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
     stale = [dist for dist, its_version in zip(dists, recorded) if its_version != recorded[0]]
     return [Clue(Kind.STALE_RECORD, f"torch {version} wins over {file_name(dist)}", dist) for dist in stale]
 
 
-def other_copies(survey: Survey) -> List[Clue]:
-    copies = locate_torch(survey).copies
+def other_copies(host: Host) -> List[Clue]:
+    copies = locate_torch(host).copies
     if not copies:
         return []
     if len(copies) > 1:
-        return [hidden_copy(survey, *copies[:2])]
-    version = version_on_disk(survey.host, copies[0]) or "of unknown version"
-    return pip_over_conda(survey, copies[0], version) or stale_records(survey, version)
+        return [hidden_copy(host, *copies[:2])]
+    version = version_on_disk(host, copies[0]) or "of unknown version"
+    return pip_over_conda(host, copies[0], version) or stale_records(host, version)
 
 
-def foreign_libraries(survey: Survey) -> List[str]:
+def foreign_libraries(host: Host) -> List[str]:
     """The GPU libraries that the child loaded from somewhere other than their wheels."""
-    own = {file_name(one.name): one.path for one in shipped_libraries(survey) if one.name.startswith("nvidia")}
-    mapped = [path for path in ask_child(survey).value(Stage.MAPPED) or [] if file_name(path) in own]
-    return [path for path in mapped if path != survey.host.real(own[file_name(path)])]
+    own = {file_name(one.name): one.path for one in shipped_libraries(host) if one.name.startswith("nvidia")}
+    mapped = [path for path in ask_child(host).value(Stage.MAPPED) or [] if file_name(path) in own]
+    return [path for path in mapped if path != host.real(own[file_name(path)])]
 
 
 @shared
-def all_failures(survey: Survey) -> List[Failure]:
-    seen = [*ask_child(survey).harm(), *package_failures(survey), *step_failures(survey)]
-    return [*seen, *(survey.options.given_errors or ())]
+def all_failures(host: Host) -> List[Failure]:
+    seen = [*ask_child(host).harm(), *package_failures(host), *step_failures(host)]
+    return [*seen, *(host.options.given_errors or ())]
 
 
-def sound_install(survey: Survey) -> str:
+def sound_install(host: Host) -> str:
     """It claims only what was checked."""
-    if not locate_torch(survey).copies:
+    if not locate_torch(host).copies:
         return "N/A"
-    installer, checks = installer_of(survey.host, dist_of(survey, "torch")), []
-    if not is_faithful(survey, "torch"):
-        checks = ["requirements met"] if "pytorch" in conda_records(survey) else []
-    elif torch_dists(survey):
-        absent = unique(one.name for owner, one, _ in unmet(survey) if owner in needed_by_torch(survey))
+    installer, checks = installer_of(host, dist_of(host, "torch")), []
+    if not is_faithful(host, "torch"):
+        checks = ["requirements met"] if "pytorch" in conda_records(host) else []
+    elif torch_dists(host):
+        absent = unique(one.name for owner, one, _ in unmet(host) if owner in needed_by_torch(host))
         checks = [joined(["requirements met", some(absent, 3, ", ")], " but for ")]
-        checks += ["files intact"] if shipped_libraries(survey) else []
+        checks += ["files intact"] if shipped_libraries(host) else []
     return joined([joined(["one copy", installer], ", by "), joined(checks)], "; ")
 
 
 @probe("torch_install")
-def probe_install(survey: Survey) -> Facts:
-    unmet(survey)  # it reads every record, which is best done while torch imports
-    shadow = locate_torch(survey).shadow
-    clues = python_clues(survey)
+def probe_install(host: Host) -> Facts:
+    unmet(host)  # it reads every record, which is best done while torch imports
+    shadow, clues = locate_torch(host).shadow, python_clues(host)
     if shadow:
         clues.append(Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow))
-    clues += hidden_modules(survey) + other_copies(survey) + requirement_clues(survey) + missing_kernels(survey)
-    clues += damaged_libraries(survey) + lost_modules(survey) + import_culprits(survey)
-    empty = [(key, path) for key, path, is_empty in all_records(survey) if is_empty][:20]
-    remarks = [Clue(Kind.EMPTY_RECORD, f"{file_name(path)} has no METADATA", path, key) for key, path in empty]
-    foreign = some(foreign_libraries(survey), 1, " ")
-    state = some([clue.text for clue in clues]) or sound_install(survey)
+    clues += hidden_modules(host) + other_copies(host) + requirement_clues(host) + missing_kernels(host)
+    clues += damaged_libraries(host) + lost_modules(host) + import_culprits(host)
+    empty = [
+        Clue(Kind.EMPTY_RECORD, f"{file_name(path)} has no METADATA", path, key)
+        for key, path, is_empty in all_records(host)
+        if is_empty
+    ]
+    foreign = some(foreign_libraries(host), 1, " ")
+    state = some([clue.text for clue in clues if clue.kind != Kind.QUARREL]) or sound_install(host)
+    remarks = [some([clue.text for clue in empty]), foreign and f"loaded from elsewhere: {foreign}"]
     return {
-        "torch_install": joined(
-            [state, some([one.text for one in remarks]), foreign and f"loaded from elsewhere: {foreign}"], "; "
-        ),
-        "clues": clues + remarks + dead_ends(survey.host),
+        "torch_install": joined([state, *remarks], "; "),
+        "clues": clues + empty[:100] + dead_ends(host),
         "named": [requirement_name(clue.subject) for clue in clues if clue.kind in (Kind.CONFLICT, Kind.DAMAGE)],
     }
 
 
 @probe("module_owners")
-def probe_failures(survey: Survey) -> Facts:
+def probe_failures(host: Host) -> Facts:
     """Who is behind the modules and the libraries that the failures name."""
-    modules, clues = [], programs_python(survey) + lost_libraries(survey)
-    for failure in all_failures(survey):
+    modules, clues = [], programs_python(host) + lost_libraries(host)
+    for failure in all_failures(host):
         modules += [*failure.packages.split(), lacking_in(failure.text)[0].split(".")[0], stated_bound(failure.text)[0]]
-        clues += wanted_clues(survey, failure)
-    owners = {module: owner_of(survey, module) for module in unique(modules) if module != USERS_CODE}
+        clues += wanted_clues(host, failure)
+    owners = {module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE}
     owners = {module: owner for module, owner in owners.items() if owner}
     return {"module_owners": owners, "named": list(owners.values()), "clues": clues}
 
@@ -4708,16 +4695,16 @@ def probe_failures(survey: Survey) -> Facts:
 
 
 @shared
-def module_location(survey: Survey, module: str) -> str:
+def module_location(host: Host, module: str) -> str:
     """That of its top-level package. A folder with no __init__.py counts if it was asked for, or is a namespace."""
-    host, folders, name = survey.host, locate_torch(survey).path, module.split(".")[0]
-    is_asked = any(package.split(".")[0] == name for package in survey.options.package)
+    folders, name = locate_torch(host).path, module.split(".")[0]
+    is_asked = any(package.split(".")[0] == name for package in host.options.package)
     if is_asked and name != "torch":
         folders = [host.cwd, *folders]
     location = find_module(host, name, folders) or host.hooked_module(name)
     if location or not (is_asked or name != module):
         return location
-    return first(host.join(folder, name) for folder in folders if name in host.entries(folder))
+    return first(host.join(folder, name) for folder in folders if name in entries(host, folder))
 
 
 def core_library(host: Host, location: str, stems: Sequence[str]) -> str:
@@ -4727,10 +4714,10 @@ def core_library(host: Host, location: str, stems: Sequence[str]) -> str:
 
 
 @shared
-def core_libraries(survey: Survey) -> Dict[str, str]:
+def core_libraries(host: Host) -> Dict[str, str]:
     """The library to load for each extension. A companion that has lost it is imported instead."""
-    locations = {name: module_location(survey, name) for name in CORE_LIBRARIES}
-    found = {name: core_library(survey.host, path, CORE_LIBRARIES[name]) for name, path in locations.items() if path}
+    locations = {name: module_location(host, name) for name in CORE_LIBRARIES}
+    found = {name: core_library(host, path, CORE_LIBRARIES[name]) for name, path in locations.items() if path}
     return {name: library for name, library in found.items() if library or name in COMPANIONS}
 
 
@@ -4748,13 +4735,13 @@ def gpu_archs(host: Host, paths: Iterable[str]) -> str:
 
 
 @shared
-def linked_libraries(survey: Survey) -> Dict[str, List[str]]:
+def linked_libraries(host: Host) -> Dict[str, List[str]]:
     """The libraries that link torch's, for each distribution that has any."""
-    if not locate_torch(survey).copies:
+    if not locate_torch(host).copies:
         return {}
-    host, linked = survey.host, collections.defaultdict(list)
-    keys = {dist: key for key, dists in distributions(survey).items() for dist in dists}
-    for library in all_libraries(survey):
+    linked = collections.defaultdict(list)
+    keys = {dist: key for key, dists in distributions(host).items() for dist in dists}
+    for library in all_libraries(host):
         key = keys[library.dist]
         if key != "torch" and not re.match(GPU_WHEEL, key) and links_torch(host, library.path):
             linked[key].append(library.path)
@@ -4770,55 +4757,53 @@ def symbols_in(host: Host, paths: Iterable[str], read: Callable[[BinaryIO], List
 
 
 @shared
-def torch_symbols(survey: Survey) -> Set[bytes]:
+def torch_symbols(host: Host) -> Set[bytes]:
     """What one of its libraries needs of torch, another defines."""
-    host = survey.host
-    folder = host.join(first(locate_torch(survey).copies), "lib")
+    folder = host.join(first(locate_torch(host).copies), "lib")
     own = [name for name in host.listdir(folder) if re.match(r"lib(torch|c10|caffe2|shm).*\.so$", name)]
     return symbols_in(host, (host.join(folder, name) for name in own), all_symbols)
 
 
-def lacking_symbols(survey: Survey, paths: Sequence[str]) -> List[str]:
+def lacking_symbols(host: Host, paths: Sequence[str]) -> List[str]:
     """What these libraries need of torch's, and neither torch nor any extension has."""
-    needed = set(filter(re.compile(TORCH_SYMBOL.encode()).match, symbols_in(survey.host, paths, needed_symbols)))
-    if not needed or not torch_symbols(survey):
+    needed = set(filter(re.compile(TORCH_SYMBOL.encode()).match, symbols_in(host, paths, needed_symbols)))
+    if not needed or not torch_symbols(host):
         return []
-    lacking = needed - torch_symbols(survey)
+    lacking = needed - torch_symbols(host)
     if lacking:
-        extensions = itertools.chain(paths, *linked_libraries(survey).values())
-        lacking -= symbols_in(survey.host, extensions, defined_symbols)
+        extensions = itertools.chain(paths, *linked_libraries(host).values())
+        lacking -= symbols_in(host, extensions, defined_symbols)
     return sorted(name.decode("ascii", "replace") for name in lacking)
 
 
 @shared
-def extension_key(survey: Survey, name: str) -> str:
+def extension_key(host: Host, name: str) -> str:
     """Its distribution; none for a package of the user's own."""
-    host = survey.host
-    is_local = host.parent(module_location(survey, name)) == host.cwd and host.cwd not in host.path
-    return "" if is_local else owner_of(survey, name.split(".")[0]) or owner_of(survey, name)
+    is_local = host.parent(module_location(host, name)) == host.cwd and host.cwd not in host.path
+    return "" if is_local else owner_of(host, name.split(".")[0]) or owner_of(host, name)
 
 
 @shared
-def compiled_parts(survey: Survey, name: str) -> List[str]:
+def compiled_parts(host: Host, name: str) -> List[str]:
     """An extension's libraries. One that was asked for may be a checkout, which has no record of them."""
-    core, is_asked = core_libraries(survey).get(name), name in asked_packages(survey)
+    core, is_asked = core_libraries(host).get(name), name in asked_packages(host)
     if core is not None and not is_asked:
         return unique([core])
-    files = [core, *linked_libraries(survey).get(extension_key(survey, name), [])]
+    files = [core, *linked_libraries(host).get(extension_key(host, name), [])]
     if is_asked:
-        files += compiled_files(survey.host, module_location(survey, name))
+        files += compiled_files(host, module_location(host, name))
     return unique(files)
 
 
-def torch_bound(survey: Survey, key: str) -> str:
+def torch_bound(host: Host, key: str) -> str:
     """conda's, where it has one, since conda pairs releases in its own way."""
-    bounds = [one for one in declared(survey).get(key, []) if one.name == "torch"]
+    bounds = [one for one in declared(host).get(key, []) if one.name == "torch"]
     return joined(unique(one.spec for one in bounds if one.is_condas), ",") or joined((one.spec for one in bounds), ",")
 
 
-def has_other_abi(survey: Survey, lacking: str) -> bool:
+def has_other_abi(host: Host, lacking: str) -> bool:
     """A string is __cxx11 in a symbol of the new C++ ABI, and Ss in one of the old."""
-    if any(b"__cxx11" in name and re.match(TORCH_SYMBOL.encode(), name) for name in torch_symbols(survey)):
+    if any(b"__cxx11" in name and re.match(TORCH_SYMBOL.encode(), name) for name in torch_symbols(host)):
         return bool(re.search(r"(?<![a-z])Ss", lacking))
     return "__cxx11" in lacking
 
@@ -4829,107 +4814,107 @@ def linked_cuda(host: Host, paths: Iterable[str]) -> str:
 
 
 @shared
-def built_for(survey: Survey, name: str) -> str:
+def built_for(host: Host, name: str) -> str:
     """Nothing if its symbols fit this torch. Otherwise, what its pin, its version and its links tell of its own."""
-    paths, key = compiled_parts(survey, name), extension_key(survey, name)
-    lacking = " ".join(lacking_symbols(survey, paths))
+    paths, key = compiled_parts(host, name), extension_key(host, name)
+    lacking = " ".join(lacking_symbols(host, paths))
     if not lacking:
         return ""
-    pinned = find(r"\A==([\d.]+\d)", torch_bound(survey, key))
-    tagged = find(r"(?:torch|pt)(\d\.\d+)", version_of(survey, key))  # 2.8.3+cu12torch2.8
+    pinned = find(r"\A==([\d.]+\d)", torch_bound(host, key))
+    tagged = find(r"(?:torch|pt)(\d\.\d+)", version_of(host, key))  # 2.8.3+cu12torch2.8
     traits = [first([pinned, tagged, "one"])]
-    if linked_cuda(survey.host, paths):
-        traits.append(f"for CUDA {linked_cuda(survey.host, paths)}")
-    if has_other_abi(survey, lacking):
+    if linked_cuda(host, paths):
+        traits.append(f"for CUDA {linked_cuda(host, paths)}")
+    if has_other_abi(host, lacking):
         traits.append("with the other C++ ABI")
     return "built for another torch" + ("" if traits == ["one"] else f": {' '.join(traits)}")
 
 
 @shared
-def asked_packages(survey: Survey) -> List[str]:
+def asked_packages(host: Host) -> List[str]:
     """The modules that --package means. It may name a distribution instead."""
     names = []
-    for name in survey.options.package:
-        is_module = module_location(survey, name)
-        names.append(name if is_module else main_module(survey, package_key(name)) or name)
+    for name in host.options.package:
+        is_module = module_location(host, name)
+        names.append(name if is_module else main_module(host, package_key(name)) or name)
     return unique(names)
 
 
 @shared
-def traceback_packages(survey: Survey) -> List[str]:
+def traceback_packages(host: Host) -> List[str]:
     """The installed ones that a given error ran through last. Whatever else it names may be the user's own."""
-    modules = [module for failure in survey.options.given_errors or () for module in failure.packages.split()]
-    dists = {module: dist_of(survey, owner_of(survey, module)) for module in reversed(modules) if module != "torch"}
-    return [module for module, dist in dists.items() if dist and is_safe_to_import(survey, module, dist)][:4]
+    modules = [module for failure in host.options.given_errors or () for module in failure.packages.split()]
+    dists = {module: dist_of(host, owner_of(host, module)) for module in reversed(modules) if module != "torch"}
+    return [module for module, dist in dists.items() if dist and is_safe_to_import(host, module, dist)][:4]
 
 
 @shared
-def tested_packages(survey: Survey) -> Dict[str, str]:
+def tested_packages(host: Host) -> Dict[str, str]:
     """What --test imports for each distribution that is built on torch; "" where nothing is safe to."""
-    keys = sorted(built_on_torch(survey).intersection(distributions(survey))) if survey.options.test else []
-    return {key: main_module(survey, key) for key in keys}
+    keys = sorted(built_on_torch(host).intersection(distributions(host))) if host.options.test else []
+    return {key: main_module(host, key) for key in keys}
 
 
 @shared
-def extension_names(survey: Survey) -> List[str]:
-    known = [name for name in CORE_LIBRARIES if module_location(survey, name)]
-    linked = [main_module(survey, key) for key in sorted(linked_libraries(survey))]
-    return unique([*known, *linked, *asked_packages(survey), *traceback_packages(survey)])
+def extension_names(host: Host) -> List[str]:
+    known = [name for name in CORE_LIBRARIES if module_location(host, name)]
+    linked = [main_module(host, key) for key in sorted(linked_libraries(host))]
+    return unique([*known, *linked, *asked_packages(host), *traceback_packages(host)])
 
 
 @shared
-def import_stage(survey: Survey, name: str) -> str:
+def import_stage(host: Host, name: str) -> str:
     """Why a package is imported; "" if it is not. Some have libraries for many torches, so symbols only suggest."""
-    if not module_location(survey, name):
+    if not module_location(host, name):
         return ""
-    if name in asked_packages(survey):
+    if name in asked_packages(host):
         return Stage.PACKAGE
-    if name in [*tested_packages(survey).values(), *traceback_packages(survey)]:
+    if name in [*tested_packages(host).values(), *traceback_packages(host)]:
         return Stage.EXAMINED
-    if name not in core_libraries(survey) and built_for(survey, name):
+    if name not in core_libraries(host) and built_for(host, name):
         return Stage.SUSPECT
     return ""
 
 
 @shared
-def extension_failures(survey: Survey, name: str) -> List[Failure]:
+def extension_failures(host: Host, name: str) -> List[Failure]:
     """That of loading its core library, which has the loader's own words; or else that of its import.
 
     A package that is slow is not broken, so a time-out is none.
     """
-    stage = import_stage(survey, name)
-    imports = [one for one in package_answers(survey, name).failures() if one.stage == Stage.PACKAGE] if stage else []
-    failures = [one for one in ask_child(survey).failures() if one.subject == name]
+    stage = import_stage(host, name)
+    imports = [one for one in package_answers(host, name).failures() if one.stage == Stage.PACKAGE] if stage else []
+    failures = [one for one in ask_child(host).failures() if one.subject == name]
     failures = failures or [one._replace(stage=stage, subject=name) for one in imports]
     return [one for one in failures if one.ending != Ending.TIMED_OUT]
 
 
 @shared
-def package_failures(survey: Survey) -> List[Failure]:
-    names = unique([*extension_names(survey), *tested_packages(survey).values()])
-    tasks = [Task(extension_failures, survey, name).start() for name in names]
+def package_failures(host: Host) -> List[Failure]:
+    names = unique([*extension_names(host), *tested_packages(host).values()])
+    tasks = [Task(extension_failures, host, name).start() for name in names]
     return [failure for task in tasks for failure in task.result()]
 
 
-def load_status(survey: Survey, name: str) -> str:
-    failures = extension_failures(survey, name)
+def load_status(host: Host, name: str) -> str:
+    failures = extension_failures(host, name)
     if failures:
         return FAILED_STATUS.get(failures[0].stage, Status.FAILS)
-    if import_stage(survey, name):
-        answers, stage = package_answers(survey, name), Stage.PACKAGE
-    elif name in core_libraries(survey):
-        answers, stage = ask_child(survey), f"{Stage.LOAD} {name}"
-    elif compiled_parts(survey, name):
-        return Status.FITS if torch_symbols(survey) else "not checked"
+    if import_stage(host, name):
+        answers, stage = package_answers(host, name), Stage.PACKAGE
+    elif name in core_libraries(host):
+        answers, stage = ask_child(host), f"{Stage.LOAD} {name}"
+    elif compiled_parts(host, name):
+        return Status.FITS if torch_symbols(host) else "not checked"
     else:
         return "no compiled library found"
     return Status.LOADS if answers.passed(stage) else f"not loaded ({answers.error(stage) or answers.reason})"
 
 
-def extension_version(survey: Survey, name: str, location: str) -> str:
-    versions = [version_on_disk(survey.host, location), *installed_versions(survey, extension_key(survey, name))]
-    if import_stage(survey, name):
-        versions.insert(0, package_answers(survey, name).value(Stage.PACKAGE))
+def extension_version(host: Host, name: str, location: str) -> str:
+    versions = [version_on_disk(host, location), *installed_versions(host, extension_key(host, name))]
+    if import_stage(host, name):
+        versions.insert(0, package_answers(host, name).value(Stage.PACKAGE))
     return one_line(first(versions), 100)
 
 
@@ -4940,21 +4925,21 @@ def local_source(host: Host, dist: str) -> str:
     return folder if re.search(r'"dir_info": *\{\}', record) and host.is_folder(folder) else ""
 
 
-def examine_extension(survey: Survey, name: str) -> Extension:
-    host, location = survey.host, module_location(survey, name)
+def examine_extension(host: Host, name: str) -> Extension:
+    location = module_location(host, name)
     if not location:
         return Extension(name, status=Status.ABSENT)
-    key = extension_key(survey, name)
-    dist = first(distributions(survey).get(key, []))
+    key = extension_key(host, name)
+    dist = first(distributions(host).get(key, []))
     return Extension(
         name=name,
-        archs=gpu_archs(host, compiled_parts(survey, name)),
-        built_for=built_for(survey, name),
-        version=extension_version(survey, name, location),
-        requires=torch_bound(survey, key),
-        status=load_status(survey, name),
-        error=first(failure.text for failure in extension_failures(survey, name)),
-        location=location if name in asked_packages(survey) else "",
+        archs=gpu_archs(host, compiled_parts(host, name)),
+        built_for=built_for(host, name),
+        version=extension_version(host, name, location),
+        requires=torch_bound(host, key),
+        status=load_status(host, name),
+        error=first(failure.text for failure in extension_failures(host, name)),
+        location=location if name in asked_packages(host) else "",
         installer=dist and installer_of(host, dist),
         source=dist and local_source(host, dist),
     )
@@ -4967,18 +4952,16 @@ def extension_text(one: Extension) -> str:
 
 
 @probe("extensions extension_records")
-def probe_extensions(survey: Survey) -> Facts:
-    tasks = [Task(examine_extension, survey, name).start() for name in extension_names(survey)]
-    records, failures = [task.result() for task in tasks], package_failures(survey)
+def probe_extensions(host: Host) -> Facts:
+    tasks = [Task(examine_extension, host, name).start() for name in extension_names(host)]
+    records, failures = [task.result() for task in tasks], package_failures(host)
     failed = unique(failure.subject for failure in failures)
-    records += [examine_extension(survey, name) for name in failed if name not in extension_names(survey)]
-    imports = {name: package_answers(survey, name) for name in failed if import_stage(survey, name)}
+    records += [examine_extension(host, name) for name in failed if name not in extension_names(host)]
+    imports = {name: package_answers(host, name) for name in failed if import_stage(host, name)}
     clues = []
-    for name in unique([*extension_names(survey), *tested_packages(survey).values()]):
-        status = find(
-            r"\Anot loaded \((.*(?:timed out|no time|not started|interrupted).*)\)", load_status(survey, name)
-        )
-        is_needed = name in [*asked_packages(survey), *tested_packages(survey).values()]
+    for name in unique([*extension_names(host), *tested_packages(host).values()]):
+        status = find(r"\Anot loaded \((.*(?:timed out|no time|not started|interrupted).*)\)", load_status(host, name))
+        is_needed = name in [*asked_packages(host), *tested_packages(host).values()]
         if status:
             kind = Kind.UNCHECKED if is_needed and not status.startswith("the process") else Kind.UNFINISHED
             clues.append(Clue(kind, f"whether {name} loads ({status})"))
@@ -4994,24 +4977,24 @@ def probe_extensions(survey: Survey) -> Facts:
 PADDLE_BACKENDS = {"ROCm": "rocm_version hip_version", "CUDA": "cuda_version", "XPU": "xpu_version xpu_xre_version"}
 
 
-def paddle_backend_name(survey: Survey, values: Mapping[str, Optional[str]]) -> str:
-    if "paddle" in survey.options.package and ask_child(survey, "paddle").value(Stage.PADDLE):
-        return str(ask_child(survey, "paddle").value(Stage.PADDLE))
+def paddle_backend_name(host: Host, values: Mapping[str, Optional[str]]) -> str:
+    if "paddle" in host.options.package and ask_child(host, "paddle").value(Stage.PADDLE):
+        return str(ask_child(host, "paddle").value(Stage.PADDLE))
     for backend, keys in PADDLE_BACKENDS.items():
         if first(map(values.get, keys.split())):
             return backend
     # The file has no word on some backends; their wheels are named paddlepaddle-dcu and the like.
-    is_special = any(key.startswith("paddlepaddle-") for key in distributions(survey))
+    is_special = any(key.startswith("paddlepaddle-") for key in distributions(host))
     return "CPU" if values and not is_special else "backend unknown (try --package paddle)"
 
 
 @shared
-def paddle_build(survey: Survey) -> str:
-    location = module_location(survey, "paddle")
+def paddle_build(host: Host) -> str:
+    location = module_location(host, "paddle")
     if not location:
         return "N/A"
-    values = {name: value for name, value in version_file(survey.host, location).items() if value not in ("False", "0")}
-    backend = paddle_backend_name(survey, values)
+    values = {name: value for name, value in version_file(host, location).items() if value not in ("False", "0")}
+    backend = paddle_backend_name(host, values)
     its_version = first(map(values.get, PADDLE_BACKENDS.get(backend, "").split()))
     parts = [values.get("full_version") or "version unknown", joined([backend, its_version], " ")]
     if backend == "CUDA" and values.get("cudnn_version"):
@@ -5020,8 +5003,8 @@ def paddle_build(survey: Survey) -> str:
 
 
 @probe("paddle")
-def probe_paddle(survey: Survey) -> Facts:
-    return {"paddle": paddle_build(survey)}
+def probe_paddle(host: Host) -> Facts:
+    return {"paddle": paddle_build(host)}
 
 
 # ---- Probes of real work: the steps of --test, each in a child of its own
@@ -5059,9 +5042,9 @@ def steps_for(devices: Sequence[str]) -> List[Step]:
     return steps
 
 
-def usable_devices(survey: Survey) -> Dict[str, bool]:
+def usable_devices(host: Host) -> Dict[str, bool]:
     """Each that torch sees, and whether to try it. A Ryzen's own GPU has no code in the wheels, and is in nobody's way."""
-    answers, gpus, devices = ask_child(survey), gpus_by_cuda(survey), {}
+    answers, gpus, devices = ask_child(host), gpus_by_cuda(host), {}
     archs = str(answers.value(Stage.ARCHS) or "").replace(";", " ").split()
     for gpu in gpus:
         devices[f"cuda:{gpu.number}"] = not discrete(gpus) or not is_integrated(gpu) or serves(archs, gpu, ())
@@ -5069,7 +5052,7 @@ def usable_devices(survey: Survey) -> Dict[str, bool]:
     return {**devices, **dict.fromkeys(others + ["mps"] * bool(answers.value(Stage.MPS_AVAILABLE)), True)}
 
 
-def writing_to_scratch(host: Host, environ: Mapping[str, str]) -> Dict[str, str]:
+def writing_to_scratch(host: Host, environ: Variables) -> Dict[str, str]:
     """A cache that the user chose gets a folder of ours inside it, so that the step shows whether it can be written."""
     try:
         folder = host.scratch_folder()
@@ -5081,20 +5064,20 @@ def writing_to_scratch(host: Host, environ: Mapping[str, str]) -> Dict[str, str]
     return {**environ, **changed, "NEO_CACHE_PERSISTENT": "0"}  # Intel's
 
 
-def run_step(survey: Survey, step: Step) -> StepResult:
-    job = dict(child_job(survey), label=step.name, step=step.function, devices=step.devices)
+def run_step(host: Host, step: Step) -> StepResult:
+    job = dict(child_job(host), label=step.name, step=step.function, devices=step.devices)
 
-    def run_with(environ: Mapping[str, str]) -> Answers:
-        environ = writing_to_scratch(survey.host, environ)
+    def run_with(environ: Variables) -> Answers:
+        environ = writing_to_scratch(host, environ)
         if step.devices == ["cpu"]:  # an optimizer touches any GPU that it sees, which may be full
             environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
-        return ask_in_turn(survey, job, environ)
+        return ask_in_turn(host, job, environ)
 
     def skipped(reason: str, *kinds: str) -> StepResult:
         clues = [Clue(kind, f"the test '{step.name}' ({reason})") for kind in kinds]
         return StepResult(f"{step.name}: skipped ({reason})", clues=clues)
 
-    answers = run_with(survey.host.environ)
+    answers = run_with(host.environ)
     error, failures = answers.error(Stage.TEST), answers.failures()
     if Stage.TEST not in answers.replies and not failures:
         return skipped(answers.reason, Kind.UNCHECKED)
@@ -5107,52 +5090,52 @@ def run_step(survey: Survey, step: Step) -> StepResult:
     text = f"{step.name}: failed in {answers.seconds:.1f} s ({failures[0].text})"
     failure = failures[0]._replace(stage=Stage.TEST, subject=step.name)
     return StepResult(
-        text, failure, answers.trace(failures[0].stage), guilty_variables(survey, answers, run_with, step.name)
+        text, failure, answers.trace(failures[0].stage), guilty_variables(host, answers, run_with, step.name)
     )
 
 
 @shared
-def step_results(survey: Survey) -> List[StepResult]:
-    if not survey.options.test or not ask_child(survey).value(Stage.IMPORT):
+def step_results(host: Host) -> List[StepResult]:
+    if not host.options.test or not ask_child(host).value(Stage.IMPORT):
         return []
-    devices = usable_devices(survey)
-    tasks = [Task(run_step, survey, step).start() for step in steps_for([one for one in devices if devices[one]])]
+    devices = usable_devices(host)
+    tasks = [Task(run_step, host, step).start() for step in steps_for([one for one in devices if devices[one]])]
     left_out = [one.replace(":", " ") for one in devices if not devices[one]]
     reason = "skipped (an integrated GPU that this build has no code for)"
     return [task.result() for task in tasks] + [StepResult(f"{one}: {reason}") for one in left_out]
 
 
-def step_failures(survey: Survey) -> List[Failure]:
+def step_failures(host: Host) -> List[Failure]:
     with contextlib.suppress(Missing):
-        return unique(result.failure for result in step_results(survey))
+        return unique(result.failure for result in step_results(host))
     return []
 
 
-def import_result(survey: Survey, key: str, name: str) -> str:
+def import_result(host: Host, key: str, name: str) -> str:
     """Its error is on the line of the extensions."""
     if not name:
         return f"import {key}: skipped (it has no package that is safe to import)"
-    answers, failures = package_answers(survey, name), extension_failures(survey, name)
+    answers, failures = package_answers(host, name), extension_failures(host, name)
     if answers.passed(Stage.PACKAGE):
         return f"import {name}: ok in {answers.seconds:.1f} s"
     if not failures:
         return f"import {name}: skipped ({answers.error(Stage.PACKAGE) or answers.reason})"
-    if only_wants_gpu(failures[0]) and not nvidia_state(survey).gpus:
+    if only_wants_gpu(failures[0]) and not nvidia_state(host).gpus:
         return f"import {name}: skipped (it wants an NVIDIA GPU)"
     return f"import {name}: failed in {answers.seconds:.1f} s"
 
 
 @probe("tests")
-def probe_tests(survey: Survey) -> Facts:
-    if not survey.options.test:
+def probe_tests(host: Host) -> Facts:
+    if not host.options.test:
         return {"tests": "not run (see --test)"}
-    if not ask_child(survey).value(Stage.IMPORT):
-        return {"tests": f"not run ({ask_child(survey).reason})"}
-    results = step_results(survey)
-    imports = [import_result(survey, *package) for package in tested_packages(survey).items()]
+    if not ask_child(host).value(Stage.IMPORT):
+        return {"tests": f"not run ({ask_child(host).reason})"}
+    results = step_results(host)
+    imports = [import_result(host, *package) for package in tested_packages(host).items()]
     return {
         "tests": "; ".join([*(result.text for result in results), *imports]),
-        "failures": step_failures(survey),
+        "failures": step_failures(host),
         "clues": unique(clue for result in results for clue in result.clues),
         "details": [(f"Traceback of {one.failure.subject}", one.trace) for one in results if one.failure],
     }
@@ -5290,8 +5273,8 @@ def ask_nvidia_smi(host: Host) -> Nvidia:
 
 
 @shared
-def nvidia_state(survey: Survey) -> Nvidia:
-    host, place = survey.host, surroundings(survey)
+def nvidia_state(host: Host) -> Nvidia:
+    place = surroundings(host)
     nvidia = ask_nvidia_smi(host)
     if not nvidia.gpus and nvidia.reason != NO_DEVICES:
         names = nvidia_names_in_files(host, place)
@@ -5308,26 +5291,25 @@ def nvidia_state(survey: Survey) -> Nvidia:
     return nvidia
 
 
-def not_passed_in(survey: Survey) -> List[Clue]:
+def not_passed_in(host: Host) -> List[Clue]:
     """No fault until the program asks for a GPU, since a container may be meant to have none."""
-    host = survey.host
-    if "container" not in surroundings(survey) or not torch_build(survey).get("cuda"):
+    if "container" not in surroundings(host) or not torch_build(host).get("cuda"):
         return []
-    if nvidia_state(survey).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
+    if nvidia_state(host).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
         return []
     return [Clue(Kind.NOT_PASSED_IN, "the host has a GPU that this container was not given (docker run --gpus all)")]
 
 
 @probe("nvidia_driver_version driver_cuda_version")
-def probe_nvidia_driver(survey: Survey) -> Facts:
-    nvidia, unknown = nvidia_state(survey), Missing(nvidia_state(survey).reason)
+def probe_nvidia_driver(host: Host) -> Facts:
+    nvidia, unknown = nvidia_state(host), Missing(nvidia_state(host).reason)
     facts: Facts = {"nvidia_driver_version": nvidia.driver or unknown, "driver_cuda_version": "N/A"}
     if nvidia.ceiling or nvidia.driver or nvidia.fault:
         facts["driver_cuda_version"] = nvidia.ceiling or unknown
     if nvidia.fault:
         facts["clues"] = [Clue(Kind.DRIVER, nvidia.fault)]
-    elif nvidia.gpus and survey.options.verbose:
-        facts["details"] = [("GPU topology", nvidia_smi(survey.host, "topo", "-m").out)]
+    elif nvidia.gpus and host.options.verbose:
+        facts["details"] = [("GPU topology", nvidia_smi(host, "topo", "-m").out)]
     return facts
 
 
@@ -5365,25 +5347,24 @@ def kfd_gpus(host: Host, place: str) -> List[Gpu]:
 
 
 @shared
-def rocminfo_result(survey: Survey) -> Result:
-    host = survey.host
-    return host.tool("rocminfo", folders=[host.join(rocm_root(survey)[0], "bin"), "/opt/rocm/bin"])
+def rocminfo_result(host: Host) -> Result:
+    return host.tool("rocminfo", folders=[host.join(rocm_root(host)[0], "bin"), "/opt/rocm/bin"])
 
 
-def rocminfo_clues(survey: Survey) -> List[Clue]:
-    result = rocminfo_result(survey)
-    if not result.at_fault or not torch_build(survey).get("hip"):
+def rocminfo_clues(host: Host) -> List[Clue]:
+    result = rocminfo_result(host)
+    if not result.at_fault or not torch_build(host).get("hip"):
         return []
     words = [line for line in f"{result.out}\n{result.err}".splitlines() if line.strip()][-3:]
     return [Clue(Kind.ROCMINFO, joined([f"rocminfo {result.problem}", one_line(" ".join(words), 300)], ": "))]
 
 
 @shared
-def display_names(survey: Survey) -> List[str]:
+def display_names(host: Host) -> List[str]:
     """Windows lists each adapter that has a driver in the registry."""
-    if survey.host.platform != "win32":
+    if host.platform != "win32":
         return []
-    names = (survey.host.registry(rf"{DISPLAYS_KEY}\{number:04}", "DriverDesc") for number in range(16))
+    names = (host.registry(rf"{DISPLAYS_KEY}\{number:04}", "DriverDesc") for number in range(16))
     return [one_line(name, 100) for name in names if name]
 
 
@@ -5397,19 +5378,18 @@ def radeons_by_name(names: Iterable[str]) -> List[Gpu]:
 
 
 @shared
-def amd_gpus(survey: Survey) -> List[Gpu]:
-    by_kernel = kfd_gpus(survey.host, surroundings(survey)) or radeons_by_name(display_names(survey))
-    return merge_gpus(parse_rocminfo(rocminfo_result(survey).out), by_kernel)
+def amd_gpus(host: Host) -> List[Gpu]:
+    by_kernel = kfd_gpus(host, surroundings(host)) or radeons_by_name(display_names(host))
+    return merge_gpus(parse_rocminfo(rocminfo_result(host).out), by_kernel)
 
 
 @probe("amdgpu_driver_version")
-def probe_amd_driver(survey: Survey) -> Facts:
-    host = survey.host
+def probe_amd_driver(host: Host) -> Facts:
     version = host.read("/sys/module/amdgpu/version").strip()
-    version = version or find(r"ROCk module version (\S+) is loaded", rocminfo_result(survey).out)
+    version = version or find(r"ROCk module version (\S+) is loaded", rocminfo_result(host).out)
     if not version and host.exists("/sys/module/amdgpu"):
         version = f"that of kernel {host.kernel}"
-    applies = amd_gpus(survey) and host.platform == "linux"
+    applies = amd_gpus(host) and host.platform == "linux"
     return {"amdgpu_driver_version": version or (Missing("no amdgpu module") if applies else "N/A")}
 
 
@@ -5423,22 +5403,22 @@ def parse_displays(text: str) -> List[Gpu]:
     return gpus
 
 
-def intel_names_on_bus(survey: Survey) -> List[str]:
+def intel_names_on_bus(host: Host) -> List[str]:
     """Only the discrete ones. In a container, only those whose device node was passed in."""
-    host, names = survey.host, []
+    names = []
     for folder in pci_gpus(host, PCI_INTEL):
         is_passed_in = any(host.exists("/dev/dri", node) for node in host.listdir(f"{folder}/drm"))
-        if re.fullmatch(DISCRETE_INTEL_IDS, pci_id(host, folder)) and (is_passed_in or not surroundings(survey)):
+        if re.fullmatch(DISCRETE_INTEL_IDS, pci_id(host, folder)) and (is_passed_in or not surroundings(host)):
             names.append(f"Intel discrete GPU {pci_id(host, folder)}")
     return names
 
 
 @shared
-def other_gpus(survey: Survey) -> List[Gpu]:
-    if survey.host.platform == "darwin":
-        return parse_displays(survey.host.tool("system_profiler", "SPDisplaysDataType").out)
-    names = re.findall(r"Device Name: ([^|\n]+)", survey.host.tool("xpu-smi", "discovery").out)
-    names = names or [name for name in display_names(survey) if "Intel" in name] or intel_names_on_bus(survey)
+def other_gpus(host: Host) -> List[Gpu]:
+    if host.platform == "darwin":
+        return parse_displays(host.tool("system_profiler", "SPDisplaysDataType").out)
+    names = re.findall(r"Device Name: ([^|\n]+)", host.tool("xpu-smi", "discovery").out)
+    names = names or [name for name in display_names(host) if "Intel" in name] or intel_names_on_bus(host)
     return [Gpu("Intel", str(index), one_line(name, 100)) for index, name in enumerate(names)]
 
 
@@ -5455,8 +5435,8 @@ def torch_device(vendor: str, index: int, device: Mapping[str, Any]) -> Gpu:
     return gpu
 
 
-def torch_devices(survey: Survey, stage: str, vendor: str) -> List[Gpu]:
-    devices = ask_child(survey).value(stage) or []
+def torch_devices(host: Host, stage: str, vendor: str) -> List[Gpu]:
+    devices = ask_child(host).value(stage) or []
     return [torch_device(vendor, index, device) for index, device in enumerate(devices)]
 
 
@@ -5500,32 +5480,31 @@ def locked_node(host: Host, vendor: str) -> str:
     return "" if any(map(host.is_usable, nodes)) else first(nodes)
 
 
-def access_clues(survey: Survey, vendor: str, count: int) -> List[Clue]:
-    host = survey.host
-    if is_xpu_build(survey):
+def access_clues(host: Host, vendor: str, count: int) -> List[Clue]:
+    if is_xpu_build(host):
         vendor, count = "Intel", 0
     node = "" if vendor == "NVIDIA" else locked_node(host, vendor)
     status = host.stat(node) if node else None
     if status:
         group = find(rf"^([\w.-]+):[^:\n]*:{status.st_gid}:", host.read("/etc/group"))
         return [Clue(Kind.LOCKED_NODE, f"this user may not read and write {node}", group)]
-    uuids = nvidia_state(survey).uuids if vendor == "NVIDIA" else []
-    variables, listed = dict(host.environ), parse_rocminfo(rocminfo_result(survey).out)
+    uuids = nvidia_state(host).uuids if vendor == "NVIDIA" else []
+    variables, listed = dict(host.environ), parse_rocminfo(rocminfo_result(host).out)
     if vendor == "AMD" and listed and variables.pop("ROCR_VISIBLE_DEVICES", ""):  # rocminfo has applied this one
         count = len(listed)
     return mask_clues(variables, vendor, max(count, len(uuids)), uuids)
 
 
-def is_xpu_build(survey: Survey) -> bool:
-    build = torch_build(survey)
+def is_xpu_build(host: Host) -> bool:
+    build = torch_build(host)
     return bool(build.get("xpu")) or flavour_of(build.get("__version__")) == "xpu"
 
 
-def torch_gpu_status(survey: Survey) -> Union[str, Missing]:
-    answers, build = ask_child(survey), torch_build(survey)
+def torch_gpu_status(host: Host) -> Answer:
+    answers, build = ask_child(host), torch_build(host)
     if build.get("cuda") or build.get("hip"):
         available, devices, init = Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT
-    elif is_xpu_build(survey):
+    elif is_xpu_build(host):
         available, devices, init = Stage.XPU_AVAILABLE, Stage.XPU_DEVICES, Stage.XPU_INIT
     elif answers.value(Stage.MPS_AVAILABLE) or Stage.MPS_INIT in answers.replies:
         available, devices, init = Stage.MPS_AVAILABLE, "", Stage.MPS_INIT
@@ -5541,31 +5520,31 @@ def torch_gpu_status(survey: Survey) -> Union[str, Missing]:
     return "torch sees no GPU, and gives no reason" if available in answers.replies else answers.absence(available)
 
 
-def gpus_by_cuda(survey: Survey) -> List[Gpu]:
-    return torch_devices(survey, Stage.CUDA_DEVICES, "AMD" if torch_build(survey).get("hip") else "NVIDIA")
+def gpus_by_cuda(host: Host) -> List[Gpu]:
+    return torch_devices(host, Stage.CUDA_DEVICES, "AMD" if torch_build(host).get("hip") else "NVIDIA")
 
 
 @shared
-def all_gpus(survey: Survey) -> List[Gpu]:
+def all_gpus(host: Host) -> List[Gpu]:
     """The vendors' tools and torch each know a part."""
-    amd_task, others_task = Task(amd_gpus, survey).start(), Task(other_gpus, survey).start()
-    nvidia, amd, seen = nvidia_state(survey).gpus, amd_task.result(), gpus_by_cuda(survey)
-    if torch_build(survey).get("hip"):
+    amd_task, others_task = Task(amd_gpus, host).start(), Task(other_gpus, host).start()
+    nvidia, amd, seen = nvidia_state(host).gpus, amd_task.result(), gpus_by_cuda(host)
+    if torch_build(host).get("hip"):
         amd = merge_gpus(seen, amd)
     else:
         nvidia = merge_gpus(nvidia, seen)
-    return nvidia + amd + merge_gpus(torch_devices(survey, Stage.XPU_DEVICES, "Intel"), others_task.result())
+    return nvidia + amd + merge_gpus(torch_devices(host, Stage.XPU_DEVICES, "Intel"), others_task.result())
 
 
 @probe("nvidia_gpu_models gpu_details gpu_status gpus torch_gpus")
-def probe_gpus(survey: Survey) -> Facts:
-    gpus, nvidia = all_gpus(survey), nvidia_state(survey)
-    seen, is_amds = gpus_by_cuda(survey), first(gpu.vendor for gpu in gpus) == "AMD" or torch_build(survey).get("hip")
+def probe_gpus(host: Host) -> Facts:
+    gpus, nvidia = all_gpus(host), nvidia_state(host)
+    seen, is_amds = gpus_by_cuda(host), first(gpu.vendor for gpu in gpus) == "AMD" or torch_build(host).get("hip")
     vendor = "AMD" if is_amds else "NVIDIA"  # whose GPUs upstream's line lists
     named = [gpu for gpu in gpus if gpu.vendor == vendor]
-    clues = access_clues(survey, vendor, len(named)) + rocminfo_clues(survey) + not_passed_in(survey)
+    clues = access_clues(host, vendor, len(named)) + rocminfo_clues(host) + not_passed_in(host)
     remarks = [] if seen else [clue.text for clue in clues]
-    status, remark = torch_gpu_status(survey), joined([*remarks, nvidia.fault], "; ")
+    status, remark = torch_gpu_status(host), joined([*remarks, nvidia.fault], "; ")
     absence = Missing("no AMD GPU found" if vendor == "AMD" else nvidia.reason)
     return {
         "nvidia_gpu_models": gpu_models(named, with_target=all(gpu.arch for gpu in seen)) or absence,
@@ -5591,8 +5570,8 @@ def first_root(host: Host, variables: Sequence[str], guesses: Mapping[str, str])
 
 
 @shared
-def cuda_root(survey: Survey) -> Tuple[str, str]:
-    host, default = survey.host, "/usr/local/cuda"
+def cuda_root(host: Host) -> Tuple[str, str]:
+    default = "/usr/local/cuda"
     if host.platform == "win32":
         parent = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"
         default = first(host.join(parent, name) for name in host.listdir(parent) if name.startswith("v"))
@@ -5601,8 +5580,7 @@ def cuda_root(survey: Survey) -> Tuple[str, str]:
 
 
 @shared
-def rocm_root(survey: Survey) -> Tuple[str, str]:
-    host = survey.host
+def rocm_root(host: Host) -> Tuple[str, str]:
     above_hipcc = host.parent(host.real(host.which("hipcc")), 2)
     guesses = {
         "from the rocm-sdk-core wheel": find_module(host, "_rocm_sdk_core", host.path),
@@ -5617,32 +5595,32 @@ def header_version(text: str, prefix: str) -> str:
     return dotted(parts) if all(parts) else ""
 
 
-def toolkit_home(survey: Survey, backend: str, root: Tuple[str, str], note: str) -> Union[str, Missing]:
+def toolkit_home(host: Host, backend: str, root: Tuple[str, str], note: str) -> Answer:
     """As in torch, a toolkit applies to its own kind of build only. Without torch, any that is found is shown."""
-    build, (path, how) = torch_build(survey), root
-    applies = build.get({"ROCm": "hip", "CUDA": "cuda"}[backend]) or backend in paddle_build(survey)
+    build, (path, how) = torch_build(host), root
+    applies = build.get({"ROCm": "hip", "CUDA": "cuda"}[backend]) or backend in paddle_build(host)
     if not path:
         return Missing(f"no {backend} toolkit found") if applies else "N/A"
     if build and not applies:
         return "N/A"
-    if not survey.host.exists(path):
+    if not host.exists(path):
         note = "does not exist"
     return f"{path} ({joined([how, note])})"
 
 
 @probe("cuda_runtime_version cuda_home")
-def probe_cuda_toolkit(survey: Survey) -> Facts:
-    host, (root, how) = survey.host, cuda_root(survey)
+def probe_cuda_toolkit(host: Host) -> Facts:
+    root, how = cuda_root(host)
     version, note = tool_version(host, ["nvcc", "--version"], NVCC_RELEASE), ""
     if root and not how.endswith("on PATH"):  # extensions are compiled by the nvcc there, whatever PATH has
-        own = tool_version(host, [survey.host.join(root, "bin", "nvcc"), "--version"], NVCC_RELEASE)
+        own = tool_version(host, [host.join(root, "bin", "nvcc"), "--version"], NVCC_RELEASE)
         if isinstance(own, str) and not host.which("nvcc"):
             version = own
         elif own != version:
             note = f"nvcc {own}" if isinstance(own, str) else str(own)
     return {
-        "cuda_runtime_version": "N/A" if torch_build(survey).get("hip") else version,
-        "cuda_home": toolkit_home(survey, "CUDA", (root, how), note),
+        "cuda_runtime_version": "N/A" if torch_build(host).get("hip") else version,
+        "cuda_home": toolkit_home(host, "CUDA", (root, how), note),
     }
 
 
@@ -5653,13 +5631,13 @@ def rocm_version(host: Host, root: str) -> str:
 
 
 @probe("rocm_home")
-def probe_rocm_toolkit(survey: Survey) -> Facts:
-    host, (root, how) = survey.host, rocm_root(survey)
+def probe_rocm_toolkit(host: Host) -> Facts:
+    root, how = rocm_root(host)
     version, usual = root and rocm_version(host, root), rocm_version(host, "/opt/rocm")
     note = f"ROCm {version}" if version else "version unknown"
     if usual and usual != version:  # as when a distribution's hipcc comes first
         note += f"; /opt/rocm has ROCm {usual}"
-    return {"rocm_home": toolkit_home(survey, "ROCm", (root, how), note)}
+    return {"rocm_home": toolkit_home(host, "ROCm", (root, how), note)}
 
 
 def cudnn_header_version(host: Host, folder: str) -> str:
@@ -5676,9 +5654,9 @@ def cudnn_library_version(host: Host, folder: str) -> str:
     return version
 
 
-def system_cudnn(survey: Survey) -> Union[str, Missing]:
-    host, triplet = survey.host, f"{survey.host.machine}-linux-gnu"
-    cuda = cuda_root(survey)[0] or "/usr/local/cuda"
+def system_cudnn(host: Host) -> Answer:
+    triplet = f"{host.machine}-linux-gnu"
+    cuda = cuda_root(host)[0] or "/usr/local/cuda"
     libraries = [
         *unique(host.entries_of("LD_LIBRARY_PATH")),
         host.join(cuda, "lib64"),
@@ -5694,10 +5672,10 @@ def system_cudnn(survey: Survey) -> Union[str, Missing]:
 
 
 @probe("cudnn_version")
-def probe_cudnn(survey: Survey) -> Facts:
-    if torch_build(survey).get("hip"):
+def probe_cudnn(host: Host) -> Facts:
+    if torch_build(host).get("hip"):
         return {"cudnn_version": "N/A"}
-    return {"cudnn_version": torch_cudnn(survey) or system_cudnn(survey)}
+    return {"cudnn_version": torch_cudnn(host) or system_cudnn(host)}
 
 
 # ---- Privacy: the gate that all text passes on its way into a report ------------------------------------------
@@ -5745,8 +5723,7 @@ PRIVATE_TEXT = [
     Redaction("@", r"://[^\s/:<]{0,200}:(?!\d+/)\S{1,300}@", "://<secret>@"),  # a password may hold a slash or an @
     Redaction("@", r"://[^\s/]+@", "://<secret>@"),
     Redaction("@", r"(?<![\w<>/:.-])[\w.-]{1,64}:[^\s/@]{1,200}@(?=[\w(\[])", "<secret>@"),  # bot:pw@tcp(db:3306)
-    Redaction("://", r"(://[^\s?:]{1,500}(?::\d{1,5}[^\s?:]{0,500})?\?)[^\s'\"]+", r"\1<secret>"),
-    Redaction("?", r"(?<=\w)(\?[\w.%-]{1,80}=)[^\s'\"]+", "?<secret>"),  # /m.pt?X-Amz-Signature=x
+    Redaction("?", r"((?:/[^\s?/]{0,500})\?)[^\s'\"]+", r"\1<secret>"),  # /m.pt?X-Amz-Signature=x
     Redaction("eyj", r"\beyJ[\w-]{5,}\.[\w-]{5,}(?:\.[\w-]*)?", "<secret>"),  # a JSON web token
     Redaction("@", r"(?<![\w.+/>-])[\w.+-]{1,64}@(?:[a-zA-Z][\w-]{0,62}\.){1,8}[a-zA-Z]{2,20}\b(?!:\w+/)", "<email>"),
     Redaction("/t/", r"(://[^\s/]{1,300}/t/)[^\s/]+", r"\1<secret>"),  # a conda channel's token
@@ -5875,7 +5852,7 @@ def without_addresses(name: str, value: str) -> str:
     return value
 
 
-def printable_variables(variables: Mapping[str, str], privacy: Privacy) -> Dict[str, str]:
+def printable_variables(variables: Variables, privacy: Privacy) -> Dict[str, str]:
     names = [name for name in variables if re.fullmatch(r"\w+", name) and not re.search(SECRET_NAME, name)]
     if not privacy.hides_addresses:
         return {name: variables[name] for name in names}
@@ -5965,7 +5942,7 @@ def privacy_for(identity: Identity, products: Set[str]) -> Privacy:
     return Privacy(everywhere + OTHERS_HOMES, in_prose, hides_addresses=True)
 
 
-def secret_redactions(variables: Mapping[str, str]) -> List[Redaction]:
+def secret_redactions(variables: Variables) -> List[Redaction]:
     """A secret's value may also turn up in a traceback or in another variable. A shorter one could be any word."""
     redactions = []
     for name, value in variables.items():
@@ -6145,10 +6122,10 @@ def wait_for(tasks: Sequence[Task[Any]], host: Host, tick: Callable[[], None]) -
             tick()
 
 
-def start_import(survey: Survey) -> None:
+def start_import(host: Host) -> None:
     """It is by far the slowest, so it gets a head start."""
-    child, soon = Task(ask_child, survey).start(), time.monotonic() + 0.05
-    while not survey.host.running and time.monotonic() < soon and not child.done.wait(0.001):
+    child, soon = Task(ask_child, host).start(), time.monotonic() + 0.05
+    while not host.running and time.monotonic() < soon and not child.done.wait(0.001):
         pass
 
 
@@ -6179,11 +6156,11 @@ def details_text(details: Iterable[Tuple[str, str]]) -> str:
 
 def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: None, only: str = "") -> SystemEnv:
     """Runs every probe, or `only` that of one field. `tick` is called while it waits."""
-    survey, user = Survey(host, options), Task(account, host)
-    probes = {Task(function, survey): fields for function, fields in PROBES.items() if not only or only in fields}
+    host.options, user = options, Task(account, host)
+    probes = {Task(function, host): fields for function, fields in PROBES.items() if not only or only in fields}
     try:
         if not only:
-            start_import(survey)
+            start_import(host)
         wait_for([user, *probes], host, tick)
     finally:
         host.close()
@@ -6259,6 +6236,7 @@ JSON_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*){0,50000}"'
 NOTEBOOK_CODE = rf'"source":\s*(?:{JSON_STRING}|\[(?:\s*{JSON_STRING},?){{0,20000}})'
 ODD_CHARACTERS = {"\r": "\n", "\0": "", "\ufeff": "", "\u200b": "", "\xa0": " ", "\u202f": " ", "\uff1a": ":"}
 OVER_THE_LIMIT = f"is over the limit of {INPUT_LIMIT // MIB} MiB"
+Spans = Dict[str, Tuple[int, int]]  # where each field's value starts and ends in a text
 SEVERAL = "holds several reports: save each to a file of its own, and compare them with --diff"
 
 
@@ -6484,7 +6462,7 @@ def label_hits(text: str) -> Tuple[List[Hit], bool]:
     return [hit for hit in hits if hit.start < leading[0].start] + leading, True
 
 
-def value_spans(text: str, hits: Sequence[Hit]) -> Dict[str, Tuple[int, int]]:
+def value_spans(text: str, hits: Sequence[Hit]) -> Spans:
     """Where each field's value starts and ends."""
     counts = collections.Counter(LABELS.get(hit.field) for hit in hits)
     if sum(counts[landmark] > 1 for landmark in LANDMARKS) > 2:
@@ -6597,7 +6575,8 @@ def read_findings(text: str) -> Tuple[Optional[List[Finding]], bool]:
     findings, match, end = [], pattern.match(text), 0
     while match:
         findings.append(Finding(**match.groupdict())._replace(command=(match["command"] or "").strip() or None))
-        match, end = pattern.match(text, match.end()), match.end()
+        end = match.end()
+        match = pattern.match(text, end)
     return findings or None, not findings or bool(re.match(r"\s*\[(?:[ew]|\Z)", text[end:]))
 
 
@@ -6614,7 +6593,7 @@ def read_torch_warnings(text: str) -> Facts:
     return {"gpu_status": torch_reason(warned["reason"])} if warned else {}
 
 
-def labelled_values(text: str, spans: Mapping[str, Tuple[int, int]], is_intact: bool) -> Facts:
+def labelled_values(text: str, spans: Spans, is_intact: bool) -> Facts:
     facts: Facts = dict(NOTHING_KNOWN)
     for field in spans.keys() & LABELS:
         start, end = spans[field]
@@ -6630,10 +6609,13 @@ def labelled_values(text: str, spans: Mapping[str, Tuple[int, int]], is_intact: 
     return facts
 
 
-def may_be_cut(command: str, text: str) -> bool:
+def may_be_cut(finding: Finding, text: str) -> bool:
     """A command at the very end of a paste is whole if it closes itself, or ends in a word that the report has."""
+    command = finding.command or '"'
     if not text.endswith(command) or command.endswith(('"', "}", "-info")) or re.search(r"[/\\]my_", command):
         return False
+    if re.search(r"pip install (?:.* )?[\w-]+(?:==\d+\.?\d*)?$", command):  # any name may have lost its version
+        return finding.id not in ("torch-missing", "pip-mismatch") or not command.endswith(" torch")
     last = re.split(r"[ =:]|/whl/", command)[-1]
     return not re.search(rf"(?<![\w./-]){re.escape(last)}(?![\w/+-]|\.\w)", text[: -len(last)])
 
@@ -6642,15 +6624,15 @@ def unbarred(text: str) -> str:
     return replaced(r"^ *\| ?|^.*\n?", "", text).rstrip("\n")
 
 
-def section(text: str, spans: Mapping[str, Tuple[int, int]], field: str) -> str:
+def section(text: str, spans: Spans, field: str) -> str:
     """What follows a label; "" if the report lacks it."""
     return text[slice(*spans.get(field, (0, 0)))]
 
 
-def read_our_sections(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
+def read_our_sections(text: str, spans: Spans) -> Facts:
     details, ignored = section(text, spans, "details"), first_line(section(text, spans, "ignored_findings"))
     findings, is_cut = read_findings(text[spans.get("printed_findings", (len(text), 0))[0] :][:65536])
-    if findings and findings[-1].command and may_be_cut(findings[-1].command, text):
+    if findings and may_be_cut(findings[-1], text):
         findings[-1] = findings[-1]._replace(command=None)
     facts: Facts = {
         "origin": Origin.TEXT,
@@ -6684,7 +6666,7 @@ def read_vllm_variables(text: str) -> Union[Dict[str, str], Missing]:
     return {name: value.strip() for name, value in variables} or Missing(NOT_IN_REPORT)
 
 
-def read_intel_lines(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
+def read_intel_lines(text: str, spans: Spans) -> Facts:
     """Upstream and vLLM print these where XPU is available. Our report has the same under labels of its own."""
     xpu, driver, onboard, detected = (
         first_block(section(text, spans, field)[:65536])
@@ -6700,7 +6682,7 @@ def read_intel_lines(text: str, spans: Mapping[str, Tuple[int, int]]) -> Facts:
     return facts
 
 
-def text_beside(text: str, spans: Mapping[str, Tuple[int, int]]) -> str:
+def text_beside(text: str, spans: Spans) -> str:
     """A report quotes errors too, and what was printed while it was collected is a part of it."""
     if "torch_import" not in spans:  # an issue's own "Details:" or "Tests:" may follow upstream's report
         spans = {field: spans[field] for field in spans.keys() & SystemEnv._fields[:27]} or spans
@@ -6779,18 +6761,11 @@ def json_in(text: str) -> Optional[Tuple[SystemEnv, str]]:
     return env_from_json(report), beside
 
 
-def gpus_claimed(env: SystemEnv) -> int:
-    """The most that any of a report's lines has."""
-    ranges = re.findall(r"(?:^|; )(?:\w+ )?(\d{1,3})(?:-(\d{1,3}))?: ", str(env.gpu_details))
-    in_details = sum(max(int(last or 0) - int(start), 0) + 1 for start, last in ranges)
-    return max(len(env.gpus or ()), len(env.torch_gpus), str(env.nvidia_gpu_models).count("\n") + 1, in_details)
-
-
 def check_limits(env: SystemEnv) -> None:
     """The rules compare each GPU with each kind of code, and each record with the others."""
     code = [str(env.torch_gpu_architectures), *(one.archs for one in env.extension_records or ())]
     sizes = {
-        "GPUs": (gpus_claimed(env), MOST_GPUS),
+        "GPUs": (max(len(env.gpus or ()), len(env.torch_gpus), str(env.nvidia_gpu_models).count("\n") + 1), MOST_GPUS),
         "architectures": (max(len(re.findall("sm_|compute_|gfx", text)) for text in code), MOST_ARCHS),
         "records of one kind": (max(len(getattr(env, field) or ()) for field in JSON_RECORDS), MOST_RECORDS),
     }
@@ -6831,10 +6806,12 @@ FRAME = (  # Python's; IPython's since and before version 8; pytest's and rich's
     r'File "([^"]{1,500})", line \d|^\s*File (\S[^:]{0,2}:?[^:]{1,500}):\d+|^\s*(Cell In ?\[|<ipython-input)'
     r"|^\s*(\S{1,500}\.py)(?::\d+:?)? in [\w<]"
 )
+JSON_LINE = r'(?m)^(?:[\d :.TZ+-]{0,40}\[?\{ *"| *"[^"]|(?=.*"output_type": ?")).*'
 DRESSES = {  # what other programs make of a traceback, and how to undo it
     r"^(?:At (?:line|\S{1,300}):\d+ char:\d+\n(?:\+.*\n){1,4}| *\+ (?:CategoryInfo|FullyQualifiedErrorId) .*\n(?:   \S.*\n){0,3})": "",
     r"^\w+ {2,}(?=Traceback \()": "",  # IPython's heading
     r"\\r?\\?n(?= {2,4}(?:File |[^ ])|[A-Z][\w.]+Error)": "\n",  # inside a repr
+    r"\\'": "'",
     r'(?<=[^\s|>\]:]) (?=File "[^"]{1,500}", line \d+, in )|(?<=last\):) (?=File ")': "\n  ",  # collapsed to one line
     rf'(", line \d+, in \S+(?: .{{0,500}}?)?) (?={EXCEPTION})': "\\1\n",
     # ComfyUI's report gives the error first and its frames next, and then a log that goes on.
@@ -6860,12 +6837,14 @@ NATIVE_ERROR = (
 ECHO = (  # what a launcher, a peer or a build says of another's failure
     r"ChildFailedError|ProcessExitedException|SignalException|BrokenProcessPool|[Cc]onnection (?:reset|closed) by|EOFError"
     r"|Broken ?[Pp]ipe|remote process exited|ncclRemoteError|collective operation timeout|Failed to recv|root cause above"
-    r"|exited unexpectedly|returned non-zero exit|failed with exit|Error compiling objects|fatal error|:\d+: error: "
+    r"|CalledProcessError|"
+    r"exited unexpectedly|returned non-zero exit|failed with exit|Error compiling objects|fatal error|:\d+: error: "
     r"|srun: error|subprocess-exited|generation-failed|(?i:failed[ -](?:building|to build|wheel-build))|Could not build"
 )
 PROGRESS = r"(?i)\b(?:epoch|step|iter(?:ation)?|batch|loss)\W{0,3}\d|\d%\||it/s|HTTP/1\.1\" 200"
 SUCCESS = (  # a short line of a program's, and no sentence of a person's
-    r"(?i)(?!.*(?:fail|error|exit|abort|nccl|\b(?:not|i|we|my|you|it|this|is)\b)).{0,100}\b(?:finished|done|completed?"
+    r"(?i)(?!.*(?:fail|error|exit|abort|nccl|\b(?:not|i|we|my|you|it|this|is|if|be|please)\b)).{0,100}(?<![\w/-])"
+    r"(?:finished|done|completed?"
     r"|succe(?:ss|ed)\w*(?!\w| built)|saved|passed|continuing|fall(?:ing)? back|running on|listening on|started)\b.{0,80}$"
 )
 GAVE_UP = r"(?i)exit ?(?:code|status)|any key|\[end of|Prompt executed|\bfailed\b"
@@ -6925,19 +6904,15 @@ def out_of_json_record(match: "Match[str]") -> str:
 
 
 def undressed(text: str) -> List[str]:
-    text = re.sub(
-        r'(?m)^(?:[\d :.TZ+-]{0,40}\[?\{ *"| *"[^"]|(?=.*"output_type": ?")).*',
-        out_of_json_record,
-        re.sub(NOTEBOOK_CODE, "", plain_text(text)),
-    )
+    text = re.sub(JSON_LINE, out_of_json_record, re.sub(NOTEBOOK_CODE, "", plain_text(text)))
     for dress, plain in DRESSES.items():
         text = re.sub(dress, plain, text, flags=re.M)
-    lines = text.split("\n")
-    width = max(map(len, lines))
-    if 78 < width <= 200 and (width % 20 in (0, 19) or list(map(len, lines)).count(width) > 1):  # a console's
-        starts_anew = rf" *(?:File \"|{EXCEPTION}|Traceback)|[\[\u2500-\u257f]"
-        lines = re.sub(rf"(?m)^(.{{{width}}})(?<!  )(?<![\u2500-\u257f])\n(?!{starts_anew})", r"\1", text).split("\n")
-    return [line.rstrip() if len(line) < 4000 else both_ends(line, 4000) for line in lines if line.strip()]
+    widths = list(map(len, text.split("\n")))
+    width = max(widths)
+    if width in (79, 80, 119, 120) or (60 < width < 250 and widths.count(width) > 2):  # a console broke its lines there
+        broken = rf'(?m)^(?= *File "|{EXCEPTION})(?:.{{{width}}}(?<!  )\n(?! *File "|    |{EXCEPTION}))+'
+        text = re.sub(broken, lambda match: match.group().replace("\n", ""), text)
+    return [line.rstrip() if len(line) < 4000 else both_ends(line, 4000) for line in text.split("\n") if line.strip()]
 
 
 def links_in(lines: Sequence[Tuple[int, str, str]]) -> List[Link]:
@@ -7076,7 +7051,12 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
 
     def rank(index: int) -> Tuple[bool, ...]:
         text, is_echo = texts[index], re.search(f"{ECHO}|{DEATH}", texts[index])
-        return bool(meaning_of(text).pattern), is_telling(text), not is_echo
+        return (
+            bool(meaning_of(text).pattern),
+            is_telling(text),
+            not is_echo,
+            "-packages" in str(links[index].frames[-3:]),
+        )
 
     best = len(links) - 1 if is_own_bug else max(reversed(range(len(links))), key=rank)
     shown = [texts[best]] if best == len(links) - 1 or not re.search(DEATH, texts[-1]) else [texts[best], texts[-1]]
@@ -7232,7 +7212,7 @@ class Packages:
     """The lists of pip and of conda."""
 
     def __init__(self, env: SystemEnv) -> None:
-        self.env, self.is_upstreams = env, env.origin == Origin.UPSTREAM
+        self.env, self.is_upstreams, self.owners = env, env.origin == Origin.UPSTREAM, env.module_owners or {}
         self.pip: Dict[str, List[str]] = {}
         for name, _, version in (line.partition("==") for line in (env.pip_packages or "").splitlines()):
             self.pip.setdefault(package_key(name), []).append(version)
@@ -7253,11 +7233,11 @@ class Packages:
 
     def owner_of(self, module: str) -> str:
         """The distribution of a top-level module, as far as the report tells; else the module's own name."""
-        return (self.env.module_owners or {}).get(module) or package_key(module)
+        return self.owners.get(module) or package_key(module)
 
     def named(self, module: str) -> str:
         """Its distribution, with the version."""
-        return joined([self.owner_of(module), self.version(self.owner_of(module))], " ")
+        return module if module == PROJECT else f"{self.owner_of(module)} {self.version(self.owner_of(module))}".strip()
 
     def conda_row(self, name: str) -> List[str]:
         return self.conda.get("pytorch" if name == "torch" else name, [])
@@ -7338,13 +7318,14 @@ def is_misfit(torch: Torch, one: Extension) -> bool:
     return its.release[:2] != wanted[:2]
 
 
-class Case:
+class Case(Packages):
     """All that the rules know."""
 
     def __init__(self, env: SystemEnv) -> None:
-        self.env = env = part_to_judge(env)
+        env = part_to_judge(env)
+        super().__init__(env)
         self.has_records = env.origin == Origin.PROBES
-        self.platform, self.torch, self.packages = platform_of(env), torch_of(env), Packages(env)
+        self.platform, self.torch = platform_of(env), torch_of(env)
         self.is_windows, self.is_mac = self.platform.system == "windows", self.platform.system == "macos"
         system = f"{env.runs_in} {env.os} {env.python_platform}"
         self.is_wsl, self.is_container = bool(re.search("WSL|-[Mm]icrosoft", system)), "container" in str(env.runs_in)
@@ -7362,11 +7343,11 @@ class Case:
         if self.has_records or self.env.torch_version != "N/A":
             return self.env.torch_version == "N/A"
         # Upstream also prints N/A when the import raised, so there only a whole package list settles it.
-        return self.packages.is_whole and "torch" not in self.packages.pip and not self.packages.conda_owns("torch")
+        return self.is_whole and "torch" not in self.pip and not self.conda_owns("torch")
 
     @lazy
     def is_built_for_numpy_1(self) -> bool:
-        may_be_rebuilt = "conda-forge" in self.packages.conda_row("torch") or self.env.installer == "system"
+        may_be_rebuilt = "conda-forge" in self.conda_row("torch") or self.env.installer == "system"
         return is_release(self.torch.version) and self.takes_only_numpy_1(self.torch.release) and not may_be_rebuilt
 
     def takes_only_numpy_1(self, release: Version) -> bool:
@@ -7377,8 +7358,8 @@ class Case:
         clues, by_kind = list(self.env.clues), collections.defaultdict(list)
         if not self.has_records:
             # Upstream's conda list has pip's packages too. With equal versions, conda may be listing its own twice.
-            by_conda, by_pip = (joined(self.packages.conda.get(name, [])[1:2]) for name in ("pytorch", "torch"))
-            if self.packages.conda_owns("torch") and is_release(by_conda) and by_pip not in ("", by_conda):
+            by_conda, by_pip = (joined(self.conda.get(name, [])[1:2]) for name in ("pytorch", "torch"))
+            if self.conda_owns("torch") and is_release(by_conda) and by_pip not in ("", by_conda):
                 text = f"conda has pytorch {by_conda}, pip has torch {by_pip}; {self.torch.version} wins"
                 clues.append(Clue(Kind.PIP_OVER_CONDA, text))
             if self.own_gpus and self.own_gpus[0].name:
@@ -7394,14 +7375,14 @@ class Case:
     def failures(self) -> List[Failure]:
         """Less those of packages that only follow from torch's own failure, or from a machine without a GPU."""
         failures, has_gpu = [], bool(self.gpus_of("NVIDIA"))
-        if not self.has_records and self.env.torch_version == "N/A" and "torch" in self.packages.pip:
+        if not self.has_records and self.env.torch_version == "N/A" and "torch" in self.pip:
             failures.append(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it"))
         for one in self.env.failures or ():
             if one.stage not in PACKAGE_STAGES or not (
                 said(one.text, "torch withheld") or (only_wants_gpu(one) and not has_gpu)
             ):
                 failures.append(one)
-        return failures + [one._replace(stage=Stage.GIVEN) for one in self.env.given_errors or ()]
+        return failures + [one._replace(stage=Stage.GIVEN) for one in self.env.given_errors or ()][-8:]
 
     def failures_in(self, *stages: str) -> List[Failure]:
         return [failure for failure in self.failures if failure.stage in stages]
@@ -7418,23 +7399,19 @@ class Case:
         return bounds + [("torch", "<2")] * (name == "numpy" and self.is_built_for_numpy_1)
 
     def is_from_an_index(self, name: str) -> bool:
-        version = self.packages.version(name)
+        version = self.version(name) or (self.torch.version if name == "torch" else "")
         is_vendors = self.is_jetson or (
             self.platform.cpu == "arm64" and self.torch.release < (2, 11) and not flavour_of(version)
         )
-        if name in self.own_sources or (name in TORCH_FAMILY and self.torch.kind == "cuda" and is_vendors):
+        if name in self.env.not_from_an_index or (name in TORCH_FAMILY and self.torch.kind == "cuda" and is_vendors):
             return False
         return is_on_an_index(name, version or "1.0.0")
-
-    @lazy
-    def own_sources(self) -> Set[str]:
-        return set(self.env.not_from_an_index)
 
     @lazy
     def extensions(self) -> Dict[str, Extension]:
         if self.has_records:
             return {one.name: one for one in self.env.extension_records or ()}
-        listed = [(name, self.packages.version(name), joined(self.packages.conda_row(name)[3:])) for name in COMPANIONS]
+        listed = [(name, self.version(name), joined(self.conda_row(name)[3:])) for name in COMPANIONS]
         return {name: Extension(name, version, installer=channel) for name, version, channel in listed if version}
 
     @lazy
@@ -7446,7 +7423,7 @@ class Case:
         """The companions that fit a torch which another one hides. There the second install is the cause."""
         if self.clues(Kind.PIP_OVER_CONDA):
             failing = [one for one in self.extensions.values() if one.name in COMPANIONS and one.error]
-            return [one for one in unique(self.misfits + failing) if self.packages.conda_owns(one.name)]
+            return [one for one in unique(self.misfits + failing) if self.conda_owns(one.name)]
         hidden = [torch_named(clue.subject) for clue in self.clues(*HIDDEN_COPY_KINDS) if is_release(clue.subject)]
         return [one for one in self.misfits if not all(is_misfit(torch, one._replace(error="")) for torch in hidden)]
 
@@ -7468,7 +7445,7 @@ class Case:
                 gpus.append(Gpu("NVIDIA", number, name))
         # Upstream learns the driver from nvidia-smi, so there is a GPU even where its name is not given.
         if (
-            self.packages.is_upstreams
+            self.is_upstreams
             and numbers(self.env.nvidia_driver_version)
             and "NVIDIA" not in (gpu.vendor for gpu in gpus)
         ):
@@ -7482,7 +7459,7 @@ class Case:
     @lazy
     def compute_gpus(self) -> List[Gpu]:
         """Those that a build should be chosen for. A Radeon in Windows has an arch only if AMD has wheels."""
-        if "torch-directml" in self.packages.pip or (self.is_windows and not self.packages.is_whole):
+        if "torch-directml" in self.pip or (self.is_windows and not self.is_whole):
             return self.gpus_of("NVIDIA")  # DirectML takes a CPU build to AMD's and Intel's
         radeons = [gpu for gpu in self.gpus_of("AMD") if gpu.arch or not self.is_windows]
         return self.gpus_of("NVIDIA") or discrete(radeons) or discrete(self.gpus_of("Intel")) or capable(radeons)
@@ -7541,9 +7518,9 @@ class Case:
         if "+" not in version:
             is_official = is_release(version) and flavour in wheel_flavours(release)
         is_known = release[:2] <= NEWEST_TORCH and cuda <= NEWEST_CUDA and self.platform.cpu == "x86_64"
-        if own or not (is_official and is_known) or "conda-forge" in self.packages.conda_row("torch"):
+        if own or not (is_official and is_known) or "conda-forge" in self.conda_row("torch"):
             return own  # on Arm, vendors' builds carry the official tags
-        archs, holds_more = wheel_archs(release, flavour), self.is_windows or self.packages.conda_owns("torch")
+        archs, holds_more = wheel_archs(release, flavour), self.is_windows or self.conda_owns("torch")
         if archs and holds_more and cuda < (13,) and release < (2, 10):
             archs.append("compute_37" if cuda < (12,) else "sm_61")
         return archs
@@ -7660,8 +7637,11 @@ def program(case: Case, path: str) -> str:
     return word if word == path else shell_of(case).call.format(word)
 
 
-def chained(case: Case, steps: Sequence[str]) -> str:
-    return functools.reduce(lambda rest, step: shell_of(case).then.format(step, rest), reversed(steps))
+def chained(case: Case, steps: Sequence[str]) -> Line:
+    command = None
+    for step in reversed(steps):
+        command = shell_of(case).then.format(step, command) if command else step
+    return command
 
 
 def set_variable(case: Case, name: str, value: str) -> str:
@@ -7681,8 +7661,8 @@ def pip_step(case: Case, action: str, *arguments: str) -> str:
 
 def conda_step(case: Case, wanted: Sequence[str], is_forced: bool = False) -> str:
     """From the channel that torch came from, and holding torch where it is."""
-    torch = case.packages.conda_row("torch")
-    row = torch or case.packages.conda_row(requirement_name(wanted[0]))
+    torch = case.conda_row("torch")
+    row = torch or case.conda_row(requirement_name(wanted[0]))
     words = ["install", "-y", "-p", case.env.manager_folder or ""]
     words += [word for channel in row[3:4] if channel in CONDA_CHANNELS for word in ("-c", channel)]
     words += ["--force-reinstall", *wanted] if is_forced else [*wanted, *(f"pytorch=={one}" for one in torch[1:2])]
@@ -7709,21 +7689,21 @@ MANAGER_WORDS = {
 
 def install_fix(case: Case, words: str, *installs: Install) -> Fix:
     """By whatever manages this environment."""
-    installer, manager, packages = case.env.installer, case.env.manager or "", case.packages
+    installer, manager = case.env.installer, case.env.manager or ""
     if installer in (None, "system"):
         return Fix(joined([words, installer and "with the system's package manager or in a virtual environment"]))
     wanted = [word for install in installs for word in install.wanted]
     names = [*map(requirement_name, wanted), *(name for install in installs for name in install.remove)]
     is_plain = not any(install.flavour or install.remove for install in installs)
-    puts_back = all(word.partition("==")[2] == packages.version(requirement_name(word)) for word in wanted)
+    puts_back = all(word.partition("==")[2] == case.version(requirement_name(word)) for word in wanted)
     is_repair = installs[0].is_forced and puts_back  # which no manager will undo
     if manager == "uv project" and is_plain and not is_repair:
         folder = ["--project", case.env.manager_folder] if case.env.manager_folder else []
         return Fix(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *wanted))]))
     if manager in MANAGER_WORDS and not is_repair:
         return Fix(f"{words}, {MANAGER_WORDS[manager]}")
-    if not all(map(packages.pip_owns, names)):
-        if manager in CONDAS and is_plain and "torch" not in names and all(map(packages.conda_owns, names)):
+    if not all(map(case.pip_owns, names)):
+        if manager in CONDAS and is_plain and "torch" not in names and all(map(case.conda_owns, names)):
             return Fix(words, conda_step(case, wanted, is_repair))
         return Fix(f"{words}, with conda")
     steps = [f"{program(case, case.env.python_command or 'python')} -m ensurepip"] if installer == "ensurepip" else []
@@ -7755,7 +7735,7 @@ def may_move(case: Case, name: str) -> bool:
 
 def refusers(case: Case, name: str, spec: str) -> Dict[str, str]:
     """Those that take the version that is installed, and none within this bound; each with its own."""
-    version = case.packages.version(name)
+    version = case.version(name)
     return {
         owner: bound for owner, bound in case.bounds_on(name) if satisfies(version, bound) and not overlap(spec, bound)
     }
@@ -7765,60 +7745,52 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
     """Has the installer move some versions, and break no bound that holds. It heeds only what is on its command line.
 
     So a bound that leaves room is added to the request. Whoever declares one that leaves none is named, for the
-    installer to move too, and so is whoever bounds those in turn. torch is held unless it is wanted.
+    installer to move too, and so is whoever bounds those in turn. torch is held, unless it is what is wanted first.
     """
     queue, requests = list(wanted), []
     named = {*map(requirement_name, wanted), *remove}
     for request in queue:
         name, spec = requirement_name(request), requirement_spec(request)
-        version, refusing = case.packages.version(name), refusers(case, name, spec)
+        version, is_bare = case.version(name), not spec
         if name not in TORCH_FAMILY and (name in CHOSEN_BY_HAND or "+" in spec or not case.is_from_an_index(name)):
             return Fix(f"{words}, taking {name} from where it came, or from its makers")
         for owner, bound in case.bounds_on(name):
-            if owner in named or spec == f"=={version}" or not (satisfies(version, bound) or overlap(spec, bound)):
-                continue
-            if owner in refusing and not may_move(case, owner):
-                if name in TORCH_FAMILY and owner != PROJECT:
-                    return Fix(f"{words}, together with a build of {owner} for it")
-                return Fix(f"{words}, though {owner} asks for {name}{bound}")
             allowed = [one for one in versions_near(spec, bound) if meets(one, spec)]
-            if owner in refusing or (not spec and may_move(case, owner)):
+            leaves_room = any(meets(one, bound) for one in allowed)
+            if owner in named or not (leaves_room or satisfies(version, bound)):
+                continue
+            if may_move(case, owner) and (is_bare or not leaves_room):
                 queue.append(owner)
                 named.add(owner)
-            elif not spec or (allowed and not meets(allowed[-1], bound) and "==" not in spec):
-                clauses = [clause for clause in bound.split(",") if not spec or clause[:1] != ">"]
-                request += ("," if requirement_spec(request) else "") + ",".join(clauses)
-                spec = spec and requirement_spec(request)
+            elif not leaves_room:
+                return Fix(f"{words}, though {owner} asks for {name}{bound}, and must change with it")
+            elif is_bare or not meets(allowed[-1], bound):  # or the installer's choice, the newest, would break it
+                request += "," * bool(spec) + bound
+                spec = requirement_spec(request)
         requests.append(request)
-    of_torch = [one for one in requests if requirement_name(one) in TORCH_FAMILY and (flavour or "torch" in named)]
-    others = [one for one in requests if one not in of_torch]
-    version = case.packages.version("torch") or case.torch.version
-    held = of_torch[:1] or ([f"torch=={version}"] if version else [])
-    # pip would also bring whatever torch lacks, so it is not named beside what it depends on itself.
-    if not of_torch and all(name == "numpy" or "torch" in dict(case.bounds_on(name)) for name in named):
-        held = []
     if flavour:  # PyTorch's index has little else
-        return install_fix(case, words, Install(of_torch, flavour, remove=remove), Install(others, held=held))
-    return install_fix(
-        case,
-        words,
-        Install(
-            [*others, *of_torch[1:], *of_torch[:1]] if others else of_torch,
-            remove=remove,
-            held=[] if of_torch else held,
-        ),
-    )
+        others = [one for one in requests if requirement_name(one) not in TORCH_FAMILY]
+        own = Install([one for one in requests if one not in others], flavour, remove=remove)
+        return install_fix(case, words, own, Install(others, held=requests[:1]))
+    # pip would also bring whatever torch lacks, so it is not held beside what it depends on itself.
+    is_safe = "torch" in named or all(name == "numpy" or "torch" in dict(case.bounds_on(name)) for name in named)
+    held = [] if is_safe or not case.torch.version else [f"torch=={case.version('torch') or case.torch.version}"]
+    if "torch" in named and not named.issubset(TORCH_FAMILY):
+        requests.reverse()  # the gate takes other names only before a pin of torch
+    return install_fix(case, words, Install(requests, remove=remove, held=held))
 
 
 def upgrade(case: Case, words: str, name: str) -> Fix:
     """As a bound, which every installer takes, and which moves nothing else."""
-    version = case.packages.version(name).partition("+")[0]
+    version = case.version(name).partition("+")[0]
     return within(case, words, name, f">{version}") if version else Fix(words)
 
 
 def release_for_this_torch(case: Case, names: Sequence[str]) -> Fix:
     words = f"change to a release of {' and '.join(names)} that takes torch {dotted(case.torch.release)}"
-    return change(case, words, [f"{name}[torch]" if name in BOUND_IN_EXTRA else name for name in names])
+    # An earlier transformers fails beside the kernels that a later one brought, unless this extra bounds those too.
+    extras = "[torch,hub-kernels]" if case.version("kernels") else "[torch]"
+    return change(case, words, [name + extras * (name in BOUND_IN_EXTRA) for name in names])
 
 
 # ---- Commands that change torch
@@ -7845,7 +7817,7 @@ def install_build(case: Case, words: str, version: Version, flavour: str) -> Fix
     ):  # there they have no flavour in their name
         pins, remove = {name: pin.partition("+")[0] for name, pin in pins.items()}, list(pins)
     wanted = [joined([f"torch=={dotted(version)}", flavour], "+"), *unique(pins.values())]
-    if case.takes_only_numpy_1(version) and numbers(case.packages.version("numpy")) >= (2,):
+    if case.takes_only_numpy_1(version) and numbers(case.version("numpy")) >= (2,):
         wanted.append("numpy<2")
     return change(case, words, wanted, flavour, remove)
 
@@ -7893,27 +7865,21 @@ def within(case: Case, words: str, name: str, spec: str) -> Fix:
         return change(case, words, [name + spec])
     if not case.torch.version or not case.is_from_an_index("torch"):
         return Fix(f"{words}, from where torch came")
-    own, here, gpus = case.torch.release, releases_for(case.platform), capable(case.own_gpus)
-    flavour = flavour_of(case.packages.version("torch") or case.torch.version)  # PyPI's are listed without one
-    versions = [one for one in torches_with(name, spec) if one[:2] in here]
-    if name != "torch" and own in versions:  # torch may stay
-        return reinstall(case, words, [companion_pin(name, own, flavour) or name])
-    for is_strict, version in itertools.product((True, False), versions):
-        flavours = wheel_flavours(version)
-        if flavour:
-            its_own = flavour if flavour in ("cpu", *flavours) else ""
-        else:
-            is_same_cuda = cuda_in(flavours[0])[:1] == case.torch.cuda[:1] and (
-                not gpus or suits(case, version[:2], flavours[0], gpus)
-            )
-            its_own = "pypi" if is_same_cuda or not case.torch.cuda else ""
-        if not its_own and not is_strict:
-            its_own = suitable_wheel(case, version[:2], gpus) or ("" if flavour or gpus else "pypi")
-        if its_own:
-            return install_build(
-                case, f"{words}; this changes torch to {dotted(version)}", version, its_own.replace("pypi", "")
-            )
-    return Fix(f"{words}; no such release is known to have a wheel for this Python and this build")
+    gpus, flavour = capable(case.own_gpus), flavour_of(case.version("torch") or case.torch.version)
+    same, others = [], []
+    for version in torches_with(name, spec):
+        pypis, other = wheel_flavours(version)[0], suitable_wheel(case, version, gpus)
+        is_same_cuda = cuda_in(pypis)[:1] == case.torch.cuda[:1] and (not gpus or suits(case, version, pypis, gpus))
+        if version[:2] not in releases_for(case.platform):
+            continue
+        if flavour in ("cpu", *wheel_flavours(version)) or (not flavour and (is_same_cuda or not case.torch.cuda)):
+            same.append((version, flavour))
+        elif other or not (gpus or flavour):
+            others.append((version, other))
+    if not same + others:
+        return Fix(f"{words}; no such release is known to have a wheel for this Python and this build")
+    version, flavour = (same + others)[0]
+    return install_build(case, f"{words}, which here means torch {dotted(version)}", version, flavour)
 
 
 def vendors_build(case: Case, gpus: Sequence[Gpu]) -> str:
@@ -8013,41 +7979,49 @@ class Cause(NamedTuple):
     alone: str = ERROR  # the severity where nothing failed for it; with a failure it is an error
     through: Sequence[str] = ()  # if any, that failure must also run through one of these packages, or name it
     tolerates: Sequence[str] = ()  # failures in these stages leave it a warning
-    finding: str = ""  # a rule's own name, unless it says otherwise
+    finding: str = ""  # that of its rule or reading, unless it says otherwise
 
 
-Check = Callable[[Case], Iterable[Cause]]
-Reading = Callable[[Case, Failure], Optional[Cause]]
-RULES: Dict[str, Tuple[Check, List[str]]] = {}
-READINGS: List[Reading] = []
+Causes = Iterator[Cause]
+Rule = Callable[..., Causes]
+RULES: Dict[str, Rule] = {}
+READINGS: Dict[Rule, str] = {}
+EXPLAINED_BY = {  # a finding stays silent where one of these is found
+    "torch-missing": "install-damaged",
+    "pip-mismatch": "wrong-python",
+    "module-shadowed": "torch-shadowed",
+    "wrong-vendor-build": "driver-broken",
+    "driver-broken": "library-override",
+    "gpu-unavailable": "library-override cpu-build-on-gpu wrong-vendor-build driver-too-old driver-broken gpu-hidden"
+    " gpu-arch-unsupported",
+}
 
 
-def rule(explained_by: str = "") -> Callable[[Check], Check]:
-    """The function's name is the finding's id. It stays silent where one of `explained_by` is found."""
-
-    def register(check: Check) -> Check:
-        RULES[check.__name__.replace("_", "-")] = check, explained_by.split()
-        return check
-
-    return register
+def rule(check: Rule) -> Rule:
+    """The function's name is the finding's id."""
+    RULES[check.__name__.replace("_", "-")] = check
+    return check
 
 
-def reading(read: Reading) -> Reading:
+def reading(finding: str) -> Callable[[Rule], None]:
     """They are tried in the order that they stand in."""
-    READINGS.append(read)
-    return read
+    return lambda read: READINGS.update({read: finding})
 
 
 def evidence(clues: Sequence[Clue]) -> str:
-    return some([clue.text for clue in clues])
+    return some(unique(clue.text for clue in clues))
+
+
+def proofs(clues: Sequence[Clue]) -> List[str]:
+    return [key for clue in clues for key in clue.names.split()]
 
 
 def lacks_wheels(case: Case) -> bool:
     return case.lacks_torch and not releases_for(case.platform) and case.env.installer != "system"
 
 
-@rule()
-def wrong_python(case: Case) -> Iterator[Cause]:
+@rule
+def wrong_python(case: Case) -> Causes:
     for clue in case.clues(Kind.PROGRAMS_PYTHON)[:1]:
         command = f"{program(case, clue.subject)} {quoted(case, clue.detail)}"
         fix = Fix("run this script with that Python, and the same options", command)
@@ -8073,8 +8047,8 @@ def wrong_python(case: Case) -> Iterator[Cause]:
         yield Cause(message, python_with_wheels(case, sorted(RELEASES, reverse=True)), ["#torch", "#wheel"], WARNING)
 
 
-@rule(explained_by="install-damaged")
-def torch_missing(case: Case) -> Iterator[Cause]:
+@rule
+def torch_missing(case: Case) -> Causes:
     if case.lacks_torch:
         fix = install_torch(case, "activate the environment that has torch, or install it here")
         was_refused = any("#wheel" in names_in(failure) for failure in case.failures)
@@ -8083,8 +8057,8 @@ def torch_missing(case: Case) -> Iterator[Cause]:
         yield Cause(f"{case.env.python_executable or 'This Python'} has no torch", fix, ["#torch"], WARNING)
 
 
-@rule(explained_by="wrong-python")
-def pip_mismatch(case: Case) -> Iterator[Cause]:
+@rule
+def pip_mismatch(case: Case) -> Causes:
     for clue in case.clues(Kind.OTHER_PIP)[:1]:
         fix = install_torch(case, "run that Python, or install torch through this one")
         yield Cause(f"{clue.text}, not into this Python", fix, alone=WARNING)
@@ -8096,15 +8070,15 @@ def rename_aside(case: Case, path: str) -> Fix:
     return Fix("rename it, or run your program from another folder", command)
 
 
-@rule()
-def torch_shadowed(case: Case) -> Iterator[Cause]:
+@rule
+def torch_shadowed(case: Case) -> Causes:
     clues = case.clues(Kind.SHADOW)
     if clues and not case.lacks_torch:
         yield Cause(evidence(clues), rename_aside(case, clues[0].subject), ["torch", "#torch"])
 
 
-@rule(explained_by="torch-shadowed")
-def module_shadowed(case: Case) -> Iterator[Cause]:
+@rule
+def module_shadowed(case: Case) -> Causes:
     clues = case.clues(Kind.HIDDEN_MODULE)
     if clues:
         modules = [package_key(file_name(clue.subject).split(".")[0]) for clue in clues]
@@ -8113,15 +8087,15 @@ def module_shadowed(case: Case) -> Iterator[Cause]:
         )
 
 
-@rule()
-def duplicate_install(case: Case) -> Iterator[Cause]:
+@rule
+def duplicate_install(case: Case) -> Causes:
     clues = case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA, Kind.STALE_RECORD)
     if not clues:
         return
     kind, detail, fix = clues[0].kind, clues[0].detail, Fix("uninstall the one that you do not want")
     if kind == Kind.PYTHONPATH_COPY:
         fix = Fix("to use the other, take the winner off PYTHONPATH", set_variable(case, "PYTHONPATH", detail))
-    elif kind == Kind.USER_SITE_COPY and detail and case.env.installer == "pip" and case.packages.pip_owns("torch"):
+    elif kind == Kind.USER_SITE_COPY and detail and case.env.installer == "pip" and case.pip_owns("torch"):
         fix = install_fix(case, "to use the other, uninstall the winner", Install(remove=["torch"]))
     elif kind == Kind.USER_SITE_COPY:
         fix = Fix("to use the other, turn the user site off", set_variable(case, "PYTHONNOUSERSITE", "1"))
@@ -8141,8 +8115,8 @@ def duplicate_install(case: Case) -> Iterator[Cause]:
         yield cause._replace(names=["#load"], through=stranded)
 
 
-@rule()
-def install_damaged(case: Case) -> Iterator[Cause]:
+@rule
+def install_damaged(case: Case) -> Causes:
     for clue in case.clues(Kind.DAMAGE):
         name = clue.subject.partition("==")[0]
         words = joined([clue.detail and f"remove {clue.detail}", f"reinstall {name}"], ", then ")
@@ -8157,8 +8131,8 @@ def install_damaged(case: Case) -> Iterator[Cause]:
         yield Cause(f"{clue.text}, so {clue.detail} seems to have no version", fix, [f"#record:{clue.detail}"], SILENT)
 
 
-@rule()
-def cuda_libs_mismatch(case: Case) -> Iterator[Cause]:
+@rule
+def cuda_libs_mismatch(case: Case) -> Causes:
     clues, words = case.clues(Kind.PIN), "install the versions that torch pins"
     if not clues or case.lacks_torch:
         return
@@ -8169,87 +8143,67 @@ def cuda_libs_mismatch(case: Case) -> Iterator[Cause]:
     fix = install_fix(case, words, Install(list(wanted.values())))
     names = [library_stem(name) for name in wanted]
     if "cuda-toolkit" in wanted:  # it brings the others
-        names += map(library_stem, "cublas cudart cufft cufile cupti curand cusolver cusparse nvjitlink nvrtc".split())
-    if (
-        any(re.match(NOT_ON_PYPI, name) for name in wanted)
-        or not case.is_from_an_index("torch")
-        and "rocm" in case.torch.version
-    ):
+        names += map(library_stem, TOOLKIT_LIBRARIES.split())
+    if any(re.match(NOT_ON_PYPI, name) for name in wanted):
         fix = Fix(f"{words}, from the index that torch came from")
         names += ["#code", "rocm-sdk", "lib:amdhip"]
     yield Cause(evidence(clues), fix, names, WARNING, through=["torch"])
 
 
-@rule()
-def library_override(case: Case) -> Iterator[Cause]:
-    clues = case.clues(Kind.OVERRIDE)
+@rule
+def library_override(case: Case) -> Causes:
+    clues = case.clues(Kind.OVERRIDE)[:20]
     if clues:
         commands = unique(set_variable(case, clue.subject, clue.detail) for clue in clues)
-        fix = Fix("take it out, in this shell and wherever the variable is set", chained(case, commands[:2]))
-        keys = " ".join(clue.names for clue in clues)
-        yield Cause(evidence(clues), fix, keys.split() + ["#libcuda", "#gpu"] * (Stage.CUDA_INIT in keys))
+        fix = Fix("take it out, in this shell and wherever the variable is set", chained(case, commands))
+        yield Cause(evidence(clues), fix, proofs(clues) + ["#libcuda", "#gpu"] * (Stage.CUDA_INIT in clues[0].names))
 
 
-def variable_fix(case: Case, name: str, value: str = "") -> Fix:
-    return Fix("correct it or unset it, in this shell and wherever it is set", set_variable(case, name, value))
+CORRECT_IT = "correct it or unset it, in this shell and wherever it is set"
 
 
-@rule()
-def bad_variable(case: Case) -> Iterator[Cause]:
+@rule
+def bad_variable(case: Case) -> Causes:
     proved = case.clues(Kind.VARIABLE)[:20]
     if proved:
         names = unique(clue.subject for clue in proved)
-        fix = variable_fix(case, "")._replace(command=chained(case, [set_variable(case, name, "") for name in names]))
-        yield Cause(
-            some(unique(clue.text for clue in proved)), fix, [*names, *" ".join(clue.names for clue in proved).split()]
-        )
+        fix = Fix(CORRECT_IT, chained(case, [set_variable(case, name, "") for name in names]))
+        yield Cause(evidence(proved), fix, names + proofs(proved))
     for clue in case.clues(Kind.DEAD_END):
-        yield Cause(clue.text, variable_fix(case, clue.subject, clue.detail), [clue.subject], WARNING)
+        yield Cause(clue.text, Fix(CORRECT_IT, set_variable(case, clue.subject, clue.detail)), [clue.subject], WARNING)
 
 
-@rule()
-def companion_mismatch(case: Case) -> Iterator[Cause]:
-    wrong = [one for one in case.misfits if one not in case.stranded]
-    if not wrong:
-        return
+def companions_fix(case: Case, wrong: Sequence[Extension]) -> Fix:
     names, by_pip = [one.name for one in wrong], [one.name for one in wrong if one.installer in ("pip", "uv")]
-    listed = case.packages.version("torch") or case.torch.version  # PyPI's is listed without a flavour
-    pins = [companion_pin(name, case.torch.release, flavour_of(listed)) for name in names]
-    fix = Fix(f"install the {' and '.join(names)} made for this torch, from where torch came")
-    if case.env.manager in CONDAS and case.packages.conda_owns("torch"):
+    if case.env.manager in CONDAS and case.conda_owns("torch"):
         # A wheel from PyPI does not fit conda's torch. Where it overwrote conda's own, that must be put back.
-        fix, releases = (
-            Fix(f"install conda's {' and '.join(names)} for this torch"),
-            [companion_release(name, case.torch.release) for name in names],
-        )
+        releases = [companion_release(name, case.torch.release) for name in names]
+        pins = [f"{name}=={dotted(release[:2])}.*" if release else name for name, release in zip(names, releases)]
+        steps = [conda_step(case, pins)]
         if by_pip:
-            steps = [
-                pip_step(case, "uninstall", *by_pip),
-                conda_step(case, names, all(map(case.packages.conda_owns, names))),
-            ]
-            fix = fix._replace(command=chained(case, steps))
-        elif all(releases):
-            fix = fix._replace(
-                command=conda_step(case, [f"{name}=={dotted(one[:2])}.*" for name, one in zip(names, releases)])
-            )
-    elif (
-        all(pins)
-        and is_on_an_index("torch", listed)
-        and case.is_from_an_index("torch")
-        and case.packages.pip_owns("torch")
-    ):
+            steps = [pip_step(case, "uninstall", *by_pip), conda_step(case, names, all(map(case.conda_owns, names)))]
+        return Fix(f"install conda's {' and '.join(names)} for this torch", chained(case, steps))
+    flavour = flavour_of(case.version("torch") or case.torch.version)  # PyPI's is listed without one
+    pins = [companion_pin(name, case.torch.release, flavour) for name in names]
+    if all(pins) and case.is_from_an_index("torch") and case.pip_owns("torch"):
         words = "install " + " and ".join(pins).replace("==", " ")
-        fix = install_fix(case, words, Install(pins, flavour_of(listed), is_forced=True))
-    misfit = f"{' and '.join(f'{one.name} {one.version}' for one in wrong)} {'do' if wrong[1:] else 'does'} not fit"
-    message = joined([f"{misfit} torch {case.torch.version}", first(one.error for one in wrong)], ": ")
-    yield Cause(message, fix, ["#load"], through=names)
-    yield Cause(message, fix, [Failure(Stage.LOAD, subject=name).key for name in names])
+        return install_fix(case, words, Install(pins, flavour, is_forced=bool(wrong[0].version)))
+    return Fix(f"install the {' and '.join(names)} made for this torch, from where torch came")
+
+
+@rule
+def companion_mismatch(case: Case) -> Causes:
+    wrong = [one for one in case.misfits if one not in case.stranded]
+    if wrong:
+        misfit = f"{' and '.join(f'{one.name} {one.version}' for one in wrong)} {'do' if wrong[1:] else 'does'} not fit"
+        message = joined([f"{misfit} torch {case.torch.version}", first(one.error for one in wrong)], ": ")
+        yield Cause(message, companions_fix(case, wrong), ["#load"], through=[one.name for one in wrong])
 
 
 def numpy_1_cause(case: Case, culprit: str) -> Cause:
     """NumPy 1 has no wheel for Python 3.13, and something else may refuse it."""
-    owner, numpy = case.packages.owner_of(culprit), case.packages.version("numpy") or 2
-    named = f"torch {case.torch.version}".strip() if culprit == "torch" else case.packages.named(culprit)
+    owner, numpy = case.owner_of(culprit), case.version("numpy") or 2
+    named = f"torch {case.torch.version}".strip() if culprit == "torch" else case.named(culprit)
     fix = change(case, f"go back to NumPy 1, or upgrade {owner}", ["numpy<2"])
     if case.platform.python >= (3, 13) or not all(may_move(case, one) for one in refusers(case, "numpy", "<2")):
         fix = upgrade(case, f"upgrade {owner}", owner)
@@ -8257,105 +8211,89 @@ def numpy_1_cause(case: Case, culprit: str) -> Cause:
     return Cause(message, fix, ["#numpy1", "#numpy"], finding="numpy-abi")
 
 
-@rule()
-def numpy_abi(case: Case) -> Iterator[Cause]:
-    if case.clues(Kind.NUMPY) or (numbers(case.packages.version("numpy")) >= (2,) and case.is_built_for_numpy_1):
+@rule
+def numpy_abi(case: Case) -> Causes:
+    if case.clues(Kind.NUMPY) or (numbers(case.version("numpy")) >= (2,) and case.is_built_for_numpy_1):
         yield numpy_1_cause(case, "torch")
 
 
-def stale_text(one: Extension) -> str:
-    return f"{joined([one.name, one.version], ' ')} was {one.built_for or 'built for another torch'}"
-
-
-@rule()
-def extension_mismatch(case: Case) -> Iterator[Cause]:
+@rule
+def extension_mismatch(case: Case) -> Causes:
     """Symbols that do not fit are a suspicion. It takes a load that fails, whatever the loader asks for first."""
     for one in case.extensions.values():
         if not one.built_for:
             continue
-        owner, fix = case.packages.owner_of(one.name), Fix(REBUILD_EXTENSION)
+        owner, fix = case.owner_of(one.name), Fix(REBUILD_EXTENSION)
         if one.source and case.env.installer in ("pip", "uv"):
             fix = Fix("compile it again for this torch", pip_step(case, "install", *REBUILD_FLAGS.split(), one.source))
         elif not satisfies(case.torch.version, one.requires):
             fix = release_for_this_torch(case, [owner])
         elif one.name in COMPANIONS:
             continue
-        message = joined([f"{stale_text(one)}. It does not load beside torch {case.torch.version}", one.error], ": ")
+        message = joined(
+            [f"{one.name} {one.version} was {one.built_for}, and does not load beside this one", one.error], ": "
+        )
         finding = "extension-load-failed" if one.name in CORE_LIBRARIES else ""
         yield Cause(message, fix, ["#load"], SILENT, [one.name], [Stage.SUSPECT], finding)  # nobody may need a suspect
 
 
-@rule()
-def dependency_mismatch(case: Case) -> Iterator[Cause]:
+@rule
+def dependency_mismatch(case: Case) -> Causes:
     """A declared bound that is not met. Only one around torch is worth a warning before anything fails."""
-    packages, unmet = case.packages, collections.defaultdict(dict)  # type: Packages, Dict[str, Dict[str, Clue]]
-    for clue in case.clues(Kind.CONFLICT, Kind.REQUIREMENT):
-        if clue != case.lost_requirement:
-            unmet[requirement_name(clue.subject)]["torch" if clue.kind == Kind.REQUIREMENT else clue.detail] = clue
-    around_torch = set(unmet)
-    for name in (case.env.bounds or ()) if case.failures else ():
-        version = packages.version(name)
-        for owner, bound in case.bounds_on(name):
-            has_own_finding = owner in TORCH_FAMILY and name in ("torch", "numpy") or re.match(GPU_WHEEL, name)
-            if not has_own_finding and not satisfies(version, bound):
-                text = f"{owner if owner == PROJECT else packages.named(owner)} needs {name}{bound}, but {version} is installed"
-                unmet[name].setdefault(owner, Clue(Kind.CONFLICT, text, name + bound))
-    # A bound on torch says no more than a second torch, or than an extension that fails for it.
-    stale = {packages.owner_of(one.name) for one in case.extensions.values() if one.built_for and one.error}
-    unmet["torch"] = {owner: clue for owner, clue in unmet["torch"].items() if owner not in stale}
-    if not unmet["torch"] or case.lacks_torch or case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA):
-        del unmet["torch"]
-
-    at_odds: Dict[str, str] = {}  # the packages that no version of suits all, each with the words for that
+    # A bound on torch says no more than a second torch does, or than an extension that fails for it.
+    stale = {case.owner_of(one.name) for one in case.extensions.values() if one.built_for and one.error}
+    has_one_torch = not case.lacks_torch and not case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA)
+    unmet: Dict[str, Dict[str, Clue]] = {}  # by the package, and by who declares it
+    for clue in case.clues(Kind.CONFLICT, Kind.REQUIREMENT, Kind.QUARREL)[:200]:
+        name, owner = requirement_name(clue.subject), "torch" if clue.kind == Kind.REQUIREMENT else clue.detail
+        is_sound = requirement_spec(clue.subject) or clue.kind == Kind.REQUIREMENT
+        if is_sound and clue != case.lost_requirement and (name != "torch" or (has_one_torch and owner not in stale)):
+            unmet.setdefault(name, {})[owner] = clue
+    specs = {name: ",".join(unique(requirement_spec(clue.subject) for clue in unmet[name].values())) for name in unmet}
+    rivals = {name: refusers(case, name, specs[name]) for name in unmet if name not in TORCH_FAMILY}
+    at_odds = [
+        name
+        for name in rivals
+        if (rivals[name] or not overlap(specs[name])) and all(may_move(case, one) for one in unmet[name])
+    ]
     for name, clues in unmet.items():
-        specs = [requirement_spec(clue.subject) for clue in clues.values()]
-        rivals = [
-            f"{one if one == PROJECT else packages.named(one)} needs {name}{bound}"
-            for one, bound in refusers(case, name, ",".join(specs)).items()
-        ]
-        if name not in TORCH_FAMILY and (rivals or not overlap(*specs)) and all(may_move(case, one) for one in clues):
-            at_odds[name] = joined([*rivals[:1], "so no version suits them all"])
-    movers = unique(owner for name in at_odds for owner in unmet[name])
-    words = f"keep {' and '.join(list(at_odds)[:5])}, and change {some(movers, 5, ', ')} to releases that take that"
-    truce = (
-        change(case, words, [*movers, *(f"{name}=={packages.version(name)}" for name in at_odds if name not in movers)])
-        if movers
-        else Fix("")
-    )
-
-    for name, clues in unmet.items():
-        message, fixed = evidence(list(clues.values())), [owner for owner in clues if not may_move(case, owner)]
-        specs = unique(requirement_spec(clues[owner].subject) for owner in clues)
-        if not overlap(*specs):  # then those that cannot move decide
-            specs = [requirement_spec(clues[owner].subject) for owner in fixed[:1]]
-        if name in at_odds:
-            message, fix = f"{message}, and {at_odds[name]}".replace(", and so", ", so"), truce
+        message = evidence(list(clues.values()))
+        fixed = [requirement_spec(clues[owner].subject) for owner in clues if not may_move(case, owner)]
+        if name in at_odds:  # with all that is contested held, the installer has little to search
+            others = [f", and {case.named(owner)} needs {name}{bound}" for owner, bound in rivals[name].items()]
+            message += f"{first(others)}, so no version suits them all"
+            held = [one for one in at_odds if unmet[one].keys() & clues]
+            movers = unique(owner for one in held for owner in unmet[one])
+            words = f"keep {' and '.join(held)}, and change {joined(movers)} to fit"
+            fix = change(case, words, [*movers, *(f"{one}=={case.version(one)}" for one in held if one not in movers)])
         elif name in TORCH_FAMILY and PROJECT not in clues:  # a fix for another package never replaces torch
             fix = release_for_this_torch(case, list(clues))
         else:
             fix = within(
-                case, f"install {name} within {'those bounds' if specs[1:] else 'that bound'}", name, ",".join(specs)
+                case, f"install a {name} that fits", name, specs[name] if overlap(specs[name]) else first(fixed)
             )
-        through = [USERS_CODE if owner == PROJECT else owner for owner in clues]
-        yield Cause(message, fix, [name, library_stem(name)], WARNING if name in around_torch else SILENT, through)
+        severity = SILENT if all(clue.kind == Kind.QUARREL for clue in clues.values()) else WARNING
+        yield Cause(
+            message, fix, [name, library_stem(name)], severity, [owner.replace(PROJECT, USERS_CODE) for owner in clues]
+        )
 
 
-@rule()
-def package_missing(case: Case) -> Iterator[Cause]:
+@rule
+def package_missing(case: Case) -> Causes:
     names = [one.name for one in case.extensions.values() if one.status == Status.ABSENT]
     if names:
         message = f"This Python has no module or distribution called {some(names, 3, ', ')}"
         yield Cause(message, Fix("check the spelling, or install it into this environment"), alone=WARNING)
 
 
-@rule(explained_by="wrong-vendor-build")
-def cpu_build_on_gpu(case: Case) -> Iterator[Cause]:
+@rule
+def cpu_build_on_gpu(case: Case) -> Causes:
     if case.torch.kind == "cpu" and case.compute_gpus and not case.gpu_works:
         yield build_for_another(case, "the CPU only")
 
 
-@rule(explained_by="driver-broken")
-def wrong_vendor_build(case: Case) -> Iterator[Cause]:
+@rule
+def wrong_vendor_build(case: Case) -> Causes:
     name, gpus = {"cuda": "CUDA", "rocm": "ROCm"}.get(case.torch.kind), case.compute_gpus
     if not name or not gpus or discrete(case.own_gpus) or case.gpu_works:
         return
@@ -8371,8 +8309,8 @@ def build_for_another(case: Case, target: str) -> Cause:
     return Cause(message, other_build(case, gpus), ["#gpu"], severity)
 
 
-@rule()
-def driver_too_old(case: Case) -> Iterator[Cause]:
+@rule
+def driver_too_old(case: Case) -> Causes:
     driver, cuda, gpus = case.driver, case.torch.cuda, case.own_gpus
     if case.torch.kind != "cuda" or case.gpu_works or case.is_jetson:
         return
@@ -8398,8 +8336,8 @@ def driver_too_old(case: Case) -> Iterator[Cause]:
     )
 
 
-@rule(explained_by="library-override")
-def driver_broken(case: Case) -> Iterator[Cause]:
+@rule
+def driver_broken(case: Case) -> Causes:
     complaint = evidence(case.clues(Kind.DRIVER))
     if not complaint or case.gpu_works or case.torch.kind == "rocm" or case.is_jetson:
         return
@@ -8417,8 +8355,8 @@ def driver_broken(case: Case) -> Iterator[Cause]:
     )
 
 
-@rule()
-def gpu_hidden(case: Case) -> Iterator[Cause]:
+@rule
+def gpu_hidden(case: Case) -> Causes:
     clues = case.clues(Kind.MASK, Kind.LOCKED_NODE)
     if not clues or case.gpu_works:
         return
@@ -8433,8 +8371,8 @@ def gpu_hidden(case: Case) -> Iterator[Cause]:
     yield Cause(text, fix, ["#mask"], WARNING)
 
 
-@rule()
-def gpu_arch_unsupported(case: Case) -> Iterator[Cause]:
+@rule
+def gpu_arch_unsupported(case: Case) -> Causes:
     gpus, in_use = case.unserved, case.env.torch_gpus or case.own_gpus
     if not gpus:
         return
@@ -8449,7 +8387,7 @@ def gpu_arch_unsupported(case: Case) -> Iterator[Cause]:
             words, None if case.masks[1:] else set_variable(case, case.masks[0], ",".join(gpu.number for gpu in cards))
         )
     elif override_target(override) in case.archs and spoils_none and not case.is_windows:
-        words = f"have it run the code for {override_target(override)}, which is common but not supported by AMD"
+        words = f"have it run the code for {override_target(override)} ({override}), which is common but not supported by AMD"
         fix = Fix(words, set_variable(case, variable, override))
     else:
         fix = other_build(case, discrete(in_use) or in_use)
@@ -8459,8 +8397,8 @@ def gpu_arch_unsupported(case: Case) -> Iterator[Cause]:
     )
 
 
-@rule()
-def extension_arch_missing(case: Case) -> Iterator[Cause]:
+@rule
+def extension_arch_missing(case: Case) -> Causes:
     unserved_by = functools.lru_cache(maxsize=None)(lambda archs: case.unserved_by(archs.split()))
     for one in case.extensions.values() if case.torch.kind == "cuda" else ():
         gpus = unserved_by(one.archs)
@@ -8492,11 +8430,8 @@ def signature_fix(case: Case, meaning: Signature, text: str = "") -> Fix:
     return Fix(meaning.on_windows if in_windows and meaning.on_windows else meaning.fix)
 
 
-@rule(
-    explained_by="library-override cpu-build-on-gpu wrong-vendor-build driver-too-old driver-broken gpu-hidden"
-    " gpu-arch-unsupported"
-)
-def gpu_unavailable(case: Case) -> Iterator[Cause]:
+@rule
+def gpu_unavailable(case: Case) -> Causes:
     if case.clues(Kind.NOT_PASSED_IN):
         fix = Fix("start the container with --gpus all; in Compose or Kubernetes, have it request a GPU")
         yield Cause(
@@ -8539,8 +8474,8 @@ def gpu_unavailable(case: Case) -> Iterator[Cause]:
     yield Cause(joined([effect, case.gpu_status], ": "), fix, ["#gpu", "#driver"])
 
 
-@rule()
-def toolkit_mismatch(case: Case) -> Iterator[Cause]:
+@rule
+def toolkit_mismatch(case: Case) -> Causes:
     """Extensions are compiled by the nvcc in CUDA_HOME, where that is another than the one on PATH."""
     nvcc, cuda = (
         numbers(find(r", nvcc ([\d.]+)\)$", case.env.cuda_home) or case.env.cuda_runtime_version),
@@ -8552,23 +8487,23 @@ def toolkit_mismatch(case: Case) -> Iterator[Cause]:
         yield Cause(message, fix, ["#nvcc"], WARNING)
 
 
-@rule()
-def rosetta(case: Case) -> Iterator[Cause]:
+@rule
+def rosetta(case: Case) -> Causes:
     if case.is_emulated:
         message = "This is an x86-64 Python on Apple silicon: it runs emulated, and PyTorch's wheels for it end at 2.2"
         yield Cause(message, python_with_wheels(case, []), alone=WARNING)
 
 
-@rule()
-def shm_too_small(case: Case) -> Iterator[Cause]:
+@rule
+def shm_too_small(case: Case) -> Causes:
     mib = int(find(r"/dev/shm (\d{1,4}) MiB", case.env.cpu_info) or 0)
     if 0 < mib <= 64:
         message = f"/dev/shm has only {mib} MiB, too little for DataLoader workers and NCCL"
         yield Cause(message, Fix(ENLARGE_SHM), ["#shm"], WARNING if case.is_container and case.gpu_works else SILENT)
 
 
-@rule()
-def check_incomplete(case: Case) -> Iterator[Cause]:
+@rule
+def check_incomplete(case: Case) -> Causes:
     vital, others = case.clues(Kind.UNCHECKED), case.clues(Kind.UNFINISHED)
     reason = case.env.missing.get("torch_import", NO_IMPORT)
     if case.has_records and reason != NO_IMPORT:
@@ -8587,287 +8522,212 @@ def check_incomplete(case: Case) -> Iterator[Cause]:
 
 
 def culprit_in(failure: Failure, *bystanders: str) -> str:
-    """The innermost module of the traceback that is none of these."""
-    return first(
-        module for module in reversed([failure.subject, *failure.packages.split()]) if module not in bystanders
-    )
+    """The innermost module of the traceback that is none of these; "" if that is the user's own."""
+    modules = reversed([failure.subject, *failure.packages.split()])
+    return first(module for module in modules if module not in bystanders).replace(USERS_CODE, "")
 
 
-@reading
-def refused_folder(case: Case, failure: Failure) -> Optional[Cause]:
+def lacking_and_asker(case: Case, failure: Failure) -> Tuple[str, str]:
+    """The dotted name that is not there, and the distribution whose own code asked for it."""
+    lacking = joined(lacking_in(failure.text), ".")
+    return lacking, case.owner_of(culprit_in(failure, lacking.split(".")[0]))
+
+
+@reading("bad-variable")
+def refused_folder(case: Case, failure: Failure) -> Causes:
     path = said(failure.text, "path refused").get("path", "") + "/"
-    if failure.packages.endswith(USERS_CODE) or "FileNotFoundError" in failure.text and "/proc/" not in path:
-        return None
-    for name, value in case.variables.items():
-        if name.endswith(("_DIR", "_HOME")) and value[3:] and path.startswith(value.rstrip("/") + "/"):
-            message = f"{name} names a folder that cannot be used: {failure.text}"
-            return Cause(message, variable_fix(case, name), finding="bad-variable")
-    return None
+    if not failure.packages.endswith(USERS_CODE) and ("Errno 2]" not in failure.text or path.startswith("/proc/")):
+        for name, value in case.variables.items():
+            if name.endswith(("_DIR", "_HOME")) and value[3:] and path.startswith(value.rstrip("/") + "/"):
+                yield Cause(
+                    f"{name} names a folder that cannot be used: {failure.text}",
+                    Fix(CORRECT_IT, set_variable(case, name, "")),
+                )
 
 
-@reading
-def full_disk(case: Case, failure: Failure) -> Optional[Cause]:
-    if failure.stage == Stage.GIVEN or meaning_of(failure.text).finding or not said(failure.text, "disk full"):
-        return None
-    message = f"This was not checked, for lack of disk space: {failure.subject or 'torch'} ({failure.text})"
-    return Cause(message, Fix("free some, or point TMPDIR at a disk that has some"), finding="check-incomplete")
+@reading("check-incomplete")
+def full_disk(case: Case, failure: Failure) -> Causes:
+    if failure.stage != Stage.GIVEN and said(failure.text, "disk full") and not meaning_of(failure.text).finding:
+        message = f"This was not checked, for lack of disk space: {failure.subject or 'torch'} ({failure.text})"
+        yield Cause(message, Fix("free some, or point TMPDIR at a disk that has some"))
 
 
-@reading
-def gpu_wanted(case: Case, failure: Failure) -> Optional[Cause]:
+@reading("gpu-unavailable")
+def gpu_wanted(case: Case, failure: Failure) -> Causes:
     """What the program asks for, against what the machine has."""
-    names, text = names_in(failure), failure.text
-    vendor = "Intel" if "XPU" in text else "AMD" if re.search("HIP|ROCm", text) else "NVIDIA"
-    if "#count" in names and case.gpu_works:
-        count = case.usable_gpus or 1
-        words = f"start at most {counted(count, 'rank')} (--nproc-per-node), each on a GPU of its own, and name none past cuda:{count - 1}"
-        if len(case.own_gpus) > count:
-            words += f"; the machine has {len(case.own_gpus)}, so see what holds the others back"
-        return Cause(
-            f"torch can use {counted(count, 'GPU')}, and the program asks for another, or puts two ranks on one: {text}",
-            Fix(words),
-            finding="gpu-unavailable",
-        )
+    names, text, count = names_in(failure), failure.text, case.usable_gpus
+    if "#count" in names and count:
+        message = f"torch can use {counted(count, 'GPU')}, and the program asks for another, or puts two ranks on one"
+        words = f"use --nproc-per-node {count} at most, give each rank its own GPU, and name none past cuda:{count - 1}"
+        yield Cause(f"{message}: {text}", Fix(words + "; or see what hides the others" * (len(case.own_gpus) > count)))
     if "#gpu" not in names or not case.has_records:
-        return None
+        return
     if case.torch.kind == "cuda" and "not compiled with CUDA" in text:
-        message = f"The program ran with another torch, since this one is built for CUDA: {text}"
-        return Cause(
-            message, Fix("run the program with this Python, or this script with the program's"), finding="wrong-python"
-        )
-    if case.gpus_of(vendor):
-        return None
-    words = "have it use the CPU, or run it where there is such a GPU"
-    if case.gpu_works and case.torch.kind == "rocm":
-        words = "install the ROCm build of the package that asks, or do without it; torch itself works on this GPU"
-    elif case.gpu_works or case.is_mac:
-        words = f"have it use the device {'mps' if case.is_mac else case.torch.kind}, which is this machine's GPU, or the CPU"
-    return Cause(
-        f"The program asks for a kind of GPU that this machine does not have: {text}",
-        Fix(words),
-        finding="gpu-unavailable",
-    )
+        fix = Fix("run the program with this Python, or this script with the program's")
+        yield Cause(f"The program had another torch, since this one is for CUDA: {text}", fix, finding="wrong-python")
+    if not case.gpus_of("Intel" if "XPU" in text else "AMD" if re.search("HIP|ROCm", text) else "NVIDIA"):
+        words = "have it use the CPU, or run it where there is such a GPU"
+        if case.gpu_works and case.torch.kind == "rocm":
+            words = "install the ROCm build of the package that asks, or do without it; torch itself works on this GPU"
+        elif case.gpu_works:
+            words = f"have it use this machine's GPU, which torch calls {'mps' if case.is_mac else case.torch.kind}"
+        yield Cause(f"The program asks for a kind of GPU that this machine does not have: {text}", Fix(words))
 
 
 def bytes_in(text: str) -> float:
     size = re.match(r"(\d+(?:\.\d+)?) ([KMG])iB", text)
-    return float(size[1]) * 1024 ** " KMG".index(size[2]) if size else 0.0
+    return float(size[1]) * 1024.0 ** " KMG".index(size[2]) if size else 0
 
 
-@reading
-def gpu_held(case: Case, failure: Failure) -> Optional[Cause]:
+@reading("gpu-unavailable")
+def gpu_held(case: Case, failure: Failure) -> Causes:
     """Running out of memory is no finding, unless most of it is still held now, and was not the program's own."""
-    if not said(failure.text, "GPU full"):
-        return None
-    own = bytes_in(find(r"([\d.]+ \wiB) (?:is allocated by PyTorch|already allocated)", failure.text))
-    asked = bytes_in(find(r"Tried to allocate (.*)", failure.text))
+    text, index = failure.text, int(find(r"\bGPU (\d{1,3})", failure.text) or 0)
+    own = bytes_in(find(r"([\d.]+ \wiB) (?:is allocated by PyTorch|already allocated)", text))
+    asked = bytes_in(find(r"Tried to allocate (.*)", text))
     visible = unique(case.variables.get("CUDA_VISIBLE_DEVICES", "").split(",")) or [gpu.number for gpu in case.own_gpus]
-    named = numbers(find(r"\bGPU (\d{1,3})", failure.text))
-    gpus = [
-        gpu
-        for gpu in case.own_gpus
-        if gpu.number in (visible[named[0] :][:1] if named else visible[:1]) or len(case.own_gpus) == 1
-    ]
-    for gpu in gpus:
+    for gpu in case.own_gpus if said(text, "GPU full") else ():
         held, total = bytes_in(gpu.in_use), bytes_in(gpu.memory)
-        if held > total / 2 > 0 and own < held / 2 and own + asked < total:
-            message = f"Another process holds {gpu.in_use} of the {gpu.memory} on GPU {gpu.number}: {one_line(failure.text, 200)}"
-            return Cause(
-                message,
-                Fix("see with nvidia-smi which one, and end it, or pick a free GPU with CUDA_VISIBLE_DEVICES"),
-                finding="gpu-unavailable",
+        is_the_one = gpu.number in visible[index : index + 1] or not case.own_gpus[1:]
+        if is_the_one and own + asked < total < held * 2 and own < held / 2:
+            message = (
+                f"Another process holds {gpu.in_use} of the {gpu.memory} on GPU {gpu.number}: {one_line(text, 200)}"
             )
-    return None
+            yield Cause(
+                message, Fix("see with nvidia-smi which, and end it, or pick a free GPU with CUDA_VISIBLE_DEVICES")
+            )
 
 
-@reading
-def numpy_fault(case: Case, failure: Failure) -> Optional[Cause]:
-    names, version = names_in(failure), case.packages.version("numpy")
-    is_numpy_2, culprit = numbers(version) >= (2,), culprit_in(failure, "numpy", USERS_CODE)
-    if "#numpy1" in names and culprit and (is_numpy_2 or not version):
-        return numpy_1_cause(case, culprit)
-    if not {"#numpy", "#numpy1", "numpy"} & set(meaning_of(failure.text).about.split()) or not case.packages.is_whole:
-        return None
-    if not version:
-        fix = change(case, "install a NumPy that fits", ["numpy<2" if case.is_built_for_numpy_1 else "numpy"])
-        return Cause(
-            f"NumPy is not installed, and the program needs it: {failure.text}", fix, finding="dependency-mismatch"
+@reading("dependency-mismatch")
+def numpy_fault(case: Case, failure: Failure) -> Causes:
+    about, version, culprit = meaning_of(failure.text).about, case.version("numpy"), culprit_in(failure, "numpy")
+    is_numpy_1 = () < numbers(version) < (2,)
+    if about == "#numpy1" and culprit and not is_numpy_1:
+        yield numpy_1_cause(case, culprit)
+    elif about == "#numpy" and case.is_whole and not version:
+        yield Cause(
+            f"The program needs NumPy, which is not installed: {failure.text}", change(case, "install it", ["numpy"])
         )
-    if is_numpy_2 and "numpy" not in names:
-        return None
-    message = f"NumPy {version} is too old for {case.packages.named(culprit) or 'a package'}: {failure.text}"
-    return Cause(message, upgrade(case, "upgrade NumPy", "numpy"), finding="dependency-mismatch")
+    elif about == "numpy" or (about.startswith("#numpy") and is_numpy_1):
+        message = f"NumPy is older than the one that {case.named(culprit) or 'a package'} was built with"
+        yield Cause(f"{message}: {failure.text}", upgrade(case, "upgrade NumPy", "numpy"))
 
 
-@reading
-def no_wheel(case: Case, failure: Failure) -> Optional[Cause]:
+@reading("dependency-mismatch")
+def no_wheel(case: Case, failure: Failure) -> Causes:
     """An installer found no torch or companion. The tables tell whose fault that is."""
     if "#wheel" not in names_in(failure):
-        return None
-    name, spec = group_in(failure.text, "name"), group_in(failure.text, "spec")
+        return
+    name, spec, text = group_in(failure.text, "name"), group_in(failure.text, "spec"), failure.text
     flavour, versions, platform = flavour_of(spec), torches_with(name, spec), case.platform
     here = [version for version in versions if version[:2] in releases_for(platform)]
     python = f"Python {dotted(platform.python)} on {joined(platform[:2], ' ')}"
-
-    def cause(finding: str, message: str, fix: Fix) -> Cause:
-        return Cause(f"{message}: {failure.text}", fix, finding=finding)
-
+    is_too_old = not versions and name == "torch" and overlap(spec, "<1.7") and platform.python > (3, 8)
     if flavour and case.is_mac:
-        return cause(
-            "dependency-mismatch", f"A Mac has no {flavour_name(flavour)} build", Fix(f"take +{flavour} off that pin")
-        )
-    if versions and not here:
-        return cause("wrong-python", f"{name}{spec} has no wheel for {python}", python_with_wheels(case, versions))
-    if not versions and name == "torch" and overlap(spec, "<1.7") and platform.python > (3, 8):
-        return cause("wrong-python", f"{name}{spec} has no wheel for {python}", Fix("use Python 3.7, or a later torch"))
-    if flavour and (not here or flavour in ("cpu", *wheel_flavours(here[0]))):
-        words = f"add --extra-index-url {WHEEL_INDEX}{flavour} to the command that failed"
-        return cause(
-            "dependency-mismatch", f"Only PyTorch's own index has builds that are marked +{flavour}", Fix(words)
-        )
-    if flavour or not versions:
-        return cause(
-            "dependency-mismatch",
-            f"This script knows no release that is {name}{spec}",
-            Fix("check that pin against https://pytorch.org"),
-        )
-    if not platform.python:
-        return None
-    fix = Fix("check the index's address, any proxy and the network, and whether that index has this release")
-    return cause(
-        "dependency-mismatch", f"{name}{spec} has a wheel for {python}, so the index lacks it or was not reached", fix
-    )
+        yield Cause(f"A Mac has no {flavour_name(flavour)} build: {text}", Fix(f"take +{flavour} off that pin"))
+    elif is_too_old or (versions and not here):
+        fix = Fix("use Python 3.7, or a later torch") if is_too_old else python_with_wheels(case, versions)
+        yield Cause(f"{name}{spec} has no wheel for {python}: {text}", fix, finding="wrong-python")
+    elif flavour:
+        fix = Fix(f"add --extra-index-url {WHEEL_INDEX}{flavour} to the command, if that index has this release")
+        yield Cause(f"Only PyTorch's own index has builds that are marked +{flavour}: {text}", fix)
+    elif not versions:
+        yield Cause(f"This script knows no {name}{spec}: {text}", Fix("check that pin against https://pytorch.org"))
+    elif platform.python:
+        fix = Fix("check the index's address, any proxy and the network, and whether that index has this release")
+        yield Cause(f"{name}{spec} has a wheel for {python}, so the index lacks it or was not reached: {text}", fix)
 
 
-@reading
-def bound_in_error(case: Case, failure: Failure) -> Optional[Cause]:
-    name, spec = stated_bound(failure.text)
-    name, meaning = case.packages.owner_of(name), meaning_of(failure.text)
-    version = case.torch.version if name == "torch" else case.packages.version(name)
-    if not spec or (meaning.pattern and meaning.finding != "dependency-mismatch"):
-        return None
-    if satisfies(version, spec) and (version or case.has_records):  # the machine knows better
-        return None
-    asker = case.packages.named(culprit_in(failure, USERS_CODE)) or "The program"
-    words = f"install {name} within that bound, or an earlier release of what asks for it"
-    message = joined([f"{asker} wants {name}{spec}", version and f"but {version} is installed"])
-    return Cause(
-        f"{message}: {failure.text}",
-        within(case, words, name, spec) if version else Fix(words),
-        finding="dependency-mismatch",
-    )
+@reading("dependency-mismatch")
+def bound_in_error(case: Case, failure: Failure) -> Causes:
+    module, spec = stated_bound(failure.text)
+    name, meaning = case.owner_of(module), meaning_of(failure.text)
+    version = case.torch.version if name == "torch" else case.version(name)
+    is_unmet = not satisfies(version, spec) if version else not case.has_records  # the machine knows best
+    if spec and is_unmet and (not meaning.pattern or meaning.finding == "dependency-mismatch"):
+        words = f"change what asks for it, or install a {name} that fits"
+        message = f"{case.named(culprit_in(failure)) or 'The program'} wants {name}{spec}, not {version or 'this one'}"
+        yield Cause(f"{message}: {failure.text}", within(case, words, name, spec) if version else Fix(words))
 
 
-@reading
-def dropped_name(case: Case, failure: Failure) -> Optional[Cause]:
-    lacking, asker = (
-        joined(lacking_in(failure.text), "."),
-        case.packages.owner_of(culprit_in(failure, USERS_CODE, lacking_in(failure.text)[0].split(".")[0])),
-    )
-    name, _, since = first(row for row, names in DROPPED_NAMES.items() if lacking in names.split()).partition(" ")
-    version = case.packages.version(name)
-    if not name or not satisfies(version, f">={since}"):
-        return None
-    fix = within(case, f"go back to a {name} before {since}" + (asker and f", or upgrade {asker}"), name, f"<{since}")
-    has_no_wheel = case.platform.python > LAST_PYTHONS.get(f"{name} {since}", (9,))
-    if has_no_wheel or "torch" in refusers(case, name, f"<{since}"):
-        words = f"upgrade {asker}" if asker else f"change the code that uses {lacking}"
-        fix = upgrade(
-            case, f"{words}, since no earlier {name} fits this {'Python' if has_no_wheel else 'torch'}", asker
-        )
-    state = f"{name} {version} is too new: it" if version else name
-    message = f"{state} has no {lacking} from {since} on, and {case.packages.named(asker) or 'the program'} uses that"
-    return Cause(f"{message}: {failure.text}", fix, finding="dependency-mismatch")
+@reading("dependency-mismatch")
+def dropped_name(case: Case, failure: Failure) -> Causes:
+    lacking, asker = lacking_and_asker(case, failure)
+    row = first(row for row, names in DROPPED_NAMES.items() if lacking in names.split())
+    name, _, since = row.partition(" ")
+    if not row or not satisfies(case.version(name), f">={since}"):
+        return
+    other_way = f"upgrade {asker}" if asker else f"change the code that uses {lacking}"
+    fix = within(case, f"{other_way}, or go back to a {name} before {since}", name, f"<{since}")
+    if case.platform.python > LAST_PYTHONS.get(row, (9,)) or "torch" in refusers(case, name, f"<{since}"):
+        fix = upgrade(case, f"{other_way}, since no earlier {name} fits this Python and this torch", asker)
+    uses = f"{case.named(asker) or 'the program'}, which uses {lacking}"
+    yield Cause(f"{case.named(name)} is too new for {uses}; that is gone from {since} on: {failure.text}", fix)
 
 
-@reading
-def missing_module(case: Case, failure: Failure) -> Optional[Cause]:
+@reading("package-missing")
+def missing_module(case: Case, failure: Failure) -> Causes:
     """Only a name that is declared, or in the table, becomes a package to install."""
-    module = lacking_in(failure.text)[0] if "#module" in names_in(failure) else stated_bound(failure.text)[0]
-    asker, owners = culprit_in(failure), case.env.module_owners or {}
+    (lacking, asker), is_import = lacking_and_asker(case, failure), "#module" in names_in(failure)
+    module = lacking if is_import else stated_bound(failure.text)[0]
     wanted = first(clue.subject for clue in case.clues(Kind.WANTED) if clue.detail == module) or MODULE_PACKAGES.get(
         module, ""
     )
     name = requirement_name(wanted)
     if (
-        not module
-        or module in owners
-        or case.packages.version(name or package_key(module))
+        case.version(name)
+        or case.version(case.owner_of(module))
         or (failure.stage == Stage.IMPORT and case.lost_requirement)
     ):
-        return None
-    message = f"{case.packages.named(asker) if asker not in ('', USERS_CODE) else 'The program'} imports {module}, which is not installed: {failure.text}"
+        return
+    message = f"{case.named(asker) or 'The program'} imports {module}, which is not installed: {failure.text}"
     if name in COMPANIONS:
-        flavour = flavour_of(case.packages.version("torch"))
-        pin = companion_pin(name, case.torch.release, flavour) if case.is_from_an_index("torch") else ""
-        fix = change(case, f"install {name}", [pin], flavour) if pin else Fix(f"install the {name} made for this torch")
-        return Cause(message, fix, finding="package-missing")
-    if wanted:
-        wanted += "<2" if wanted == "numpy" and case.is_built_for_numpy_1 else ""
-        guard = ["numpy<2"] if case.is_built_for_numpy_1 and name != "numpy" and case.packages.version("numpy") else []
-        return Cause(message, change(case, f"install {name}", [wanted, *guard]), finding="package-missing")
-    if asker in ("", USERS_CODE) or failure.stage != Stage.GIVEN or "#module" not in names_in(failure):
-        return None
-    return Cause(message, Fix(f"install the package that has the module {module}"), finding="dependency-mismatch")
+        yield Cause(message, companions_fix(case, [Extension(name)]))
+    elif wanted:
+        numpy = ["numpy<2"] if case.is_built_for_numpy_1 and name != "numpy" else []  # or NumPy 2 might come along
+        yield Cause(message, change(case, f"install {name}", [wanted, *numpy]))
+    elif is_import and asker and failure.stage == Stage.GIVEN:
+        yield Cause(message, Fix(f"install the package that has the module {module}"), finding="dependency-mismatch")
 
 
-@reading
-def newer_name(case: Case, failure: Failure) -> Optional[Cause]:
+@reading("dependency-mismatch")
+def newer_name(case: Case, failure: Failure) -> Causes:
     """One distribution asks another for a name that it lacks. Such a name is more often too new than removed."""
-    packages, lacking = case.packages, joined(lacking_in(failure.text), ".")
-    module = lacking.split(".")[0]
-    asker = culprit_in(failure, module)
-    asked, asking = packages.owner_of(module), packages.owner_of(asker)
-    is_known = case.env.module_owners is None or module in case.env.module_owners  # one of Python's own is not
+    lacking, asker = lacking_and_asker(case, failure)
+    asked = case.owner_of(lacking.split(".")[0])
+    later = ">" + case.version(asked).partition("+")[0]
+    is_known = case.version(asked) or not case.has_records  # a module of Python's own is not
+    if "." not in lacking or asker in ("", asked) or not is_known or meaning_of(failure.text).pattern:
+        return
+    fix = upgrade(case, f"change {asker} to a release that was made for this {asked}, or upgrade {asked}", asked)
     if (
-        "." not in lacking
-        or asker in ("", USERS_CODE)
-        or asked == asking
-        or not is_known
-        or meaning_of(failure.text).pattern
+        not torches_with(asked, later)
+        if asked in TORCH_FAMILY
+        else refusers(case, asked, later).keys() & {asker, "torch"}
     ):
-        return None
-    version = packages.version(asked).partition("+")[0]
-    is_held = {asking, "torch"} & set(refusers(case, asked, f">{version}"))
-    if is_held or (asked in TORCH_FAMILY and version and not torches_with(asked, f">{version}")):
-        fix = upgrade(case, f"upgrade {asking}, since {asked} cannot go further", asking)
-    else:
-        fix = upgrade(
-            case, f"upgrade {asked}, or else change {asking} to a release that was made for this {asked}", asked
-        )
-    message = f"{packages.named(asker)} asks {packages.named(module)} for {lacking}, which it lacks: {failure.text}"
-    return Cause(message, fix, finding="dependency-mismatch")
+        fix = upgrade(case, f"upgrade {asker}, since {asked} cannot go further", asker)
+    yield Cause(f"{case.named(asker)} asks {case.named(asked)} for {lacking}, which it lacks: {failure.text}", fix)
 
 
-@reading
-def lost_library(case: Case, failure: Failure) -> Optional[Cause]:
+@reading("library-missing")
+def lost_library(case: Case, failure: Failure) -> Causes:
     meaning, name = meaning_of(failure.text), group_in(failure.text, "library")
-    if meaning.finding != "library-missing":
-        return None
-    clues = [
-        clue
-        for clue in case.clues(Kind.LOST_LIBRARY)
-        if clue.subject == name or ("#dll" in meaning.about and clue.subject.lower().endswith(".dll"))
-    ]
-    name, folder = (clues[0].subject, clues[0].detail) if clues else (name, "")
-    if not name:
-        return None
-    fix, needer = Fix(supplier_of(name)), culprit_in(failure, USERS_CODE)
+    clues = [one for one in case.clues(Kind.LOST_LIBRARY) if one.subject == name or "#dll" in meaning.about]
+    _, message, name, folder, _ = clues[0] if clues else Clue(subject=name)
+    if meaning.finding != "library-missing" or not name:
+        return
+    fix, needer = Fix(supplier_of(name)), case.named(culprit_in(failure, USERS_CODE))
     if folder and case.platform.system == "linux" and not re.match(TORCH_LIBRARY, name):
         command = set_variable(case, "LD_LIBRARY_PATH", joined([folder, case.variables.get("LD_LIBRARY_PATH")], ":"))
         fix = Fix("put the folder of the wheel that has it on the loader's path", command)
     elif name.startswith("libomp140") and case.torch.release == (2, 4, 0):
-        fix = install_build(case, fix.words, (2, 4, 1), flavour_of(case.packages.version("torch")))
-    message = evidence(clues)
-    if "needs it" not in message:
-        message = (
-            joined([meaning.cause, needer and f"and {case.packages.named(needer)} needs it"]) + f": {failure.text}"
-        )
-    return Cause(message, fix, finding="library-missing")
+        fix = install_build(case, fix.words, (2, 4, 1), flavour_of(case.version("torch")))
+    by_traceback = joined([meaning.cause, needer and f"and {needer} needs it"])
+    yield Cause(evidence(clues) if "needs it" in message else f"{by_traceback}: {failure.text}", fix)
 
 
-@reading
-def by_signature(case: Case, failure: Failure) -> Optional[Cause]:
+@reading("")
+def by_signature(case: Case, failure: Failure) -> Causes:
     meaning = meaning_of(failure.text)
     if (
         not meaning.finding
@@ -8876,19 +8736,37 @@ def by_signature(case: Case, failure: Failure) -> Optional[Cause]:
     ):
         meaning = meaning_of("Python.h: No such file")  # the compiler's own words are often lost
     is_its_own = meaning.finding in ("extension-mismatch", "companion-mismatch", "install-damaged")
-    if not meaning.finding or (failure.stage == Stage.LOAD and is_its_own):  # extension-load-failed says the same
-        return None
-    return Cause(
-        f"{meaning.cause}: {failure.text}", signature_fix(case, meaning, failure.text), finding=meaning.finding
-    )
+    if meaning.finding and not (failure.stage == Stage.LOAD and is_its_own):  # extension-load-failed says the same
+        yield Cause(
+            f"{meaning.cause}: {failure.text}", signature_fix(case, meaning, failure.text), finding=meaning.finding
+        )
 
 
 # ---- Rules applied: each failure gets its cause, and what has none gets a last resort
 
-Blame = Mapping[Failure, Optional[Cause]]
-FINDING_IDS = unique(
-    [*RULES, *(row.finding for row in SIGNATURES), "extension-load-failed", "torch-call-failed", "torch-import-failed"]
-)
+LAST_RESORTS = ("extension-load-failed", "torch-call-failed", "torch-import-failed")
+FINDING_IDS = unique([*RULES, *(row.finding for row in SIGNATURES), *LAST_RESORTS])
+
+
+def attempt(finding: str, check: Rule, *arguments: object) -> Causes:
+    """A bug of ours costs one rule, and is no all-clear."""
+    try:
+        for cause in check(*arguments):
+            yield cause._replace(finding=cause.finding or finding)
+    except Exception as bug:
+        message = f"This was not checked: {finding or 'an error'} ({defused(internal_error(bug))})"
+        yield Cause(message, Fix("tell this script's makers; the rest of the report holds"), finding="check-incomplete")
+
+
+def first_seen(case: Case, failure: Failure) -> Failure:
+    """A given error may only repeat what this machine showed by itself. That one then stands for it."""
+    core = failure.text.rpartition("Error: ")[2][:200]
+    needs_torch = "torch" in failure.packages.split() and not meaning_of(failure.text).finding
+    for seen in case.failures if failure.stage == Stage.GIVEN else ():
+        is_same = seen.text == failure.text or (core[20:] and (core in seen.text or seen.text[-80:] in failure.text))
+        if seen.stage != Stage.GIVEN and (is_same or (needs_torch and seen.stage == Stage.IMPORT)):
+            return seen
+    return failure
 
 
 def cause_of(case: Case, failure: Failure, causes: Mapping[Tuple[str, str], Cause]) -> Optional[Cause]:
@@ -8896,64 +8774,50 @@ def cause_of(case: Case, failure: Failure, causes: Mapping[Tuple[str, str], Caus
 
     `causes` has each under its names, and under what it must be reached through: a package, or "" for any.
     """
-    names = unique(one for name in names_in(failure) for one in (name, (case.env.module_owners or {}).get(name)))
-    modules = [*reversed(failure.packages.split()), "torch" if failure.stage != Stage.GIVEN else "", failure.subject]
-    routes = unique([*modules, *map(case.packages.owner_of, modules), *names]) + [""]
-    if not first(modules):  # a line that was pasted alone may have come from anywhere
-        routes.append("*")
-    named = (causes.get((name, route)) for name in names for route in routes)
-    read = (read(case, failure) for read in READINGS)
+    names = unique(one for name in names_in(failure) for one in (name, case.owners.get(name)))
+    modules = unique([*failure.packages.split(), failure.subject, "torch" if failure.stage != Stage.GIVEN else ""])
+    routes = [*modules, *map(case.owner_of, modules), *names, "" if modules else "*", ""]  # a lone line may be anyone's
+    named = map(causes.get, itertools.product(names, routes))
+    read = (cause for check, finding in READINGS.items() for cause in attempt(finding, check, case, failure))
     return next(filter(None, itertools.chain(named, read)), None)
 
 
-def seen_here(case: Case, failure: Failure, seen: Mapping[str, Failure]) -> Optional[Failure]:
-    """The earlier failure that this one only repeats, as a given error may repeat that of the import."""
-    core = failure.text.rpartition("Error: ")[2][:200]
-    for text, other in seen.items() if failure.stage == Stage.GIVEN else ():
-        if len(core) > 20 and (core in text or text[-80:] in failure.text) or text == failure.text:
-            return other
-        if other.stage == Stage.IMPORT and "torch" in failure.packages.split() and not meaning_of(failure.text).finding:
-            return other
-    return seen.get(failure.text) if len(core) > 20 and failure.ending == Ending.RAISED else None
-
-
-def last_resorts(case: Case, blame: Blame) -> Iterator[Cause]:
-    """Whatever was seen to fail is an error. These stand beside a cause for a load and for the import, and point to it."""
-    calls = []
-    for failure in case.failures:
-        cause, one = blame[failure], case.extensions.get(failure.subject, Extension(failure.subject))
-        fix = Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
-        if cause:
-            fix = Fix(f"mend the cause above, {cause.finding}")
-        elif failure.ending == Ending.TIMED_OUT:
-            fix = Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
-        if failure.stage == Stage.IMPORT:
-            needed = case.lost_requirement
-            if needed and not cause:
-                fix = install_fix(case, f"install {needed.detail}, which torch requires", Install([needed.subject]))
-            calls.append(Cause(f"import torch failed: {failure.text}", fix, finding="torch-import-failed"))
-        elif failure.stage in PACKAGE_STAGES:
-            says_it_all = cause and cause.finding in ("companion-mismatch", "library-override", "extension-load-failed")
-            if says_it_all or (cause and failure.stage in (Stage.SUSPECT, Stage.EXAMINED)):
-                continue
-            if not cause and one.name in COMPANIONS and case.packages.version(one.name):
-                fix = reinstall(case, "reinstall it", [f"{one.name}=={case.packages.version(one.name)}"])
-            elif not cause:
-                fix = Fix("install what the error names, or a build of the package that was made for this torch")
-            is_stale = meaning_of(failure.text).finding in ("extension-mismatch", "companion-mismatch")
-            subject = f"{stale_text(one)}. It" if is_stale else one.name
-            severity = WARNING if failure.stage == Stage.SUSPECT else ERROR
+def last_resort(case: Case, failure: Failure, cause: Optional[Cause]) -> Causes:
+    """Whatever was seen to fail is an error. That of a load or of the import stands beside its cause, and names it."""
+    stage, text, _, ending, subject, *_ = failure
+    fix = Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
+    if cause:
+        fix = Fix(f"mend the cause above, {cause.finding}")
+    elif ending == Ending.TIMED_OUT:
+        fix = Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
+    elif stage == Stage.IMPORT and case.lost_requirement:
+        fix = install_fix(case, "install what torch requires", Install([case.lost_requirement.subject]))
+    elif subject in COMPANIONS and case.version(subject):
+        fix = reinstall(case, "reinstall it", [f"{subject}=={case.version(subject)}"])
+    elif stage in PACKAGE_STAGES:
+        fix = Fix("install what the error names, or a build of the package that was made for this torch")
+    if stage == Stage.IMPORT:
+        yield Cause(f"import torch failed: {text}", fix, finding="torch-import-failed")
+    elif stage in PACKAGE_STAGES:
+        says_it_all = ("companion-mismatch", "library-override", "extension-load-failed")
+        if not cause or (stage not in (Stage.SUSPECT, Stage.EXAMINED) and cause.finding not in says_it_all):
+            is_stale = meaning_of(text).finding in ("extension-mismatch", "companion-mismatch")
+            message = f"{subject}{' was built for another torch, and' * is_stale} does not load: {text}"
             yield Cause(
-                f"{subject} does not load: {failure.text}", fix, alone=severity, finding="extension-load-failed"
+                message, fix, alone=WARNING if stage == Stage.SUSPECT else ERROR, finding="extension-load-failed"
             )
-        elif failure.stage != Stage.GIVEN and not cause:
-            step = f"the test '{failure.subject}'" if failure.stage == Stage.TEST else stage_name(failure.stage)
-            yield Cause(f"torch imports, but {step} failed: {failure.text}", fix, finding="torch-call-failed")
-    yield from calls
+    elif stage != Stage.GIVEN and not cause:
+        step = f"the test '{subject}'" if stage == Stage.TEST else stage_name(stage)
+        yield Cause(f"torch imports, but {step} failed: {text}", fix, finding="torch-call-failed")
 
 
-def too_few_gpus(case: Case) -> Iterator[Cause]:
+def too_few_gpus(case: Case, errors: Sequence[Cause]) -> Causes:
+    """The gate of --gpus. It holds unless an error has already said why."""
     wanted, usable, present = case.wanted_gpus, case.usable_gpus, len(case.own_gpus)
+    if (usable or 0) >= wanted or any(
+        "#gpu" in one.names or (usable is None and one.finding == "check-incomplete") for one in errors
+    ):
+        return
     message = f"torch can use {counted(usable or 0, 'GPU')}, and --gpus asks for {wanted}"
     words = "see whether the job or the container was given them all, and whether the kernel's log tells of a lost one"
     if usable is None:
@@ -8962,118 +8826,66 @@ def too_few_gpus(case: Case) -> Iterator[Cause]:
     elif present > usable:
         message += f"; the machine has {present}"
         words = "see whether a *_VISIBLE_DEVICES, the job or the container holds the others back"
-    if (usable or 0) < wanted:
-        yield Cause(message, Fix(words), finding="gpu-unavailable")
+    yield Cause(message, Fix(words))
+
+
+def findings_from(case: Case, causes: Sequence[Cause]) -> Iterator[Finding]:
+    """Causes that share a fix are one finding. So are the warnings of one id, whose commands then run in a row."""
+    errors = {(one.finding, one.fix) for one in causes if one.alone == ERROR}
+    groups = collections.defaultdict(list)
+    for one in causes:
+        is_error = (one.finding, one.fix) in errors
+        groups[one.finding, is_error, one.fix if is_error else bool(one.fix.command)].append(one)
+    for (name, is_error, _), group in groups.items():
+        words, commands = map(unique, zip(*unique(one.fix for one in group)[:6]))
+        message = some(unique(one.message.rstrip(".") for one in group)) + "."
+        finding = gated(
+            Finding(name, ERROR if is_error else WARNING, message, "; ".join(words), chained(case, commands))
+        )
+        shell = f" (in {SHELL_NAMES.get(case.shell, 'sh')})" if finding.command and case.is_windows else ""
+        yield finding._replace(fix=finding.fix + shell)
 
 
 class Diagnosis:
     """The findings of one report: those that it printed, if it is a text that was read back, and the rules' own."""
 
     def __init__(self, env: SystemEnv) -> None:
-        self.env, self.case, self.ignored = env, Case(env), set(env.ignored_findings)
-        self.bugs: List[Cause] = []
-        causes = self.causes_on_the_machine()
-        blame = self.blame(causes)
-        self.is_explained = any(blame[one] or one in self.repeats for one in self.case.failures_in(Stage.GIVEN))
+        self.env, ignored = env, env.ignored_findings
+        self.case = case = Case(env)
+        causes = [cause for name, check in RULES.items() for cause in attempt(name, check, case)]
+        raised = {one.finding for one in causes if one.alone}
+        causes = [one for one in causes if raised.isdisjoint(EXPLAINED_BY.get(one.finding, "").split())]
+        # A cause that is ignored takes no failure with it, unless it is an error.
+        causes = [one for one in causes if one.alone == ERROR or one.finding not in ignored]
+        index = {
+            key: one
+            for one in reversed(causes)
+            for key in itertools.product(one.names, [*one.through, "*"] if one.through else [""])
+        }
 
-        effects = collections.defaultdict(list)
-        for failure, cause in blame.items():
-            if cause and id(cause) not in self.known:
-                causes.append(cause)
-                self.known.add(id(cause))
-            effects[id(cause)].append(failure)
-        found = []
-        for cause in causes:
-            failures = effects[id(cause)]
-            if any(one.ending != Ending.SURVIVED and one.stage not in cause.tolerates for one in failures):
-                cause = cause._replace(alone=ERROR)
-            elif failures and (not cause.alone or not cause.names):
-                cause = cause._replace(alone=WARNING)
-            # A text of ours has judged its machine. Only what came with it is new.
-            if cause.alone and (env.printed_findings is None or failures or cause.finding == "check-incomplete"):
-                found.append(cause)
-        found += self.attempt("the failures", last_resorts, blame)
-        errors = [one for one in causes if one.alone == ERROR and one.finding not in self.ignored]
-        is_unasked = self.case.usable_gpus is None
-        if not any("#gpu" in one.names or (is_unasked and one.finding == "check-incomplete") for one in errors):
-            found += self.attempt("--gpus", too_few_gpus)
+        # A text of ours has judged its machine, so there only what came with it is new.
+        found = [
+            one for one in causes if one.alone and (env.printed_findings is None or one.finding == "check-incomplete")
+        ]
+        last: List[Cause] = []
+        self.is_explained = False  # whether any error that was given is
+        for failure in case.failures:
+            seen = first_seen(case, failure)
+            cause = cause_of(case, seen, index)
+            if cause:
+                is_mild = failure.ending == Ending.SURVIVED or failure.stage in cause.tolerates
+                found.append(cause._replace(alone=WARNING if is_mild else ERROR))
+            last += attempt("", last_resort, case, failure, cause)
+            self.is_explained |= failure.stage == Stage.GIVEN and bool(cause or seen != failure)
+        errors = [one for one in causes if one.alone == ERROR and one.finding not in ignored]
+        found += attempt("gpu-unavailable", too_few_gpus, case, errors)
+        found += sorted(last, key=lambda one: one.finding)  # the import's comes last
 
         printed = list(map(gated, env.printed_findings or ()))
-        settled = {one.id for one in printed if one.severity == ERROR} | self.ignored
-        fresh = [one for one in self.merged(found + self.bugs) if one.id not in settled]
-        renewed = {(one.id, one.fix) for one in fresh}
-        self.findings = [
-            one for one in printed if (one.id, one.fix) not in renewed and one.id not in self.ignored
-        ] + fresh
-
-    def attempt(self, name: str, work: Callable[..., Iterable[Cause]], *arguments: Any) -> List[Cause]:
-        """A bug of ours costs one rule, and is no all-clear."""
-        try:
-            return list(work(self.case, *arguments))
-        except Exception as bug:
-            fix = Fix("tell the makers of this script; the rest of the report holds")
-            self.bugs.append(
-                Cause(f"This was not checked: {name} ({defused(internal_error(bug))})", fix, finding="check-incomplete")
-            )
-            return []
-
-    def causes_on_the_machine(self) -> List[Cause]:
-        """Less those that another accounts for. One that is ignored takes no failure with it, unless it is an error."""
-        causes = [
-            one._replace(finding=one.finding or name)
-            for name, (check, _) in RULES.items()
-            for one in self.attempt(name, check)
-        ]
-        found = {one.finding for one in causes if one.alone}
-        causes = [one for one in causes if one.finding not in RULES or found.isdisjoint(RULES[one.finding][1])]
-        return [one for one in causes if one.alone == ERROR or one.finding not in self.ignored]
-
-    def blame(self, causes: Sequence[Cause]) -> Blame:
-        index: Dict[Tuple[str, str], Cause] = {}
-        for cause in causes:
-            for key in itertools.product(cause.names, [*cause.through, "*"] if cause.through else [""]):
-                index.setdefault(key, cause)
-        blame: Dict[Failure, Optional[Cause]] = {}
-        seen: Dict[str, Failure] = {}
-        self.repeats, self.known = set(), set(map(id, causes))
-        for failure in self.case.failures:
-            earlier = seen_here(self.case, failure, seen)
-            if earlier and (blame[earlier] or failure.stage == Stage.GIVEN) and (failure.key, "") not in index:
-                blame[failure] = blame[earlier]
-                self.repeats.add(failure)
-            else:
-                causes = self.attempt("an error", lambda case, one=failure: filter(None, [cause_of(case, one, index)]))
-                blame[failure] = causes[0] if causes else None
-            if failure.stage != Stage.GIVEN:
-                seen.setdefault(failure.text, failure)
-        return blame
-
-    def merged(self, causes: Sequence[Cause]) -> List[Finding]:
-        """Causes that share a fix are one finding. So are the warnings of one id, whose commands then run in a row."""
-        errors = {(one.finding, one.fix) for one in causes if one.alone == ERROR}
-        groups = collections.defaultdict(list)
-        for one in causes:
-            is_error = (one.finding, one.fix) in errors
-            groups[one.finding, ERROR if is_error else WARNING, one.fix if is_error else bool(one.fix.command)].append(
-                one
-            )
-        findings = []
-        for (name, severity, _), group in groups.items():
-            fixes = unique(one.fix for one in group)[:6]
-            commands = unique(fix.command for fix in fixes)
-            message = some(unique(one.message.rstrip(".") for one in group)) + "."
-            finding = Finding(
-                name,
-                severity,
-                message,
-                "; ".join(unique(fix.words for fix in fixes)),
-                chained(self.case, commands) if commands else None,
-            )
-            finding = gated(finding)
-            if finding.command and self.case.is_windows:
-                finding = finding._replace(fix=f"{finding.fix} (in {SHELL_NAMES.get(self.case.shell, 'sh')})")
-            findings.append(finding)
-        return findings
+        settled = {one.id for one in printed if one.severity == ERROR}
+        fresh = [one for one in findings_from(case, found) if one.id not in settled]
+        kept = [one for one in printed if (one.id, one.fix) not in [(new.id, new.fix) for new in fresh]]
+        self.findings = [one for one in kept + fresh if one.id not in ignored]
 
 
 def diagnose(env: SystemEnv) -> List[Finding]:
@@ -9128,11 +8940,10 @@ def filled_template(env: SystemEnv) -> str:
         values[field] = "\n".join(f"[{tag}] {line}" for line in shown(env, field).split("\n"))
     if "\n" in values["nvidia_gpu_models"]:
         values["nvidia_gpu_models"] = f"\n{values['nvidia_gpu_models']}\n"
-    template = env_info_fmt
-    if env.origin == Origin.UPSTREAM:  # it never had our lines
-        lacking = [field for field in SystemEnv._fields[26:] if env.missing.get(field) == NOT_IN_REPORT]
-        template = re.sub(rf"(?m)^.*\{{(?:{'|'.join(lacking)})\}}\n", "", template).replace("\n\n\n", "\n\n")
-    return template.format(**values)
+    text = env_info_fmt.format(**values)
+    if env.origin == Origin.UPSTREAM:  # less the lines that it never had
+        text = re.sub(rf"(?m)^(?:CPU:\n)?.*Could not collect \({NOT_IN_REPORT}\)\n?", "", text)
+    return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
 def barred(title: str, text: str) -> str:
@@ -9370,7 +9181,7 @@ def diff_json(groups: Dict[str, Dict[str, List[str]]]) -> str:
 RunLambda = Callable[[Any], Tuple[int, str, str]]
 
 
-def run(command: Union[str, Sequence[str]]) -> Tuple[int, str, str]:
+def run(command: Words) -> Tuple[int, str, str]:
     """Runs a command, through the shell if it is a string, for at most DEFAULT_TIMEOUT seconds."""
     result = Host().execute(command, "", os.environ, Terms(most_bytes=INPUT_LIMIT))
     if result.code is None:
@@ -9402,9 +9213,13 @@ class CallersHost(Host):
         return Result(code, out, err, exit_problem(code))
 
 
-def getter(field: str) -> Callable[[RunLambda], Optional[str]]:
-    def get(run_lambda: RunLambda = run) -> Optional[str]:
-        value = getattr(collect(Host() if run_lambda is run else CallersHost(run_lambda), Options(), only=field), field)
+def one_field(field: str, host: Optional[Host] = None) -> Any:
+    return getattr(collect(host or Host(), Options(), only=field), field)
+
+
+def getter(field: str) -> Callable[[RunLambda], Line]:
+    def get(run_lambda: RunLambda = run) -> Line:
+        value = one_field(field, Host() if run_lambda is run else CallersHost(run_lambda))
         return None if value in (None, "N/A") else str(value)
 
     return get
@@ -9419,26 +9234,14 @@ get_os = getter("os")
 get_gcc_version = getter("gcc_version")
 get_clang_version = getter("clang_version")
 get_cmake_version = getter("cmake_version")
-
-
-def get_libc_version() -> Optional[str]:
-    return collect(Host(), Options(), only="libc_version").libc_version
-
-
-def get_python_platform() -> Optional[str]:
-    return collect(Host(), Options(), only="python_platform").python_platform
+get_libc_version = functools.partial(one_field, "libc_version")
+get_python_platform = functools.partial(one_field, "python_platform")
+get_cuda_module_loading_config = functools.partial(one_field, "cuda_module_loading")
+is_xnnpack_available = functools.partial(one_field, "is_xnnpack_available")
 
 
 def get_cachingallocator_config() -> Dict[str, str]:
-    return dict(collect(Host(), Options(), only="caching_allocator_config").caching_allocator_config or {})
-
-
-def get_cuda_module_loading_config() -> Optional[str]:
-    return collect(Host(), Options(), only="cuda_module_loading").cuda_module_loading
-
-
-def is_xnnpack_available() -> Optional[str]:
-    return collect(Host(), Options(), only="is_xnnpack_available").is_xnnpack_available
+    return dict(one_field("caching_allocator_config") or {})
 
 
 def lines_with(patterns: Iterable[str], lines: Iterable[str]) -> str:
@@ -9450,19 +9253,19 @@ def get_pip_packages(
 ) -> Tuple[str, Optional[str]]:
     if patterns is None:
         return "pip3", getter("pip_packages")(run_lambda)
-    survey = Survey(Host(), Options())
-    dists = [dists[0] for _, dists in sorted(distributions(survey).items())]
-    return "pip3", lines_with(patterns, ("==".join(name_and_version(survey.host, dist)) for dist in dists))
+    host = Host()
+    dists = [dists[0] for _, dists in sorted(distributions(host).items())]
+    return "pip3", lines_with(patterns, ("==".join(name_and_version(host, dist)) for dist in dists))
 
 
 def get_conda_packages(run_lambda: RunLambda = run, patterns: Optional[Sequence[str]] = None) -> Optional[str]:
     if patterns is None:
         return getter("conda_packages")(run_lambda)
-    rows = conda_records(Survey(Host(), Options()))
+    rows = conda_records(Host())
     return lines_with(patterns, (record.row for record in rows.values())) if rows else None
 
 
-def module_names(names: Union[str, Sequence[str]]) -> List[str]:
+def module_names(names: Words) -> List[str]:
     modules = [name.replace("-", "_") for name in ([names] if isinstance(names, str) else names)]
     for name in modules:
         if not re.fullmatch(r"\w+(\.\w+)*", name):
@@ -9470,7 +9273,7 @@ def module_names(names: Union[str, Sequence[str]]) -> List[str]:
     return unique(modules)
 
 
-def ignoring(env: SystemEnv, ids: Union[str, Sequence[str]]) -> SystemEnv:
+def ignoring(env: SystemEnv, ids: Words) -> SystemEnv:
     ids = [ids] if isinstance(ids, str) else ids
     for name in ids:
         if name not in FINDING_IDS:
@@ -9502,8 +9305,8 @@ def host_for(timeout: Optional[float], test: bool) -> Host:
 
 def get_env_info(
     *,
-    package: Union[str, Sequence[str]] = (),
-    ignore: Union[str, Sequence[str]] = (),
+    package: Words = (),
+    ignore: Words = (),
     no_import: bool = False,
     timeout: Optional[float] = None,
     verbose: bool = False,
@@ -9774,11 +9577,11 @@ def log_blocks(chunks: Iterable[bytes], is_copied: bool) -> Iterator[str]:
     """As text. A copy goes to stderr, where the user would have seen it."""
     decoder = None
     for chunk in chunks:
-        if is_copied:
-            with contextlib.suppress(OSError), open(2, "wb", closefd=False) as stderr:
-                stderr.write(chunk)
         decoder = decoder or codecs.getincrementaldecoder(json.detect_encoding(chunk))("replace")
         yield decoder.decode(chunk)
+        with contextlib.suppress(OSError):
+            while chunk and is_copied:
+                chunk = chunk[os.write(2, chunk) :]
 
 
 def read_log(arguments: argparse.Namespace) -> Tuple[List[Failure], int]:
@@ -9800,7 +9603,8 @@ def read_log(arguments: argparse.Namespace) -> Tuple[List[Failure], int]:
 
 def run_program(arguments: argparse.Namespace) -> Tuple[List[Failure], str, int]:
     """The errors, the command with how it ended, and its status."""
-    host, log, programs = Host(), Log(), []
+    host, log = Host(), Log()
+    programs: List[Program] = []
     kills = kills_for_memory(host)
     with on_signals(
         lambda number: programs[0].pass_on(number) if programs else sys.exit(128 + number), arguments.is_guest

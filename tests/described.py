@@ -144,7 +144,7 @@ def examine(*parts, explain=None, **options):
 
 def findings_of(env):
     diagnosis = collect_env.Diagnosis(env)
-    assert not diagnosis.bugs, diagnosis.bugs
+    assert "internal error" not in str(diagnosis.findings)
     return {finding.id: finding for finding in diagnosis.findings}
 
 

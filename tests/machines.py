@@ -119,8 +119,13 @@ def nvidia(*gpus, driver="580.65.06", ceiling="13.0", knows_capability=True, sli
         uuid = f"GPU-{index:08x}-77b2-4d08-a6c4-0e91d2b7f6aa"
         listing += [f"GPU {index}: {name} (UUID: {uuid})"]
         listing += [f"  MIG 1g.10gb  Device {one}: (UUID: MIG-{uuid[4:-1]}{one})" for one in range(slices)]
-        rows += [f"{index}, {name}, {uuid}, {driver}, 24564 MiB, {used} MiB" + (f", {capability}" if knows_capability else "")]
-    header = "index, name, uuid, driver_version, memory.total [MiB], memory.used [MiB]" + (", compute_cap" if knows_capability else "")
+        rows += [
+            f"{index}, {name}, {uuid}, {driver}, 24564 MiB, {used} MiB"
+            + (f", {capability}" if knows_capability else "")
+        ]
+    header = "index, name, uuid, driver_version, memory.total [MiB], memory.used [MiB]" + (
+        ", compute_cap" if knows_capability else ""
+    )
     tools = {
         "nvidia-smi": f"| NVIDIA-SMI {driver}  Driver Version: {driver}  " + (ceiling and f"CUDA Version: {ceiling} |"),
         "nvidia-smi -L": "\n".join(listing),

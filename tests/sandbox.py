@@ -98,7 +98,8 @@ class Sandbox:
     def report(self, *arguments, **options):
         """The output of a run that must go well."""
         result = self.run(*arguments, **options)
-        assert (result.returncode, result.stderr) == (0, "")
+        is_copied = "--explain" in arguments and options.get("feed")
+        assert (result.returncode, "" if is_copied else result.stderr) == (0, "")
         return result.stdout
 
     def findings(self, *arguments):

@@ -57,7 +57,7 @@ def test_an_executable_that_is_not_python(box, name, setting, is_run):
     code = f"sys.executable = {str(program)!r}; {setting}\nrunpy.run_path({str(SCRIPT)!r})['main']()"
     report = as_caller(box, code)
     assert line_of(report, "PyTorch import").startswith("Could not collect (")
-    assert (line_of(report, "Findings"), (box.root / "ran").exists()) == ("none", is_run)
+    assert ("\n[error] check-incomplete: " in report, (box.root / "ran").exists()) == (True, is_run)
 
 
 def test_exit_codes_where_sigchld_is_ignored(box):

@@ -12,7 +12,7 @@ from machines import OLD_DRIVER, stages, torch, variables
 from sandbox import SCRIPT
 
 import collect_env
-from collect_env import RULES, SystemEnv, markdown_report
+from collect_env import FINDING_IDS, SystemEnv, markdown_report
 
 
 def test_check_fails_on_errors_only(box):
@@ -66,7 +66,7 @@ def test_help_and_version(box):
 def test_the_readme_has_every_flag_and_finding(box):
     readme = (SCRIPT.parent / "README.md").read_text()
     assert [
-        name for name in [*RULES, *re.findall(r"--[a-z-]+", box.report("--help"))] if f"`{name}" not in readme
+        name for name in [*FINDING_IDS, *re.findall(r"--[a-z-]+", box.report("--help"))] if f"`{name}" not in readme
     ] == []
 
 

@@ -6,7 +6,7 @@ import pytest
 from described import SITE, combine, examine, findings, findings_of
 from machines import HEALTHY, OLD_DRIVER, PIP, WINDOWS, cuda_torch, dist, files, nvidia, torch, variables, H100
 
-from collect_env import COMMAND_FORMS, READ_NOTE, RULES, is_our_command, json_report, parse_report, pretty_str
+from collect_env import COMMAND_FORMS, READ_NOTE, FINDING_IDS, is_our_command, json_report, parse_report, pretty_str
 
 CMD = variables(PROMPT="$P$G")
 STALE = [torch(), dist("torch", "2.2.2")]
@@ -45,7 +45,7 @@ def test_windows_gets_its_shells_spelling_and_name(parts, in_powershell, in_cmd)
 
 
 def test_only_findings_have_forms():
-    assert set(COMMAND_FORMS) <= set(RULES)
+    assert set(COMMAND_FORMS) <= set(FINDING_IDS)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_only_findings_have_forms():
     ],
 )
 def test_no_finding_may_have_a_foreign_command(command):
-    assert [name for name in RULES if is_our_command(name, command)] == []
+    assert [name for name in FINDING_IDS if is_our_command(name, command)] == []
 
 
 def test_a_finding_about_torch_installs_nothing_else():
@@ -134,7 +134,8 @@ def test_a_command_is_whole_or_absent_wherever_the_paste_is_cut(parts):
     text, (whole,) = pretty_str(env), findings_of(env).values()
     assert findings_of(parse_report(text)) == {whole.id: whole}
     for end in range(len(text) - len(whole.command), len(text)):
-        assert findings_of(parse_report(text[:end]))[whole.id].command in (None, whole.command), text[end - 40 : end]
+        command = findings_of(parse_report(text[:end]))[whole.id].command
+        assert command in (None, whole.command), text[end - 40 : end]
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"], ["--markdown"]])

@@ -93,7 +93,14 @@ def test_every_distribution_is_compared_where_both_reports_have_all(render, verb
         "[pip] rich": {"14": ["a"], "(not installed)": ["b"]},
         "[pip] tokenizers": {"0.23": ["a"], "0.19": ["b"]},
     }
-    assert differences([reports[0], ("short", parse_report(pretty_str(examine(NODE))))]) == {}
+    short = ("short", parse_report(pretty_str(examine(NODE, dist("tokenizers", "0.23")))))
+    assert differences([reports[0], short]) == {}
+
+
+def test_a_package_that_only_one_text_lists():
+    machines = {"a": [NODE], "b": [NODE, dist("timm", "1.0", ["torch"])]}
+    reports = [(name, parse_report(pretty_str(examine(*parts)))) for name, parts in machines.items()]
+    assert differences(reports) == {"[pip] timm": {"1.0": ["b"], "(not listed)": ["a"]}}
 
 
 def test_the_scripts_version_and_the_times_of_tests_are_no_difference():

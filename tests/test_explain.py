@@ -1,5 +1,6 @@
 """--explain, and errors beside or in place of a report."""
 
+import itertools
 import json
 import re
 import signal
@@ -7,7 +8,7 @@ import subprocess
 
 import pytest
 from described import SITE, examine, findings, findings_of, raised_in, traceback
-from machines import H100, HEALTHY, cuda_torch, dist, nvidia, stages, torch, variables
+from machines import H100, HEALTHY, WINDOWS, cuda_torch, dist, nvidia, stages, torch, variables
 from sandbox import PATIENCE
 from test_read_back import UPSTREAM, each_line, edited
 from test_stack import OLD_SYMPY, package
@@ -19,7 +20,12 @@ NO_TRITON_OPS = "ModuleNotFoundError: No module named 'triton.ops'"
 SKEW = traceback(NO_TRITON_OPS, "peft", "bitsandbytes")
 BECAUSE = "\nThe above exception was the direct cause of the following exception:\n\n"
 SHAPES = traceback("RuntimeError: mat1 and mat2 shapes cannot be multiplied (2x3 and 4x5)", "torch")
-STACK = [torch(), package("peft", "0.2"), package("bitsandbytes", "0.43.1"), package("triton", "3.8.0")]
+STACK = [
+    torch(requires=["triton==3.8.0"]),
+    package("peft", "0.2"),
+    package("bitsandbytes", "0.43.1"),
+    package("triton", "3.8.0"),
+]
 NOTEBOOK = f"""\x1b[0;31m---------------------------------------------------------------------------\x1b[0m
 \x1b[0;31mModuleNotFoundError\x1b[0m                       Traceback (most recent call last)
 Cell In[1], line 1
@@ -38,10 +44,14 @@ File {SITE}/bitsandbytes/nn.py:12, in load()
 
 
 def interleaved(text):
-    other = SHAPES.splitlines(True) * 2
-    return "".join(f"[rank0]: {line}[rank1]: {theirs}" for line, theirs in zip(text.splitlines(True), other))
+    echo = traceback("RuntimeError: Connection reset by peer", "torch").splitlines(True)
+    lines = itertools.zip_longest(echo, text.splitlines(True), fillvalue="\n")
+    return "".join(f"[rank0]: {theirs}[rank1]: {line}" for theirs, line in lines)
 
 
+LAUNCHER = traceback(
+    "torch.distributed.elastic.multiprocessing.errors.ChildFailedError: \n====\ntrain.py FAILED", "torch"
+)
 FORMS = {
     "plain": SKEW,
     "chained": SKEW + BECAUSE + traceback("RuntimeError: Failed to import the model", "peft"),
@@ -57,15 +67,49 @@ FORMS = {
     "a saved notebook": json.dumps({"outputs": [{"traceback": NOTEBOOK.splitlines()}]}, indent=1),
     "a JSON log": "".join(json.dumps({"log": line, "stream": "stderr"}) + "\n" for line in SKEW.splitlines(True)),
     "pytest": f"{SITE}/bitsandbytes/nn.py:12: in <module>\n    import triton.ops\nE   {NO_TRITON_OPS}\n",
-    "in a long log": "step 1: error 0.5\n" * 5000 + SKEW + "step 2: no error\n" * 5000,
+    "after a long log": "step 1: error 0.5\n" * 200000 + SKEW,
+    "a rank's, long before the end": each_line("[rank3]: ")(SKEW) + "step 2\n" * 400000 + LAUNCHER,
+    "under a launcher's": SKEW + LAUNCHER,
+    "mpirun": each_line("[1,2]<stderr>:")(SKEW) + "mpirun detected that a process exited with non-zero status\n",
+    "a library's own ValueError": SKEW
+    + "\nDuring handling of the above exception\n\n"
+    + traceback("ValueError: bad", "peft"),
+    "a process pool": f'concurrent.futures.process._RemoteTraceback: \n"""\n{SKEW}"""\n{BECAUSE}{traceback(NO_TRITON_OPS)}',
+    "a DataLoader": traceback(
+        "ModuleNotFoundError: Caught ModuleNotFoundError in DataLoader worker process 0.", "torch"
+    )
+    + f"Original {SKEW}",
+    "a JSON record, under any key": json.dumps({"level": "error", "why": SKEW, "next": "see the docs"}),
+    "a notebook on one line": json.dumps(
+        {"cells": [{"outputs": [{"traceback": NOTEBOOK.splitlines()}]}, {"source": ["print('done here')"] * 300}]}
+    ),
+    "a repr": f"ERROR the worker said {SKEW!r}"[:-3],
+    "a console of 80 columns": "".join(
+        re.sub(r"(.{80})", "\\1\n", SKEW.replace("__init__", "a" * 30).replace("No module", "x" * 52 + " No module"))
+    ),
+    "rich's handler": each_line(" " * 29)(SKEW.replace(" named", "\nnamed")),
+    "PowerShell": "python : "
+    + SKEW.replace(
+        "last):\n",
+        "last):\nAt line:1 char:1\n+ python train.py 2>&1\n+ ~~~~~~\n    + CategoryInfo          : NotSpecified: "
+        "(Traceback (most recent call last)::String) [], RemoteException\n    + FullyQualifiedErrorId : NativeCommandError\n \n",
+    ),
+    "an app's report": "# ComfyUI Error Report\n- **Exception Type:** ModuleNotFoundError\n- **Exception Message:** No module"
+    f" named 'triton.ops'\n## Stack Trace\n```\n{SKEW.partition(chr(10))[2].rpartition('Module')[0]}```\n## Logs\nStarted\n",
+    "a bar and a tracker that outlive it": f"{SKEW}Epoch 0:   0%|  | 0/9\nwandb: step 1\nwandb: Synced, done\n",
+    "an issue's prose after it": f"{SKEW}\nI have done all that the README says. Any ideas?\n",
+    "a destructor's error after it": f"{SKEW}Exception ignored in: <function A.__del__>\n{SHAPES}",
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_error_is_found_in_any_form(form):
     (finding,) = findings(*STACK, explain=FORMS[form]).values()
-    assert finding.message.startswith("bitsandbytes 0.43.1 asks triton 3.8.0 for triton.ops, which it lacks")
-    assert finding.command == "python -m pip install --upgrade bitsandbytes torch==2.14.1+cpu"
+    assert finding.message.startswith("triton 3.8.0 is too new for bitsandbytes 0.43.1, which uses triton.ops")
+    assert (finding.severity, finding.command) == (
+        "error",
+        'python -m pip install "bitsandbytes>0.43.1" torch==2.14.1+cpu',
+    )
 
 
 @pytest.mark.parametrize("size", [1, 7, 100])
@@ -105,17 +149,19 @@ def test_an_own_bug_does_not_turn_a_warning_into_an_error():
 
 
 def test_a_warning_counts_where_nothing_else_went_wrong():
-    assert list(findings(torch(), explain=WARNED)) == ["extension-mismatch"]
+    assert [(one.id, one.severity) for one in findings(torch(), explain=WARNED).values()] == [
+        ("extension-mismatch", "warning")
+    ]
+
+
+def test_only_the_last_of_two_errors_ended_the_program():
+    log = SKEW + traceback("RuntimeError: Ninja is required to load C++ extensions", "torch")
+    assert list(findings(*STACK, explain=log)) == ["toolchain-missing"]
 
 
 def test_a_compilers_line_explains_the_traceback_after_it():
     log = "main.c:5: fatal error: Python.h: No such file or directory\n" + traceback("CalledProcessError: gcc failed")
     assert list(findings(torch(), explain=log)) == ["toolchain-missing"]
-
-
-def test_two_errors_get_two_findings():
-    log = SKEW + traceback("RuntimeError: Ninja is required to load C++ extensions", "torch")
-    assert list(findings(*STACK, explain=log)) == ["dependency-mismatch", "toolchain-missing"]
 
 
 def test_the_package_that_was_built_for_numpy_1_is_named():
@@ -163,7 +209,7 @@ def test_it_reads_back(render, log):
 @pytest.mark.parametrize("report", [edited(), pretty_str(examine(HEALTHY)), json_report(examine(HEALTHY))])
 def test_an_error_beside_a_report(report):
     error = traceback("ImportError: libGL.so.1: cannot open shared object file", "cv2")
-    for text in (f"{error}\n{report}\n", f"{report}\n\n{error}", error + "loss 0.1\n" * 300000 + report):
+    for text in (f"{error}\n{report}\n", f"{report}\n\n{error}", report + "\nloss 0.1" * 300000 + f"\n{error}"):
         assert list(findings_of(parse_report(text))) == ["library-missing"]
 
 
@@ -184,7 +230,10 @@ def test_a_pipe_is_quoted_briefly_and_redacted(box, encoding):
     box.torch()
     log = "secret progress\n" * 100000 + traceback(f"OSError: {box.root}/home/libx.so: file too short")
     report = box.report("--explain", "-", feed=log.encode(encoding))
-    assert "\nError given:\n| OSError: ~/libx.so: file too short\n\nFindings:\n[error] install-damaged" in report
+    frame = '|   File "/proj/train.py", line 7, in <module>'
+    assert (
+        f"\nError given:\n{frame}\n| OSError: ~/libx.so: file too short\n\nFindings:\n[error] install-damaged" in report
+    )
     assert "progress" not in report
 
 
@@ -194,7 +243,9 @@ def test_installed_packages_are_imported_and_the_users_files_never(box):
     box.write("site/extra/__init__.py", "__version__ = '1.0'")
     for name in ("extra", "mine", "train"):
         box.write(f"work/{name}.py", "open('../ran', 'w')")
-    report = box.report("--explain", "-", feed=traceback("RuntimeError: x", "mine", "extra").encode())
+    report = box.report(
+        "--explain", "-", feed=traceback("RuntimeError: x", "mine", "extra").replace("/venv/lib", "").encode()
+    )
     assert re.search(r"^Extensions: extra 1.0, loads$", report, re.M)
     assert not (box.root / "ran").exists()
 
@@ -202,19 +253,119 @@ def test_installed_packages_are_imported_and_the_users_files_never(box):
 def test_the_deadline_starts_when_the_pipe_ends(box):
     box.torch()
     box.python = box.tool("late", f'(/bin/sleep 3; echo done) | "{box.python}" "$@"')
-    report = box.report("--explain", "-", "--timeout", "2.5")
+    report = box.run("--explain", "-", "--timeout", "2.5").stdout
     assert "PyTorch import: ok" in report and "Error given: none was found in the text" in report
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("tail", [b"more\n" * 100000, b"an error, or not\n" * 30000], ids=["quick", "slow to parse"])
-def test_a_signal_during_the_pipe_still_gives_the_report(box, number, tail):
+def test_sigterm_ends_the_reading_and_still_gives_the_report(box):
     box.torch()
     with box.start("--explain", "-", stdin=subprocess.PIPE) as process:
-        process.stdin.write(SHAPES.encode() + tail)  # more than a pipe holds, so it is being read
+        process.stdin.write(SHAPES.encode())
         process.stdin.flush()
-        process.send_signal(number)
+        assert process.stderr.read(len(SHAPES)).decode() == SHAPES  # the copy
+        process.terminate()
         process.wait(PATIENCE)  # with the pipe still open
-        out = process.stdout.read()
-    assert process.returncode == 128 + number
-    assert b"PyTorch import: ok" in out and b"shapes cannot be multiplied" in out
+        assert process.returncode == 143 and b"shapes cannot be multiplied" in process.stdout.read()
+
+
+def test_it_reads_on_through_ctrl_c(box):
+    box.torch()
+    with box.start("--explain", "-", stdin=subprocess.PIPE) as process:
+        process.stdin.write(b"epoch 1\n")
+        process.stdin.flush()
+        process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(SHAPES.encode(), PATIENCE)
+    assert (process.returncode, err.decode()) == (130, SHAPES) and b"shapes cannot be multiplied" in out
+
+
+NO_GL = "ImportError: libGL.so.1: cannot open shared object file"
+IN_A_LIBRARY = (
+    f'Traceback (most recent call last):\n  File "{SITE}/peft/a.py", line 1, in probe\n    import cv2\n{NO_GL}\n'
+)
+SURVIVED = {
+    "an INFO line": "n1:7:7 [0] NCCL INFO NET/Plugin: libnccl-net.so: cannot open shared object file\n",
+    "a warning": f"a\nb\nio.py:13: UserWarning: Failed to load image Python extension: '{NO_GL}'\n",
+    "TensorFlow": "2026-01-01 10:00:00.1: E tensorflow/a.cc:271] failed call to cuInit: no CUDA-capable device is detected\n",
+    "a status line": f"loading\nthe viewer is off ({NO_GL})\n",
+    "work went on": traceback(NO_GL) + "step 1 loss 0.3\nstep 2 loss 0.2\nstep 3 loss 0.1\n",
+    "it finished": traceback(NO_GL) + "Training finished.\n",
+    "much else followed": traceback(NO_GL) + "a line\n" * 100,
+    "a library caught it": f"{IN_A_LIBRARY}Loading weights\n",
+    "a logger wrote on": f"ERROR:root:no viewer\n{traceback(NO_GL)}INFO:root:loading\n",
+    "logged as a warning": each_line("WARNING 12-01 10:00:00 [a.py:1] ")(traceback(NO_GL)),
+    "a JSON warning": json.dumps({"level": "warning", "exception": traceback(NO_GL)}),
+    "Python ignored it": f"Exception ignored in: <function A.__del__>\n{traceback(NO_GL)}",
+    "long before a kill": traceback(NO_GL) + "Killed\n",
+}
+
+
+@pytest.mark.parametrize("log", SURVIVED)
+def test_what_the_program_survived_is_no_finding(log):
+    assert findings(*STACK, explain=SURVIVED[log]) == {}
+
+
+@pytest.mark.parametrize(
+    ("log", "words", "expected"),
+    [
+        (
+            "Fatal Python error: Segmentation fault\n\nCurrent thread 0x1 (most recent call first):\n"
+            '  File "b.py", line 2 in inner\n  File "a.py", line 9 in <module>\n\nExtension modules: numpy (total: 1)\n',
+            '|   File "a.py", line 9 in <module>\n|   File "b.py", line 2 in inner\n| Fatal Python error: Segm',
+            [],
+        ),
+        (
+            "terminate called after throwing an instance of 'c10::Error'\n  what():  No CUDA GPUs are available\n"
+            "Aborted (core dumped)\n",
+            "what(): No CUDA GPUs are available ... Aborted",
+            ["gpu-unavailable"],
+        ),
+        ("job: line 9: 1234 Illegal instruction     (core dumped) python t.py\n", "Illegal", ["feature-unsupported"]),
+        ("step 1\nslurmstepd: error: Detected 1 oom-kill event(s) in StepId=1.batch.\n", "oom-kill", []),
+        ("a.c:5: fatal error: Python.h: No such file\ncompilation terminated.\n", "Python.h", ["toolchain-missing"]),
+        ("Collecting x\nERROR: No matching distribution found for x\n", "No matching", []),
+        ("go\nCould not load library libcudnn_ops_infer.so.8. Error: x\nAborted\n", "libcudnn", ["library-missing"]),
+    ],
+)
+def test_native_endings(log, words, expected):
+    env = examine(torch(), explain=log)
+    assert words in pretty_str(env) and list(findings_of(env)) == expected
+
+
+def test_the_first_rank_to_fail_is_the_cause():
+    log = each_line("[rank2]: ")(traceback(NO_GL)) + each_line("[rank0]: ")(SHAPES) + LAUNCHER
+    assert [error.text for error in errors_in([log])] == [NO_GL]
+
+
+def test_the_report_has_the_last_frames_and_verbose_all():
+    log = traceback("KeyError: 1", *(f"layer{number}" for number in range(9)))
+    (short,), (whole,) = errors_in([log]), errors_in([log], verbose=True)
+    assert re.findall(r"train|layer\d", short.trace) == ["train", "layer6", "layer7", "layer8"]
+    assert f"{whole.trace}\n{whole.text}\n" == log
+
+
+@pytest.mark.parametrize(
+    ("machine", "site", "command"),
+    [
+        ({}, "/apps/ui/venv/lib/python3.10/site-packages", "/apps/ui/venv/bin/python3.10"),
+        ({}, "/usr/local/lib/python3.10/dist-packages", "python3.10"),
+        (WINDOWS, r"E:\Comfy UI\python_embeded\Lib\site-packages", r'& "E:\Comfy UI\python_embeded\python.exe"'),
+        (WINDOWS, r"C:\webui\venv\lib\site-packages", r"C:\webui\venv\Scripts\python.exe"),
+    ],
+)
+def test_a_log_of_another_python_gets_no_advice_for_this_one(machine, site, command):
+    log = traceback("ModuleNotFoundError: No module named 'torch'", "app").replace(SITE, site)
+    (finding,) = findings(machine, {"script": ""}, explain=log).values()
+    assert (finding.id, finding.severity, finding.command) == ("wrong-python", "error", f"{command} collect_env.py")
+
+
+def test_a_forged_folder_gives_no_command():
+    log = traceback("KeyError: 1", "app").replace(SITE, "/$(FORGED)/lib/python3.9/site-packages")
+    assert [(one.id, one.command) for one in findings(torch(), explain=log).values()] == [("wrong-python", None)]
+
+
+def test_with_from_the_users_own_log_loses_their_names(box):
+    box.variables.update(USER="zelda", HOSTNAME="zbox77", MY_TOKEN="FAKEVALUE12345")
+    log = box.write("log", traceback("OSError: zbox77 FAKEVALUE12345").replace("/proj", "/scratch/zelda"))
+    report = box.report("--from", "-", "--explain", log, feed=UPSTREAM.encode())
+    assert '"/scratch/<user>/train.py"' in report and "OSError: <host> <secret>" in report

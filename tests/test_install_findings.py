@@ -30,6 +30,10 @@ INDEX = "--index-url https://download.pytorch.org/whl"
 OTHER_TORCH = {"/other/torch/__init__.py": "", "/other/torch/version.py": "__version__ = '2.9.0+cpu'"}
 
 
+def cannot_open(library):
+    return stages({"import": ImportError(f"{library}: cannot open shared object file")})
+
+
 def without(part, path):
     return dict(part, files={name: content for name, content in part["files"].items() if name != f"{SITE}/{path}"})
 
@@ -136,7 +140,7 @@ BROKEN = {
     "pin of the toolkit's extra": (
         [
             cuda_torch(requires=["cuda-toolkit[cufft]==13.0.3"]),
-            CANNOT_OPEN,
+            cannot_open("libcufft.so.12"),
             dist(
                 "cuda-toolkit", "13.0.3.0", ["nvidia-cufft==12.0.*; extra == 'cufft'", "nvidia-npp==1; extra == 'npp'"]
             ),
@@ -170,13 +174,13 @@ BROKEN = {
         f"python -m pip uninstall -y nvidia-cudnn-cu12 && {FORCE} nvidia-cudnn-cu13==9.24.0.43",
     ),
     "torch's own file gone": (
-        [without(torch(libraries={"torch/lib/c10.dll": "x"}), "torch/lib/c10.dll"), CANNOT_OPEN],
+        [without(torch(libraries={"torch/lib/libshm.so": "x"}), "torch/lib/libshm.so"), cannot_open("libshm.so")],
         "install-damaged",
         "error",
         f"{FORCE} torch==2.14.1+cpu {INDEX}/cpu",
     ),
     "a nightly's file gone": (
-        [without(torch("2.15.0.dev20260921+cpu", libraries={"torch/a.so": "x"}), "torch/a.so"), CANNOT_OPEN],
+        [without(torch("2.15.0.dev20260921+cpu", libraries={"torch/a.so": "x"}), "torch/a.so"), cannot_open("a.so")],
         "install-damaged",
         "error",
         None,
@@ -254,7 +258,7 @@ BROKEN = {
         f"{FORCE} torchvision==0.29.2",
     ),
     "a file of AMD's own wheel": (
-        [without(torch("2.11.0+rocm7.13.0", libraries={"torch/a.so": "x"}), "torch/a.so"), CANNOT_OPEN],
+        [without(torch("2.11.0+rocm7.13.0", libraries={"torch/a.so": "x"}), "torch/a.so"), cannot_open("a.so")],
         "install-damaged",
         "error",
         None,
@@ -299,6 +303,17 @@ BROKEN = {
 
 SOUND = {
     "requirements met": [PINNED, CUDNN_WHEEL],
+    "a torch that carries NVIDIA's libraries": [
+        cuda_torch(requires=PINS, libraries={"torch/lib/libcublas.so.12": "x"})
+    ],
+    "conda-forge's own pairing": [
+        torch("2.10.0", installer="conda"),
+        vision("0.26.0", ["torch"], installer="conda"),
+        conda(
+            "torchvision-0.26.0-0 conda-forge", "pytorch-2.10.0-0 conda-forge", depends=["pytorch >=2.10.0,<2.11.0a0"]
+        ),
+    ],
+    "an empty record": [torch(), dist("numpy", "2.2"), files({f"{SITE}/numpy-1.26.4.dist-info/REQUESTED": ""})],
     "a stripped library": [PINNED, CUDNN_WHEEL, cudnn_is(elf())],
     "conda moved a library": [without(torch(libraries={"torch/a.so": "x"}, installer="conda"), "torch/a.so")],
     "conda's own torch": [torch(installer="conda"), conda("pytorch-2.14.1-cpu_0 conda-forge")],
@@ -340,7 +355,7 @@ SOUND = {
 def test_the_cause_is_named_and_no_other(case):
     parts, cause, severity, command = BROKEN[case]
     found = findings(*parts)
-    assert [name for name in found if name != "torch-import-failed"] == [cause]
+    assert [name for name, one in found.items() if not one.fix.startswith("mend the cause above")] == [cause]
     assert (found[cause].severity, found[cause].command) == (severity, command)
     assert found[cause].fix
 

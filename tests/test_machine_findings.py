@@ -1,7 +1,7 @@
 """Findings about GPUs, drivers and toolkits, where they fire and where they must not."""
 
 import pytest
-from described import combine, findings
+from described import SITE, combine, findings
 from machines import (
     CONTAINER,
     GFX,
@@ -20,6 +20,7 @@ from machines import (
     cuda_torch,
     device,
     dist,
+    extension,
     failing_smi,
     files,
     mac,
@@ -259,6 +260,52 @@ BROKEN = {
         "export CUDA_HOME=/usr/local/cuda",
     ),
     "nvcc": ([HEALTHY, nvcc("12.4.131")], "toolkit-mismatch", "a CUDA 13 toolkit"),
+    "Strix Halo": ([torch(), amd(110501)], "cpu-build-on-gpu", wheel("rocm7.2")),
+    "Strix Halo, CUDA build": ([cuda_torch(), amd(110501)], "wrong-vendor-build", wheel("rocm7.2")),
+    "Strix Halo, Windows": ([adapters("AMD Radeon(TM) 8060S Graphics"), torch()], "cpu-build-on-gpu", "AMD's own"),
+    "a laptop's Radeon": ([torch(), amd(110003)], "cpu-build-on-gpu", wheel("rocm7.14")),
+    "a later Battlemage": ([torch(), pci("0x8086", "0x030000", model="0xe223")], "cpu-build-on-gpu", wheel("xpu")),
+    "Battlemage, as xpu-smi names it": (
+        [torch(), {"tools": {"xpu-smi discovery": "| 0 | Device Name: Intel(R) Graphics [0xe20b] |"}}],
+        "cpu-build-on-gpu",
+        wheel("xpu"),
+    ),
+    "a mask picks the integrated Radeon": (
+        [amd(110000, 100306), rocm_torch(sees=[device("Ryzen", "gfx1036")]), variables(HIP_VISIBLE_DEVICES="1")],
+        "gpu-arch-unsupported",
+        "export HIP_VISIBLE_DEVICES=0",
+    ),
+    "CUDA's torchaudio does not stay beside ROCm": (
+        [cu132(), amd(110000), extension("torchaudio", "2.11.1+cu132", library="lib/libtorchaudio.so")],
+        "wrong-vendor-build",
+        f"python -m pip uninstall -y torchaudio && {wheel('rocm7.14', '2.15.0')}",
+    ),
+    "an Arm server, torch 2.8": (
+        [{"machine": "aarch64"}, torch("2.8.0"), nvidia(H100)],
+        "cpu-build-on-gpu",
+        wheel("cu129", "2.8.0"),
+    ),
+    "Windows on Arm": ([WINDOWS, {"machine": "ARM64"}, torch(), nvidia(RTX_5090)], "cpu-build-on-gpu", "NVIDIA's own"),
+    "Python 3.7, Blackwell": (
+        [python("3.7.16"), *working(cuda_torch("1.13.1+cu117", "11.7", "sm_80 sm_86"), RTX_5090)],
+        "gpu-arch-unsupported",
+        "use Python 3.11 to 3.15",
+    ),
+    "a family's kernels do not replace the GPU's own": (
+        [rocm_torch(sees=[device("RX 7900", "gfx1100")]), amd(110000), dist("amd-torch-device-gfx110x", "2.11.0")],
+        "cuda-libs-mismatch",
+        "the index that torch came from",
+    ),
+    "Metal is out of reach on a macOS that is new enough": (
+        [mac("arm64", "Apple M2", "15.3"), torch("2.9.1"), no_mps("The MPS backend is supported on macOS 14.0+")],
+        "gpu-unavailable",
+        "run it outside any sandbox",
+    ),
+    "no such interface": (
+        [HEALTHY, variables(NCCL_SOCKET_IFNAME="ib7"), files({"/sys/class/net/eth0/mtu": ""})],
+        "bad-variable",
+        "unset NCCL_SOCKET_IFNAME",
+    ),
     "Rosetta": ([mac("x86_64", "Apple M2 Pro"), torch("2.2.2")], "rosetta", "arm64 Python"),
 }
 
@@ -292,7 +339,13 @@ SOUND = {
     "Blackwell on PTX": working(cuda_torch("2.6.0+git1", "12.6", "sm_90 compute_90"), RTX_5090),
     "the old GPU is masked": [nvidia(RTX_4090, GTX_1080), cuda_torch(sees=[device(*RTX_4090)])],
     "an XPU build beside a GeForce": [torch("2.13.0+xpu"), nvidia(RTX_4090)],
-    "a laptop's Radeon, CPU build": [torch(), amd(110003)],
+    "a Ryzen's own Radeon, CPU build": [torch(), amd(100306)],
+    "a laptop's Radeon beside a working GeForce": [*working(cuda_torch(), RTX_4090), amd(110003)],
+    "AMD's install step for WSL": [
+        WSL,
+        rocm_torch(sees=[device("RX 7900", "gfx1100")]),
+        files({f"{SITE}/torch-2.9.1+rocm6.4.dist-info/RECORD": "torch/lib/libhsa-runtime64.so,sha256=x,9\n"}),
+    ],
     "a laptop's Radeon, CUDA build": [cuda_torch(), amd(90012)],
     "an iGPU beside a working Radeon": [
         amd(110000, 100306),
@@ -315,7 +368,7 @@ SOUND = {
     "a MIG host": [nvidia(*[H100] * 8, slices=2), cuda_torch(sees=[device("NVIDIA H100 MIG 1g.10gb", "9.0")])],
     "Windows's integrated GPUs": [
         adapters(
-            "AMD Radeon(TM) Graphics", "AMD Radeon 780M", "Intel(R) Arc(TM) 140V GPU", "Intel(R) Arc(TM) B390 GPU"
+            "AMD Radeon(TM) Graphics", "AMD Radeon 610M", "Intel(R) Arc(TM) 140V GPU", "Intel(R) Arc(TM) B390 GPU"
         ),
         torch(),
     ],
@@ -329,6 +382,14 @@ SOUND = {
         amd(110000),
         dist("amd-torch-device-gfx1100", "2.11.0"),
     ],
+    **{
+        f"the interfaces {value}": [
+            HEALTHY,
+            variables(NCCL_SOCKET_IFNAME=value),
+            files({"/sys/class/net/eth0/mtu": ""}),
+        ]
+        for value in ("eth", "ib,eth", "=eth0", "^ib7", "")
+    },
     "an Intel Mac": [mac("x86_64", "Intel(R) Core(TM) i9"), torch("2.2.2")],
     "an arm64 Python on Apple silicon": [mac("arm64", "Apple M2"), torch("2.14.1")],
 }
@@ -350,6 +411,16 @@ SOUND_WITHOUT_IMPORT = {
         cuda_torch(),
         nvidia(H100, slices=2),
         variables(CUDA_VISIBLE_DEVICES="MIG-00000000"),
+    ],
+    "a warning's exit code": [
+        cuda_torch(),
+        nvidia(H100),
+        {"tools": {"nvidia-smi": Result(14, "Driver Version: 580.65.06\nWARNING: infoROM", "", "exited", True)}},
+    ],
+    "a mask that rocminfo has applied": [
+        rocm_torch(),
+        {"tools": {"rocminfo": "Agent 2\n  Name: gfx90a\n  Device Type: GPU\n"}},
+        variables(ROCR_VISIBLE_DEVICES="3"),
     ],
     "somebody's own build": [cuda_torch("2.6.0a0+git1", "12.6"), nvidia(RTX_5090)],
 }

@@ -62,6 +62,17 @@ PRIVATE = {
     "failed to connect to 203.0.113.7": "failed to connect to <host>",
     "[2001:db8::7]:29500": "[<host>]:29500",
     "store at gpu9.lab.example:29500": "store at <host>:29500",
+    "with url: /m.pt?X-Amz-Credential=ASIA1&X-Amz-Signature=abc (Caused": "with url: /m.pt?<secret> (Caused",
+    "['python', 't.py', '--password', 'hunter2', '--lr', '1']": "['python', 't.py', '--password', <secret>, '--lr', '1']",
+    "login failed, token: 9f8e7d6c5b4a": "login failed, token: <secret>",
+    "b'Token eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhZGEifQ.c2ln'": "b'Token <secret>'",
+    "user ada.lovelace@acme.example is": "user <email> is",
+    "closed by peer [10.1.2.3]:43210": "closed by peer [<host>]:43210",
+    "Pool(host='mlflow', port=443)": "Pool(host='<host>', port=443)",
+    "connect to (gpu-b9, 29500).": "connect to (<host>, 29500).",
+    "--master_addr gpu9 --rdzv-endpoint=gpu8:29400": "--master_addr <host> --rdzv-endpoint=<host>:29400",
+    "host : gpu9": "host : <host>",
+    "MYAPP_DBPASS=hunter2": "MYAPP_DBPASS=<secret>",
     "tcp://gpu9:29500": "tcp://<host>:29500",
     "https://mirror.corp.example/simple": "https://<host>/simple",
 }
@@ -71,6 +82,7 @@ HARMLESS = [
     "/data/GPU-A100/x GPU-4090 GPU-a100",
     "/opt/cudnn-9.24.0.43/lib and nvidia-cublas==13.1.1.3",
     "torch.nn.functional.py:12 c10::Error tokenizer=bert max_split_size_mb:1024",
+    "shape (batch, 128), (2, 1024), torch.Size([3, 50257]) --max-tokens 512 bypass=1 unexpected token: banana",
     "tcp://127.0.0.1:29500 tcp://localhost:1 https://download.pytorch.org/whl/cpu",
 ]
 

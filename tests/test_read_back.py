@@ -7,11 +7,10 @@ import textwrap
 import pytest
 from described import combine, examine, findings_of
 from machines import H100, HEALTHY, OLD_DRIVER, RTX_4090, WINDOWS, amd, conda, nvcc, nvidia, rocm_torch, variables
-from sandbox import SCRIPT, line_of
+from sandbox import SCRIPT
 
 from collect_env import (
     INPUT_LIMIT,
-    LABELS,
     READ_NOTE,
     decode_report,
     env_info_fmt,
@@ -236,18 +235,19 @@ def test_findings_in_upstreams_reports(text, expected):
 @pytest.mark.parametrize("whole", [edited(), pretty_str(examine(HEALTHY))], ids=["upstream", "ours"])
 def test_a_report_cut_anywhere_raises_no_alarm(whole):
     for end in range(whole.index("Is debug"), len(whole), 3):
-        assert findings_of(parse_report(whole[:end])) == {}, whole[:end]
+        assert set(findings_of(parse_report(whole[:end]))) <= {"check-incomplete"}, whole[:end]
 
 
 def test_nothing_of_this_machine_is_in_the_result(box):
     box.torch()
     text = "PyTorch version: 1.0\ncuDNN version: /home/noor/libcudnn.so\n"
     report = box.report("--from", "-", feed=text.encode())
-    known = {label: line_of(report, label) for label in list(LABELS.values())[:-2]}
-    assert {label: value for label, value in known.items() if "not in the report" not in value} == {
-        "PyTorch version": "1.0",
-        "cuDNN version": "/home/<someone>/libcudnn.so",
-    }
+    assert [line for line in report.splitlines()[1:] if line] == [
+        "PyTorch version: 1.0",
+        "cuDNN version: /home/<someone>/libcudnn.so",
+        "Versions of relevant libraries:",
+        "Findings: none",
+    ]
 
 
 def test_json_through_the_command_line(box):

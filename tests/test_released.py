@@ -54,7 +54,7 @@ def test_fields_ids_and_flags(box):
     assert list(c.SystemEnv._fields[: len(FIELDS.split())]) == FIELDS.split()
     assert set(c.SystemEnv._fields[26:]) == set(c.SystemEnv._field_defaults)
     assert c.Finding._fields == ("id", "severity", "message", "fix", "command")
-    assert set(IDS.split()) <= set(c.RULES)
+    assert set(IDS.split()) <= set(c.FINDING_IDS)
     assert set(FLAGS.split()) <= set(re.findall(r"--[a-z-]+", box.report("--help")))
 
 

@@ -73,10 +73,10 @@ BROKEN = {
         "torch needs sympy>=1.13.3",
     ),
     "torch's requirement gone": (
-        [torch(requires=["sympy"])],
+        [torch(requires=["sympy>=1"])],
         "dependency-mismatch",
         "warning",
-        f"{INSTALL} sympy",
+        f'{INSTALL} "sympy>=1"',
         "which is missing",
     ),
     "the bound of a package built on torch": (
@@ -143,7 +143,7 @@ BROKEN = {
         ],
         "extension-load-failed",
         "error",
-        f"{INSTALL} xformers {TORCH_PIN}",
+        None,
         "built for another torch: 2.5.1 for CUDA 12",
     ),
     "a wheel off the loader's path": (
@@ -281,7 +281,7 @@ def test_the_cause_is_named_and_no_other(case):
     assert [name for name in found if name not in ("torch-import-failed", "torch-missing")] == [cause]
     assert (found[cause].severity, found[cause].command) == (severity, command)
     assert words in found[cause].message
-    assert all(one.fix == "mend the cause above" for one in found.values() if one.id != cause)
+    assert all(one.fix.startswith("mend the cause") for one in found.values() if one.id != cause)
 
 
 @pytest.mark.parametrize("case", SOUND)

@@ -81,13 +81,9 @@ def test_only_the_host_touches_the_machine(section):
     assert of_os == set()
 
 
-def test_rules_read_only_the_case_and_call_no_other_rule():
-    checks = {rule.check.__name__ for rule in c.RULES.values()}
+def test_rules_call_no_other_rule():
+    checks = {check.__name__ for check in [*c.RULES.values(), *c.READINGS]}
     assert used_in("Rules") & checks == set()
-    functions = [
-        node for node in NODES if section_of(node) in ("Commands", "Rules") and isinstance(node, ast.FunctionDef)
-    ]
-    assert [node.name for node in functions for one in ast.walk(node) if getattr(one, "attr", "") == "env"] == []
 
 
 def test_the_child_needs_nothing_that_it_is_not_sent():
@@ -108,10 +104,10 @@ def test_the_child_announces_the_parents_stages(box):
         import sys
         sys.path.append({str(SCRIPT.parent)!r})
         import collect_env as c
-        print(*c.ask_child(c.Survey(c.Host(), c.Options())).replies, sep="\\n")
+        print(*c.ask_child(c.Host()).replies, sep="\\n")
         """
     needs_more = (
-        "CUDA_DEVICES CUDNN_AGAIN XPU_DEVICES XPU_INIT MPS_INIT LOAD PACKAGE PADDLE TEST SUSPECT EXAMINED GIVEN"
+        "CUDA_DEVICES CUDNN_AGAIN XPU_DEVICES XPU_INIT MPS_INIT LOAD PACKAGE PADDLE TEST SUSPECT EXAMINED GIVEN QUOTED"
     )
     stages = {value for name, value in vars(c.Stage).items() if name.isupper() and name not in needs_more.split()}
     assert set(box.report(script=box.write("stages.py", script)).splitlines()) == stages

@@ -143,7 +143,7 @@ def test_a_limit_on_processes(box):
         """
     report = box.report(script=box.write("limit.py", limit))
     assert "could not be started: Resource temporarily unavailable" in line_of(report, "PyTorch import")
-    assert (line_of(report, "PyTorch version"), line_of(report, "Findings")) == ("2.14.1+cu130", "none")
+    assert line_of(report, "PyTorch version") == "2.14.1+cu130" and "\n[error] check-incomplete: " in report
 
 
 def test_a_bug_in_a_probe_costs_its_line_and_fails_the_tests():
@@ -156,7 +156,8 @@ def test_a_bug_in_a_probe_costs_its_line_and_fails_the_tests():
 
 
 def test_a_bug_in_a_rule_costs_its_line(monkeypatch):
-    monkeypatch.setitem(collect_env.RULES, "rosetta", collect_env.RULES["rosetta"]._replace(check=lambda case: 1 / 0))
+    monkeypatch.setitem(collect_env.RULES, "rosetta", lambda case: 1 / 0)
     report = pretty_str(collect(DescribedHost(**OLD_DRIVER), Options()))
     assert "[error] driver-too-old" in report
-    assert report.endswith("Could not check rosetta (internal error: ZeroDivisionError: division by zero)")
+    assert "[error] check-incomplete: This was not checked: rosetta (internal error: ZeroDivisionError" in report
+    assert '"id": "check-incomplete"' in collect_env.json_report(collect(DescribedHost(**OLD_DRIVER), Options()))

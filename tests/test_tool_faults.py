@@ -72,7 +72,7 @@ def test_a_signal_prints_what_is_known_and_leaves_nothing(box, number, code):
     assert (process.returncode, err) == (code, b"")
     assert line_of(out.decode(), "CMake version") == "Could not collect (cmake was interrupted)"
     assert line_of(out.decode(), "PyTorch version") == "2.14.1+cu130"
-    assert line_of(out.decode(), "Findings") == "none"  # being interrupted is not torch's fault
+    assert b"[error] check-incomplete" in out and b"torch-import-failed" not in out  # it is not torch's fault
     wait_until(lambda: not any(map(is_alive, [*pids(box), (box.root / "child").read_text()])))
 
 

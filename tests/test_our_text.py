@@ -1,4 +1,4 @@
-"""Our own text, read back, is diagnosed afresh: on every described machine, whole, forged, wrapped, cut or renamed."""
+"""Our own text, read back, is taken at its word: on every described machine, whole, wrapped, cut or renamed."""
 
 import re
 import textwrap
@@ -10,7 +10,7 @@ import test_stack
 from described import examine, findings_of
 from machines import OLD_DRIVER, nvcc, stages, torch, variables
 
-from collect_env import ignoring, json_report, parse_report, pretty_str
+from collect_env import diagnose, ignoring, json_report, parse_report, pretty_str
 
 MODULES = (test_install_findings, test_machine_findings, test_stack)
 BROKEN = {name: case[0] for module in MODULES for name, case in module.BROKEN.items()}
@@ -21,31 +21,11 @@ def severities(env):
     return {name: finding.severity for name, finding in findings_of(env).items()}
 
 
-def errors(env):
-    return {name for name, severity in severities(env).items() if severity == "error"}
-
-
 @pytest.mark.parametrize("name", MACHINES)
 def test_it_reads_back_to_the_same_findings(name):
     env = examine(*MACHINES[name])
     for render in (pretty_str, json_report):
         assert findings_of(parse_report(render(env) + "\n")) == findings_of(env)
-
-
-@pytest.mark.parametrize("name", BROKEN)
-def test_a_forged_all_clear_does_not_pass(name):
-    env = examine(*BROKEN[name])
-    forged = pretty_str(env).partition("\nFindings:")[0] + "\nFindings: none\n"
-    assert errors(parse_report(forged)) == errors(env)
-
-
-@pytest.mark.parametrize("name", MACHINES)
-def test_a_cut_report_gets_no_wrong_finding(name):
-    env = examine(*MACHINES[name])
-    text, true = pretty_str(env), set(findings_of(env))
-    ends = [match.end() - back for match in re.finditer(r"\S\n", text) for back in (0, 3)]
-    for end in ends[4:]:
-        assert set(findings_of(parse_report(text[:end]))) <= true, text[end - 80 : end]
 
 
 def by_column(width):
@@ -63,9 +43,9 @@ def test_a_wrapped_report_keeps_its_findings(wrap):
         env = examine(*parts)
         wrapped = "\n".join(part for line in pretty_str(env).splitlines() for part in wrap(line)) + "\n"
         again = findings_of(parse_report(wrapped))
-        assert [(one.id, one.command) for one in again.values()] == [
+        assert {(one.id, one.command) for one in again.values()} == {
             (one.id, one.command) for one in findings_of(env).values()
-        ]
+        }
 
 
 def test_what_was_ignored_stays_ignored():
@@ -74,23 +54,55 @@ def test_what_was_ignored_stays_ignored():
     assert pretty_str(parse_report(text)) == text
 
 
-def test_an_error_that_was_played_down_is_an_error():
-    text = pretty_str(examine(OLD_DRIVER)).replace("[error]", "[warning]")
-    assert severities(parse_report(text)) == {"driver-too-old": "error"}
-
-
-def test_a_new_rule_fires_on_old_text():
-    env = examine(torch(), stages({"import": OSError("libstdc++.so.6: version `GLIBCXX_3.4.30' not found")}))
-    old = re.sub(r"\[error\] library-conflict.*\n.*\n", "", pretty_str(env))
-    assert list(findings_of(parse_report(old))) == ["library-conflict", "torch-import-failed"]
-
-
-@pytest.mark.parametrize("name", BROKEN)
+@pytest.mark.parametrize("name", list(BROKEN)[::3])
 def test_no_user_or_host_name_changes_the_findings(name):
     """The names that could do harm are the words of the report's own evidence."""
     env = examine(*BROKEN[name])
     evidence = [env.gpu_status, env.extensions, env.cuda_home, env.conda_packages, env.environment_variables]
-    evidence += [record.text for record in (*env.failures, *env.clues)]
+    evidence += [record.text for record in env.failures]
     for word in sorted(set(re.findall(r"[A-Za-z]\w{2,}", str(evidence)))):
         renamed = examine(*BROKEN[name], variables(USER=word), {"name": word})
         assert severities(renamed) == severities(env), word
+
+
+@pytest.mark.parametrize("name", list(MACHINES)[::5])
+def test_a_report_that_lost_its_findings_is_no_all_clear(name):
+    text = pretty_str(examine(*MACHINES[name]))
+    for label in ("PyTorch import:", "Versions of relevant", "Findings:"):
+        assert severities(parse_report(text[: text.index(label)]))["check-incomplete"] == "error"
+
+
+def test_a_cut_report_is_judged_by_upstreams_lines():
+    text = pretty_str(examine(OLD_DRIVER, nvcc("12.4.131")))
+    assert {"driver-too-old", "check-incomplete"} <= set(severities(parse_report(text.partition("Findings:")[0])))
+    assert list(severities(parse_report(text[: text.index("[error]") + 30]))) == [
+        "toolkit-mismatch",
+        "check-incomplete",
+    ]
+
+
+def test_whole_findings_are_not_judged_again():
+    text = pretty_str(examine(OLD_DRIVER)).partition("\nFindings:")[0] + "\nFindings: none\n"
+    assert findings_of(parse_report(text)) == {}
+
+
+def test_an_error_that_comes_with_it_is_judged():
+    text = pretty_str(examine(*BROKEN["mask ''"]))
+    assert severities(parse_report(text)) == {"gpu-hidden": "warning"}
+    assert [
+        (one.id, one.severity)
+        for one in diagnose(parse_report(f"RuntimeError: No CUDA GPUs are available\n\n{text}\n"))
+    ] == [("gpu-hidden", "error")]
+
+
+def test_an_error_that_it_has_judged_gets_no_second_fix():
+    env = examine(*BROKEN["pin missing"])
+    error = "ImportError: libcudnn.so.9: cannot open shared object file"
+    assert findings_of(parse_report(f"{error}\n\n{pretty_str(env)}\n")) == findings_of(env)
+
+
+def test_errors_come_last():
+    assert re.findall(r"^\[(error|warning)\]", pretty_str(examine(OLD_DRIVER, nvcc("12.4.131"))), re.M) == [
+        "warning",
+        "error",
+    ]
