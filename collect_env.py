@@ -607,10 +607,6 @@ class Terms(NamedTuple):
 USUAL_TERMS = Terms()
 
 
-def decode(data: bytearray) -> str:
-    return data.decode(TOOL_ENCODING, "replace")
-
-
 def get_platform() -> str:
     return find(r"\A(linux|win32|cygwin|darwin)", sys.platform) or sys.platform
 
@@ -686,13 +682,6 @@ except OSError as error:
     sys.stderr.write(error.strerror)
 sys.stderr.write("@@exit %d" % code)
 """
-
-
-def relayed_result(result: Result) -> Result:
-    err, mark, code = result.err.rpartition("@@exit ")
-    if not mark or not re.fullmatch(r"-?\d+", code):
-        return result
-    return Result(int(code), result.out, err, exit_problem(int(code)), bool(int(code)))
 
 
 class Host:
@@ -780,7 +769,10 @@ class Host:
         """Runs a program until it ends or time is up, and leaves none of its processes behind."""
         if sys.platform != "win32" and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN and self.is_python:
             words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
-            return relayed_result(self.spawn([self.executable, "-ISc", RELAY, *words], label, env, terms))
+            result = self.spawn([self.executable, "-ISc", RELAY, *words], label, env, terms)
+            err, _, code = result.err.rpartition("@@exit ")
+            is_relayed = re.fullmatch(r"-?\d+", code)
+            return Result(int(code), result.out, err, exit_problem(int(code)), code != "0") if is_relayed else result
         return self.spawn(command, label, env, terms)
 
     def spawn(self, command: Words, label: str, env: Variables, terms: Terms) -> Result:
@@ -817,13 +809,25 @@ class Host:
         most, until = terms.most_bytes, time.monotonic() + terms.most_seconds
         with process.stdout, process.stderr:
             pipes = {process.stdout.fileno(): out, process.stderr.fileno(): err}
-            while time.monotonic() < min(self.deadline, until) and len(out) <= most and read_more(process, pipes):
+            while time.monotonic() < min(self.deadline, until) and len(out) <= most:
+                has_ended = process.poll() is not None
+                if has_ended:
+                    kill_tree(process)  # a grandchild may still hold the pipes
+                ready = readable(pipes, 0.05 if pipes and not has_ended else 0.001)
+                for pipe in ready:
+                    chunk = os.read(pipe, 65536)
+                    pipes[pipe] += chunk
+                    if not chunk:
+                        del pipes[pipe]
                 del err[: -most // 8]  # answers are at the start of stdout, and last words at the end of stderr
-        if len(out) > most:
-            return Result(None, decode(out[: out.rfind(b"\n", 0, most // 32) + 1]), "", "printed too much", True)
+                if has_ended and not ready:
+                    break
         code = process.poll()
         problem = self.out_of_time(terms.most_seconds) if code is None else exit_problem(code)
-        return Result(code, decode(out), decode(err), problem, bool(problem) and not self.interrupted)
+        if len(out) > most:
+            code, problem, out, err = None, "printed too much", out[: out.rfind(b"\n", 0, most // 32) + 1], err[:0]
+        texts = [data.decode(TOOL_ENCODING, "replace") for data in (out, err)]
+        return Result(code, texts[0], texts[1], problem, bool(problem) and not self.interrupted)
 
     def which(self, name: str, folders: Sequence[str] = ()) -> str:
         """Looks on PATH and then in `folders`. Relative entries are left out: they mean the working directory."""
@@ -943,20 +947,6 @@ class Host:
         return ""
 
 
-def read_more(process: "subprocess.Popen[bytes]", pipes: Dict[int, bytearray]) -> bool:
-    """Adds what has come to each pipe's buffer. False once the process has ended and its pipes are empty."""
-    ended = process.poll() is not None
-    if ended:
-        kill_tree(process)  # a grandchild may still hold the pipes
-    ready = readable(pipes, 0.05 if pipes and not ended else 0.001)
-    for pipe in ready:
-        chunk = os.read(pipe, 65536)
-        pipes[pipe] += chunk
-        if not chunk:
-            del pipes[pipe]
-    return bool(ready) or not ended
-
-
 class Program:
     """The user's own command, run as it would be alone. Only its output takes another way, through us."""
 
@@ -1038,7 +1028,7 @@ class Task(Generic[T]):
 # The child imports torch, or one package, or runs one step of --test. It announces each stage before it starts, and
 # answers in lines of JSON, so what it said survives a crash, and the last announcement tells where that was.
 
-Ask = Callable[[str, Callable[[], Any]], Any]
+Ask = Callable[[str, Any], Any]
 CHILD_CODE: List[object] = []
 # The functions below see each other, Stage and the modules named here, and nothing else of this file.
 CHILD_START = """
@@ -1057,22 +1047,27 @@ def in_child(function: Callable[..., T]) -> Callable[..., T]:
 
 
 @in_child
-def child_main(job: Dict[str, Any]) -> None:
+def child_main(job: Facts) -> None:
     channel = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever torch prints is not an answer
-    ask = functools.partial(answer, channel)
+    ask, package = functools.partial(answer, channel), job["package"]
     prepare_child(job["deadline"] - time.time())
     os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)  # with it, is_available() does not ask CUDA at all
     sys.path[:0] = job["checkout"]
-    built = ask(Stage.IMPORT, lambda: import_torch(job["version_names"])) if job["torch"] else None
+    built = job["torch"] and ask(Stage.IMPORT, lambda: import_torch(job["version_names"]))
     if not built and (job["torch"] or job["shadow"]):  # a package must not run a torch.py in its place
         sys.modules["torch"] = None  # type: ignore[assignment]
-    if job["package"]:
-        question_package(ask, job["package"], job["folders"])
+    if package:
+        sys.path[:0] = job["folders"]
+        ask(Stage.PACKAGE, lambda: str(getattr(importlib.import_module(package), "__version__", "")))
+        if package == "paddle" and package in sys.modules:
+            ask(Stage.PADDLE, lambda: paddle_backend(sys.modules[package]))
     elif job["step"] and built:
         ask(Stage.TEST, lambda: globals()[job["step"]](sys.modules["torch"], job["devices"]))
     else:
-        question_install(ask, job, built)
+        ask(Stage.MODULES, lambda: modules_loaded(job["at start"]))
+        if built:
+            question_torch(ask, job, built)
     os._exit(0)  # tearing torch down is slow, and may hang
 
 
@@ -1099,33 +1094,20 @@ def prepare_child(seconds: float) -> None:
 
 
 @in_child
-def answer(channel: Any, stage: str, question: Callable[[], Any]) -> Any:
-    """Announces the stage first, so that the parent knows which one crashed or hung."""
+def answer(channel: Any, stage: str, question: Any) -> Any:
+    """The question is a function, or the path of one of torch's."""
     import warnings
 
     print("\n@@" + json.dumps({"stage": stage}), file=channel, flush=True)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            reply = {"value": question()}
+            reply = {"value": question() if callable(question) else call(question)}
         except BaseException as error:
             reply = describe_error(error)
     reply.update(stage=stage, warnings=[ends_of(str(warning.message), 2000) for warning in caught[:20]])
     print("\n@@" + json.dumps(reply, default=str), file=channel, flush=True)
     return reply.get("value")
-
-
-@in_child
-def question_install(ask: Ask, job: Mapping[str, Any], built: Optional[Mapping[str, Any]]) -> None:
-    ask(Stage.MODULES, lambda: modules_loaded(job["at start"]))
-    if not built:
-        return
-    question_torch(ask, built)
-    if hasattr(sys.modules["torch"], "ones"):
-        ask(Stage.SUM, small_sum)
-        if job["numpy"]:
-            ask(Stage.NUMPY, way_to_numpy)
-    load_extensions(ask, job["libraries"])
 
 
 @in_child
@@ -1146,16 +1128,12 @@ def small_sum() -> None:
 
 
 @in_child
-def way_to_numpy() -> None:
-    importlib.import_module("numpy")  # its own error says more than torch's
-    sys.modules["torch"].ones(1).numpy()
-
-
-@in_child
-def describe_error(error: BaseException) -> Dict[str, Any]:
+def describe_error(error: BaseException) -> Facts:
     import traceback
 
-    root = root_cause(error)
+    root = error
+    for _ in range(10):
+        root = (root.__cause__ if root.__suppress_context__ else root.__context__) or root
     text = ends_of(f"{type(error).__name__}: {error}", 20000)
     if str(root) not in text:
         text += "\nCaused by " + ends_of(f"{type(root).__name__}: {root}", 20000)
@@ -1166,14 +1144,6 @@ def describe_error(error: BaseException) -> Dict[str, Any]:
         "trace": ends_of("".join(traceback.format_exception(type(error), error, error.__traceback__)), 50000),
         "files": [file for file in files if file != describe_error.__code__.co_filename],
     }
-
-
-@in_child
-def root_cause(error: BaseException) -> BaseException:
-    for _ in range(10):
-        earlier = error.__cause__ if error.__suppress_context__ else error.__context__
-        error = earlier or error
-    return error
 
 
 @in_child
@@ -1201,52 +1171,48 @@ def call(path: str) -> Any:
 
 
 @in_child
-def question_torch(ask: Ask, built: Mapping[str, Any]) -> None:
+def question_torch(ask: Ask, job: Facts, built: Facts) -> None:
     """No call here creates a GPU context."""
+    is_gpu_build, torch = built.get("cuda") or built.get("hip"), sys.modules["torch"]
     ask(Stage.XNNPACK, has_xnnpack)
-    ask(Stage.ABI, lambda: call("_C._GLIBCXX_USE_CXX11_ABI"))
-    ask(Stage.MAGMA, lambda: call("cuda.has_magma"))
+    ask(Stage.ABI, "_C._GLIBCXX_USE_CXX11_ABI")
+    ask(Stage.MAGMA, "cuda.has_magma")
     # From here on the driver is involved, and may crash or hang.
     ask(Stage.CONFIG, lambda: call("__config__.show") or call("_C._show_config"))
-    question_cuda(ask, bool(built.get("cuda") or built.get("hip")))
-    if ask(Stage.XPU_AVAILABLE, lambda: bool(call("xpu.is_available"))):
-        ask(Stage.XPU_DEVICES, lambda: devices_of("xpu"))
-    elif built.get("xpu"):
-        ask(Stage.XPU_INIT, lambda: call("xpu.init"))
-    if not ask(Stage.MPS_AVAILABLE, lambda: bool(call("backends.mps.is_available"))) and call("backends.mps.is_built"):
-        ask(Stage.MPS_INIT, lambda: sys.modules["torch"].zeros(1, device="mps").numel())
-    ask(Stage.MAPPED, mapped_libraries)
-
-
-@in_child
-def question_cuda(ask: Ask, is_gpu_build: bool) -> None:
     if is_gpu_build:
         ask(Stage.ARCHS, lambda: call("_C._cuda_getArchFlags") or " ".join(call("cuda.get_arch_list") or []))
-        ask(Stage.NCCL, lambda: call("cuda.nccl.version"))
+        ask(Stage.NCCL, "cuda.nccl.version")
     if ask(Stage.CUDA_AVAILABLE, lambda: bool(call("cuda.is_available"))):
         ask(Stage.CUDA_DEVICES, lambda: devices_of("cuda"))
     elif is_gpu_build:
-        ask(Stage.CUDA_INIT, lambda: call("cuda.init"))
+        ask(Stage.CUDA_INIT, "cuda.init")
     ask(Stage.MODULE_LOADING, lambda: os.environ.get("CUDA_MODULE_LOADING", ""))
-    if is_gpu_build and not ask(Stage.CUDNN, lambda: call("backends.cudnn.version")):
-        ask(Stage.CUDNN_AGAIN, lambda: call("backends.cudnn.version"))
+    if is_gpu_build and not ask(Stage.CUDNN, "backends.cudnn.version"):
+        ask(Stage.CUDNN_AGAIN, "backends.cudnn.version")
+    if ask(Stage.XPU_AVAILABLE, lambda: bool(call("xpu.is_available"))):
+        ask(Stage.XPU_DEVICES, lambda: devices_of("xpu"))
+    elif built.get("xpu"):
+        ask(Stage.XPU_INIT, "xpu.init")
+    if not ask(Stage.MPS_AVAILABLE, lambda: bool(call("backends.mps.is_available"))) and call("backends.mps.is_built"):
+        ask(Stage.MPS_INIT, lambda: torch.zeros(1, device="mps").numel())
+    ask(Stage.MAPPED, mapped_libraries)
+    if hasattr(torch, "ones"):
+        ask(Stage.SUM, small_sum)
+        if job["numpy"]:  # NumPy's own error says more than torch's
+            ask(Stage.NUMPY, lambda: importlib.import_module("numpy") and str(torch.ones(1).numpy()))
+    for name, library in job["libraries"].items():
+        ask(f"{Stage.LOAD} {name}", functools.partial(load_extension, name, library))
 
 
 @in_child
-def device_count(backend: str) -> int:
-    """Before CUDA is initialised, torch counts whole GPUs by NVML, of which a MIG host lets it use fewer."""
-    call(f"{backend}.init")
-    counts = [call(f"{backend}.device_count"), call(f"_C._{backend}_getDeviceCount")]
-    return min((count for count in counts if isinstance(count, int)), default=0)
-
-
-@in_child
-def devices_of(backend: str) -> List[Dict[str, Any]]:
+def devices_of(backend: str) -> List[Facts]:
     names = ("name", "major", "minor", "total_memory", "gcnArchName", "driver_version")
     properties = getattr(getattr(sys.modules["torch"], backend), "get_device_properties", None)
     if not properties:
         return []
-    devices = [properties(index) for index in range(device_count(backend))]
+    call(f"{backend}.init")  # before that, torch counts whole GPUs by NVML, of which a MIG host lets it use fewer
+    counts = [call(f"{backend}.device_count"), call(f"_C._{backend}_getDeviceCount")]
+    devices = map(properties, range(min((count for count in counts if isinstance(count, int)), default=0)))
     return [{name: getattr(device, name, None) for name in names} for device in devices]
 
 
@@ -1264,12 +1230,6 @@ def mapped_libraries() -> List[str]:
 
 
 @in_child
-def load_extensions(ask: Ask, libraries: Mapping[str, str]) -> None:
-    for name, library in libraries.items():
-        ask(f"{Stage.LOAD} {name}", functools.partial(load_extension, name, library))
-
-
-@in_child
 def load_extension(name: str, library: str) -> None:
     """Loading the library alone is quick, and shows the loader's error, which the package may hide."""
     import ctypes
@@ -1283,14 +1243,6 @@ def load_extension(name: str, library: str) -> None:
     with contextlib.suppress(Exception):
         importlib.import_module(name)  # it may know where the library's dependencies are
     ctypes.CDLL(library)
-
-
-@in_child
-def question_package(ask: Ask, name: str, folders: List[str]) -> None:
-    sys.path[:0] = folders
-    ask(Stage.PACKAGE, lambda: str(getattr(importlib.import_module(name), "__version__", "")))
-    if name == "paddle" and name in sys.modules:
-        ask(Stage.PADDLE, lambda: paddle_backend(sys.modules[name]))
 
 
 @in_child
@@ -1396,37 +1348,42 @@ def step_all_reduce(torch: Any, devices: Sequence[str]) -> str:
 # Tables, and the few functions that look things up in them. Nothing here knows a machine.
 
 
-class Release(NamedTuple):
-    last_patch: int
-    pythons: Tuple[int, int]  # the oldest and the newest Python 3 that it has wheels for
-    flavours: str  # of the official wheels, in the order to offer them; `cpu` exists for all
+def table(text: str) -> List[List[Any]]:
+    """The cells of each row. One that starts with a digit and has a dot is a Version."""
+    rows = map(str.split, text.strip().splitlines())
+    return [[numbers(cell) if re.match(r"\d+\.", cell) else cell for cell in row] for row in rows]
 
 
-RELEASES: Dict[Version, Release] = {
-    (1, 7): Release(1, (6, 9), "cu110 cu101 cu102 cu92"),
-    (1, 8): Release(1, (6, 9), "cu111 cu102 cu101"),
-    (1, 9): Release(1, (6, 9), "cu111 cu102"),
-    (1, 10): Release(2, (6, 9), "cu111 cu102"),
-    (1, 11): Release(0, (7, 10), "cu113 cu102"),
-    (1, 12): Release(1, (7, 10), "cu116 cu113 cu102"),
-    (1, 13): Release(1, (7, 10), "cu117 cu116"),
-    (2, 0): Release(1, (8, 11), "cu118 cu117"),
-    (2, 1): Release(2, (8, 11), "cu121 cu118 rocm5.6"),
-    (2, 2): Release(2, (8, 12), "cu121 cu118 rocm5.7"),
-    (2, 3): Release(1, (8, 12), "cu121 cu118 rocm6.0"),
-    (2, 4): Release(1, (8, 12), "cu121 cu124 cu118 rocm6.1"),
-    (2, 5): Release(1, (9, 12), "cu124 cu121 cu118 rocm6.2"),
-    (2, 6): Release(0, (9, 13), "cu126 cu124 cu118 rocm6.2.4 xpu"),
-    (2, 7): Release(1, (9, 13), "cu126 cu128 cu118 rocm6.3 xpu"),
-    (2, 8): Release(0, (9, 13), "cu128 cu126 cu129 rocm6.4 xpu"),
-    (2, 9): Release(1, (10, 14), "cu128 cu126 cu130 rocm6.4 xpu"),
-    (2, 10): Release(0, (10, 14), "cu128 cu126 cu130 rocm7.1 xpu"),
-    (2, 11): Release(0, (10, 14), "cu130 cu128 cu126 rocm7.2 xpu"),
-    (2, 12): Release(1, (10, 14), "cu130 cu126 cu132 rocm7.2 xpu"),
-    (2, 13): Release(0, (10, 14), "cu130 cu126 cu132 rocm7.2 xpu"),
-    (2, 14): Release(1, (10, 14), "cu130 cu126 cu132 rocm7.2 rocm7.14 xpu"),
-    (2, 15): Release(0, (11, 15), "cu132 rocm7.14 xpu"),
-    (2, 16): Release(0, (11, 15), "cu132 xpu"),
+# Each release's last patch; the oldest and the newest Python that it has wheels for; and the flavours of its official
+# wheels, in the order to offer them. `cpu` exists for all.
+RELEASES = {
+    row[0][:2]: row
+    for row in table("""
+    1.7.1   3.6   3.9   cu110 cu101 cu102 cu92
+    1.8.1   3.6   3.9   cu111 cu102 cu101
+    1.9.1   3.6   3.9   cu111 cu102
+    1.10.2  3.6   3.9   cu111 cu102
+    1.11.0  3.7   3.10  cu113 cu102
+    1.12.1  3.7   3.10  cu116 cu113 cu102
+    1.13.1  3.7   3.10  cu117 cu116
+    2.0.1   3.8   3.11  cu118 cu117
+    2.1.2   3.8   3.11  cu121 cu118 rocm5.6
+    2.2.2   3.8   3.12  cu121 cu118 rocm5.7
+    2.3.1   3.8   3.12  cu121 cu118 rocm6.0
+    2.4.1   3.8   3.12  cu121 cu124 cu118 rocm6.1
+    2.5.1   3.9   3.12  cu124 cu121 cu118 rocm6.2
+    2.6.0   3.9   3.13  cu126 cu124 cu118 rocm6.2.4 xpu
+    2.7.1   3.9   3.13  cu126 cu128 cu118 rocm6.3 xpu
+    2.8.0   3.9   3.13  cu128 cu126 cu129 rocm6.4 xpu
+    2.9.1   3.10  3.14  cu128 cu126 cu130 rocm6.4 xpu
+    2.10.0  3.10  3.14  cu128 cu126 cu130 rocm7.1 xpu
+    2.11.0  3.10  3.14  cu130 cu128 cu126 rocm7.2 xpu
+    2.12.1  3.10  3.14  cu130 cu126 cu132 rocm7.2 xpu
+    2.13.0  3.10  3.14  cu130 cu126 cu132 rocm7.2 xpu
+    2.14.1  3.10  3.14  cu130 cu126 cu132 rocm7.2 rocm7.14 xpu
+    2.15.0  3.11  3.15  cu132 rocm7.14 xpu
+    2.16.0  3.11  3.15  cu132 xpu
+    """)
 }
 NEWEST_TORCH, NEWEST_CUDA = max(RELEASES), (13, 2)
 WHEEL_INDEX = "https://download.pytorch.org/whl/"
@@ -1454,27 +1411,24 @@ WHEEL_PLATFORMS: Dict[Tuple[str, str], Dict[Version, Optional[Version]]] = {
     ("macos", "x86_64"): {(1, 7): (), (2, 3): None},
 }
 LEAST_MACOS_FOR_MPS = {(1, 12): (12, 3), (2, 6): (13,), (2, 9): (14,), (2, 15): (15,)}
-CUDA_WHEEL_ARCHS = {  # from this CUDA and this torch on: the GPU code in those wheels. The last match counts.
-    "x86_64": [
-        ((9, 2), (1, 7), "37 50 60 70"),
-        ((11, 0), (1, 7), "37 50 60 70 75 80"),
-        ((11, 1), (1, 7), "37 50 60 70 75 80 86"),
-        ((11, 8), (2, 0), "37 50 60 70 75 80 86 90"),
-        ((12, 1), (2, 1), "50 60 70 75 80 86 90"),
-        ((12, 8), (2, 7), "75 80 86 90 100 120"),
-        ((12, 8), (2, 8), "70 75 80 86 90 100 120"),
-        ((12, 8), (2, 11), "75 80 86 90 100 120"),
-        ((13, 0), (2, 9), "75 80 86 90 100 120"),
-    ],
-    "arm64": [
-        ((12, 8), (2, 7), "90 100 120"),
-        ((12, 8), (2, 8), ""),  # 2.8 has CUDA 12.9 alone
-        ((12, 9), (2, 8), "80 90 100 120"),
-        ((12, 6), (2, 9), "80 90"),
-        ((12, 8), (2, 9), "80 90 100 120"),
-        ((13, 0), (2, 9), "80 90 100 110 120"),
-    ],
-}
+# For this CPU, from this CUDA and this torch on: the GPU code in those wheels. The last match counts.
+CUDA_WHEEL_ARCHS = table("""
+    x86_64  9.2   1.7   37 50 60 70
+    x86_64  11.0  1.7   37 50 60 70 75 80
+    x86_64  11.1  1.7   37 50 60 70 75 80 86
+    x86_64  11.8  2.0   37 50 60 70 75 80 86 90
+    x86_64  12.1  2.1   50 60 70 75 80 86 90
+    x86_64  12.8  2.7   75 80 86 90 100 120
+    x86_64  12.8  2.8   70 75 80 86 90 100 120
+    x86_64  12.8  2.11  75 80 86 90 100 120
+    x86_64  13.0  2.9   75 80 86 90 100 120
+    arm64   12.8  2.7   90 100 120
+    arm64   12.8  2.8
+    arm64   12.9  2.8   80 90 100 120
+    arm64   12.6  2.9   80 90
+    arm64   12.8  2.9   80 90 100 120
+    arm64   13.0  2.9   80 90 100 110 120
+""")
 ROCM_WHEEL_ARCHS = {  # what the wheels of each ROCm release added
     (5, 5): "gfx900 gfx906 gfx908 gfx90a gfx1030 gfx1100",
     (6, 0): "gfx942",
@@ -1496,8 +1450,8 @@ def releases_for(platform: Platform) -> List[Version]:
     for release in sorted(RELEASES, reverse=True):
         least = as_of(WHEEL_PLATFORMS.get((platform.system, platform.cpu), {}), release)
         fits_system = least is not None and not platform.is_musl and (platform.base or least) >= least
-        oldest, newest = RELEASES[release].pythons
-        fits_python = (3, oldest) <= platform.python <= (3, newest)
+        _, oldest, newest, *_ = RELEASES[release]
+        fits_python = oldest <= platform.python <= newest
         if platform.is_free_threaded and platform.python == (3, 13):
             fits_python = (2, 7) <= release <= (2, 11)
         if (fits_system or not platform.system) and (fits_python or not platform.python):
@@ -1539,15 +1493,15 @@ def is_on_an_index(name: str, version: str) -> bool:
 
 
 def wheel_flavours(release: Version) -> List[str]:
-    return RELEASES[release[:2]].flavours.split() if release[:2] in RELEASES else []
+    return RELEASES.get(release[:2], [])[3:]
 
 
 def wheel_archs(release: Version, flavour: str, cpu: str = "x86_64") -> List[str]:
     if flavour.startswith("rocm"):
         return " ".join(archs for rocm, archs in ROCM_WHEEL_ARCHS.items() if rocm <= numbers(flavour[4:])).split()
-    for cuda, start, archs in reversed(CUDA_WHEEL_ARCHS.get(cpu, [])):
-        if cuda <= cuda_in(flavour) and start <= release:
-            return [f"sm_{arch}" for arch in archs.split()]
+    for its_cpu, cuda, start, *archs in reversed(CUDA_WHEEL_ARCHS):
+        if its_cpu == cpu and cuda <= cuda_in(flavour) and start <= release:
+            return [f"sm_{arch}" for arch in archs]
     return []
 
 
@@ -1559,16 +1513,16 @@ def xpu_libraries(packed: object) -> str:
 
 # ---- Knowledge of GPUs and drivers
 
-LEAST_DRIVER: Dict[Version, Tuple[str, str]] = {  # on Linux and on Windows. From CUDA 11 on only the major counts.
-    (9, 0): ("384.81", "385.54"),
-    (9, 1): ("390.46", "391.29"),
-    (9, 2): ("396.26", "397.44"),
-    (10, 0): ("410.48", "411.31"),
-    (10, 1): ("418.39", "418.96"),
-    (10, 2): ("440.33", "441.22"),
-    (11,): ("450.36", "451.22"),
-    (12,): ("525.60", "527.41"),
-    (13,): ("580", "580"),
+LEAST_DRIVER = {  # on Linux and on Windows. From CUDA 11 on only the major counts.
+    "9.0": "384.81 385.54",
+    "9.1": "390.46 391.29",
+    "9.2": "396.26 397.44",
+    "10.0": "410.48 411.31",
+    "10.1": "418.39 418.96",
+    "10.2": "440.33 441.22",
+    "11": "450.36 451.22",
+    "12": "525.60 527.41",
+    "13": "580 580",
 }
 GPU_FAMILIES = {  # for reports that give only a name
     "sm_121": r"GB10",
@@ -1784,7 +1738,7 @@ LIBRARY_SUPPLIERS = {  # the first that matches
     r"vcruntime|msvcp|vcomp|concrt": "install the latest Visual C++ Redistributable, from Microsoft",
     r"lib(cuda|nvidia-ml)\.so|nvcuda": "install the NVIDIA driver, or start the container with --gpus all",
     r"lib(c10|torch(_cpu|_python)?)\.so": "import torch before the package that needs it",
-    r"libcusparseLt": "install NVIDIA's cuSPARSELt, as its wheel or, on a Jetson, as the system's package libcusparselt0",
+    r"libcusparseLt": "install NVIDIA's cuSPARSELt, as its wheel or, on a Jetson, with apt (libcusparselt0)",
     CUDA_LIBRARY: (
         "change the package that needs it to a build for the CUDA and cuDNN that are here, or put that library on the"
         " loader's path in a folder of its own; never install it over a wheel that torch pins"
@@ -1810,7 +1764,10 @@ STEERING_VARIABLE = (
     r"|AMD_(LOG_LEVEL|SERIALIZE_\w+)|GPU_(DEVICE_ORDINAL|MAX_HW_QUEUES)"
     r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|CC|CXX"
 )
-SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|(?<!BY)PASS(_|$)|(?<!^OLD)(\BPWD|_PAT|_JWT)(_|$)"
+SECRET_NAME = (
+    r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|(?<!BY)PASS(_|$)|(\BPWD|_PAT"
+    r"|_JWT)(_|$)"
+)
 # lscpu's label for the model, in English, German, French, Spanish, Portuguese, Russian, Chinese and Japanese.
 CPU_MODEL_LABEL = (
     "[Mm]odel name|Modellname|Nom de mod\xe8le|Nombre del modelo|Nome do modelo"
@@ -2038,7 +1995,8 @@ SIGNATURES = [
     ),
     Signature(
         r"no kernel image is available|is not compatible with the current PyTorch install|hipErrorNoBinaryForGpu"
-        r"|HIP error: invalid device function|(?:HIP|CUDA) error: (?:device kernel image is invalid|invalid kernel file)"
+        r"|HIP error: invalid device function|(?:HIP|CUDA) error: (?:device kernel image is invalid"
+        r"|invalid kernel file)"
         r"|rocBLAS error: Cannot read \S*TensileLibrary|not compatible with devices with SM",
         "gpu-arch-unsupported",
         "This build of PyTorch, or of an extension, has no code for the GPU",
@@ -2162,7 +2120,7 @@ SIGNATURES = [
         r"|deserialize object on a CUDA device but torch\.cuda\.is_available\(\) is False",
         "gpu-unavailable",
         "The program asks for a GPU, and torch finds none",
-        "see that no *_VISIBLE_DEVICES hides it, here or in the program, and that the job or the container was given one",
+        "see that no *_VISIBLE_DEVICES hides it, here or in the program, and that the job or container was given one",
         "#gpu #mask",
     ),
     # What a build, a system or a device lacks.
@@ -2213,10 +2171,11 @@ SIGNATURES = [
         r"CUDA error: operation not supported(?! on| when)",
         "feature-unsupported",
         "This GPU or its driver mode lacks a call, most often the allocator cudaMallocAsync on a virtual GPU",
-        "turn that allocator off (--disable-cuda-malloc in ComfyUI), and expandable_segments in PYTORCH_CUDA_ALLOC_CONF",
+        "turn that allocator off (--disable-cuda-malloc in ComfyUI), and expandable_segments in PYTORCH_ALLOC_CONF",
     ),
     Signature(
-        r"killed by (?:signal: )?(?:SIGILL|Illegal instruction)|(?:^|\d |error: )Illegal instruction(?: +\(core|:? ?\d?$| +py| \.\.\.)"
+        r"killed by (?:signal: )?(?:SIGILL|Illegal instruction)|(?:^|\d |error: )Illegal instruction(?: +\(core"
+        r"|:? ?\d?$| +py| \.\.\.)"
         r"|\(SIGILL\) received|status 0xC000001D",
         "feature-unsupported",
         "The CPU lacks an instruction that a compiled package uses",
@@ -2247,7 +2206,8 @@ SIGNATURES = [
         "#numpy",
     ),
     Signature(
-        r"operator torchvision::\w+(?: does not exist|\. Please make sure)|module 'torchvision' has no attribute 'extension'"
+        r"operator torchvision::\w+(?: does not exist|\. Please make sure)"
+        r"|module 'torchvision' has no attribute 'extension'"
         r"|Couldn't load custom C\+\+ ops|PyTorch and (?i:torchvision|torchaudio) were compiled with different CUDA"
         r"|Could not run 'torchvision::\w+' with arguments from the 'CUDA'"
         r"|\btorch(?:vision|audio|text)/[\w./-]{1,80}: undefined symbol|Could not load this library: \S*torchaudio",
@@ -2392,7 +2352,7 @@ SIGNATURES = [
         r"|No such file or directory: '(?:\S*/)?(?:[gc]\+\+|g?cc)'",
         "toolchain-missing",
         "No C++ compiler is found, and compiling needs one",
-        "install one (g++ on Debian and Ubuntu, gcc-c++ on Red Hat, Xcode's tools on macOS), or name yours in CC and CXX",
+        "install one (g++ on Debian and Ubuntu, gcc-c++ on Red Hat, Xcode's tools on macOS), or set CC and CXX",
         on_windows="install Visual Studio's Build Tools for C++, and run from their x64 Native Tools prompt",
         harms=True,
     ),
@@ -2426,7 +2386,8 @@ SIGNATURES = [
         "install the package ninja, and activate the environment",
     ),
     Signature(
-        r"-- unsupported (?:GNU|Microsoft Visual Studio|clang) version|greater than the maximum required version by CUDA",
+        r"-- unsupported (?:GNU|Microsoft Visual Studio|clang) version"
+        r"|greater than the maximum required version by CUDA",
         "toolkit-mismatch",
         "nvcc refuses this version of the C++ compiler",
         "install a newer CUDA toolkit, or an older compiler and name it in CC and CXX",
@@ -2448,19 +2409,21 @@ SIGNATURES = [
     # The Python, its packages and its surroundings.
     Signature(
         r"insufficient shared memory \(shm\)|unable to (?:allocate shared memory|write to file </torch_)"
-        r"|DataLoader worker.{0,30} is killed by signal: Bus error|Error while (?:creating|attaching to) shared memory seg",
+        r"|DataLoader worker.{0,30} is killed by signal: Bus error|Error while (?:creating"
+        r"|attaching to) shared memory seg",
         "shm-too-small",
         "Shared memory ran out",
         ENLARGE_SHM,
         "#shm",
     ),
     Signature(
-        r"(?:satisfies the requirement|No matching distribution found for|there is no version of|Because|Distribution `)"
+        r"(?:satisfies the requirement|No matching distribution found for|there is no version of|Because"
+        r"|Distribution `)"
         r" ?(?P<name>torch(?:vision|audio|text)?)(?P<spec>[=<>~!][\w.,*+=<>~!]{1,80})?"
         r"(?: \(from|$| ERROR| and | has no wheels| @ .{1,300}wheel for the current platform| was not found in)",
         "wrong-python",
         "The index has no wheel of {name}{spec} for this Python and platform, or could not be reached",
-        "check the index's address, and use a 64-bit Python that it has wheels for; on that machine, this script says which",
+        "check the index's address, and use a Python that it has wheels for; on that machine, this script says which",
         "#wheel",
     ),
     Signature(
@@ -2508,7 +2471,7 @@ SIGNATURES = [
         r"Weights only load failed",
         "dependency-mismatch",
         "From 2.6 on, torch.load refuses a file that holds more than tensors, and this program was written before that",
-        "allow its classes with torch.serialization.add_safe_globals or, only if you trust the file, pass weights_only=False",
+        "list its classes in torch.serialization.add_safe_globals or, if you trust the file, pass weights_only=False",
     ),
     Signature(
         r"unrecognized arguments: --local-rank",
@@ -2550,7 +2513,9 @@ PHRASES = {  # what probes and rules look up by name; none proves a fault by its
         r"(?i)\b(?:no|requires?|needs?|without|find any) (?:an? )?(?:nvidia|amd|cuda|gpus?|torch accelerator)\b"
         r"|\b0 active drivers|CUDA is (?:not |un)available|only works on .{0,40}GPUs|NVML Shared Library Not Found"
     ),
-    "GPU full": r"(?:CUDA|HIP|XPU|MPS)[\w :]{0,16}out of memory|OutOfMemoryError|_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY",
+    "GPU full": (
+        r"(?:CUDA|HIP|XPU|MPS)[\w :]{0,16}out of memory|OutOfMemoryError|_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY"
+    ),
     "cannot compile": (
         r"GPUTooOldForTriton|too old to be supported by the triton|(?:torch\.compile|Dynamo) is not supported"
         r"|not yet supported for torch\.compile|Device \w+ not supported"
@@ -2770,27 +2735,18 @@ class Answers:
     def __init__(self, reason: str, result: Optional[Result] = None) -> None:
         self.reason = reason
         self.replies: Dict[str, Dict[str, Any]] = {}
-        self.timed_out, self.seconds = False, 0.0
-        if result:
-            self.read_ending(result, self.read_replies(result.out))
-
-    def read_replies(self, text: str) -> str:
-        """Returns the stage that was announced last."""
-        stage = ""
-        for line in re.findall(r"^@@(\{.*\})", text, re.M):
+        self.timed_out, self.seconds, stage = False, 0.0, ""
+        if not result:
+            return
+        for line in re.findall(r"^@@(\{.*\})", result.out, re.M):
             with contextlib.suppress(ValueError, KeyError, RecursionError):
                 reply = json.loads(line)
-                stage = str(reply["stage"])
+                stage = str(reply["stage"])  # the one that was announced last
                 if "warnings" in reply:
                     self.replies[stage] = reply
-        return stage
-
-    def read_ending(self, result: Result, stage: str) -> None:
-        if not stage:  # torch is not to blame for what never got to it
-            self.reason = f"the import {result.problem}"
-            if result.code is not None:
-                self.reason = result.complaint("sys.executable did not run the import: it")
-        elif stage not in self.replies and (result.at_fault or result.code == 0):
+        if not stage and result.code is not None:  # torch is not to blame for what never got to it
+            self.reason = result.complaint("sys.executable did not run the import: it")
+        elif stage and stage not in self.replies and (result.at_fault or result.code == 0):
             self.timed_out = result.code is None
             ending = Ending.TIMED_OUT if self.timed_out else Ending.DIED
             self.replies[stage] = {"error": last_words(result), "trace": result.err, "ending": ending}
@@ -2887,68 +2843,42 @@ def probe_compiler(field: str, host: Host) -> Facts:
 PROBES.update({functools.partial(probe_compiler, field): [field] for field in VERSION_TOOLS})
 
 
-def linux_name(host: Host) -> str:
-    release = key_values(host.read("/etc/os-release") or host.read("/usr/lib/os-release"), "=")
-    name = first([release.get("PRETTY_NAME"), release.get("NAME")]).strip("\"'")
-    return first([name, host.read("/etc/redhat-release").strip(), "Linux"])
-
-
-def libc_version(host: Host) -> Answer:
-    if host.libc:
-        return host.libc.replace(" ", "-")
-    musl = find(r"^Version (\d\S*)", host.tool(f"/lib/ld-musl-{host.machine}.so.1").err)
-    return f"musl-{musl}" if musl else Missing("neither glibc nor musl")
-
-
-def linux_system(host: Host) -> Facts:
-    platform = f"Linux-{host.kernel}-{host.machine}"
-    if host.libc:
-        platform += f"-with-{host.libc.replace(' ', '')}"
-    return {
-        "os": f"{linux_name(host)} ({host.machine})",
-        "libc_version": libc_version(host),
-        "python_platform": platform,
-    }
-
-
-def windows_system(host: Host) -> Facts:
-    windows = host.windows()
-    name, version = host.registry(WINDOWS_KEY, "ProductName") or "Windows", windows["version"]
-    if windows["client"] and version >= (10, 0, 22000):
-        name = name.replace("Windows 10", "Windows 11")  # the registry never learnt the new name
-    return {
-        "os": f"Microsoft {name.replace('Microsoft ', '')} ({dotted(version)} {host.machine})",
-        "python_platform": joined(["Windows", find(r"Windows (\d+)", name), dotted(version)], "-"),
-    }
-
-
-def mac_system(host: Host) -> Facts:
-    version = tool_version(host, ["sw_vers"], r"ProductVersion:[ \t]*(\S+)")
-    return {
-        "os": version if isinstance(version, Missing) else f"macOS {version} ({host.machine})",
-        "python_platform": joined(["macOS", find(r"\A([\d.]+)\Z", str(version)), host.machine], "-"),
-    }
-
-
-@probe("os libc_version python_platform")
+@probe("os libc_version python_platform runs_in")
 def probe_system(host: Host) -> Facts:
-    describe = {"linux": linux_system, "win32": windows_system, "darwin": mac_system}.get(host.platform)
-    facts = {"os": host.platform, "libc_version": "N/A", "python_platform": f"{host.platform}-{host.kernel}"}
-    return {**facts, **describe(host)} if describe else facts
-
-
-def in_container(host: Host) -> bool:
-    if host.platform != "linux":
-        return False
-    if any(map(host.exists, CONTAINER_FILES)) or host.environ.keys() & CONTAINER_VARIABLES:
-        return True
-    return bool(re.search(r"/(docker|kubepods|lxc|libpod)", host.read("/proc/1/cgroup")))
+    system: Answer = host.platform
+    libc: Answer = "N/A"
+    platform = [host.platform, host.kernel]
+    if host.platform == "linux":
+        release = key_values(host.read("/etc/os-release") or host.read("/usr/lib/os-release"), "=")
+        name = first([release.get("PRETTY_NAME"), release.get("NAME"), host.read("/etc/redhat-release"), "Linux"])
+        system = name.strip("\"' \n") + f" ({host.machine})"
+        platform = ["Linux", host.kernel, host.machine, host.libc and f"with-{host.libc.replace(' ', '')}"]
+        musl = not host.libc and find(r"^Version (\d\S*)", host.tool(f"/lib/ld-musl-{host.machine}.so.1").err)
+        libc = host.libc.replace(" ", "-") or (f"musl-{musl}" if musl else Missing("neither glibc nor musl"))
+    elif host.platform == "win32":
+        name, version = host.registry(WINDOWS_KEY, "ProductName") or "Windows", host.windows()["version"]
+        if host.windows()["client"] and version >= (10, 0, 22000):
+            name = name.replace("Windows 10", "Windows 11")  # the registry never learnt the new name
+        system = f"Microsoft {name.replace('Microsoft ', '')} ({dotted(version)} {host.machine})"
+        platform = ["Windows", find(r"Windows (\d+)", name), dotted(version)]
+    elif host.platform == "darwin":
+        version = tool_version(host, ["sw_vers"], r"ProductVersion:[ \t]*(\S+)")
+        system = version if isinstance(version, Missing) else f"macOS {version} ({host.machine})"
+        platform = ["macOS", find(r"\A([\d.]+)\Z", str(version)), host.machine]
+    return {
+        "os": system,
+        "libc_version": libc,
+        "python_platform": joined(platform, "-"),
+        "runs_in": surroundings(host) or "N/A",
+    }
 
 
 @shared
 def surroundings(host: Host) -> str:
-    places = []
-    if in_container(host):
+    places, by_cgroup = [], re.search(r"/(docker|kubepods|lxc|libpod)", host.read("/proc/1/cgroup"))
+    if host.platform == "linux" and (
+        by_cgroup or any(map(host.exists, CONTAINER_FILES)) or host.environ.keys() & CONTAINER_VARIABLES
+    ):
         places.append("container")
     if "microsoft" in host.kernel.lower():
         places.append("WSL 2" if "standard" in host.kernel else "WSL")
@@ -2956,11 +2886,6 @@ def surroundings(host: Host) -> str:
         release = re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", host.read("/etc/nv_tegra_release"))
         places.append(f"Jetson (L4T {dotted(release.groups())})" if release else "Jetson")
     return " on ".join(places)
-
-
-@probe("runs_in")
-def probe_surroundings(host: Host) -> Facts:
-    return {"runs_in": surroundings(host) or "N/A"}
 
 
 def cgroup_folders(host: Host, controller: str) -> Iterator[str]:
@@ -2984,12 +2909,10 @@ def cgroup_limit(host: Host, controller: str, *files: str) -> float:
     return limit
 
 
-def memory_limit(host: Host) -> float:
-    return cgroup_limit(host, "memory", "memory.max", "memory.limit_in_bytes")
-
-
-def memory_total(host: Host) -> int:
-    return int(find(r"^MemTotal: +(\d{1,15}) kB", host.read("/proc/meminfo")) or 0) * 1024
+def memory_total(host: Host) -> Tuple[int, float]:
+    """The machine's, and the limit that a cgroup sets."""
+    total = int(find(r"^MemTotal: +(\d{1,15}) kB", host.read("/proc/meminfo")) or 0) * 1024
+    return total, cgroup_limit(host, "memory", "memory.max", "memory.limit_in_bytes")
 
 
 def kills_for_memory(host: Host) -> Optional[int]:
@@ -3001,17 +2924,14 @@ def kills_for_memory(host: Host) -> Optional[int]:
 
 def memory_verdict(host: Host, kills_before: Optional[int]) -> str:
     """For a program that was killed."""
-    total, limit, kills = memory_total(host), memory_limit(host), kills_for_memory(host)
-    if not total:
-        return "running out of memory is the usual cause"
-    applied = (
-        f"the memory limit was {size_text(limit)}"
-        if limit < total
-        else f"no memory limit was below the machine's {size_text(total)}"
+    (total, limit), kills = memory_total(host), kills_for_memory(host)
+    applied = f"the memory limit was {size_text(min(limit, total))}" + (", all there is" if limit > total else "")
+    count = (
+        "no cgroup counts kills"
+        if kills is None
+        else f"the cgroup counted {'no' if kills == kills_before else 'a'} kill"
     )
-    if kills is None:
-        return f"{applied}, and no cgroup counts kills for lack of memory"
-    return f"{applied}, and the cgroup counted {'no' if kills == kills_before else 'a'} kill for lack of memory"
+    return f"{applied}, and {count} for lack of memory" if total else "running out of memory is the usual cause"
 
 
 def parse_cpu(text: str) -> Dict[str, str]:
@@ -3028,20 +2948,14 @@ def parse_cpu(text: str) -> Dict[str, str]:
     }
 
 
-def linux_memory(host: Host) -> str:
-    total, limit, shm = memory_total(host), memory_limit(host), host.capacity("/dev/shm")
-    usable = f" ({size_text(limit)} usable)" if limit < total else ""
-    return joined([size_text(total) + usable if total else "", f"/dev/shm {size_text(shm)}" if shm else ""])
-
-
 def linux_cpu(host: Host) -> Dict[str, str]:
-    lscpu = host.tool("lscpu")
-    cpu = parse_cpu(host.read("/proc/cpuinfo", 16384))
+    lscpu, cpu = host.tool("lscpu"), parse_cpu(host.read("/proc/cpuinfo", 16384))
     if not lscpu.code:
         cpu.update({key: value for key, value in parse_cpu(lscpu.out).items() if value})
-    if lscpu.problem:
-        cpu.update(reason=lscpu.complaint("lscpu"))
-    return dict(cpu, memory=linux_memory(host), lscpu=lscpu.out)
+    (total, limit), shm = memory_total(host), host.capacity("/dev/shm")
+    usable = f" ({size_text(limit)} usable)" if limit < total else ""
+    memory = joined([size_text(total) + usable if total else "", f"/dev/shm {size_text(shm)}" if shm else ""])
+    return dict(cpu, memory=memory, lscpu=lscpu.out, reason=lscpu.problem and lscpu.complaint("lscpu"))
 
 
 def mac_cpu(host: Host) -> Dict[str, str]:
@@ -3064,35 +2978,22 @@ def windows_cpu(host: Host) -> Dict[str, str]:
     return {"model": model, "flags": " ".join(windows["features"]), "memory": size_text(memory) if memory else ""}
 
 
-def cpu_counts(host: Host, cpu: Mapping[str, str]) -> str:
-    total = dotted(numbers(cpu.get("count"))) or host.cpu_count
-    quota = cgroup_limit(host, "cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-    counts = [f"{total} ({round(min(host.usable_cpus, quota), 1):g} usable)"]
-    for unit in ("socket", "NUMA node"):
-        counts += [counted(count, unit) for count in numbers(cpu.get(unit))]
-    return joined(counts)
-
-
-def cpu_features(flags: Sequence[str]) -> str:
-    if not flags:
-        return ""
-    return " ".join(name for name in CPU_FEATURES.split() if name in flags) or "none"
-
-
 @probe("cpu_info")
 def probe_cpu(host: Host) -> Facts:
     cpu = {"darwin": mac_cpu, "win32": windows_cpu}.get(host.platform, linux_cpu)(host)
+    usable = min(host.usable_cpus, cgroup_limit(host, "cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
+    counts = [f"{dotted(numbers(cpu.get('count'))) or host.cpu_count} ({round(usable, 1):g} usable)"]
+    counts += [counted(count, unit) for unit in ("socket", "NUMA node") for count in numbers(cpu.get(unit))]
+    features = " ".join(name for name in CPU_FEATURES.split() if name in cpu["flags"].split()) or "none"
     lines = {
         "Model name": cpu["model"],
-        "CPU(s)": cpu_counts(host, cpu),
-        "Features": cpu_features(cpu["flags"].split()),
+        "CPU(s)": joined(counts),
+        "Features": cpu["flags"] and features,
         "Memory": cpu["memory"],
     }
     unknown = f"Could not collect ({cpu.get('reason') or 'the system does not say'})"
-    return {
-        "cpu_info": "\n".join(f"{label}: {value or unknown}" for label, value in lines.items()),
-        "details": [("lscpu", cpu.get("lscpu", ""))],
-    }
+    text = "\n".join(f"{label}: {value or unknown}" for label, value in lines.items())
+    return {"cpu_info": text, "details": [("lscpu", cpu.get("lscpu", ""))]}
 
 
 @probe("script_version python_version python_executable environment_variables caching_allocator_config")
@@ -3179,15 +3080,11 @@ def probe_distributions(host: Host) -> Facts:
     return {"distributions": versions, "details": [(EVERY_DISTRIBUTION, rows)]}
 
 
-def is_listed(host: Host, key: str) -> bool:
-    """Those that a finding names are added later."""
-    return is_relevant(key) or key in built_on_torch(host) or key in map(package_key, host.options.package)
-
-
 @probe("pip_packages")
 def probe_pip_packages(host: Host) -> Facts:
-    found = distributions(host)
-    dists = [dist for key in sorted(found) if is_listed(host, key) for dist in found[key]]
+    """Those that a finding names are added later."""
+    found, wanted = distributions(host), built_on_torch(host).union(map(package_key, host.options.package))
+    dists = [dist for key in sorted(found) if is_relevant(key) or key in wanted for dist in found[key]]
     return {"pip_packages": "\n".join(unique("==".join(name_and_version(host, dist)) for dist in dists))}
 
 
@@ -3214,14 +3111,10 @@ def conda_records(host: Host) -> Dict[str, CondaRecord]:
             head = host.read(host.join(folder, file), 32768)  # all of it can be megabytes
             depends = re.findall(r'"([^"]+)"', find(r'"depends": *\[([^\]]*)\]', head))
             name, version, build = match.groups()
-            records[name] = CondaRecord(name, version, build, parse_channel(head), depends)
+            url = find(r'"channel": *"([^"\s]+)"', head).rstrip("/")
+            channel = re.sub(r"^https?://[^/]+/(t/[^/]+/)?|/(noarch|(linux|osx|win)-\w+)$", "", url)
+            records[name] = CondaRecord(name, version, build, channel, depends)
     return records
-
-
-def parse_channel(record: str) -> str:
-    channel = find(r'"channel": *"([^"\s]+)"', record).rstrip("/")
-    channel = re.sub(r"/(noarch|(linux|osx|win)-\w+)$", "", channel)
-    return re.sub(r"^https?://[^/]+/(t/[^/]+/)?", "", channel)
 
 
 @probe("conda_packages")
@@ -3238,55 +3131,33 @@ def environment_of(host: Host, python: str) -> str:
     return host.real(prefix if host.exists(prefix, "pyvenv.cfg") else python)
 
 
-def python_command(host: Host) -> str:
-    """How a fix names this interpreter."""
-    for name in ("python", "python3"):
-        if environment_of(host, host.which(name)) == environment_of(host, host.executable):
-            return name
-    return host.executable
-
-
-def usual_installer(host: Host) -> str:
-    dists = distributions(host)
-    is_managed = any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path)
-    if is_managed and host.prefix == host.base_prefix:
-        return "system"
-    made_by = [installer_of(host, dist) for dist in dists.get("torch", [])]
-    made_by.append(find(r"^(uv) *=", host.read(host.join(host.prefix, "pyvenv.cfg"))))
-    by_uv, has_uv = "uv" in made_by, bool(host.which("uv"))
-    if "pip" in dists:
-        return "uv" if by_uv and has_uv else "pip"
-    return "uv" if by_uv or has_uv else "ensurepip"
-
-
 def python_named_in(script: str) -> str:
     """A script names it at the top (#!/venv/bin/python3), and a Windows launcher near its end. A shim names none."""
     python = find(r"""(?:#!|exec'? )"?((?:/|[A-Za-z]:\\)[^\n"]{0,500}?python[\d.]*t?(?:\.exe)?)["\s]""", script)
     return "" if "/env " in python else python
 
 
-def other_pip(host: Host) -> List[Clue]:
-    python = python_named_in(host.read(host.which("pip") or host.which("pip3")))
-    if not python or environment_of(host, python) == environment_of(host, host.executable):
-        return []
-    return [Clue(Kind.OTHER_PIP, f"the pip on PATH installs into {python}")]
-
-
-def likely_shell(host: Host) -> str:
-    """cmd.exe sets PROMPT and PowerShell does not. That is no proof, so a fix names its shell."""
-    if host.platform != "win32" or "MSYSTEM" in host.environ:
-        return "sh"
-    return "cmd" if "PROMPT" in host.environ else "powershell"
-
-
 @probe("python_command installer shell")
 def probe_installer(host: Host) -> Facts:
-    return {
-        "python_command": python_command(host),
-        "installer": usual_installer(host),
-        "shell": likely_shell(host),
-        "clues": [] if locate_torch(host).copies else other_pip(host),
-    }
+    own, dists = environment_of(host, host.executable), distributions(host)
+    names = [name for name in ("python", "python3") if environment_of(host, host.which(name)) == own]
+    by_uv = installer_of(host, dist_of(host, "torch")) == "uv" or find(
+        r"^(uv) *=", host.read(host.join(host.prefix, "pyvenv.cfg"))
+    )
+    if host.prefix == host.base_prefix and any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path):
+        installer = "system"
+    elif "pip" in dists:
+        installer = "uv" if by_uv and host.which("uv") else "pip"
+    else:
+        installer = "uv" if by_uv or host.which("uv") else "ensurepip"
+    # cmd.exe sets PROMPT and PowerShell does not. That is no proof, so a fix names its shell.
+    shell = "cmd" if "PROMPT" in host.environ else "powershell"
+    facts: Facts = {"python_command": first([*names, host.executable]), "installer": installer}
+    facts["shell"] = shell if host.platform == "win32" and "MSYSTEM" not in host.environ else "sh"
+    pips = python_named_in(host.read(host.which("pip") or host.which("pip3")))
+    if pips and environment_of(host, pips) != own and not locate_torch(host).copies:
+        facts["clues"] = [Clue(Kind.OTHER_PIP, f"the pip on PATH installs into {pips}")]
+    return facts
 
 
 def conda_tool(host: Host) -> str:
@@ -3297,38 +3168,33 @@ def conda_tool(host: Host) -> str:
     return first(tool for tool in tools if tool in hooked or host.which(tool)) or tools[0]
 
 
-def uv_project(host: Host) -> str:
-    """The folder of the project whose environment this is."""
-    project = host.parent(host.prefix) if file_name(host.prefix) == ".venv" else ""
-    if host.environ.get("UV_PROJECT_ENVIRONMENT"):
-        is_this_one = host.real(host.join(host.cwd, host.environ["UV_PROJECT_ENVIRONMENT"])) == host.real(host.prefix)
-        project = host.cwd if is_this_one else ""
-    return project if project and host.exists(project, "uv.lock") else ""
-
-
-def manager_of(host: Host) -> Tuple[Optional[str], Optional[str]]:
-    installers = [installer_of(host, dist) for dist in distributions(host).get("torch", [])]
-    if re.search(r"[/\\]\.pixi[/\\]", host.prefix):
-        return "pixi", None
-    if uv_project(host):
-        return "uv project", None if host.real(uv_project(host)) == host.real(host.cwd) else uv_project(host)
-    if "poetry" in installers or "pypoetry" in host.prefix or host.exists(host.parent(host.prefix), "poetry.lock"):
-        return "poetry", None
-    if host.exists(host.prefix, "conda-meta"):
-        return conda_tool(host), host.prefix
-    return None, None
-
-
 @probe("manager manager_folder")
 def probe_manager(host: Host) -> Facts:
-    return dict(zip(("manager", "manager_folder"), manager_of(host)))
+    project, elsewhere = (
+        host.parent(host.prefix) if file_name(host.prefix) == ".venv" else "",
+        host.environ.get("UV_PROJECT_ENVIRONMENT"),
+    )
+    if elsewhere:
+        project = host.cwd if host.real(host.join(host.cwd, elsewhere)) == host.real(host.prefix) else ""
+    is_poetrys = "poetry" in installer_of(host, dist_of(host, "torch")) or "pypoetry" in host.prefix
+    if re.search(r"[/\\]\.pixi[/\\]", host.prefix):
+        return {"manager": "pixi"}
+    if project and host.exists(project, "uv.lock"):
+        return {
+            "manager": "uv project",
+            "manager_folder": None if host.real(project) == host.real(host.cwd) else project,
+        }
+    if is_poetrys or host.exists(host.parent(host.prefix), "poetry.lock"):
+        return {"manager": "poetry"}
+    return (
+        {"manager": conda_tool(host), "manager_folder": host.prefix} if host.exists(host.prefix, "conda-meta") else {}
+    )
 
 
 # ---- Probes of torch: where it is, whether it imports, and how it was built
 
 VERSION_NAMES = ("debug", "cuda", "hip", "rocm", "xpu", "git_version")
 TRITON_NAMES = r"(pytorch-)?triton(-(rocm|xpu|windows))?"
-SWITCHES_SHOWN_ELSEWHERE = {"CUDA", "CUDNN", "ROCM", "MKL", "MKLDNN", "OPENMP"}
 CONFIG_LINES = {
     "GCC": r"- GCC (\S+)",
     "Clang": r"- clang (\S+)",
@@ -3367,13 +3233,6 @@ def module_in(host: Host, folder: str, name: str) -> str:
     return first(host.join(folder, name + suffix) for suffix in suffixes if name + suffix in names)
 
 
-def find_modules(host: Host, name: str, folders: Iterable[str]) -> List[str]:
-    found: Dict[str, str] = {}
-    for path in unique(module_in(host, folder, name) for folder in folders):
-        found.setdefault(host.real(path), path)
-    return list(found.values())
-
-
 def find_module(host: Host, name: str, folders: Iterable[str]) -> str:
     return first(module_in(host, folder, name) for folder in folders)
 
@@ -3383,24 +3242,21 @@ def is_built_torch(host: Host, folder: str) -> bool:
     return "version.py" in files and any(re.match(r"(_C\.|(lib)?torch).*(so|pyd|dll|dylib)$", name) for name in files)
 
 
-def installs_among(host: Host, found: Sequence[str], local: str) -> List[str]:
-    """A package is preferred to a lone torch.py, and one in the working directory counts only if it is the only one."""
-    elsewhere = [one for one in found if host.real(one) != host.real(local)]
-    return list(filter(host.is_folder, elsewhere)) or list(filter(host.is_folder, found)) or elsewhere
-
-
 @shared
 def locate_torch(host: Host) -> TorchPlace:
     path = sorted(host.path, key=lambda folder: host.real(folder) == host.real(host.cwd))
     local = module_in(host, host.cwd, "torch")
     if local and is_built_torch(host, local):
         return TorchPlace([local], "", path, [host.cwd])
-    found = find_modules(host, "torch", path) or unique([host.hooked_module("torch")])
-    copies = installs_among(host, found, local)
-    winner, ahead = first(copies), [local]
-    if winner:
-        ahead += found[: found.index(winner)]
-    shadows = [one for one in unique(ahead) if host.real(one) != host.real(winner)]
+    by_real_path: Dict[str, str] = {}
+    for module in unique(module_in(host, folder, "torch") for folder in path) or unique([host.hooked_module("torch")]):
+        by_real_path.setdefault(host.real(module), module)
+    found = list(by_real_path.values())
+    # A package is preferred to a lone torch.py, and one in the working directory counts only if it is the only one.
+    elsewhere = [one for one in found if host.real(one) != host.real(local)]
+    copies = list(filter(host.is_folder, elsewhere)) or list(filter(host.is_folder, found)) or elsewhere
+    ahead = [local, *found[: found.index(copies[0]) if copies else 0]]
+    shadows = [one for one in unique(ahead) if host.real(one) != host.real(first(copies))]
     path.sort(key=lambda folder: folder in map(host.parent, shadows))
     return TorchPlace(copies, first(shadows), path, [])
 
@@ -3554,40 +3410,29 @@ def torch_probe(fields: str) -> Callable[[Probe], Probe]:
     return register
 
 
-def without_torch(host: Host) -> str:
-    for folder in host.path:
-        if host.exists(folder, "torch"):
-            return f"not installed ({host.join(folder, 'torch')} is a leftover folder)"
-    return "not installed"
-
-
-def import_outcome(host: Host) -> Answer:
-    answers = ask_child(host)
-    for failure in answers.harm():
-        if failure.stage == Stage.IMPORT:
-            return f"failed: {failure.text}"
-        return f"ok, but {stage_name(failure.stage)} failed: {failure.text}"
-    if not answers.value(Stage.IMPORT):
-        return answers.absence(Stage.IMPORT)
-    in_the_way = [file_name(clue.subject) for clue in hidden_modules(host)]
-    return f"ok, but it was tried without the working directory's {joined(in_the_way)}" if in_the_way else "ok"
-
-
 @probe("torch_location torch_import")
 def probe_import(host: Host) -> Facts:
     copies, answers = locate_torch(host).copies, ask_child(host)
     if not copies:
-        return {"torch_location": "N/A", "torch_import": without_torch(host)}
-    file = str(torch_build(host).get("__file__") or copies[0])
+        leftover = first(host.join(folder, "torch") for folder in host.path if host.exists(folder, "torch"))
+        return {
+            "torch_location": "N/A",
+            "torch_import": "not installed" + (leftover and f" ({leftover} is a leftover folder)"),
+        }
+    harm, in_the_way = answers.harm(), joined(file_name(clue.subject) for clue in hidden_modules(host))
+    outcome: Answer = "ok" + (in_the_way and f", but it was tried without the working directory's {in_the_way}")
+    if harm:
+        outcome = f"ok, but {stage_name(harm[0].stage)} " * (harm[0].stage != Stage.IMPORT) + f"failed: {harm[0].text}"
+    elif not answers.passed(Stage.IMPORT):
+        outcome = answers.absence(Stage.IMPORT)
     warned = [text for text in answers.warnings(Stage.IMPORT) if meaning_of(text).about == "#numpy1"]
     details = [(stage_name(Stage.CONFIG), str(answers.value(Stage.CONFIG) or ""))]
-    details += [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in answers.harm()]
     return {
-        "torch_location": re.sub(r".__init__\.py$", "", file),
-        "torch_import": import_outcome(host),
-        "failures": answers.harm(),
+        "torch_location": re.sub(r".__init__\.py$", "", str(torch_build(host).get("__file__") or copies[0])),
+        "torch_import": outcome,
+        "failures": harm,
         "clues": [Clue(Kind.NUMPY, torch_reason(text)) for text in warned[:1]],
-        "details": details,
+        "details": details + [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in harm],
     }
 
 
@@ -3621,49 +3466,8 @@ def probe_backends(host: Host) -> Facts:
     }
 
 
-def name_each(versions: Mapping[str, str]) -> str:
-    return joined(f"{name} {version}" for name, version in versions.items() if version)
-
-
-def abi_name(host: Host, config: Mapping[str, str]) -> str:
-    abi = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or ask_child(host).value(Stage.ABI)
-    if abi is None or host.platform != "linux":
-        return ""
-    return "CXX11 ABI" if is_on(str(abi)) else "pre-CXX11 ABI"
-
-
-def build_summary(host: Host, config: Mapping[str, str]) -> str:
-    compilers = ("MSVC", "Clang", "GCC")  # in this order, since Clang also claims to be GCC 4.2
-    compiler = first(f"{name} {config[name]}" for name in compilers if config[name])
-    year = {"1997": "98"}.get(config["C++"], config["C++"][2:])
-    commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or torch_build(host).get("git_version"))
-    standard, revision = year and f"C++{year}", commit and f"commit {commit}"
-    return joined([config["BUILD_TYPE"], compiler, standard, abi_name(host, config), revision])
-
-
-def cpu_libraries(config: Mapping[str, str]) -> str:
-    def presence(switch: str) -> str:
-        return "yes" if is_on(config[switch]) else "none"
-
-    libraries = {
-        "MKL": first([config["MKL"], presence("USE_MKL")]),
-        "oneDNN": first([config["oneDNN"], presence("USE_MKLDNN")]),
-        "OpenMP": first([config["OpenMP"], config["OpenMP date"], presence("USE_OPENMP")]),
-        "BLAS": first([config["BLAS_INFO"], config["BLAS"]]),
-        "LAPACK": first([config["LAPACK_INFO"], config["LAPACK"]]),
-    }
-    return joined([name_each(libraries), config["capability"]], "; ")
-
-
-def build_features(config: Mapping[str, str]) -> str:
-    on: List[str] = []
-    off: List[str] = []
-    for key in sorted(config):
-        name = find(r"\AUSE_(.+)", key)
-        if name and config[key] and name not in SWITCHES_SHOWN_ELSEWHERE:
-            (on if is_on(config[key]) else off).append(name)
-    features = " ".join(on) or "none"
-    return f"{features}; off: {' '.join(off)}" if off else features
+def name_each(versions: Mapping[str, Answer]) -> str:
+    return joined(f"{name} {version}" for name, version in versions.items() if version and isinstance(version, str))
 
 
 @torch_probe("torch_build torch_cpu_libraries torch_features")
@@ -3671,23 +3475,40 @@ def probe_build(host: Host) -> Facts:
     config = torch_config(host).copy()  # a look-up adds its key, and other probes read it too
     if not any(config.values()):
         raise ask_child(host).absence(Stage.CONFIG)
+    compiler = first(
+        f"{name} {config[name]}" for name in ("MSVC", "Clang", "GCC") if config[name]
+    )  # Clang claims GCC 4.2
+    year = {"1997": "98"}.get(config["C++"], config["C++"][2:])
+    commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or torch_build(host).get("git_version"))
+    switch = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or ask_child(host).value(Stage.ABI)
+    abi = "" if switch is None or host.platform != "linux" else "CXX11 ABI" if is_on(str(switch)) else "pre-CXX11 ABI"
+    summary = joined([config["BUILD_TYPE"], compiler, year and f"C++{year}", abi, commit and f"commit {commit}"])
+
+    built_with = {name: "yes" if is_on(config[f"USE_{name}"]) else "none" for name in ("MKL", "MKLDNN", "OPENMP")}
+    libraries = {
+        "MKL": config["MKL"] or built_with["MKL"],
+        "oneDNN": config["oneDNN"] or built_with["MKLDNN"],
+        "OpenMP": config["OpenMP"] or config["OpenMP date"] or built_with["OPENMP"],
+        "BLAS": config["BLAS_INFO"] or config["BLAS"],
+        "LAPACK": config["LAPACK_INFO"] or config["LAPACK"],
+    }
+    names = [
+        key[4:]
+        for key in sorted(config)
+        if config[key] and re.match(r"USE_(?!(CUDA|CUDNN|ROCM|MKL|MKLDNN|OPENMP)$)", key)
+    ]
+    on = [name for name in names if is_on(config[f"USE_{name}"])]
+    off = " ".join(name for name in names if name not in on)
     return {
-        "torch_build": build_summary(host, config) or Missing("this torch does not say"),
-        "torch_cpu_libraries": cpu_libraries(config),
-        "torch_features": build_features(config),
+        "torch_build": summary or Missing("this torch does not say"),
+        "torch_cpu_libraries": joined([name_each(libraries), config["capability"]], "; "),
+        "torch_features": joined([" ".join(on) or "none", off], "; off: "),
     }
 
 
 def dnn_number(answers: Answers) -> int:
     number = answers.value(Stage.CUDNN) or answers.value(Stage.CUDNN_AGAIN)
     return number if isinstance(number, int) else 0
-
-
-def torch_miopen(host: Host) -> Answer:
-    answers = ask_child(host)
-    number = dnn_number(answers)
-    loaded = dotted([number // 10**6, number // 1000 % 1000, number % 1000]) if number else ""
-    return loaded_and_built(loaded, torch_config(host)["MIOpen"]) or answers.absence(Stage.CUDNN)
 
 
 def torch_cudnn(host: Host) -> Answer:
@@ -3702,51 +3523,32 @@ def torch_cudnn(host: Host) -> Answer:
     return answers.absence(Stage.CUDNN)
 
 
-def nccl_text(version: Any) -> str:
-    if isinstance(version, int):
-        return unpack_version(version, wide_from=10000)
-    return dotted(version[:3]) if isinstance(version, list) else ""
-
-
-def library_text(version: Answer) -> str:
-    if isinstance(version, Missing):
-        return ""
-    return version or "none"
-
-
-def gpu_libraries(host: Host) -> str:
-    answers, config, build = ask_child(host), torch_config(host), torch_build(host)
-    nccl = nccl_text(answers.value(Stage.NCCL))
-    if config["USE_NCCL"] and not is_on(config["USE_NCCL"]):
-        nccl = "none"
-    magma = config["Magma"] or {True: "yes", False: "none"}.get(answers.value(Stage.MAGMA), "")
-    if build.get("hip"):
-        hip = loaded_and_built(config["HIP"], config["built HIP"]) or build["hip"]
-        return name_each({"HIP": hip, "MIOpen": library_text(torch_miopen(host)), "RCCL": nccl, "Magma": magma})
-    cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]
-    return name_each({"CUDA": cuda, "cuDNN": library_text(torch_cudnn(host)), "NCCL": nccl, "Magma": magma})
-
-
-def hip_runtime(host: Host) -> Answer:
-    answers, config = ask_child(host), torch_config(host)
-    version = loaded_and_built(config["HIP"], config["built HIP"])
-    if not version and answers.value(Stage.CUDA_AVAILABLE) is False:
-        return Missing("torch gives it only with a usable GPU")
-    return version or answers.absence(Stage.CONFIG)
-
-
 @torch_probe("torch_gpu_libraries torch_gpu_architectures hip_runtime_version miopen_runtime_version")
 def probe_gpu_build(host: Host) -> Facts:
     answers, config, build = ask_child(host), torch_config(host), torch_build(host)
     facts: Facts = {"hip_runtime_version": "N/A", "miopen_runtime_version": "N/A", "torch_gpu_architectures": "N/A"}
     if not build:
         raise answers.absence(Stage.IMPORT)
-    if build.get("hip"):
-        facts.update(hip_runtime_version=hip_runtime(host), miopen_runtime_version=torch_miopen(host))
-    elif not build.get("cuda"):
+    if not build.get("hip") and not build.get("cuda"):
         return dict(facts, torch_gpu_libraries=xpu_libraries(build.get("xpu")))
+    nccl = answers.value(Stage.NCCL) or []
+    nccl = unpack_version(nccl, wide_from=10000) if isinstance(nccl, int) else dotted(nccl[:3])
+    if config["USE_NCCL"] and not is_on(config["USE_NCCL"]):
+        nccl = "none"
+    if build.get("hip"):
+        hip, number = loaded_and_built(config["HIP"], config["built HIP"]), dnn_number(answers)
+        loaded = dotted([number // 10**6, number // 1000 % 1000, number % 1000]) if number else ""
+        miopen = loaded_and_built(loaded, config["MIOpen"]) or answers.absence(Stage.CUDNN)
+        has_no_gpu = answers.value(Stage.CUDA_AVAILABLE) is False
+        absence = Missing("torch gives it only with a usable GPU") if has_no_gpu else answers.absence(Stage.CONFIG)
+        facts.update(hip_runtime_version=hip or absence, miopen_runtime_version=miopen)
+        libraries = {"HIP": hip or build["hip"], "MIOpen": miopen, "RCCL": nccl}
+    else:
+        cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]
+        libraries = {"CUDA": cuda, "cuDNN": torch_cudnn(host) or "none", "NCCL": nccl}
+    libraries["Magma"] = config["Magma"] or {True: "yes", False: "none"}.get(answers.value(Stage.MAGMA), "")
     archs = str(answers.value(Stage.ARCHS) or config["archs"]).replace(";", " ") or answers.absence(Stage.ARCHS)
-    return dict(facts, torch_gpu_libraries=gpu_libraries(host), torch_gpu_architectures=archs)
+    return dict(facts, torch_gpu_libraries=name_each(libraries), torch_gpu_architectures=archs)
 
 
 def cxx_compiler(host: Host) -> str:
@@ -3759,24 +3561,23 @@ def cxx_compiler(host: Host) -> str:
     return f"{file_name(name)} {version}" if version and not result.code else result.complaint(file_name(name))
 
 
-def has_python_headers(host: Host) -> bool:
-    include, version = host.join(host.base_prefix, "include"), dotted(numbers(host.python_version)[:2])
-    folders = ["", *(name for name in host.listdir(include) if re.fullmatch(rf"python{version}[a-z]*", name))]
-    is_mac_framework = host.exists(host.base_prefix, "Headers")
-    return is_mac_framework or any(host.exists(include, folder, "Python.h") for folder in folders)
-
-
 @torch_probe("compile_tools")
 def probe_compile_tools(host: Host) -> Facts:
-    names = [key for key in distributions(host) if re.fullmatch(TRITON_NAMES, key)]
-    triton = joined(f"{name} {version_of(host, name)}".strip() for name in names) or "no triton"
-    headers = "Python.h found" if has_python_headers(host) else "Python.h missing"
-    return {"compile_tools": joined([cxx_compiler(host), headers, triton])}
+    triton = joined(
+        f"{key} {version_of(host, key)}".strip() for key in distributions(host) if re.fullmatch(TRITON_NAMES, key)
+    )
+    include, version = host.join(host.base_prefix, "include"), dotted(numbers(host.python_version)[:2])
+    folders = ["", *(name for name in host.listdir(include) if re.fullmatch(rf"python{version}[a-z]*", name))]
+    is_found = host.exists(host.base_prefix, "Headers") or any(host.exists(include, one, "Python.h") for one in folders)
+    return {
+        "compile_tools": f"{cxx_compiler(host)}, Python.h {'found' if is_found else 'missing'}, {triton or 'no triton'}"
+    }
 
 
 # ---- Probes of binary files
 # Each layout is unpacked where it is used, under its name in the specification; an x is a byte that is skipped.
-# ELF: https://refspecs.linuxfoundation.org/elf/gabi4+/ and PE: https://learn.microsoft.com/windows/win32/debug/pe-format
+# ELF: https://refspecs.linuxfoundation.org/elf/gabi4+/
+# PE: https://learn.microsoft.com/windows/win32/debug/pe-format
 
 
 def read_bytes(file: BinaryIO, offset: int, size: int) -> bytes:
@@ -4455,12 +4256,6 @@ def moved_venv(host: Host) -> List[Clue]:
     return [Clue(Kind.MOVED_VENV, f"the active environment {venv} {fate}, so another Python runs", place)]
 
 
-def python_clues(host: Host) -> List[Clue]:
-    if locate_torch(host).copies:
-        return wheel_of_other_python(host)
-    return left_behind(host) or moved_venv(host)
-
-
 def python_of_site(host: Host, site: str) -> str:
     """The Python that a site-packages folder belongs to, by its path alone; "" if that is this one, or unknown."""
     site = re.sub(r"^~", lambda _: host.environ.get("HOME", "~"), site)  # as IPython shortens it
@@ -4547,80 +4342,55 @@ def dlls_in_reach(host: Host) -> Set[str]:
     return {name.lower() for folder in folders for name in host.listdir(folder)}
 
 
-def reached_from(host: Host, start: Sequence[str], own: Mapping[str, Library]) -> Iterator[Tuple[Library, str]]:
-    """Each import of these DLLs, and of those of the same distributions that they lead to."""
-    queue = list(start)
-    for asker in queue:
-        for name in from_binary(host, own[asker].path, pe_imports):
-            yield own[asker], name
-            if name.lower() in own and name.lower() not in queue:
-                queue.append(name.lower())
-
-
 def lost_dlls(host: Host, failure: Failure) -> List[Clue]:
     """Windows names the library that asked, never the one that is missing. The import tables do."""
     own = {file_name(library.name).lower(): library for library in libraries_in_traceback(host, failure)}
     named = file_name(said(failure.text, "DLL named").get("path", "")).lower()
-    start = [named] if named in own else [name for name in own if name.endswith(".pyd")]
+    queue = [named] if named in own else [name for name in own if name.endswith(".pyd")]
     clues: Dict[str, Clue] = {}
-    for asker, name in reached_from(host, start, own):
-        is_virtual = re.match(r"(?i)(api|ext)-ms-", name)
-        if not is_virtual and name.lower() not in dlls_in_reach(host):
-            clues.setdefault(name.lower(), lost_library_clue(host, name, asker))
+    for asker in queue:
+        for name in from_binary(host, own[asker].path, pe_imports):
+            if name.lower() in own and name.lower() not in queue:
+                queue.append(name.lower())
+            if not re.match(r"(?i)(api|ext)-ms-", name) and name.lower() not in dlls_in_reach(
+                host
+            ):  # those are virtual
+                clues.setdefault(name.lower(), lost_library_clue(host, name, own[asker]))
     return list(clues.values())
-
-
-def lost_libraries(host: Host) -> List[Clue]:
-    clues = []
-    for failure in all_failures(host):
-        if host.platform == "win32" and "#dll" in names_in(failure):
-            clues += lost_dlls(host, failure)
-        else:
-            clues += lost_shared_object(host, failure)
-    return unique(clues)
 
 
 # ---- Probes of the install as a whole
 
 
-def hidden_copy(host: Host, winner: str, loser: str) -> Clue:
-    folder = host.parent(winner)
-    versions = [version_on_disk(host, copy) or "of unknown version" for copy in (winner, loser)]
-    text = f"torch {versions[0]} in {folder} wins over torch {versions[1]} in {host.parent(loser)}"
-    entries = host.entries_of("PYTHONPATH")
-    kept = [one for one in entries if not one or host.real(host.join(host.cwd, one)) != host.real(folder)]
-    if kept != entries:
-        return Clue(Kind.PYTHONPATH_COPY, text, versions[1], host.paths.pathsep.join(kept))
-    kind = Kind.USER_SITE_COPY if host.real(folder) == host.real(host.user_site) else Kind.OTHER_COPY
-    return Clue(kind, text, versions[1], joined(torch_dists(host)))
-
-
-def pip_over_conda(host: Host, copy: str, version: str) -> List[Clue]:
-    record = conda_records(host).get("pytorch")
-    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in torch_dists(host))
-    if not (record and by_pip and copy.startswith(host.prefix)):
+def other_copies(host: Host) -> List[Clue]:
+    copies, dists = locate_torch(host).copies, torch_dists(host)
+    if not copies:
         return []
-    text = f"pip and conda (pytorch {record.version}) both installed torch, and the files of {version} win"
-    return [Clue(Kind.PIP_OVER_CONDA, text)]
-
-
-def stale_records(host: Host, version: str) -> List[Clue]:
-    dists = torch_dists(host)
+    version, *hidden = [version_on_disk(host, copy) or "of unknown version" for copy in copies]
+    if hidden:
+        folder, entries = host.parent(copies[0]), host.entries_of("PYTHONPATH")
+        text = f"torch {version} in {folder} wins over torch {hidden[0]} in {host.parent(copies[1])}"
+        kept = [one for one in entries if not one or host.real(host.join(host.cwd, one)) != host.real(folder)]
+        if kept != entries:
+            return [Clue(Kind.PYTHONPATH_COPY, text, hidden[0], host.paths.pathsep.join(kept))]
+        kind = Kind.USER_SITE_COPY if host.real(folder) == host.real(host.user_site) else Kind.OTHER_COPY
+        return [Clue(kind, text, hidden[0], joined(dists))]
+    record, by_pip = (
+        conda_records(host).get("pytorch"),
+        any(installer_of(host, dist) in ("pip", "uv") for dist in dists),
+    )
+    if record and by_pip and copies[0].startswith(host.prefix):
+        return [
+            Clue(
+                Kind.PIP_OVER_CONDA,
+                f"pip and conda (pytorch {record.version}) both installed torch, and the files of {version} win",
+            )
+        ]
     recorded = [name_and_version(host, dist)[1] for dist in dists]
     if len(set(recorded)) > 1 and numbers(recorded[0]) != numbers(version):
         return [Clue(Kind.OTHER_COPY, f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
     stale = [dist for dist, its_version in zip(dists, recorded) if its_version != recorded[0]]
     return [Clue(Kind.STALE_RECORD, f"torch {version} wins over {file_name(dist)}", dist) for dist in stale]
-
-
-def other_copies(host: Host) -> List[Clue]:
-    copies = locate_torch(host).copies
-    if not copies:
-        return []
-    if len(copies) > 1:
-        return [hidden_copy(host, *copies[:2])]
-    version = version_on_disk(host, copies[0]) or "of unknown version"
-    return pip_over_conda(host, copies[0], version) or stale_records(host, version)
 
 
 def foreign_libraries(host: Host) -> List[str]:
@@ -4653,7 +4423,10 @@ def sound_install(host: Host) -> str:
 @probe("torch_install")
 def probe_install(host: Host) -> Facts:
     unmet(host)  # it reads every record, which is best done while torch imports
-    shadow, clues = locate_torch(host).shadow, python_clues(host)
+    shadow, clues = (
+        locate_torch(host).shadow,
+        wheel_of_other_python(host) if locate_torch(host).copies else left_behind(host) or moved_venv(host),
+    )
     if shadow:
         clues.append(Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow))
     clues += hidden_modules(host) + other_copies(host) + requirement_clues(host) + missing_kernels(host)
@@ -4676,13 +4449,15 @@ def probe_install(host: Host) -> Facts:
 @probe("module_owners")
 def probe_failures(host: Host) -> Facts:
     """Who is behind the modules and the libraries that the failures name."""
-    modules, clues = [], programs_python(host) + lost_libraries(host)
+    modules, clues = [], programs_python(host)
     for failure in all_failures(host):
         modules += [*failure.packages.split(), lacking_in(failure.text)[0].split(".")[0], stated_bound(failure.text)[0]]
-        clues += wanted_clues(host, failure)
-    owners = {module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE}
-    owners = {module: owner for module, owner in owners.items() if owner}
-    return {"module_owners": owners, "named": list(owners.values()), "clues": clues}
+        is_dll = host.platform == "win32" and "#dll" in names_in(failure)
+        clues += wanted_clues(host, failure) + (lost_dlls if is_dll else lost_shared_object)(host, failure)
+    owners = {
+        module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE and owner_of(host, module)
+    }
+    return {"module_owners": owners, "named": list(owners.values()), "clues": unique(clues)}
 
 
 # ---- Probes of extensions: compiled packages that must fit torch
@@ -4707,18 +4482,17 @@ def module_location(host: Host, module: str) -> str:
     return first(host.join(folder, name) for folder in folders if name in entries(host, folder))
 
 
-def core_library(host: Host, location: str, stems: Sequence[str]) -> str:
-    suffixes = (*importlib.machinery.EXTENSION_SUFFIXES, ".so")
-    paths = (host.join(location, stem + suffix) for stem, suffix in itertools.product(stems, suffixes))
-    return first(path for path in map(host.paths.normpath, paths) if host.exists(path))
-
-
 @shared
 def core_libraries(host: Host) -> Dict[str, str]:
     """The library to load for each extension. A companion that has lost it is imported instead."""
-    locations = {name: module_location(host, name) for name in CORE_LIBRARIES}
-    found = {name: core_library(host, path, CORE_LIBRARIES[name]) for name, path in locations.items() if path}
-    return {name: library for name, library in found.items() if library or name in COMPANIONS}
+    found = {}
+    for name, stems in CORE_LIBRARIES.items():
+        location, suffixes = module_location(host, name), (*importlib.machinery.EXTENSION_SUFFIXES, ".so")
+        paths = (host.paths.normpath(host.join(location, stem + suffix)) for stem in stems for suffix in suffixes)
+        library = location and first(path for path in paths if host.exists(path))
+        if library or (location and name in COMPANIONS):
+            found[name] = library
+    return found
 
 
 def compiled_files(host: Host, path: str, depth: int = 5) -> Iterator[str]:
@@ -4737,19 +4511,13 @@ def gpu_archs(host: Host, paths: Iterable[str]) -> str:
 @shared
 def linked_libraries(host: Host) -> Dict[str, List[str]]:
     """The libraries that link torch's, for each distribution that has any."""
-    if not locate_torch(host).copies:
-        return {}
-    linked = collections.defaultdict(list)
-    keys = {dist: key for key, dists in distributions(host).items() for dist in dists}
-    for library in all_libraries(host):
-        key = keys[library.dist]
-        if key != "torch" and not re.match(GPU_WHEEL, key) and links_torch(host, library.path):
-            linked[key].append(library.path)
-    return dict(linked)
-
-
-def links_torch(host: Host, path: str) -> bool:
-    return any(re.match(TORCH_LIBRARY, name) for name in from_binary(host, path, elf_needed))
+    linked: Dict[str, List[str]] = {}
+    for key, dists in distributions(host).items():
+        if key != "torch" and not re.match(GPU_WHEEL, key) and locate_torch(host).copies:
+            for library in (one for dist in dists for one in recorded_libraries(host, dist)):
+                if re.search(rf"\b{TORCH_LIBRARY}", " ".join(from_binary(host, library.path, elf_needed))):
+                    linked.setdefault(key, []).append(library.path)
+    return linked
 
 
 def symbols_in(host: Host, paths: Iterable[str], read: Callable[[BinaryIO], List[bytes]]) -> Set[bytes]:
@@ -4801,18 +4569,6 @@ def torch_bound(host: Host, key: str) -> str:
     return joined(unique(one.spec for one in bounds if one.is_condas), ",") or joined((one.spec for one in bounds), ",")
 
 
-def has_other_abi(host: Host, lacking: str) -> bool:
-    """A string is __cxx11 in a symbol of the new C++ ABI, and Ss in one of the old."""
-    if any(b"__cxx11" in name and re.match(TORCH_SYMBOL.encode(), name) for name in torch_symbols(host)):
-        return bool(re.search(r"(?<![a-z])Ss", lacking))
-    return "__cxx11" in lacking
-
-
-def linked_cuda(host: Host, paths: Iterable[str]) -> str:
-    needed = [name for path in paths for name in from_binary(host, path, elf_needed)]
-    return find(r"libcudart\.so\.(\d+)", " ".join(needed))
-
-
 @shared
 def built_for(host: Host, name: str) -> str:
     """Nothing if its symbols fit this torch. Otherwise, what its pin, its version and its links tell of its own."""
@@ -4822,12 +4578,14 @@ def built_for(host: Host, name: str) -> str:
         return ""
     pinned = find(r"\A==([\d.]+\d)", torch_bound(host, key))
     tagged = find(r"(?:torch|pt)(\d\.\d+)", version_of(host, key))  # 2.8.3+cu12torch2.8
-    traits = [first([pinned, tagged, "one"])]
-    if linked_cuda(host, paths):
-        traits.append(f"for CUDA {linked_cuda(host, paths)}")
-    if has_other_abi(host, lacking):
-        traits.append("with the other C++ ABI")
-    return "built for another torch" + ("" if traits == ["one"] else f": {' '.join(traits)}")
+    cuda = find(r"libcudart\.so\.(\d+)", str([from_binary(host, path, elf_needed) for path in paths]))
+    # A string is __cxx11 in a symbol of the new C++ ABI, and Ss in one of the old.
+    has_new_abi = any(b"__cxx11" in one and re.match(TORCH_SYMBOL.encode(), one) for one in torch_symbols(host))
+    has_other_abi = re.search(r"(?<![a-z])Ss" if has_new_abi else "__cxx11", lacking)
+    traits = joined(
+        [pinned or tagged or "one", cuda and f"for CUDA {cuda}", has_other_abi and "with the other C++ ABI"], " "
+    )
+    return "built for another torch" + ("" if traits == "one" else f": {traits}")
 
 
 @shared
@@ -4911,44 +4669,28 @@ def load_status(host: Host, name: str) -> str:
     return Status.LOADS if answers.passed(stage) else f"not loaded ({answers.error(stage) or answers.reason})"
 
 
-def extension_version(host: Host, name: str, location: str) -> str:
-    versions = [version_on_disk(host, location), *installed_versions(host, extension_key(host, name))]
-    if import_stage(host, name):
-        versions.insert(0, package_answers(host, name).value(Stage.PACKAGE))
-    return one_line(first(versions), 100)
-
-
-def local_source(host: Host, dist: str) -> str:
-    """The folder that pip built a distribution from, if it is still there."""
-    record = host.read(host.join(dist, "direct_url.json"))
-    folder = find(r'"url": *"file://(/[^"%]+)"', record)
-    return folder if re.search(r'"dir_info": *\{\}', record) and host.is_folder(folder) else ""
-
-
 def examine_extension(host: Host, name: str) -> Extension:
-    location = module_location(host, name)
+    location, key = module_location(host, name), extension_key(host, name)
     if not location:
         return Extension(name, status=Status.ABSENT)
-    key = extension_key(host, name)
-    dist = first(distributions(host).get(key, []))
+    dist, own_version = (
+        first(distributions(host).get(key, [])),
+        import_stage(host, name) and package_answers(host, name).value(Stage.PACKAGE),
+    )
+    origin = dist and host.read(host.join(dist, "direct_url.json"))
+    folder = find(r'"url": *"file://(/[^"%]+)"', origin)
     return Extension(
         name=name,
         archs=gpu_archs(host, compiled_parts(host, name)),
         built_for=built_for(host, name),
-        version=extension_version(host, name, location),
+        version=one_line(first([own_version, version_on_disk(host, location), *installed_versions(host, key)]), 100),
         requires=torch_bound(host, key),
         status=load_status(host, name),
         error=first(failure.text for failure in extension_failures(host, name)),
         location=location if name in asked_packages(host) else "",
-        installer=dist and installer_of(host, dist),
-        source=dist and local_source(host, dist),
+        installer=installer_of(host, dist),
+        source=folder if re.search(r'"dir_info": *\{\}', origin) and host.is_folder(folder) else "",
     )
-
-
-def extension_text(one: Extension) -> str:
-    status = f"{one.status} ({one.error})" if one.error else one.status
-    built_for = "" if one.status == Status.LOADS else one.built_for  # then it only has libraries for other torches too
-    return joined([f"{one.name} {one.version}".strip(), status, built_for, one.archs, one.location])
 
 
 @probe("extensions extension_records")
@@ -4965,8 +4707,13 @@ def probe_extensions(host: Host) -> Facts:
         if status:
             kind = Kind.UNCHECKED if is_needed and not status.startswith("the process") else Kind.UNFINISHED
             clues.append(Clue(kind, f"whether {name} loads ({status})"))
+    texts = []
+    for one in records:
+        built_for = "" if one.status == Status.LOADS else one.built_for  # then it only has libraries for others too
+        status = one.status + (one.error and f" ({one.error})")
+        texts.append(joined([f"{one.name} {one.version}".strip(), status, built_for, one.archs, one.location]))
     return {
-        "extensions": "; ".join(map(extension_text, records)) or "N/A",
+        "extensions": "; ".join(texts) or "N/A",
         "extension_records": tuple(records),
         "failures": failures,
         "clues": clues,
@@ -4977,29 +4724,29 @@ def probe_extensions(host: Host) -> Facts:
 PADDLE_BACKENDS = {"ROCm": "rocm_version hip_version", "CUDA": "cuda_version", "XPU": "xpu_version xpu_xre_version"}
 
 
-def paddle_backend_name(host: Host, values: Mapping[str, Optional[str]]) -> str:
-    if "paddle" in host.options.package and ask_child(host, "paddle").value(Stage.PADDLE):
-        return str(ask_child(host, "paddle").value(Stage.PADDLE))
-    for backend, keys in PADDLE_BACKENDS.items():
-        if first(map(values.get, keys.split())):
-            return backend
-    # The file has no word on some backends; their wheels are named paddlepaddle-dcu and the like.
-    is_special = any(key.startswith("paddlepaddle-") for key in distributions(host))
-    return "CPU" if values and not is_special else "backend unknown (try --package paddle)"
-
-
 @shared
 def paddle_build(host: Host) -> str:
     location = module_location(host, "paddle")
     if not location:
         return "N/A"
     values = {name: value for name, value in version_file(host, location).items() if value not in ("False", "0")}
-    backend = paddle_backend_name(host, values)
-    its_version = first(map(values.get, PADDLE_BACKENDS.get(backend, "").split()))
-    parts = [values.get("full_version") or "version unknown", joined([backend, its_version], " ")]
-    if backend == "CUDA" and values.get("cudnn_version"):
-        parts.append(f"cuDNN {values['cudnn_version']}")
-    return joined(parts)
+    versions = {backend: first(map(values.get, keys.split())) for backend, keys in PADDLE_BACKENDS.items()}
+    # The file has no word on some backends; their wheels are named paddlepaddle-dcu and the like.
+    is_special = not values or any(key.startswith("paddlepaddle-") for key in distributions(host))
+    backend = "paddle" in host.options.package and ask_child(host, "paddle").value(Stage.PADDLE)
+    backend = (
+        backend
+        or first(name for name in versions if versions[name])
+        or ("backend unknown (try --package paddle)" if is_special else "CPU")
+    )
+    cudnn = values.get("cudnn_version") if backend == "CUDA" else ""
+    return joined(
+        [
+            values.get("full_version") or "version unknown",
+            joined([backend, versions.get(backend)], " "),
+            cudnn and f"cuDNN {cudnn}",
+        ]
+    )
 
 
 @probe("paddle")
@@ -5043,7 +4790,7 @@ def steps_for(devices: Sequence[str]) -> List[Step]:
 
 
 def usable_devices(host: Host) -> Dict[str, bool]:
-    """Each that torch sees, and whether to try it. A Ryzen's own GPU has no code in the wheels, and is in nobody's way."""
+    """Each that torch sees, and whether to try it. The wheels have no code for a Ryzen's own, which is no fault."""
     answers, gpus, devices = ask_child(host), gpus_by_cuda(host), {}
     archs = str(answers.value(Stage.ARCHS) or "").replace(";", " ").split()
     for gpu in gpus:
@@ -5250,20 +4997,16 @@ def smi_fault(result: Result, has_answered: object) -> str:
     return result.complaint("nvidia-smi") if result.at_fault and not (has_answered and result.code) else ""
 
 
-def fallback_driver(host: Host, rows: Sequence[Mapping[str, str]]) -> str:
-    texts = [row.get("driver_version") for row in rows]
-    texts.append(host.read("/sys/module/nvidia/version"))
-    texts.append(find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version")))
-    return find(r"(?<!\S)(\d{3}\.[\d.]+)", joined(texts, " "))
-
-
 def ask_nvidia_smi(host: Host) -> Nvidia:
     banner_task, rows_task = Task(nvidia_smi, host).start(), Task(query_smi, host).start()
     listing, banner, rows = nvidia_smi(host, "-L"), banner_task.result(), rows_task.result()
     listed, (driver, ceiling) = parse_smi_list(listing.out), parse_smi_banner(banner.out)
     sees_none = not listed and said(listing.out + listing.err, "no devices")
     fault = smi_fault(listing, listed or sees_none) or ("" if sees_none else smi_fault(banner, driver))
-    driver = driver or fallback_driver(host, rows)
+    in_kernel = [host.read("/sys/module/nvidia/version"), find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version"))]
+    driver = driver or find(
+        r"(?<!\S)(\d{3}\.[\d.]+)", joined([*(row.get("driver_version") for row in rows), *in_kernel], " ")
+    )
     if sees_none and not fault:
         return Nvidia([], [], driver, ceiling, NO_DEVICES, "")
     gpus = merge_gpus(listed, [smi_gpu(*numbered) for numbered in enumerate(rows)])
@@ -5368,19 +5111,14 @@ def display_names(host: Host) -> List[str]:
     return [one_line(name, 100) for name in names if name]
 
 
-def radeons_by_name(names: Iterable[str]) -> List[Gpu]:
-    gpus: List[Gpu] = []
-    for name in filter(re.compile("Radeon").search, names):
-        arch = first(arch for arch, models in RADEON_FAMILIES.items() if re.search(models, name))
-        notes = "" if re.search(r"(?i)\b(RX|PRO|VII|R9)\b", name) else "integrated"
-        gpus.append(Gpu("AMD", str(len(gpus)), name, arch, notes=notes))
-    return gpus
-
-
 @shared
 def amd_gpus(host: Host) -> List[Gpu]:
-    by_kernel = kfd_gpus(host, surroundings(host)) or radeons_by_name(display_names(host))
-    return merge_gpus(parse_rocminfo(rocminfo_result(host).out), by_kernel)
+    by_name: List[Gpu] = []
+    for name in filter(re.compile("Radeon").search, display_names(host)):
+        arch = first(arch for arch, models in RADEON_FAMILIES.items() if re.search(models, name))
+        notes = "" if re.search(r"(?i)\b(RX|PRO|VII|R9)\b", name) else "integrated"
+        by_name.append(Gpu("AMD", str(len(by_name)), name, arch, notes=notes))
+    return merge_gpus(parse_rocminfo(rocminfo_result(host).out), kfd_gpus(host, surroundings(host)) or by_name)
 
 
 @probe("amdgpu_driver_version")
@@ -5403,70 +5141,46 @@ def parse_displays(text: str) -> List[Gpu]:
     return gpus
 
 
-def intel_names_on_bus(host: Host) -> List[str]:
-    """Only the discrete ones. In a container, only those whose device node was passed in."""
-    names = []
-    for folder in pci_gpus(host, PCI_INTEL):
-        is_passed_in = any(host.exists("/dev/dri", node) for node in host.listdir(f"{folder}/drm"))
-        if re.fullmatch(DISCRETE_INTEL_IDS, pci_id(host, folder)) and (is_passed_in or not surroundings(host)):
-            names.append(f"Intel discrete GPU {pci_id(host, folder)}")
-    return names
-
-
-@shared
 def other_gpus(host: Host) -> List[Gpu]:
     if host.platform == "darwin":
         return parse_displays(host.tool("system_profiler", "SPDisplaysDataType").out)
+    on_bus = []
+    for folder in pci_gpus(host, PCI_INTEL):  # only the discrete ones and, in a container, those that were passed in
+        is_passed_in = any(host.exists("/dev/dri", node) for node in host.listdir(f"{folder}/drm"))
+        if re.fullmatch(DISCRETE_INTEL_IDS, pci_id(host, folder)) and (is_passed_in or not surroundings(host)):
+            on_bus.append(f"Intel discrete GPU {pci_id(host, folder)}")
     names = re.findall(r"Device Name: ([^|\n]+)", host.tool("xpu-smi", "discovery").out)
-    names = names or [name for name in display_names(host) if "Intel" in name] or intel_names_on_bus(host)
+    names = names or [name for name in display_names(host) if "Intel" in name] or on_bus
     return [Gpu("Intel", str(index), one_line(name, 100)) for index, name in enumerate(names)]
 
 
 # ---- Probes of all GPUs together, and of what torch makes of them
 
 
-def torch_device(vendor: str, index: int, device: Mapping[str, Any]) -> Gpu:
-    arch = f"sm_{device['major']}{device['minor']}" if vendor == "NVIDIA" else str(device["gcnArchName"])
-    gpu = Gpu(vendor, str(index), one_line(device["name"] or "", 100), find(r"\A(sm_\d+|gfx\S+)", arch))
-    if isinstance(device["total_memory"], int):
-        gpu = gpu._replace(memory=size_text(device["total_memory"]))
-    if device["driver_version"]:
-        gpu = gpu._replace(notes=f"driver {device['driver_version']}")
-    return gpu
-
-
 def torch_devices(host: Host, stage: str, vendor: str) -> List[Gpu]:
-    devices = ask_child(host).value(stage) or []
-    return [torch_device(vendor, index, device) for index, device in enumerate(devices)]
+    gpus = []
+    for index, device in enumerate(ask_child(host).value(stage) or []):
+        arch = f"sm_{device['major']}{device['minor']}" if vendor == "NVIDIA" else str(device["gcnArchName"])
+        memory = size_text(device["total_memory"]) if isinstance(device["total_memory"], int) else ""
+        notes = f"driver {device['driver_version']}" if device["driver_version"] else ""
+        gpus.append(
+            Gpu(
+                vendor, str(index), one_line(device["name"] or "", 100), find(r"\A(sm_\d+|gfx\S+)", arch), memory, notes
+            )
+        )
+    return gpus
 
 
 def merge_gpus(preferred: List[Gpu], other: List[Gpu]) -> List[Gpu]:
     """The longer list, since a mask may shorten either, with its gaps filled from the same GPU in the other."""
     longer, shorter = (other, preferred) if len(other) > len(preferred) else (preferred, other)
-    in_place = shorter if len(shorter) == len(longer) else [Gpu()] * len(longer)
-    twins = [twin_of(gpu, neighbour, shorter) for gpu, neighbour in zip(longer, in_place)]
-    return [Gpu(*map(first, zip(gpu, twin))) for gpu, twin in zip(longer, twins)]
-
-
-def twin_of(gpu: Gpu, in_same_place: Gpu, candidates: Sequence[Gpu]) -> Gpu:
-    """Two lists may count in different orders, so the model decides before the place does."""
-    if gpu.name and gpu.name == in_same_place.name:
-        return in_same_place
-    model = gpu.name or gpu.arch
-    for candidate in reversed(candidates):
-        if model and model in (candidate.name, candidate.arch.split(":")[0]):
-            return candidate
-    return in_same_place
-
-
-def gpu_models(gpus: Sequence[Gpu], with_target: bool) -> str:
-    """As upstream words them: NVIDIA's by number, and AMD's with their gfx target."""
-    lines = []
-    for gpu in gpus:
-        number = f"GPU {gpu.number}: " if gpu.vendor == "NVIDIA" or len(gpus) > 1 else ""
-        target = f" ({gpu.arch})" if gpu.vendor == "AMD" and gpu.arch and with_target else ""
-        lines.append(number + (gpu.name or f"{gpu.vendor} GPU") + target)
-    return "\n".join(lines)
+    gpus = []
+    for gpu, twin in zip(longer, shorter if len(shorter) == len(longer) else [Gpu()] * len(longer)):
+        model = gpu.name or gpu.arch
+        if model and model != twin.name:  # two lists may count in different orders, so the model decides first
+            twin = next((one for one in reversed(shorter) if model in (one.name, one.arch.split(":")[0])), twin)
+        gpus.append(Gpu(*map(first, zip(gpu, twin))))
+    return gpus
 
 
 def locked_node(host: Host, vendor: str) -> str:
@@ -5545,9 +5259,13 @@ def probe_gpus(host: Host) -> Facts:
     clues = access_clues(host, vendor, len(named)) + rocminfo_clues(host) + not_passed_in(host)
     remarks = [] if seen else [clue.text for clue in clues]
     status, remark = torch_gpu_status(host), joined([*remarks, nvidia.fault], "; ")
-    absence = Missing("no AMD GPU found" if vendor == "AMD" else nvidia.reason)
+    models = []
+    for gpu in named:  # as upstream words them: NVIDIA's by number, and AMD's with their gfx target
+        number = f"GPU {gpu.number}: " if vendor == "NVIDIA" or named[1:] else ""
+        target = f" ({gpu.arch})" if is_amds and gpu.arch and all(one.arch for one in seen) else ""
+        models.append(number + (gpu.name or f"{vendor} GPU") + target)
     return {
-        "nvidia_gpu_models": gpu_models(named, with_target=all(gpu.arch for gpu in seen)) or absence,
+        "nvidia_gpu_models": "\n".join(models) or Missing("no AMD GPU found" if is_amds else nvidia.reason),
         "gpu_details": describe_gpus(gpus, vendor) or "N/A",
         "gpu_status": (remark or status) if isinstance(status, Missing) else joined([status, remark], "; ") or "N/A",
         "gpus": tuple(gpus),
@@ -5645,29 +5363,19 @@ def cudnn_header_version(host: Host, folder: str) -> str:
     return header and header_version(header, "CUDNN")
 
 
-def cudnn_library_version(host: Host, folder: str) -> str:
-    """A wheel's library has only the major version in its name, and the rest in the header beside it."""
-    versions = unique(find(r"\Alibcudnn\.so\.([\d.]+)\Z", name) for name in host.listdir(folder))
-    version = max(versions, key=numbers, default="")
-    if version.isdigit():
-        return cudnn_header_version(host, host.join(host.parent(folder.rstrip("/")), "include")) or version
-    return version
-
-
 def system_cudnn(host: Host) -> Answer:
-    triplet = f"{host.machine}-linux-gnu"
-    cuda = cuda_root(host)[0] or "/usr/local/cuda"
-    libraries = [
-        *unique(host.entries_of("LD_LIBRARY_PATH")),
-        host.join(cuda, "lib64"),
-        f"/usr/lib/{triplet}",
-        "/usr/lib64",
-    ]
-    headers = [host.join(cuda, "include"), "/usr/include", f"/usr/include/{triplet}"]
-    for folder in libraries + headers:
-        version = cudnn_library_version(host, folder) if folder in libraries else cudnn_header_version(host, folder)
+    cuda, triplet = cuda_root(host)[0] or "/usr/local/cuda", f"{host.machine}-linux-gnu"
+    for folder in unique(
+        [*host.entries_of("LD_LIBRARY_PATH"), host.join(cuda, "lib64"), f"/usr/lib/{triplet}", "/usr/lib64"]
+    ):
+        version = max(["", *(find(r"\Alibcudnn\.so\.([\d.]+)\Z", name) for name in host.listdir(folder))], key=numbers)
+        if version.isdigit():  # a wheel's library has only the major in its name, and the rest in the header beside it
+            version = cudnn_header_version(host, host.join(host.parent(folder.rstrip("/")), "include")) or version
         if version:
             return f"{version} (the system's, in {folder})"
+    for folder in (host.join(cuda, "include"), "/usr/include", f"/usr/include/{triplet}"):
+        if cudnn_header_version(host, folder):
+            return f"{cudnn_header_version(host, folder)} (the system's, in {folder})"
     return Missing("none in torch or on the system")
 
 
@@ -5852,13 +5560,6 @@ def without_addresses(name: str, value: str) -> str:
     return value
 
 
-def printable_variables(variables: Variables, privacy: Privacy) -> Dict[str, str]:
-    names = [name for name in variables if re.fullmatch(r"\w+", name) and not re.search(SECRET_NAME, name)]
-    if not privacy.hides_addresses:
-        return {name: variables[name] for name in names}
-    return {name: without_addresses(name, scrubbed(variables[name], PRIVATE_TEXT)) for name in names}
-
-
 def made_safe(env: SystemEnv, privacy: Privacy) -> SystemEnv:
     """The one gate for foreign text: no secret variable, control character, stray line or private name passes."""
 
@@ -5868,7 +5569,10 @@ def made_safe(env: SystemEnv, privacy: Privacy) -> SystemEnv:
 
     fields = env._asdict()
     for field in filter(fields.get, ("environment_variables", "caching_allocator_config")):
-        fields[field] = printable_variables(fields[field], privacy)
+        values = {name: value for name, value in fields[field].items() if not re.search(rf"{SECRET_NAME}|\W|^$", name)}
+        if privacy.hides_addresses:
+            values = {name: without_addresses(name, scrubbed(value, PRIVATE_TEXT)) for name, value in values.items()}
+        fields[field] = values
     return SystemEnv(*(map_field(field, fields[field], functools.partial(scrub, field)) for field in SystemEnv._fields))
 
 
@@ -6014,29 +5718,21 @@ JOIN_GROUP = r'sudo usermod -aG (?:render|video) "\$\(id -un\)"'
 LOCAL_FOLDER = rf'(?="?(?:/|\$HOME)){ANY_WORD}'
 REBUILD = rf"(?:{PYTHON_WORD} -m pip install|uv pip install --python {PYTHON_WORD}) {REBUILD_FLAGS} {LOCAL_FOLDER}"
 REPAIR_VENV = rf"{PYTHON_WORD} -m venv --without-pip {LOCAL_FOLDER}|\. {word_form('/bin/activate')}"
-COMMAND_FORMS = {  # a finding that is not here has no command
+COMMAND_FORMS = {  # a finding that is not here may only install torch
     "wrong-python": [INSTALL_TORCH, REPAIR_VENV, RUN_THIS_SCRIPT],
     "package-missing": [INSTALL_ANY],
-    "torch-missing": [INSTALL_TORCH],
     "module-shadowed": [rename_form(r"\w+\.py")],
     "dependency-mismatch": [INSTALL_ANY],
     "bad-variable": [variable_form("CUDA_HOME|ROCM_HOME"), unset_form(STEERING_VARIABLE)],
     "extension-mismatch": [INSTALL_ANY, REBUILD],
     "library-missing": [INSTALL_TORCH, variable_form("LD_LIBRARY_PATH")],
-    "library-conflict": [INSTALL_TORCH],
-    "pip-mismatch": [INSTALL_TORCH],
     "torch-shadowed": [rename_form(r"torch(?:\.[\w.-]+)?")],
     "duplicate-install": [INSTALL_TORCH, REMOVE_RECORDS, variable_form("PYTHONPATH|PYTHONNOUSERSITE")],
     "install-damaged": [INSTALL_ANY, REMOVE_RECORDS],
     "cuda-libs-mismatch": [install_form(r"(?:nvidia-[\w.-]+|cuda-toolkit)")],
     "library-override": [variable_form("LD_PRELOAD|LD_LIBRARY_PATH")],
-    "companion-mismatch": [INSTALL_TORCH],
     "numpy-abi": [INSTALL_ANY],
     "extension-load-failed": [INSTALL_ANY, REBUILD],
-    "cpu-build-on-gpu": [INSTALL_TORCH],
-    "wrong-vendor-build": [INSTALL_TORCH],
-    "driver-too-old": [INSTALL_TORCH],
-    "gpu-unavailable": [INSTALL_TORCH],
     "gpu-hidden": [unset_form("(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"), JOIN_GROUP],
     "gpu-arch-unsupported": [
         INSTALL_TORCH,
@@ -6047,10 +5743,8 @@ COMMAND_FORMS = {  # a finding that is not here has no command
 
 
 def is_our_command(finding_id: str, command: str) -> bool:
-    if len(command) > 4000 or finding_id not in COMMAND_FORMS:
-        return False
-    step = "|".join(COMMAND_FORMS[finding_id])
-    if not re.fullmatch(rf"(?:(?:{step})(?:(?:{NEXT_STEP})(?=.)|(?: \}})*\Z))+", command):
+    step = "|".join(COMMAND_FORMS.get(finding_id, [INSTALL_TORCH]))
+    if len(command) > 4000 or not re.fullmatch(rf"(?:(?:{step})(?:(?:{NEXT_STEP})(?=.)|(?: \}})*\Z))+", command):
         return False
     # A flavour is on its own index only, so a command that names one without the other was cut.
     flavours = re.findall(r"--no-deps \S+\+(\S+)|install torch==\S+\+(\S+) ", command + " ")
@@ -6114,60 +5808,38 @@ def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts
         return dict(dict.fromkeys(fields, reason), clues=[Clue(Kind.UNCHECKED, f"{one} ({reason})") for one in lost])
 
 
-def wait_for(tasks: Sequence[Task[Any]], host: Host, tick: Callable[[], None]) -> None:
-    for task in [task.start() for task in tasks]:
-        if not task.started:
-            task.finish()
-        while host.time_left() > -GRACE and not task.done.wait(0.02):
-            tick()
-
-
-def start_import(host: Host) -> None:
-    """It is by far the slowest, so it gets a head start."""
-    child, soon = Task(ask_child, host).start(), time.monotonic() + 0.05
-    while not host.running and time.monotonic() < soon and not child.done.wait(0.001):
-        pass
-
-
-def merged(outcomes: Iterable[Facts]) -> Facts:
-    """Any probe may add to these lists. Each other field has one probe."""
-    lists: Dict[str, List[Any]] = {"clues": [], "failures": [], "details": [], "named": []}
-    facts: Facts = {}
-    for outcome in outcomes:
-        facts.update(outcome)
-        for name, items in lists.items():
-            items += outcome.get(name, [])
-    return {**facts, **lists}
-
-
-def list_named_packages(facts: Facts) -> None:
-    """Adds those that a finding may name to pip's list."""
-    named, listed, versions = facts.pop("named"), facts.get("pip_packages"), facts.get("distributions")
-    if named and isinstance(listed, str) and isinstance(versions, dict):
-        lines = listed.splitlines()
-        lacking = set(named).intersection(versions).difference(map(requirement_name, lines))
-        lines += [f"{name}=={version}" for name in lacking for version in versions[name].split(", ")]
-        facts["pip_packages"] = "\n".join(sorted(lines, key=requirement_name))
-
-
-def details_text(details: Iterable[Tuple[str, str]]) -> str:
-    return "\n\n".join(f"{title}:\n{text.rstrip()}" for title, text in details if text.strip())
-
-
 def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: None, only: str = "") -> SystemEnv:
     """Runs every probe, or `only` that of one field. `tick` is called while it waits."""
-    host.options, user = options, Task(account, host)
+    host.options = options
+    user: Task[Any] = Task(account, host)
     probes = {Task(function, host): fields for function, fields in PROBES.items() if not only or only in fields}
     try:
-        if not only:
-            start_import(host)
-        wait_for([user, *probes], host, tick)
+        if not only:  # the import is by far the slowest, so it gets a head start
+            child, soon = Task(ask_child, host).start(), time.monotonic() + 0.05
+            while not host.running and time.monotonic() < soon and not child.done.wait(0.001):
+                pass
+        for task in [user.start(), *(one.start() for one in probes)]:
+            if not task.started:
+                task.finish()
+            while host.time_left() > -GRACE and not task.done.wait(0.02):
+                tick()
     finally:
         host.close()
-    facts = merged(probe_outcome(task, fields, host) for task, fields in probes.items())
-    list_named_packages(facts)
-    facts["details"] = details_text(facts["details"]) if options.verbose else ""
-    facts.update(origin=Origin.PROBES, given_errors=options.given_errors, program=options.program)
+
+    facts: Facts = {"origin": Origin.PROBES, "given_errors": options.given_errors, "program": options.program}
+    outcomes = [probe_outcome(task, fields, host) for task, fields in probes.items()]
+    for outcome in outcomes:
+        facts.update(outcome)
+    for name in ("clues", "failures", "details", "named"):  # any probe may add to these
+        facts[name] = [item for outcome in outcomes for item in outcome.get(name, [])]
+    details = [f"{title}:\n{text.rstrip()}" for title, text in facts["details"] if text.strip() and options.verbose]
+    facts["details"] = "\n\n".join(details)
+    named, listed, versions = facts.pop("named"), facts.get("pip_packages"), facts.get("distributions")
+    if isinstance(listed, str) and isinstance(versions, dict):  # pip's list gains those that a finding may name
+        lines = listed.splitlines()
+        lacking = (versions.keys() & named) - set(map(requirement_name, lines))
+        lines += [f"{name}=={version}" for name in lacking for version in versions[name].split(", ")]
+        facts["pip_packages"] = "\n".join(sorted(lines, key=requirement_name))
     return redacted(assemble(facts), host, options.no_redact, user)
 
 
@@ -6435,10 +6107,6 @@ def longest_run(text: str, hits: Sequence[Hit]) -> range:
     return range(first, first + length)
 
 
-def starts_line(text: str, position: int) -> bool:
-    return not text[max(0, position - 40) : position].rpartition("\n")[2].strip()
-
-
 def without_lscpu_labels(text: str, hits: Sequence[Hit]) -> List[Hit]:
     """A translated lscpu has "CPU:" in labels of its own. The block's heading stands alone, or comes first."""
     kept: List[Hit] = []
@@ -6455,7 +6123,7 @@ def label_hits(text: str) -> Tuple[List[Hit], bool]:
     matches = itertools.islice(re.compile(LABEL).finditer(text, max(0, start - 65536)), 50000)
     hits = [Hit(FIELDS_BY_LABEL.get(match.group(1).lower(), ""), *match.span()) for match in matches]
     hits = without_lscpu_labels(text, hits)
-    leading = [hit for hit in hits if starts_line(text, hit.start)]
+    leading = [hit for hit in hits if not text[max(0, hit.start - 40) : hit.start].rpartition("\n")[2].strip()]
     if not {"python_executable", "torch_import"} <= {hit.field for hit in leading}:
         return hits, False
     # Our values are free text, and may quote a label.
@@ -6484,68 +6152,30 @@ def first_block(text: str) -> str:
     return "\n".join(itertools.takewhile(bool, lines if lines[0] else lines[1:]))
 
 
-def read_cpu(text: str) -> str:
-    block = first_block(re.split(SECTION_END, text)[0])
-    if "\n" in block:
-        return block
-    return re.sub(r" (?=(Model name|CPU\(s\)|Features|Memory):)", "\n", block)
-
-
-def read_gpu_models(text: str) -> str:
-    gpus = re.findall(r"GPU \d+:(?:(?!GPU \d+:|\(UUID|MIG \d).)*", text)
-    return "\n".join(one_line(gpu, 120) for gpu in gpus) or first_line(text)
-
-
-def read_allocator(text: str) -> Dict[str, str]:
-    """Upstream prints a dict, and once printed the one variable's value."""
-    line = first_line(text)
-    pairs = dict(re.findall(r"'(\w+)': '([^']*)'", line))
-    if pairs or line in ("", "N/A", "{}"):
-        return pairs
-    return {"PYTORCH_CUDA_ALLOC_CONF": line}
-
-
-def read_variables(text: str) -> Dict[str, str]:
-    pairs = (pair.partition("=") for pair in re.split(r"; (?=\w+=)", first_line(text)))
-    return {name: value for name, equals, value in pairs if equals}
-
-
-def read_cudnn(text: str) -> str:
-    if first_line(text).startswith("Probably one of"):
-        return one_line(first_block(text), 2000)
-    return first_line(text)
-
-
-def read_word(text: str) -> str:
-    word = find(r"\A`?(True|False|Yes|No\b|None|N/A|\d+\.[\w.+-]*\w(?: \(built with [\d.]+\))?)", first_line(text))
-    return {"Yes": "True", "No": "False"}.get(word, word)
-
-
-VALUE_READERS: Dict[str, Callable[[str], Any]] = {
-    "cpu_info": read_cpu,
-    "nvidia_gpu_models": read_gpu_models,
-    "caching_allocator_config": read_allocator,
-    "environment_variables": read_variables,
-    "cudnn_version": read_cudnn,
-}
-
-
 def read_value(field: str, text: str, is_intact: bool) -> Any:
     """One field from the text that follows its label; "" if it is not there."""
-    if not is_intact:
+    if not is_intact or field == "cpu_info":
         text = re.split(SECTION_END, text)[0]
-    if first_line(text).startswith(("Could not collect", "No CUDA")):
-        return Missing(find(r"^Could not collect \((.*)\)", first_line(text)) or NO_REASON)
+    line = first_line(text)
+    if line.startswith(("Could not collect", "No CUDA")):
+        return Missing(find(r"^Could not collect \((.*)\)", line) or NO_REASON)
     if not is_intact and re.fullmatch(ONE_WORD, field):
-        return read_word(text)
-    return VALUE_READERS.get(field, first_line)(text)
-
-
-def read_package_row(kind: str, row: str) -> str:
-    pin = re.match(r" *([\w.-]+)(?:==| \()([\w.!+-]*\w)", row)  # pip once printed `name (version)`
-    if pin:
-        return {"pip": "==", "conda": " "}[kind].join(pin.groups())
-    return " ".join(row.split()[:4]) if kind == "conda" and row.split()[1:] else ""
+        word = find(r"\A`?(True|False|Yes|No\b|None|N/A|\d+\.[\w.+-]*\w(?: \(built with [\d.]+\))?)", line)
+        return {"Yes": "True", "No": "False"}.get(word, word)
+    if field == "cpu_info":
+        block = first_block(text)
+        return block if "\n" in block else re.sub(r" (?=(Model name|CPU\(s\)|Features|Memory):)", "\n", block)
+    if field == "nvidia_gpu_models":
+        return (
+            "\n".join(one_line(gpu, 120) for gpu in re.findall(r"GPU \d+:(?:(?!GPU \d+:|\(UUID|MIG \d).)*", text))
+            or line
+        )
+    if field == "caching_allocator_config":  # upstream prints a dict, and once printed the one variable's value
+        pairs = dict(re.findall(r"'(\w+)': '([^']*)'", line))
+        return pairs if pairs or line in ("", "N/A", "{}") else {"PYTORCH_CUDA_ALLOC_CONF": line}
+    if field == "environment_variables":
+        return dict(pair.split("=", 1) for pair in re.split(r"; (?=\w+=)", line) if "=" in pair)
+    return one_line(first_block(text), 2000) if line.startswith("Probably one of") else line
 
 
 def read_packages(text: str) -> Facts:
@@ -6553,14 +6183,16 @@ def read_packages(text: str) -> Facts:
     facts: Facts = {"pip_version": find(r"\[(pip3?)\]", text) or "pip3"}
     end = r"\[pip|\[conda|Findings:|Details:|={5}|```|\w{1,9} Version"
     for kind, row in re.findall(rf"\[(pip|conda)3?\] ((?:(?!{end}).){{0,300}})", text):
+        pin = re.match(r" *([\w.-]+)(?:==| \()([\w.!+-]*\w)", row)  # pip once printed `name (version)`
         if row.startswith("Could not collect"):
             facts[f"{kind}_packages"] = Missing(find(r"\((.*)\)", row) or NO_REASON)
         elif row.startswith("No relevant packages"):
             facts[f"{kind}_packages"] = ""
-        else:
-            rows[kind].append(read_package_row(kind, row))
-    facts.update({f"{kind}_packages": "\n".join(unique(rows[kind])) for kind in rows if any(rows[kind])})
-    return facts
+        elif pin:
+            rows[kind].append(("==" if kind == "pip" else " ").join(pin.groups()))
+        elif kind == "conda" and row.split()[1:]:
+            rows[kind].append(" ".join(row.split()[:4]))
+    return {**facts, **{f"{kind}_packages": "\n".join(unique(rows[kind])) for kind in rows if rows[kind]}}
 
 
 def read_findings(text: str) -> Tuple[Optional[List[Finding]], bool]:
@@ -6614,7 +6246,7 @@ def may_be_cut(finding: Finding, text: str) -> bool:
     command = finding.command or '"'
     if not text.endswith(command) or command.endswith(('"', "}", "-info")) or re.search(r"[/\\]my_", command):
         return False
-    if re.search(r"pip install (?:.* )?[\w-]+(?:==\d+\.?\d*)?$", command):  # any name may have lost its version
+    if re.search(r"pip install (?:.* )?(?:[\w-]+|torch\w*==\d+\.?\d*)$", command):  # any name may have lost its version
         return finding.id not in ("torch-missing", "pip-mismatch") or not command.endswith(" torch")
     last = re.split(r"[ =:]|/whl/", command)[-1]
     return not re.search(rf"(?<![\w./-]){re.escape(last)}(?![\w/+-]|\.\w)", text[: -len(last)])
@@ -6657,13 +6289,6 @@ def read_our_sections(text: str, spans: Spans) -> Facts:
 
 def with_errors(env: SystemEnv, errors: Optional[Sequence[Failure]]) -> SystemEnv:
     return env if errors is None else env._replace(given_errors=[*(env.given_errors or ()), *errors])
-
-
-def read_vllm_variables(text: str) -> Union[Dict[str, str], Missing]:
-    """vLLM prints them last, one to a line."""
-    name = r"[A-Z][A-Z0-9_]{0,80}"
-    variables = re.findall(rf"(?<!\S)({name})=((?:(?! {name}=).)*)", text.partition("vLLM Version")[2])
-    return {name: value.strip() for name, value in variables} or Missing(NOT_IN_REPORT)
 
 
 def read_intel_lines(text: str, spans: Spans) -> Facts:
@@ -6717,7 +6342,10 @@ def env_from_text(text: str) -> Tuple[SystemEnv, str]:
     )
     if gives_reasons or spans.keys() & {"script_version", "python_executable", "torch_import"}:  # it is ours
         return assemble({**facts, **read_our_sections(text, spans)}), text_beside(text, spans)
-    facts["environment_variables"] = read_vllm_variables(tail)
+    variables = re.findall(
+        r"(?<!\S)([A-Z][A-Z0-9_]{0,80})=((?:(?! [A-Z][A-Z0-9_]{0,80}=).)*)", tail.partition("vLLM Version")[2]
+    )
+    facts["environment_variables"] = {name: value.strip() for name, value in variables} or Missing(NOT_IN_REPORT)
     warnings = "".join(text[max(0, start - 4096) : start].rsplit("Collecting environment", 1)[1:])
     facts.update(read_torch_warnings(warnings), **read_intel_lines(text, spans))
     return assemble(facts), text_beside(text, spans)
@@ -6804,18 +6432,20 @@ EXCEPTION = r"(?:[a-z_]\w*\.){0,8}(?:[A-Z_]\w{0,60}(?:Error|Interrupt)|\w{0,60}E
 ANY_EXCEPTION = r"(?:[a-z_]\w*\.){0,8}[A-Z]\w*[a-z]\w*(?:: |:?$)"  # at the end of a traceback, any name is one
 FRAME = (  # Python's; IPython's since and before version 8; pytest's and rich's
     r'File "([^"]{1,500})", line \d|^\s*File (\S[^:]{0,2}:?[^:]{1,500}):\d+|^\s*(Cell In ?\[|<ipython-input)'
-    r"|^\s*(\S{1,500}\.py)(?::\d+:?)? in [\w<]"
+    r"|^\s*(\S{1,500}\.py)(?:(?::\d+:?)? in [\w<]|:\d+:$)"
 )
 JSON_LINE = r'(?m)^(?:[\d :.TZ+-]{0,40}\[?\{ *"| *"[^"]|(?=.*"output_type": ?")).*'
 DRESSES = {  # what other programs make of a traceback, and how to undo it
-    r"^(?:At (?:line|\S{1,300}):\d+ char:\d+\n(?:\+.*\n){1,4}| *\+ (?:CategoryInfo|FullyQualifiedErrorId) .*\n(?:   \S.*\n){0,3})": "",
+    r"^At (?:line|\S{1,300}):\d+ char:\d+\n(?:\+.*\n){1,4}": "",  # PowerShell's notes on a line of stderr
+    r"^ *\+ (?:CategoryInfo|FullyQualifiedErrorId) .*\n(?:   \S.*\n){0,3}": "",
     r"^\w+ {2,}(?=Traceback \()": "",  # IPython's heading
-    r"\\r?\\?n(?= {2,4}(?:File |[^ ])|[A-Z][\w.]+Error)": "\n",  # inside a repr
+    r"(?:\\r)?\\n(?= {2,4}\S|[A-Z][\w.]+Error)": "\n",  # inside a repr
     r"\\'": "'",
     r'(?<=[^\s|>\]:]) (?=File "[^"]{1,500}", line \d+, in )|(?<=last\):) (?=File ")': "\n  ",  # collapsed to one line
     rf'(", line \d+, in \S+(?: .{{0,500}}?)?) (?={EXCEPTION})': "\\1\n",
     # ComfyUI's report gives the error first and its frames next, and then a log that goes on.
-    r"(?s)Exception Type:\W*([\w.]+)\W*Exception Message:\** *(.{1,2000}?)\s*## Stack Trace\s*```(.{0,50000}?)```.*": "\n\\3\n\\1: \\2",
+    r"(?s)Exception Type:\W{0,9}([\w.]+)\W{0,9}Exception Message:\** *(.{1,2000}?)\s*## Stack Trace\s*```"
+    r"(.{0,50000}?)```.*": "\n\\3\n\\1: \\2",
 }
 # What launchers, loggers and quotes put before a line: "[rank0]: ", "(Worker pid=7) ERROR 12-01 10:00:00 [a.py:1] ".
 LINE_PREFIX = (
@@ -6826,26 +6456,34 @@ LINE_PREFIX = (
 PROCESS = r"(?:rank|default|pid=|^ ?|,(?=\d+\]<))(\d+)[\]:),]"
 CHATTER = r"(?<![=\w])(?:INFO|DEBUG)\b|^I\d{4} |: [IWE] (?:tensorflow|external)/|can ignore"
 WARNING_LINE = r"(?<![=\w])WARN(?:ING)?\b|\wWarning: |^\W*[Ww]arning\b|(?:^|\[)W\d{0,4} "
-CHAINED = r"During handling of the above|The above exception was|Original Traceback|with the following error:|^\[start of |^FFmpeg version \d"
+CHAINED = (
+    r"During handling of the above|The above exception was|Original Traceback|with the following error:|^\[start of "
+    r"|^FFmpeg version \d"
+)
 DEATH = (
-    r"^(?:Fatal Python error|Windows fatal exception): |^the process (?:was killed|died)|Signal \d+ \(SIG|oom[-_]kill"
-    r"|(?:^|line \d+: +\d+ |^zsh: |task \d+: )(?i:Killed|Aborted|Abort trap|Segmentation fault|Bus error|Illegal (?:hardware )?instruction)(?: {2,}| \(core|: \d|$)"
+    r"^(?:Fatal Python error|Windows fatal exception): |^the process (?:was killed|died)|Signal \d+ \(SIG(?!TERM)"
+    r"|oom[-_]kill"
+    r"|(?:^|line \d+: +\d+ |^zsh: |task \d+: )(?i:Killed|Aborted|Abort trap|Segmentation fault|Bus error"
+    r"|Illegal (?:hardware )?instruction)(?: {2,}| \(core|: \d|$)"
 )
 NATIVE_ERROR = (
     r"^ *(?:ERROR: |error: |\xd7 |OMP: Error|terminate called|what\(\): )|fatal error|#error|nvcc fatal|: error: "
 )
 ECHO = (  # what a launcher, a peer or a build says of another's failure
-    r"ChildFailedError|ProcessExitedException|SignalException|BrokenProcessPool|[Cc]onnection (?:reset|closed) by|EOFError"
-    r"|Broken ?[Pp]ipe|remote process exited|ncclRemoteError|collective operation timeout|Failed to recv|root cause above"
-    r"|CalledProcessError|"
-    r"exited unexpectedly|returned non-zero exit|failed with exit|Error compiling objects|fatal error|:\d+: error: "
+    r"ChildFailedError|ProcessExitedException|SignalException|BrokenProcessPool|[Cc]onnection (?:reset|closed) by"
+    r"|EOFError"
+    r"|Broken ?[Pp]ipe|remote process exited|ncclRemoteError|collective operation timeout|Failed to recv"
+    r"|root cause above"
+    r"|CalledProcessError|exited unexpectedly|returned non-zero exit|failed with exit|Error compiling objects"
+    r"|fatal error|:\d+: error: |did not run successfully"
     r"|srun: error|subprocess-exited|generation-failed|(?i:failed[ -](?:building|to build|wheel-build))|Could not build"
 )
 PROGRESS = r"(?i)\b(?:epoch|step|iter(?:ation)?|batch|loss)\W{0,3}\d|\d%\||it/s|HTTP/1\.1\" 200"
 SUCCESS = (  # a short line of a program's, and no sentence of a person's
     r"(?i)(?!.*(?:fail|error|exit|abort|nccl|\b(?:not|i|we|my|you|it|this|is|if|be|please)\b)).{0,100}(?<![\w/-])"
     r"(?:finished|done|completed?"
-    r"|succe(?:ss|ed)\w*(?!\w| built)|saved|passed|continuing|fall(?:ing)? back|running on|listening on|started)\b.{0,80}$"
+    r"|succe(?:ss|ed)\w*(?!\w| built)|saved|passed|continuing|fall(?:ing)? back|running on|listening on"
+    r"|started)\b.{0,80}$"
 )
 GAVE_UP = r"(?i)exit ?(?:code|status)|any key|\[end of|Prompt executed|\bfailed\b"
 
@@ -6865,32 +6503,30 @@ class Log:
     """Keeps the last mebibyte, and the text around each process's last traceback before that."""
 
     def __init__(self) -> None:
-        self.tail = ""
+        self.blocks: List[str] = []
+        self.size = 0
         self.excerpts: Dict[str, str] = {}
 
-    def read(self, blocks: Iterable[str]) -> None:
-        parts, size = [self.tail], 0
-        try:
-            for block in blocks:
-                parts.append(block)
-                size += len(block)
-                if size > MIB:
-                    parts, size = [self.shortened("".join(parts))], 0
-        finally:
-            self.tail = self.shortened("".join(parts))
+    def read(self, blocks: Iterable[str]) -> "Log":
+        for block in blocks:
+            self.blocks.append(block)
+            self.size += len(block)
+            if self.size > 2 * MIB:
+                self.shorten()
+        return self
 
-    def shortened(self, text: str) -> str:
-        end = max(len(text) - MIB, 0)
-        found: Dict[str, int] = {}
+    def shorten(self) -> str:
+        text, found = "".join(self.blocks), {}
+        end = text.rfind(TRACEBACK, 0, -MIB)
         for _ in range(32):  # more would cost a log of nothing but tracebacks its speed
-            end = text.rfind(TRACEBACK, 0, end)
-            if end < 0:
-                break
-            found.setdefault(find(PROCESS, text[max(end - 200, 0) : end].rpartition("\n")[2]), end)
-        for process, start in sorted(found.items(), key=lambda pair: pair[1]):
-            if process in self.excerpts or len(self.excerpts) < 16:  # the first to fail matter most
-                self.excerpts[process] = text[max(start - 16384, 0) : start + 49152]
-        return text[-MIB:]
+            process = find(PROCESS, text[max(end - 200, 0) : end].rpartition("\n")[2])
+            if end >= 0 and process not in found:
+                found[process] = text[max(end - 16384, 0) : end + 49152]
+            end = text.rfind(TRACEBACK, 0, max(end, 0))
+        self.excerpts.update(reversed(list(found.items())))
+        self.excerpts = dict(list(self.excerpts.items())[:16])  # the first to fail matter most
+        self.blocks, self.size = [text[-MIB:]], MIB
+        return self.blocks[0]
 
 
 def out_of_json_record(match: "Match[str]") -> str:
@@ -6900,7 +6536,7 @@ def out_of_json_record(match: "Match[str]") -> str:
     level = first(f"[{value.upper()}] " for value in values[:20] if value.lower() in ("debug", "info", "warning"))
     texts = [value for value in values if TRACEBACK + ":\n " in value] or [value for value in values if " " in value]
     lines = [level + line for text in texts for line in plain_text(text).splitlines()]
-    return "\n".join(lines) or find(r"\A(\{.*)", match.group())
+    return "\n".join(lines) or find(r'\A(\{.*|"(?![^"]*":).*[^",]\Z)', match.group())  # a dict of metrics, or no JSON
 
 
 def undressed(text: str) -> List[str]:
@@ -6918,7 +6554,8 @@ def undressed(text: str) -> List[str]:
 def links_in(lines: Sequence[Tuple[int, str, str]]) -> List[Link]:
     """From one process's lines, each with its position and its prefix. The first link only holds what precedes."""
     links, header, margin = [Link("", [], [])], None, 0
-    for position, prefix, line in lines:
+    bare = without_line_prefix("\n".join(line for _, _, line in lines), [TRACEBACK]).split("\n")  # of an unknown kind
+    for (position, prefix, _), line in zip(lines, bare):
         after, indent = links[-1].after, len(line) - len(line.lstrip())
         is_exception = re.match(EXCEPTION, line.lstrip())
         is_remark = is_mild(prefix if is_exception else prefix + line)
@@ -6954,6 +6591,10 @@ def is_telling(text: str) -> bool:
     return bool(meaning_of(text).pattern or lacking_in(text)[0] or stated_bound(text)[0])
 
 
+def is_echo(link: Link) -> bool:
+    return bool(re.search(f"{ECHO}|{DEATH}|^what", link.line))
+
+
 def message_of(link: Link) -> str:
     """Its first line, with as many of the next as it takes to mean something: it may be long, or wrapped."""
     rest = [line.strip() for line in link.after[:80] if not is_mild(line)]
@@ -6961,7 +6602,7 @@ def message_of(link: Link) -> str:
         text = " ".join([link.line, *rest[:count]])
         if is_telling(text) and not (text.endswith((",", "from")) and rest[count:]):
             return text
-    later = first(line for line in rest if meaning_of(line).finding or re.search(DEATH, line))
+    later = first(line for line in rest if meaning_of(line).finding)
     return (
         joined([link.line, later], " ... ")
         if later or not link.line.endswith(":")
@@ -6970,7 +6611,7 @@ def message_of(link: Link) -> str:
 
 
 def went_on(lines: Sequence[str]) -> bool:
-    """Whether these show a program at work, or finished. One that dies may still redraw its bars, or flush a tracker."""
+    """Whether these show a program at work, or finished. One that dies may still redraw a bar or flush a tracker."""
     own = [
         line
         for line in itertools.takewhile(lambda line: not line.startswith(("```", "##")), lines)
@@ -7000,33 +6641,28 @@ def ending_of(links: Sequence[Link]) -> List[Link]:
     ending: List[Link] = []
     end = len(links)
     for _ in range(100):
-        start = next(index for index in range(end - 1, -1, -1) if not links[index].is_chained or index <= 1)
-        chain, after = links[start:end], links[end - 1].after
-        is_death = bool(ending) and bool(re.search(DEATH, message_of(ending[0])))
-        reached_the_top = any("runpy" in line for line in chain[-1].frames[:2])  # then buffered output may follow
-        is_over = not start or (went_on(after) and not reached_the_top) or (is_death and chain[-1].frames)
-        if is_over or was_caught(chain, first(links[start - 1].after[-1:])):
-            # A line that is no exception counts where it is among the last words, or among those of a build.
-            last = after[-40:] if ending and not is_death else after[-4:]
-            for index in reversed(range(len(last))):
-                is_status = (
-                    re.search(f"(?<=.){EXCEPTION}", last[index])
-                    and (start or len(after) > 1)
-                    and not re.search(FRAME, last[index])
-                )
-                if (
-                    not is_mild(last[index])
-                    and not is_status
-                    and meaning_of(last[index]).finding
-                    and not went_on(last[index:])
-                ):
-                    return [Link(last[index].strip(), [], []), *ending]
-            if is_over:
-                break
-        else:
+        start = end - 1
+        while start > 1 and links[start].is_chained:
+            start -= 1
+        chain, (line, frames, after, *_) = links[start:end], links[end - 1]
+        was_killed = ending and re.search(DEATH, ending[-1].line)  # which no exception before it explains
+        reached_the_top = "runpy" in str(frames[:2])  # then buffered output may follow
+        is_over = (
+            not start
+            or (went_on(after) and not reached_the_top)
+            or (was_killed and frames and not re.search(f"{ECHO}|^KeyboardInterrupt", line))
+        )
+        if not is_over and not was_caught(chain, first(links[start - 1].after[-1:])):
             ending[:0] = chain
-            if not re.search(f"{ECHO}|{DEATH}", chain[0].line) and not chain[0].line.startswith("what()"):
-                break
+            is_over = not is_echo(chain[0])
+        else:  # a line that is no exception counts where it is among the last words, or among those of a build
+            last = after[-40:] if ending and not was_killed else after[-4:]
+            for index, text in reversed(list(enumerate(last))):
+                only_quotes = re.search(f"(?<=.){EXCEPTION}", text) and (start or after[1:])
+                if not (is_mild(text) or only_quotes or went_on(last[index:])) and meaning_of(text).finding:
+                    return [Link(text.strip(), [], []), *ending]
+        if is_over:
+            break
         end = start
     return ending
 
@@ -7042,41 +6678,34 @@ def frames_of(link: Link) -> List[str]:
 
 def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
     """Told by the link that tells most. An error of the user's own, in a handler, is no other's fault."""
-    links = [*ending[:-20][:20], *ending[-20:]]
-    texts = list(map(message_of, links))
-    outer = [frame for link in links for frame in frames_of(link)[-1:]][-1:]
-    is_own_bug = re.match(
-        r"(?:Name|Type|Key|Index|Attribute|UnboundLocal)Error", texts[-1]
-    ) and "-packages" not in first(outer)
 
-    def rank(index: int) -> Tuple[bool, ...]:
-        text, is_echo = texts[index], re.search(f"{ECHO}|{DEATH}", texts[index])
-        return (
-            bool(meaning_of(text).pattern),
-            is_telling(text),
-            not is_echo,
-            "-packages" in str(links[index].frames[-3:]),
-        )
+    def rank(link: Link) -> Tuple[bool, ...]:
+        text = message_of(link)
+        return bool(meaning_of(text).pattern), is_telling(text), not is_echo(link), "-packages" in str(link.frames[-3:])
 
-    best = len(links) - 1 if is_own_bug else max(reversed(range(len(links))), key=rank)
-    shown = [texts[best]] if best == len(links) - 1 or not re.search(DEATH, texts[-1]) else [texts[best], texts[-1]]
-    frames = next(filter(None, map(frames_of, [links[best], *reversed(links)])), [])
-    around = [frame for link in reversed(links) if not re.search(ECHO, link.line) for frame in frames_of(link)]
-    files = [first(re.findall(FRAME, frame)[0]) for frame in [*around, *frames]]
+    links, last = [*ending[:-20][:20], *ending[-20:]][::-1], ending[-1]
+    is_own_bug = re.match(r"(Name|Type|Key|Index|Attribute|UnboundLocal)Error", last.line) and not rank(last)[-1]
+    best = last if is_own_bug else max(links, key=rank)
+    texts = unique(message_of(link) for link in (best, last) if link is best or re.search(DEATH, link.line))
+    frames = unique(
+        frame for link in links if link is not best and not re.search(ECHO, link.line) for frame in frames_of(link)
+    )
+    frames += frames_of(best)
+    files = [first(re.findall(FRAME, frame)[0]) for frame in frames]
     # Only an import statement in a package is that package's. A pickle or a config names the user's own modules.
-    source = re.split(r'File "[^"]*", line \d+', "\n".join(links[best].frames))[-1]
+    source = re.split(r'File "[^"]*", line \d+', "\n".join(best.frames))[-1]
     is_statement = "-packages" in first(files[-1:]) and ("\n" not in source or re.search(r"\bimport |<module>", source))
-    if said(texts[best], "lost module") and files and not is_statement:
+    if said(texts[0], "lost module") and files and not is_statement:
         files.append(USERS_CODE)
-    own = [frame for frame in [*around, *frames] if "-packages" not in frame and "<frozen" not in frame][-1:]
-    trace = ["  " + frame for frame in (frames[-4:] if set(own) <= set(frames[-4:]) else own + frames[-3:])]
+    users_own = [frame for frame in frames if packages_in([frame]) == USERS_CODE][-1:]
+    trace = ["  " + frame for frame in unique([*(one for one in users_own if one not in frames[-3:]), *frames[-3:]])]
     if verbose:
-        trace = [line for link in links for line in [*(link.frames or frames_of(link)), link.line]][-1000:-1]
+        trace = [line for link in links[::-1] for line in [*(link.frames or frames_of(link)), link.line]][-1000:-1]
     return Failure(
         stage=Stage.GIVEN,
-        text=" ... ".join(one_line(text, 700) if len(text) <= 700 else gist(text) for text in shown),
+        text=" ... ".join(one_line(text, 700) if len(text) <= 700 else gist(text) for text in texts),
         packages=packages_in(files),
-        ending=Ending.DIED if re.search(DEATH, texts[best]) else Ending.RAISED,
+        ending=Ending.DIED if re.search(DEATH, texts[0]) else Ending.RAISED,
         trace="\n".join(trace),
         site=first(find(r"\A(.*(?:site|dist)-packages)[/\\]", file) for file in reversed(files)),
     )
@@ -7084,47 +6713,32 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
 
 def errors_of(log: Log, verbose: bool = False, has_succeeded: bool = False) -> List[Failure]:
     """What ended the program; failing that, the warnings that tell of real harm."""
-    by_process = collections.defaultdict(list)
-    lines = [(process, line) for process, text in [*log.excerpts.items(), (None, log.tail)] for line in undressed(text)]
+    tail, by_process = log.shorten(), collections.defaultdict(list)
+    lines = [(owner, line) for owner, text in [*log.excerpts.items(), (None, tail)] for line in undressed(text)]
     for position, (owner, line) in enumerate(lines):
         rest = re.sub(LINE_PREFIX, "", line, count=1)
         prefix = line[: len(line) - len(rest)]
         if owner in (None, find(PROCESS, prefix)):
             by_process[find(PROCESS, prefix)].append((position, prefix, rest))
-    endings = {}
+    endings = []
     for process, its_own in itertools.islice(by_process.items(), 0 if has_succeeded else 1000):
-        positions, prefixes, rests = zip(*its_own)
-        rests = tuple(without_line_prefix("\n".join(rests), [TRACEBACK]).split("\n"))
-        endings[process] = ending_of(links_in(list(zip(positions, prefixes, rests))))
-    # Among ranks, the first to fail is the cause. The launcher, whose lines have no tag, only tells of it.
-    launchers = endings.pop("", [])
-    ranks = sorted(
-        filter(None, endings.values()), key=lambda one: (bool(re.search(ECHO, one[0].line)), one[-1].position)
-    )
-    if ranks and (
-        not launchers
-        or re.search(f"{ECHO}|{DEATH}", launchers[-1].line)
-        or launchers[-1].position < ranks[0][-1].position
-    ):
-        return [failure_of(ranks[0], verbose)]
-    if launchers:
-        return [failure_of(launchers, verbose)]
-    warnings = unique(
-        line for _, line in lines if re.search(WARNING_LINE, line[:300]) and not re.search(CHATTER, line)
-    )[:200]
-    is_alone = len(lines) <= 2 and not has_succeeded
-    harmful = {
-        meaning_of(line).cause: line
-        for line in warnings
-        if meaning_of(line).harms or (is_alone and meaning_of(line).finding)
-    }
-    return [Failure(Stage.GIVEN, gist(line), ending=Ending.SURVIVED) for line in harmful.values()][:3]
+        ending = ending_of(links_in(its_own))
+        if ending:  # among ranks, the first to fail is the cause. The launcher has no tag, and may only tell of it
+            turn = ending[-1].position if process else NEVER if is_echo(ending[-1]) else -1
+            is_follower = is_echo(ending[0]) and not re.search(DEATH, ending[-1].line)
+            endings.append((is_follower, turn, ending))
+    if endings:
+        return [failure_of(min(endings)[-1], verbose)]
+    harmful, is_alone = {}, len(lines) <= 2 and not has_succeeded
+    for line in unique(line for _, line in lines if re.search(WARNING_LINE, line[:300]))[:200]:
+        meaning = meaning_of(line)
+        if (meaning.harms or (is_alone and meaning.finding)) and not re.search(CHATTER, line):
+            harmful[meaning.finding] = Failure(Stage.GIVEN, gist(line), ending=Ending.SURVIVED)
+    return list(harmful.values())
 
 
 def errors_in(blocks: Iterable[str], verbose: bool = False) -> List[Failure]:
-    log = Log()
-    log.read(blocks)
-    return errors_of(log, verbose)
+    return errors_of(Log().read(blocks), verbose)
 
 
 # ---- Case: what a SystemEnv implies, as typed values, whoever made it -----------------------------------------
@@ -7264,7 +6878,7 @@ class Driver(NamedTuple):
 
     def least_for(self, cuda: Version) -> str:
         # WSL shows a Windows driver's number, but the Linux column is the lower one, and so the safe one.
-        on_linux, on_windows = LEAST_DRIVER.get(cuda) or LEAST_DRIVER.get(cuda[:1], ("", ""))
+        on_linux, _, on_windows = LEAST_DRIVER.get(dotted(cuda if cuda < (11,) else cuda[:1]), "").partition(" ")
         return on_windows if self.is_windows else on_linux
 
     def is_older_than(self, cuda: Version) -> bool:
@@ -7548,7 +7162,7 @@ class Case(Packages):
 
 # ---- Commands: steps that work when pasted --------------------------------------------------------------------
 # From the bottom up: how a shell spells a word, how an installer spells a step, `change`, which builds every step that
-# moves a version, and the choice of a build of torch. Where no command is known to work and last, a Fix has words alone.
+# moves a version, and the choice of a build of torch. Where no command is known to work, a Fix has words alone.
 
 
 class Fix(NamedTuple):
@@ -7824,7 +7438,7 @@ def install_build(case: Case, words: str, version: Version, flavour: str) -> Fix
 
 def change_release(case: Case, opening: str, release: Version, flavour: str) -> Fix:
     words = joined([f"{opening}change to torch {dotted(release)}", flavour and flavour_name(flavour)], " for ")
-    return install_build(case, words, (*release, RELEASES[release].last_patch), flavour)
+    return install_build(case, words, RELEASES[release][0], flavour)
 
 
 def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu], mind_driver: bool = True) -> bool:
@@ -7854,7 +7468,7 @@ def newest_suitable(case: Case, gpus: Sequence[Gpu]) -> Tuple[Version, str]:
 
 def torches_with(name: str, spec: str) -> List[Version]:
     """The versions of torch, the newest first, that meet this bound or go with a companion that does."""
-    versions = [(*release, patch) for release, row in RELEASES.items() for patch in range(row.last_patch + 1)]
+    versions = [(*release, patch) for release, row in RELEASES.items() for patch in range(row[0][2] + 1)]
     its_own = {one: one if name == "torch" else companion_wheel(name, one, "") for one in reversed(versions)}
     return [one for one in its_own if its_own[one] and meets(dotted(its_own[one]), spec)]
 
@@ -7890,7 +7504,7 @@ def vendors_build(case: Case, gpus: Sequence[Gpu]) -> str:
     if vendor == "NVIDIA" and case.platform[:2] == ("windows", "arm64"):
         return "NVIDIA's own wheels of PyTorch for Windows on Arm"
     if vendor == "AMD" and (case.is_windows or case.is_wsl):
-        return f"AMD's own ROCm wheels of PyTorch for {'WSL' if case.is_wsl else 'Windows'} (see https://rocm.docs.amd.com)"
+        return f"AMD's own ROCm wheels for {'WSL' if case.is_wsl else 'Windows'} (see https://rocm.docs.amd.com)"
     return ""
 
 
@@ -7941,8 +7555,8 @@ def install_torch(case: Case, words: str) -> Fix:
 
 
 def pythons_for(release: Version) -> str:
-    oldest, newest = RELEASES[release[:2]].pythons
-    return f"use Python 3.{oldest} to 3.{newest}, which torch {dotted(release)} has wheels for"
+    _, oldest, newest, *_ = RELEASES[release[:2]]
+    return f"use Python {dotted(oldest)} to {dotted(newest)}, which torch {dotted(release)} has wheels for"
 
 
 def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
@@ -8387,7 +8001,7 @@ def gpu_arch_unsupported(case: Case) -> Causes:
             words, None if case.masks[1:] else set_variable(case, case.masks[0], ",".join(gpu.number for gpu in cards))
         )
     elif override_target(override) in case.archs and spoils_none and not case.is_windows:
-        words = f"have it run the code for {override_target(override)} ({override}), which is common but not supported by AMD"
+        words = f"have it run the code for {override_target(override)} ({override}), which is usual but unsupported"
         fix = Fix(words, set_variable(case, variable, override))
     else:
         fix = other_build(case, discrete(in_use) or in_use)
@@ -8461,9 +8075,7 @@ def gpu_unavailable(case: Case) -> Causes:
         usual = NO_XPU if case.torch.kind == "xpu" else DRIVER_IN_BAD_STATE  # where torch gives no known reason
         fix = signature_fix(case, meaning if meaning.finding else usual)
     elif case.is_wsl:
-        fix = Fix(
-            f"update AMD's driver in Windows, install {vendors_build(case, [Gpu('AMD')])}, and from ROCm 7.2 on set HSA_ENABLE_DXG_DETECTION=1"
-        )
+        fix = Fix("update AMD's driver in Windows, use AMD's wheels, and from ROCm 7.2 set HSA_ENABLE_DXG_DETECTION=1")
     elif case.is_windows:
         fix = Fix("update AMD's driver, to the version that these wheels ask for")
     elif case.clues(Kind.ROCMINFO):
@@ -8482,7 +8094,9 @@ def toolkit_mismatch(case: Case) -> Causes:
         case.torch.cuda,
     )
     if case.torch.kind == "cuda" and len(nvcc) > 1 and nvcc[:1] != cuda[:1]:
-        message = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}, so compiling extensions will fail"
+        message = (
+            f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}, so extensions will not compile"
+        )
         fix = Fix(f"if you compile any, install a CUDA {dotted(cuda[:1])} toolkit and point CUDA_HOME at it")
         yield Cause(message, fix, ["#nvcc"], WARNING)
 
@@ -8906,24 +8520,14 @@ def variable_text(value: str) -> str:
 
 def shown(env: SystemEnv, field: str) -> str:
     """A field as the report words it."""
-    value = getattr(env, field)
-    if value is None:
-        return absence_text(field, env.missing.get(field))
+    value, reason = getattr(env, field), env.missing.get(field)
+    if value is None and (reason or field != "cuda_compiled_version"):
+        return "Could not collect" if reason in (None, NO_REASON, NOT_CONDA) else f"Could not collect ({reason})"
     if field == "environment_variables":
         return "; ".join(f"{name}={variable_text(value[name])}" for name in sorted(value)) or "none"
     if field == "caching_allocator_config":
         return str(value or "N/A")
-    if field.endswith("_packages"):
-        return str(value) or "No relevant packages"
-    return str(value)
-
-
-def absence_text(field: str, reason: Optional[str]) -> str:
-    if field == "cuda_compiled_version" and reason is None:
-        return "None"
-    if reason in (None, NO_REASON, NOT_CONDA):
-        return "Could not collect"
-    return f"Could not collect ({reason})"
+    return str(value) or "No relevant packages" * field.endswith("_packages")
 
 
 def finding_text(finding: Finding, colour: bool) -> str:
@@ -8942,7 +8546,7 @@ def filled_template(env: SystemEnv) -> str:
         values["nvidia_gpu_models"] = f"\n{values['nvidia_gpu_models']}\n"
     text = env_info_fmt.format(**values)
     if env.origin == Origin.UPSTREAM:  # less the lines that it never had
-        text = re.sub(rf"(?m)^(?:CPU:\n)?.*Could not collect \({NOT_IN_REPORT}\)\n?", "", text)
+        text = re.sub(rf"(?m)^(?:CPU:\n|Versions of.*\n)?.*Could not collect \({NOT_IN_REPORT}\)\n?", "", text)
     return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
@@ -8968,7 +8572,7 @@ def given_text(diagnosis: Diagnosis) -> str:
 
 
 def given_remark(diagnosis: Diagnosis) -> str:
-    """Not where something else may be to blame: what a text report had found, another Python, or what was not checked."""
+    """Not where something else may be to blame: a finding that was printed, another Python, what was not checked."""
     is_open = diagnosis.env.printed_findings or any(
         one.id in ("check-incomplete", "wrong-python") for one in diagnosis.findings
     )
@@ -8977,15 +8581,13 @@ def given_remark(diagnosis: Diagnosis) -> str:
     return first(error.subject for error in diagnosis.env.given_errors or () if error.subject == NO_FAULT)
 
 
-def has_report(env: SystemEnv) -> bool:
-    """An error may be read without one."""
-    return any(env.missing.get(field) != NOT_IN_REPORT for field in LABELS)
-
-
-def text_report(env: SystemEnv, colour: bool = False, note: str = "") -> str:
-    diagnosis, template = Diagnosis(env), filled_template(env) if has_report(env) else ""
-    parts = [template, barred("Details", env.details), given_text(diagnosis), findings_text(diagnosis, colour, note)]
-    return joined(parts, "\n\n")
+def text_report(env: SystemEnv, colour: bool = False, note: str = "", first_line: str = "") -> str:
+    """An error may be read without a report, and then has no first line."""
+    diagnosis, template = Diagnosis(env), filled_template(env)
+    opening = template and joined([first_line, template], "\n")
+    return joined(
+        [opening, barred("Details", env.details), given_text(diagnosis), findings_text(diagnosis, colour, note)], "\n\n"
+    )
 
 
 def pretty_str(envinfo: SystemEnv, colour: bool = False) -> str:
@@ -9020,16 +8622,12 @@ def finding_markdown(finding: Finding) -> str:
     return f"**{heading}**: {markdown_text(finding.message)}\n\nFix: {markdown_text(finding.fix)}{ending}"
 
 
-def with_first_line(env: SystemEnv, text: str) -> str:
-    return f"{FIRST_LINE}\n{text}" if has_report(env) else text
-
-
 def markdown_report(env: SystemEnv, note: str = "") -> str:
     """A summary and the findings, then the text report folded in <details>. A note goes before any findings."""
     diagnosis = Diagnosis(env)
     parts = [headline(diagnosis), given_remark(diagnosis), note if diagnosis.findings else ""]
     parts += map(finding_markdown, diagnosis.findings)
-    report = fenced(with_first_line(env, text_report(env)))
+    report = fenced(text_report(env, first_line=FIRST_LINE))
     return joined([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"], "\n\n")
 
 
@@ -9055,24 +8653,6 @@ CPU_FACTS = {
 }
 
 
-def comparable_line(env: SystemEnv, field: str) -> str:
-    """Less what differs between two runs on one machine, or two releases of this script."""
-    value = " ".join(shown(env, field).split())
-    if value.startswith("Could not collect"):
-        return "Could not collect"
-    if field == "tests":
-        return re.sub(r" in [\d.]+ s\b", "", value)
-    return value.replace("; pins met", "; requirements met").partition("; in use: ")[0]
-
-
-def comparable_lines(env: SystemEnv) -> Dict[str, str]:
-    skipped = {"cpu_info", "pip_packages", "environment_variables", "script_version"}
-    if str(env.tests).startswith("not run"):
-        skipped.add("tests")
-    fields = [field for field in LABELS if field not in skipped and env.missing.get(field) != NOT_IN_REPORT]
-    return {LABELS[field]: comparable_line(env, field) for field in fields}
-
-
 def cpu_model(block: str) -> str:
     """From our block, lscpu's in any language, Windows's, or macOS's one line."""
     if not re.search("[:=]", block):
@@ -9082,15 +8662,21 @@ def cpu_model(block: str) -> str:
     return " + ".join(unique(model.strip(" -") for model in models if not model.startswith("Could not collect")))
 
 
-def comparable_cpu(block: str) -> Dict[str, str]:
-    cpu = {"CPU model": cpu_model(re.sub(r"(?m)^BIOS .*", "", block))}
-    cpu.update({label: find(pattern, block) for label, pattern in CPU_FACTS.items()})
-    return {label: value for label, value in cpu.items() if value}
-
-
 def comparable(env: SystemEnv, packages: Packages) -> Dict[str, str]:
-    """What a report knows as single values by label, alike in whatever format it was saved."""
-    values = {**comparable_lines(env), **comparable_cpu(env.cpu_info or "")}
+    """What a report knows as single values by label, alike in whatever format and by whichever release it was saved."""
+    values, cpu = {}, env.cpu_info or ""
+    for field, label in LABELS.items():
+        value = re.sub(
+            r"^(Could not collect).*| in [\d.]+ s\b|; in use: .*", r"\1", " ".join(shown(env, field).split())
+        )
+        is_elsewhere = field in ("cpu_info", "pip_packages", "environment_variables", "script_version")
+        if not is_elsewhere and env.missing.get(field) != NOT_IN_REPORT and not value.startswith("not run"):
+            values[label] = value.replace("; pins met", "; requirements met")
+    of_cpu = {
+        "CPU model": cpu_model(re.sub(r"(?m)^BIOS .*", "", cpu)),
+        **{label: find(line, cpu) for label, line in CPU_FACTS.items()},
+    }
+    values.update({label: value for label, value in of_cpu.items() if value})
     values.update({f"[pip] {name}": version for name, version in (env.distributions or {}).items()})
     values.update({f"[pip] {name}": ", ".join(versions) for name, versions in packages.pip.items()})
     values.update({f"[conda] {name}": " ".join(row[1:3]) for name, row in packages.conda.items() if "pypi" not in row})
@@ -9244,25 +8830,19 @@ def get_cachingallocator_config() -> Dict[str, str]:
     return dict(one_field("caching_allocator_config") or {})
 
 
-def lines_with(patterns: Iterable[str], lines: Iterable[str]) -> str:
-    return "\n".join(line for line in lines if any(pattern in line for pattern in patterns))
-
-
-def get_pip_packages(
-    run_lambda: RunLambda = run, patterns: Optional[Sequence[str]] = None
-) -> Tuple[str, Optional[str]]:
+def get_pip_packages(run_lambda: RunLambda = run, patterns: Optional[Sequence[str]] = None) -> Tuple[str, Line]:
     if patterns is None:
         return "pip3", getter("pip_packages")(run_lambda)
     host = Host()
-    dists = [dists[0] for _, dists in sorted(distributions(host).items())]
-    return "pip3", lines_with(patterns, ("==".join(name_and_version(host, dist)) for dist in dists))
+    lines = ["==".join(name_and_version(host, dists[0])) for _, dists in sorted(distributions(host).items())]
+    return "pip3", "\n".join(line for line in lines if any(map(line.__contains__, patterns)))
 
 
-def get_conda_packages(run_lambda: RunLambda = run, patterns: Optional[Sequence[str]] = None) -> Optional[str]:
+def get_conda_packages(run_lambda: RunLambda = run, patterns: Optional[Sequence[str]] = None) -> Line:
     if patterns is None:
         return getter("conda_packages")(run_lambda)
-    rows = conda_records(Host())
-    return lines_with(patterns, (record.row for record in rows.values())) if rows else None
+    rows = [record.row for record in conda_records(Host()).values()]
+    return "\n".join(row for row in rows if any(map(row.__contains__, patterns))) if rows else None
 
 
 def module_names(names: Words) -> List[str]:
@@ -9386,26 +8966,8 @@ def argument_parser() -> Parser:
     return parser
 
 
-def clash_in(arguments: argparse.Namespace) -> str:
-    reads_only = arguments.source is not None or len(arguments.diff or ()) > 1
-    both_read_stdin = arguments.explain == arguments.source == "-"
-    clashes = {
-        "--package examines this machine, so it cannot go with saved reports": reads_only and arguments.package,
-        "--test runs on this machine, so it cannot go with saved reports": reads_only and arguments.test,
-        "--test imports torch, so it cannot go with --no-import": arguments.test and arguments.no_import,
-        "--run needs a command": arguments.run == [],
-        "--run cannot go with --explain, --from or --diff": arguments.run
-        and (reads_only or arguments.diff or arguments.explain),
-        "--explain cannot go with --diff": arguments.explain is not None and arguments.diff,
-        "--gpus cannot go with --diff": arguments.gpus is not None and arguments.diff,
-        "--from reads the errors beside its report, so leave --explain out": both_read_stdin,
-    }
-    return first(words for words, holds in clashes.items() if holds)
-
-
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
-    parser = argument_parser()
-    own = list(itertools.takewhile("--run".__ne__, argv))
+    parser, own = argument_parser(), list(itertools.takewhile("--run".__ne__, argv))
     arguments = parser.parse_args(own)  # argparse would act on a -- in the command
     if len(own) < len(argv):
         arguments.run = list(itertools.dropwhile("--".__eq__, argv[len(own) + 1 :]))
@@ -9414,8 +8976,21 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         ignoring(assemble({}), [] if arguments.diff else arguments.ignore)
     except ValueError as problem:
         parser.error(str(problem))
-    if clash_in(arguments):
-        parser.error(clash_in(arguments))
+    reads_only, has_log = arguments.source is not None or len(arguments.diff or ()) > 1, arguments.explain is not None
+    clashes = {
+        "--package examines this machine, so it cannot go with saved reports": reads_only and arguments.package,
+        "--test runs on this machine, so it cannot go with saved reports": reads_only and arguments.test,
+        "--test imports torch, so it cannot go with --no-import": arguments.test and arguments.no_import,
+        "--run needs a command": arguments.run == [],
+        "--run cannot go with --explain, --from or --diff": arguments.run and (reads_only or arguments.diff or has_log),
+        "--explain cannot go with --diff": has_log and arguments.diff,
+        "--gpus cannot go with --diff": arguments.gpus is not None and arguments.diff,
+        "--from reads the errors beside its report, so leave --explain out": arguments.explain
+        == arguments.source
+        == "-",
+    }
+    for words in filter(clashes.get, clashes):
+        parser.error(words)
     return arguments
 
 
@@ -9432,7 +9007,7 @@ def opened(path: str) -> Iterator[BinaryIO]:
 
 
 def strangers_redacted(env: SystemEnv) -> SystemEnv:
-    """Our own reports were redacted as their author chose. An error may be this user's own, with this machine's names."""
+    """Our own reports were redacted as their author chose. An error may be this user's, with this machine's names."""
     if env.origin == Origin.UPSTREAM:
         env = made_safe(env, privacy_for(Identity(), set()))
     if not env.given_errors:
@@ -9517,38 +9092,30 @@ def tell(text: str) -> None:
         emit(sys.stderr, text)
 
 
-class Progress:
-    """One line on a terminal that says what is being waited for."""
-
-    def __init__(self, host: Host) -> None:
-        self.host, self.began, self.line = host, time.monotonic(), ""
-
-    def show(self, text: str) -> None:
-        if text != self.line:
-            tell(f"\r{' ' * len(self.line)}\r{text}")
-            self.line = text
-
-    def tick(self) -> None:
-        if time.monotonic() - self.began > 2 and sys.stderr and sys.stderr.isatty():
-            running = joined(sorted(set(self.host.running.values())))
-            self.show(f"Waiting for {running[:50] or 'files'} (Ctrl-C to stop)")
-
-
 def collect_watched(arguments: argparse.Namespace, **given: Any) -> Tuple[SystemEnv, int]:
     """Collects with a progress line on a terminal. Also returns the status for a signal that cut it short, or 0."""
-    host = host_for(arguments.timeout, arguments.test)
-    progress, statuses = Progress(host), [0]
+    host, statuses, shown_lines = host_for(arguments.timeout, arguments.test), [0], [""]
     options = Options(**{name: getattr(arguments, name) for name in Options._fields if name in arguments}, **given)
 
     def stop(number: int) -> None:
         statuses.append(128 + number)
         host.interrupt()  # tools run in sessions of their own, where the signal would never reach them
 
+    def show(line: str) -> None:
+        if line != shown_lines[-1]:
+            tell(f"\r{' ' * len(shown_lines[-1])}\r{line}")
+            shown_lines.append(line)
+
+    def tick() -> None:
+        if host.timeout - host.time_left() > 2 and not statuses[-1] and sys.stderr and sys.stderr.isatty():
+            show(f"Waiting for {joined(sorted(set(host.running.values())))[:50] or 'files'} (Ctrl-C to stop)")
+
     if sys.platform != "win32" and not arguments.is_guest:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a tool that crashes must leave no file
-    with contextlib.ExitStack() as stack, on_signals(stop, arguments.is_guest):
-        stack.callback(progress.show, "")
-        return collect(host, options, progress.tick), statuses[-1]
+    with on_signals(stop, arguments.is_guest):
+        env = collect(host, options, tick)
+    show("")
+    return env, statuses[-1]
 
 
 def wants_colour() -> bool:
@@ -9562,7 +9129,7 @@ def render(env: SystemEnv, arguments: argparse.Namespace) -> str:
         return json_report(env, note)
     if arguments.markdown:
         return markdown_report(env, note)
-    return with_first_line(env, text_report(env, arguments.output is None and wants_colour(), note))
+    return text_report(env, arguments.output is None and wants_colour(), note, FIRST_LINE)
 
 
 def print_report(text: str) -> None:
@@ -9682,20 +9249,16 @@ def examine(arguments: argparse.Namespace) -> Outcome:
     return Outcome(render(env, arguments), has_failed, status)
 
 
-def run_command_line(argv: Sequence[str], is_guest: bool) -> int:
-    arguments = parse_arguments(argv)
-    arguments.is_guest = is_guest
-    outcome = compare(arguments) if arguments.diff else examine(arguments)
-    if arguments.output is None:
-        print_report(outcome.text + "\n")
-    else:
-        save(arguments.output, outcome.text + "\n", Host().name)
-    return outcome.status or int(outcome.has_failed)
-
-
 def exit_code(argv: Sequence[str], is_guest: bool) -> int:
     try:
-        return run_command_line(argv, is_guest)
+        arguments = parse_arguments(argv)
+        arguments.is_guest = is_guest
+        text, has_failed, status = compare(arguments) if arguments.diff else examine(arguments)
+        if arguments.output is None:
+            print_report(text + "\n")
+        else:
+            save(arguments.output, text + "\n", Host().name)
+        return status or int(has_failed)
     except UsageError as problem:
         tell(f"collect_env.py: {defused(one_line(problem, 1000))}\n")
         return 2

@@ -74,7 +74,9 @@ FORMS = {
     "a library's own ValueError": SKEW
     + "\nDuring handling of the above exception\n\n"
     + traceback("ValueError: bad", "peft"),
-    "a process pool": f'concurrent.futures.process._RemoteTraceback: \n"""\n{SKEW}"""\n{BECAUSE}{traceback(NO_TRITON_OPS)}',
+    "a process pool": (
+        f'concurrent.futures.process._RemoteTraceback: \n"""\n{SKEW}"""\n{BECAUSE}{traceback(NO_TRITON_OPS)}'
+    ),
     "a DataLoader": traceback(
         "ModuleNotFoundError: Caught ModuleNotFoundError in DataLoader worker process 0.", "torch"
     )
@@ -92,10 +94,12 @@ FORMS = {
     + SKEW.replace(
         "last):\n",
         "last):\nAt line:1 char:1\n+ python train.py 2>&1\n+ ~~~~~~\n    + CategoryInfo          : NotSpecified: "
-        "(Traceback (most recent call last)::String) [], RemoteException\n    + FullyQualifiedErrorId : NativeCommandError\n \n",
+        "(Traceback (most recent call last)::String) [], RemoteException\n    + FullyQualifiedErrorId :"
+        " NativeCommandError\n \n",
     ),
-    "an app's report": "# ComfyUI Error Report\n- **Exception Type:** ModuleNotFoundError\n- **Exception Message:** No module"
-    f" named 'triton.ops'\n## Stack Trace\n```\n{SKEW.partition(chr(10))[2].rpartition('Module')[0]}```\n## Logs\nStarted\n",
+    "an app's report": "# ComfyUI Error Report\n- **Exception Type:** ModuleNotFoundError\n"
+    "- **Exception Message:** No module named 'triton.ops'\n## Stack Trace\n"
+    f"```\n{SKEW.partition(chr(10))[2].rpartition('Module')[0]}```\n## Logs\nStarted\n",
     "a bar and a tracker that outlive it": f"{SKEW}Epoch 0:   0%|  | 0/9\nwandb: step 1\nwandb: Synced, done\n",
     "an issue's prose after it": f"{SKEW}\nI have done all that the README says. Any ideas?\n",
     "a destructor's error after it": f"{SKEW}Exception ignored in: <function A.__del__>\n{SHAPES}",
@@ -286,7 +290,9 @@ IN_A_LIBRARY = (
 SURVIVED = {
     "an INFO line": "n1:7:7 [0] NCCL INFO NET/Plugin: libnccl-net.so: cannot open shared object file\n",
     "a warning": f"a\nb\nio.py:13: UserWarning: Failed to load image Python extension: '{NO_GL}'\n",
-    "TensorFlow": "2026-01-01 10:00:00.1: E tensorflow/a.cc:271] failed call to cuInit: no CUDA-capable device is detected\n",
+    "TensorFlow": (
+        "2026-01-01 10:00:00.1: E tensorflow/a.cc:271] failed call to cuInit: no CUDA-capable device is detected\n"
+    ),
     "a status line": f"loading\nthe viewer is off ({NO_GL})\n",
     "work went on": traceback(NO_GL) + "step 1 loss 0.3\nstep 2 loss 0.2\nstep 3 loss 0.1\n",
     "it finished": traceback(NO_GL) + "Training finished.\n",
@@ -310,7 +316,8 @@ def test_what_the_program_survived_is_no_finding(log):
     [
         (
             "Fatal Python error: Segmentation fault\n\nCurrent thread 0x1 (most recent call first):\n"
-            '  File "b.py", line 2 in inner\n  File "a.py", line 9 in <module>\n\nExtension modules: numpy (total: 1)\n',
+            '  File "b.py", line 2 in inner\n  File "a.py", line 9 in <module>\n\nExtension modules: numpy (total:'
+            " 1)\n",
             '|   File "a.py", line 9 in <module>\n|   File "b.py", line 2 in inner\n| Fatal Python error: Segm',
             [],
         ),

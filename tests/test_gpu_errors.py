@@ -13,7 +13,10 @@ NOT_COMPILED = "AssertionError: Torch not compiled with CUDA enabled"
 
 
 def out_of_memory(asked="2.00 GiB", own="100.00 MiB"):
-    return f"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {asked}. GPU 0 has a total capacity of 23.9 GiB. Of the allocated memory {own} is allocated by PyTorch"
+    return (
+        f"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {asked}. GPU 0 has a total capacity of 23.9"
+        f" GiB. Of the allocated memory {own} is allocated by PyTorch"
+    )
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,9 @@ PRIVATE = {
     "[2001:db8::7]:29500": "[<host>]:29500",
     "store at gpu9.lab.example:29500": "store at <host>:29500",
     "with url: /m.pt?X-Amz-Credential=ASIA1&X-Amz-Signature=abc (Caused": "with url: /m.pt?<secret> (Caused",
-    "['python', 't.py', '--password', 'hunter2', '--lr', '1']": "['python', 't.py', '--password', <secret>, '--lr', '1']",
+    "['python', 't.py', '--password', 'hunter2', '--lr', '1']": (
+        "['python', 't.py', '--password', <secret>, '--lr', '1']"
+    ),
     "login failed, token: 9f8e7d6c5b4a": "login failed, token: <secret>",
     "b'Token eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhZGEifQ.c2ln'": "b'Token <secret>'",
     "user ada.lovelace@acme.example is": "user <email> is",

@@ -245,7 +245,6 @@ def test_nothing_of_this_machine_is_in_the_result(box):
     assert [line for line in report.splitlines()[1:] if line] == [
         "PyTorch version: 1.0",
         "cuDNN version: /home/<someone>/libcudnn.so",
-        "Versions of relevant libraries:",
         "Findings: none",
     ]
 

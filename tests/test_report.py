@@ -164,7 +164,7 @@ def test_printed_versions_are_repaired(line, key, value):
 
 def test_packed_versions():
     assert [collect_env.decode_cudnn(number) for number in (7102, 8902, 92400)] == ["7.1.2", "8.9.2", "9.24.0"]
-    assert [collect_env.nccl_text(one) for one in (2708, 23007, [2, 30, 7, "x"])] == ["2.7.8", "2.30.7", "2.30.7"]
+    assert [collect_env.unpack_version(number, 10000) for number in (2708, 23007)] == ["2.7.8", "2.30.7"]
 
 
 def test_a_cpu_build():

@@ -48,7 +48,10 @@ def test_the_error_is_shown_with_its_place_and_diagnosed(box, run):
 
 
 def test_after_exit_0_nothing_is_an_error(box, run):
-    code = "import traceback\ntry: raise OSError('libGL.so.1: cannot open shared object')\nexcept OSError: traceback.print_exc()"
+    code = (
+        "import traceback\ntry: raise OSError('libGL.so.1: cannot open shared object')\nexcept OSError:"
+        " traceback.print_exc()"
+    )
     result = box.run("--strict", *run(code))
     assert (result.returncode, line_of(result.stdout, "Findings")) == (0, "none")
 
@@ -64,7 +67,10 @@ def test_what_cannot_be_run_is_one_line(box, flags):
     [("SIGSEGV", "a segmentation fault"), ("SIGILL", "[error] feature-unsupported"), ("SIGKILL", "memory")],
 )
 def test_a_death_is_told_in_plain_words(box, run, name, words):
-    code = f"import os, resource, signal\nresource.setrlimit(resource.RLIMIT_CORE, (0, 0))\nos.kill(os.getpid(), signal.{name})"
+    code = (
+        f"import os, resource, signal\nresource.setrlimit(resource.RLIMIT_CORE, (0, 0))\nos.kill(os.getpid(),"
+        f" signal.{name})"
+    )
     result = box.run(*run(code))
     assert result.returncode == 128 + getattr(signal, name) and words in result.stdout
     assert ('train.py", line 3' in result.stdout) == (name != "SIGKILL")

@@ -31,7 +31,7 @@ def spans(table):
 def test_flavours_and_patches():
     for release, row in c.RELEASES.items():
         assert set(c.wheel_flavours(release)) == {name for name, span in spans(INDEXES).items() if release in span}
-        assert (c.dotted([*release, row.last_patch]) in LAST_PATCHES.split()) == bool(row.last_patch)
+        assert (c.dotted(row[0]) in LAST_PATCHES.split()) == bool(row[0][2])
 
 
 def test_pythons():

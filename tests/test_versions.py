@@ -186,7 +186,8 @@ def test_uv_moves_only_what_it_names_and_a_project_gets_uv_add():
     "file",
     [
         project(
-            "# models\ntorch>=2\n--extra-index-url https://x.example\n-e .\ngit+https://x.example/a\neinops>=0.6  # pack\n"
+            "# models\ntorch>=2\n--extra-index-url https://x.example\n-e .\ngit+https://x.example/a\neinops>=0.6  #"
+            " pack\n"
         ),
         project(
             "Einops[all] >= 0.6 ; python_version >= '3.8'\r\neinops>9; sys_platform == 'win32'\r\n".encode("utf-16")
@@ -239,5 +240,8 @@ def test_no_matching_distribution(machine, wanted, finding, words):
 
 
 def test_uvs_words_for_it():
-    error = "  \xd7 No solution found when resolving dependencies:\n  \u2570\u2500\u25b6 Because torch==2.1.0 has no wheels with a"
+    error = (
+        "  \xd7 No solution found when resolving dependencies:\n  \u2570\u2500\u25b6 Because torch==2.1.0 has no"
+        " wheels with a"
+    )
     assert "use Python 3.8 to 3.11" in findings(PIP, explain=error)["wrong-python"].fix
