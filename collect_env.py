@@ -8094,11 +8094,9 @@ def toolkit_mismatch(case: Case) -> Causes:
         case.torch.cuda,
     )
     if case.torch.kind == "cuda" and len(nvcc) > 1 and nvcc[:1] != cuda[:1]:
-        message = (
-            f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}, so extensions will not compile"
-        )
+        message = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}"
         fix = Fix(f"if you compile any, install a CUDA {dotted(cuda[:1])} toolkit and point CUDA_HOME at it")
-        yield Cause(message, fix, ["#nvcc"], WARNING)
+        yield Cause(f"{message}, so compiling extensions will fail", fix, ["#nvcc"], WARNING)
 
 
 @rule

@@ -203,6 +203,14 @@ def elf_of(sections, padding=0):
     return header + body + table
 
 
+def with_segment(library):
+    """As patchelf leaves one: a segment lies after the section table."""
+    header = bytearray(library)
+    struct.pack_into("<Q", header, 32, len(library))
+    struct.pack_into("<H", header, 56, 1)
+    return bytes(header) + struct.pack("<8xQ16xQ16x", len(library) + 56, 64) + bytes(64)
+
+
 def elf(*code, padding=0):
     """A library whose .nv_fatbin has this GPU code, such as sm_90a or compute_75, in a container each."""
     fatbin = b""

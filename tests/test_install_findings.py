@@ -17,6 +17,7 @@ from machines import (
     stages,
     torch,
     variables,
+    with_segment,
 )
 
 CUDNN, LIBRARY = "nvidia/cudnn/lib/libcudnn.so.9", elf(padding=500)
@@ -157,6 +158,16 @@ BROKEN = {
     ),
     "file cut short, no harm": (
         [PINNED, CUDNN_WHEEL, cudnn_is(LIBRARY[:300])],
+        "install-damaged",
+        "warning",
+        f"{FORCE} nvidia-cudnn-cu13==9.24.0.43",
+    ),
+    "file cut after its section table": (
+        [
+            PINNED,
+            dist("nvidia-cudnn-cu13", "9.24.0.43", libraries={CUDNN: with_segment(LIBRARY)}),
+            cudnn_is(with_segment(LIBRARY)[:-1]),
+        ],
         "install-damaged",
         "warning",
         f"{FORCE} nvidia-cudnn-cu13==9.24.0.43",

@@ -1,6 +1,8 @@
 """Other people's tool outputs and reports. They are not part of this project: without them these tests skip."""
 
 import csv
+import json
+import re
 
 import pytest
 from described import examine, findings_of
@@ -64,7 +66,36 @@ def kfd(text):
 
 def cpu(text):
     found = c.parse_cpu(text)
-    return {"model": found["model"] or None, "cpus": found["count"]}
+    sockets = {"sockets": found["socket"]} if "Socket(s)" in text else {}
+    return {"model": found["model"] or None, "cpus": found["count"], **sockets}
+
+
+def smi_list(text):
+    listed = c.parse_smi_list(text)
+    slices = [int(count) for gpu in listed for count in re.findall(r"(\d+)x ", gpu.notes)]
+    return {**gpus(listed), "mig_devices": sum(slices)}
+
+
+def displays(text):
+    listed = c.parse_displays(text)
+    return {**gpus(listed), "gpu": listed[0].name, "cores": c.find(r"(\d+) cores", listed[0].notes) or None}
+
+
+def nvcc(text):
+    version = tool("nvcc --version", text).cuda_runtime_version
+    return {"version": version, "release": version and version.rpartition(".")[0]}
+
+
+def conda_record(text):
+    name = "{name}-{version}-{build}.json".format(**json.loads(text))
+    row = examine(files({f"/venv/conda-meta/{name}": text})).conda_packages
+    return dict(zip(("name", "version", "build", "channel"), row.split()))
+
+
+def upstream_report(text):
+    env = c.parse_report(text)
+    values = env.torch_version, env.hip_compiled_version, env.hip_runtime_version, env.miopen_runtime_version
+    return dict(zip(("torch", "hip", "hip_runtime", "miopen"), values))
 
 
 def banner(text):
@@ -95,10 +126,10 @@ READERS = {
     "clang": lambda text: {"version": version_in(tool("clang --version", text).clang_version)},
     "cmake": lambda text: {"version": version_in(tool("cmake --version", text).cmake_version)},
     "cl": lambda text: {"version": c.find(c.VERSION_TOOLS["msvc_version"][1], text)},
-    "nvcc": lambda text: {"version": tool("nvcc --version", text).cuda_runtime_version},
+    "nvcc": nvcc,
     "nvidia-smi-table": banner,
     "nvidia-smi-csv": smi_table,
-    "nvidia-smi-L": lambda text: gpus(c.parse_smi_list(text)),
+    "nvidia-smi-L": smi_list,
     "nvidia-smi-errors": smi_error,
     "proc-nvidia-version": lambda text: {
         "driver": examine(files({"/proc/driver/nvidia/version": text})).nvidia_driver_version
@@ -113,13 +144,42 @@ READERS = {
     "lscpu": cpu,
     "proc-cpuinfo": cpu,
     "sw_vers": lambda text: {"version": tool("sw_vers", text, {"platform": "darwin"}).os.split()[1]},
-    "system_profiler": lambda text: {**gpus(c.parse_displays(text)), "gpu": c.parse_displays(text)[0].name},
+    "system_profiler": displays,
     "xpu-smi": lambda text: gpus(tool("xpu-smi discovery", text).gpus),
-    "conda-meta": lambda text: {
-        "channel": examine(files({"/venv/conda-meta/pytorch-1-0.json": text})).conda_packages.split()[3]
-    },
+    "conda-meta": conda_record,
+    "upstream-collect-env-rocm": upstream_report,
 }
-OUTPUTS = [row for row in index("tool-outputs") if row["path"].split("/")[0] in READERS]
+# The labelled values that the script does not read, or prints only as part of a tool's own words.
+NOT_READ = {
+    "amd-smi": "amdgpu rocm tool",
+    "cl": "arch",
+    "clang": "compiler",
+    "conda-list": "build channel pytorch",
+    "cuda-version-file": "cuda cudart",
+    "gcc": "compiler version",  # of Apple's clang under gcc's name
+    "hipcc": "clang hip rocm",
+    "hipconfig": "hip",
+    "kfd-properties": "cpu_cores_count device_id simd_count",
+    "lscpu": "sockets",  # in another language, which the script never asks for
+    "miopen-version-h": "miopen",
+    "nv-tegra-release": "board",
+    "nvidia-smi-errors": "error exit nvidia-smi nvml stream",
+    "nvidia-smi-table": "gpus memory nvidia_smi",
+    "nvidia-smi-topo": "GPU0-GPU1 GPU0-GPU3 GPU0-GPU4 exit gpus",
+    "nvidia-smi-version": "cuda driver",
+    "os-release": "ID VERSION_ID",
+    "proc-cpuinfo": "implementer part",
+    "proc-nvidia-information": "bus minor",
+    "proc-nvidia-version": "module",
+    "rocm-info-version": "build",
+    "rocm-smi": "driver gpus name",
+    "rocminfo": "apu cpu_agents error",
+    "sw_vers": "build name",
+    "sysctl": "cpu memsize ncpu",
+    "system_profiler": "metal",
+    "torch-config": "cudnn_built_against_cuda hip_runtime_printed host_ROCm mps_built msvc torch",
+}
+OUTPUTS = index("tool-outputs")
 REPORTS = index("reports")
 CAUSES = [row for row in index("", "causes.tsv") if row["finding"]]
 
@@ -132,8 +192,10 @@ def test_error_lines(row):
 
 @pytest.mark.parametrize("row", OUTPUTS, ids=[row["path"] for row in OUTPUTS])
 def test_tool_outputs(row):
-    found = READERS[row["path"].split("/")[0]]((SHARED / "tool-outputs" / row["path"]).read_text())
+    kind, text = row["path"].split("/")[0], (SHARED / "tool-outputs" / row["path"]).read_text()
+    found = READERS[kind](text) if kind in READERS else {}
     expected = dict(pair.split("=", 1) for pair in row["expected (model-labelled)"].split("; ") if "=" in pair)
+    assert {key.replace(" ", "_") for key in expected.keys() - found.keys()} <= set(NOT_READ.get(kind, "").split())
     for key in expected.keys() & found.keys():
         assert expected[key] in map(str, found[key] if isinstance(found[key], tuple) else [found[key]]), key
 

@@ -1,11 +1,11 @@
-"""What release d978dca promised: its interface still works, and the reports that it saved still open."""
+"""What each release promised: its interface still works, and the reports that it saved still open."""
 
 import inspect
 import json
 import re
 
 import pytest
-from sandbox import SCRIPT
+from sandbox import SCRIPT, nvidia_smi_script
 
 import collect_env as c
 
@@ -17,17 +17,21 @@ hip_runtime_version miopen_runtime_version caching_allocator_config is_xnnpack_a
 runs_in msvc_version python_executable torch_location torch_import torch_install torch_build torch_cpu_libraries
 torch_gpu_libraries torch_gpu_architectures torch_features gpu_details gpu_status driver_cuda_version
 amdgpu_driver_version cuda_home rocm_home is_mps_available extensions paddle environment_variables details gpus
-torch_gpus extension_records clues python_command installer printed_findings ignored_findings missing"""
+torch_gpus extension_records clues python_command installer printed_findings ignored_findings missing
+failures shell manager manager_folder distributions module_owners script_version compile_tools tests given_errors
+wanted_gpus"""
 IDS = """torch-missing pip-mismatch torch-shadowed duplicate-install install-damaged cuda-libs-mismatch library-override
 companion-mismatch numpy-abi extension-load-failed extension-arch-missing cpu-build-on-gpu wrong-vendor-build
 driver-too-old driver-broken gpu-hidden gpu-arch-unsupported gpu-unavailable toolkit-mismatch rosetta
-torch-import-failed"""
+torch-import-failed wrong-python module-shadowed bad-variable extension-mismatch dependency-mismatch package-missing
+shm-too-small library-conflict library-missing toolchain-missing torch-call-failed"""
 FLAGS = """--json --markdown --check --ignore --package --no-import --timeout --verbose --no-redact --output --from
---diff --version --help"""
+--diff --version --help --explain --test --strict --gpus"""
 GETTERS = """os cpu_info gpu_info gcc_version clang_version cmake_version cudnn_version nvidia_driver_version
 running_cuda_version"""
+WITHOUT_ARGUMENTS = "libc_version python_platform cachingallocator_config cuda_module_loading_config"
 PARAMETERS = {
-    "get_env_info": "package ignore no_import timeout verbose no_redact",
+    "get_env_info": "package ignore no_import timeout verbose no_redact test explain gpus",
     "pretty_str": "envinfo colour",
     "markdown_report": "env",
     "json_report": "env",
@@ -38,7 +42,8 @@ PARAMETERS = {
     "run_and_parse_first_match": "run_lambda command regex",
     "get_pip_packages": "run_lambda patterns",
     "get_conda_packages": "run_lambda patterns",
-    **dict.fromkeys(["main", "cli", "get_pretty_env_info", "get_platform"], ""),
+    **dict.fromkeys(["main", "cli", "get_pretty_env_info", "get_platform", "is_xnnpack_available"], ""),
+    **dict.fromkeys([f"get_{name}" for name in WITHOUT_ARGUMENTS.split()], ""),
     **{f"get_{name}": "run_lambda" for name in GETTERS.split()},
 }
 
@@ -50,6 +55,35 @@ def test_functions_keep_their_parameters_and_need_no_more(name):
     assert all(one.default is not one.empty for one in list(parameters.values())[len(released) :])
 
 
+def test_every_promised_function_answers(box):
+    """Each is called as a user's program would, in a process that has a torch."""
+    box.torch()
+    box.tool("nvidia-smi", nvidia_smi_script(count=1))
+    caller = f"""
+        import json, sys
+        sys.path.append({str(SCRIPT.parent)!r})
+        import collect_env as c
+        env = c.get_env_info()
+        given = dict(env=env, envinfo=env, text=c.pretty_str(env), run_lambda=c.run, command="echo v12", regex="v(..)")
+        answers = {{
+            name: getattr(c, name)(*[given[word] for word in parameters.split() if word in given])
+            for name, parameters in {PARAMETERS!r}.items() if name != "cli"
+        }}
+        print(json.dumps([env._asdict(), answers]))
+        """
+    printed, _, last = box.report(script=box.write("caller.py", caller)).rstrip().rpartition("\n")
+    env, answers = json.loads(last)
+    assert printed == f"Collecting environment information...\n{answers['get_pretty_env_info']}"
+    assert answers["get_pretty_env_info"] == answers["pretty_str"]
+    assert answers["parse_report"][0] == json.loads(answers["json_report"])["env"]["torch_version"] == "2.14.1+cu130"
+    assert "<details>" in answers["markdown_report"]
+    for field in ("os", "cpu_info", "gcc_version", "clang_version", "cmake_version", "cudnn_version", "libc_version"):
+        assert answers[f"get_{field}"] == env[field], field
+    assert (answers["get_gpu_info"], answers["get_platform"]) == (env["nvidia_gpu_models"], "linux")
+    assert answers["get_conda_packages"] == env["conda_packages"]
+    assert (answers["run_and_read_all"], answers["run_and_parse_first_match"]) == ("v12", "12")
+
+
 def test_fields_ids_and_flags(box):
     assert list(c.SystemEnv._fields[: len(FIELDS.split())]) == FIELDS.split()
     assert set(c.SystemEnv._fields[26:]) == set(c.SystemEnv._field_defaults)
@@ -58,9 +92,13 @@ def test_fields_ids_and_flags(box):
     assert set(FLAGS.split()) <= set(re.findall(r"--[a-z-]+", box.report("--help")))
 
 
+@pytest.mark.parametrize("release", ["d978dca", "f7dd1b9"])
 @pytest.mark.parametrize("suffix", ["txt", "md", "json"])
-def test_a_saved_report_opens_whole(suffix):
-    env = c.parse_report((SAVED / f"d978dca.{suffix}").read_text())
-    saved = json.loads((SAVED / "d978dca.json").read_text())
-    assert [finding._asdict() for finding in c.diagnose(env)] == saved["findings"]
-    assert set((SAVED / "d978dca.txt").read_text().splitlines()[1:]) <= set(c.pretty_str(env).splitlines())
+def test_a_saved_report_opens_whole(release, suffix):
+    env = c.parse_report((SAVED / f"{release}.{suffix}").read_text())
+    saved = json.loads((SAVED / f"{release}.json").read_text())
+    found = {(one.id, one.severity, one.command) for one in c.diagnose(env)}
+    assert found == {(one["id"], one["severity"], one["command"]) for one in saved["findings"]}
+    text = (SAVED / f"{release}.txt").read_text()
+    kept = text.partition("\nFindings:")[0] if suffix == "json" else text  # JSON is diagnosed in today's words
+    assert set(kept.splitlines()[1:]) <= set(c.pretty_str(env).splitlines())

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from sandbox import SCRIPT
 
 CACHE = Path(os.environ.get("COLLECT_ENV_TEST_CACHE") or Path.home() / ".cache" / "collect-env-tests")
@@ -23,6 +24,12 @@ REQUIREMENTS = {
 UV = Path(sys.executable).with_name("uv")
 # These say something of the machine that runs the tests, not of the install.
 ON_ANY_MACHINE = ["--ignore", "toolkit-mismatch", "--ignore", "cpu-build-on-gpu"]
+
+
+def cases(names, *in_ci):
+    """Parameters for a test, of which CI runs only those named."""
+    assert set(in_ci) <= set(names)
+    return [pytest.param(name, marks=() if name in in_ci else pytest.mark.exhaustive) for name in names]
 
 
 def call(*command, **options):
@@ -116,12 +123,26 @@ class Install:
     def report(self, *flags):
         return examine(["python"], *flags, env=self.variables, cwd=self.work)
 
+    def run(self, *command):
+        return examine_run(["python"], *command, env=self.variables, cwd=self.work)
+
 
 def examine(python, *flags, **options):
     """The JSON report of a run that must go well, with its findings by id."""
     command = [str(word) for word in (*python, SCRIPT, "--json", *flags)]
     result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=300, **options)
     assert (result.returncode, result.stderr) == (0, "")
-    assert "internal error" not in result.stdout
-    report = json.loads(result.stdout)
+    return parsed(result.stdout)
+
+
+def examine_run(python, *command, **options):
+    """The same for --run, after its exit status."""
+    words = [str(word) for word in (*python, SCRIPT, "--json", *ON_ANY_MACHINE, "--run", *command)]
+    result = subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=300, **options)
+    return (result.returncode, *parsed(result.stdout))
+
+
+def parsed(output):
+    assert "internal error" not in output
+    report = json.loads(output)
     return report["env"], {finding["id"]: finding for finding in report["findings"]}

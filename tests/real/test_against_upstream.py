@@ -6,13 +6,13 @@ import pytest
 from sandbox import SCRIPT, line_of
 
 
-from real.environments import base, call, examine, upstream_script
+from real.environments import base, call, cases, examine, upstream_script
 
 pytestmark = pytest.mark.real
 NO_ANSWER = ("Could not collect", "No CUDA")
 
 
-@pytest.mark.parametrize("name", ["cpu", "cuda", "new"])
+@pytest.mark.parametrize("name", cases(["cpu", "cuda", "new"], "cuda"))
 def test_every_value_of_upstreams_is_under_the_same_label(name):
     python = base(name) / "bin/python"
     theirs = call(python, upstream_script("new" if name == "new" else "cuda"))

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from real.environments import ON_ANY_MACHINE, base, call, site_packages, unpacked
+from real.environments import ON_ANY_MACHINE, base, call, cases, site_packages, unpacked
 
 pytestmark = pytest.mark.real
 WORKS = "import torch; torch.ones(1).numpy(); torch.backends.cudnn.version()"
@@ -104,7 +104,19 @@ HEALTHY = {
 }
 
 
-@pytest.mark.parametrize("case", MENDED_BY_THE_FIX)
+@pytest.mark.parametrize(
+    "case",
+    cases(
+        MENDED_BY_THE_FIX,
+        "NCCL too old",
+        "cuRAND cut short",
+        "nvJitLink on the path",
+        "torchvision too old",
+        "a dependency uninstalled",
+        "torch.py",
+        "two records",
+    ),
+)
 def test_the_printed_fix_mends_the_install(install, case):
     name, damage, cause = MENDED_BY_THE_FIX[case]
     it = install(name)
@@ -117,7 +129,7 @@ def test_the_printed_fix_mends_the_install(install, case):
     assert it.report(*ON_ANY_MACHINE)[1] == {}
 
 
-@pytest.mark.parametrize("case", NOT_MENDED_HERE)
+@pytest.mark.parametrize("case", cases(NOT_MENDED_HERE, "libtorch cut short"))
 def test_the_cause_is_named(install, case):
     damage, expected, command = NOT_MENDED_HERE[case]
     it = install("cpu")
@@ -127,7 +139,7 @@ def test_the_cause_is_named(install, case):
     assert command in findings[expected[0]]["command"]
 
 
-@pytest.mark.parametrize("case", HEALTHY)
+@pytest.mark.parametrize("case", cases(HEALTHY, "without pip", "an old cuDNN that torch does not load"))
 def test_no_false_alarm(install, case):
     name, change = HEALTHY[case]
     it = install(name)

@@ -26,9 +26,9 @@ def leave(code, leave=os._exit):
         code += active.value
     leave(code)
 os._exit = leave
-survey = collect_env.Survey(collect_env.Host(), collect_env.Options())
-survey.host.child = lambda job, env: collect_env.child_main({**job, "deadline": time.time() + 60, "at start": ()})
-collect_env.ask_child(survey)
+host = collect_env.Host()
+host.child = lambda job, env: collect_env.child_main({**job, "deadline": time.time() + 60, "at start": ()})
+collect_env.ask_child(host)
 """
 
 

@@ -30,6 +30,8 @@ def test_every_python(version, tmp_path, require):
     assert line_of(report, "GPU details") == "0-1: sm_90, 80 GiB"
     explained = box.report("--explain", "-", "--test", feed=b"OMP: Error #15\n")
     assert "[error] library-conflict" in explained and "training: failed" in explained
+    ran = box.run("--run", box.python, "-c", "import ctypes; ctypes.CDLL('libGL.so.77')")
+    assert ran.returncode == 1 and "[error] library-missing" in ran.stdout
     assert "SIGABRT" in line_of(report, "[error] gpu-unavailable")
     for name, flags in (("a.json", ["--json"]), ("b.md", ["--markdown"])):
         box.report("--output", name, *flags)
@@ -52,6 +54,7 @@ def test_conda_forge_and_its_fix(require, tmp_path):
     shutil.rmtree(prefix)
 
 
+@pytest.mark.exhaustive
 def test_uv_and_its_fix(require, tmp_path):
     call(require(UV.exists() and UV, "uv"), "venv", "--python", sys.executable, tmp_path / "env")
     python = tmp_path / "env/bin/python"
@@ -114,6 +117,7 @@ def test_debians_torch(require):
     assert env["torch_cpu_libraries"].startswith("MKL none, oneDNN 2.")
 
 
+@pytest.mark.exhaustive
 def test_paddle(install):
     it = install("cpu")
     it.pip("install", "--no-compile", "paddlepaddle==3.3.1")

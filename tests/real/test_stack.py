@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 import pytest
 
-from real.environments import ON_ANY_MACHINE, base, call, site_packages
+from real.environments import ON_ANY_MACHINE, base, call, cases, site_packages
 
 pytestmark = pytest.mark.real
 ADAM = "import torch; torch.optim.Adam(torch.nn.Linear(1, 1).parameters())"
@@ -104,7 +104,18 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case",
+    cases(
+        CASES,
+        "an old sympy",
+        "a stale extension",
+        "a library off the path",
+        "a moved environment",
+        "random.py",
+        "TORCH_LOGS",
+    ),
+)
 def test_the_printed_fix_makes_the_program_work(install, case):
     name, damage, program, cause, shown_by = CASES[case]
     it = install(name)
@@ -131,12 +142,14 @@ def test_a_healthy_install_passes_its_test_and_keeps_no_file(install):
     assert (list(it.work.iterdir()), set(Path("/tmp").glob("collect_env.*"))) == ([], before)
 
 
+@pytest.mark.exhaustive
 def test_no_compiler(install):
     it = install("cpu")
     it.variables["PATH"] = str(it.prefix / "bin")
     assert (it.report(*ON_ANY_MACHINE)[1], list(it.report("--test", *ON_ANY_MACHINE)[1])) == ({}, ["toolchain-missing"])
 
 
+@pytest.mark.exhaustive
 def test_dockers_shared_memory(install, require):
     require(shutil.which("unshare") and not subprocess.run(["unshare", "-m", "true"]).returncode, "the right to mount")
     it = install("cpu")

@@ -16,11 +16,12 @@ ON_THE_CPU = f"""
 import sys
 sys.path.append({str(SCRIPT.parent)!r})
 import collect_env as c
-survey = c.Survey(c.Host(300), c.Options(test=True))
+host = c.Host(300)
+host.options = c.Options(test=True)
 for step in c.steps_for(["cpu", "cpu"]):
     if step.name not in c.CPU_STEPS and "compile" not in step.name:
-        print(c.run_step(survey, step).text)
-survey.host.close()
+        print(c.run_step(host, step).text)
+host.close()
 """
 
 
@@ -81,7 +82,12 @@ def test_the_check_by_nvml_does_not_hide_an_old_driver(machine):
 
 @pytest.mark.parametrize(
     ("variables", "outcome", "expected"),
-    [({}, "failed in", ["gpu-unavailable"]), ({"STAND_IN_FULL": "1"}, "skipped (the GPU is full)", [])],
+    [
+        ({}, "failed in", ["gpu-unavailable"]),
+        pytest.param(
+            {"STAND_IN_FULL": "1"}, "skipped (the GPU is full)", ["check-incomplete"], marks=pytest.mark.exhaustive
+        ),
+    ],
 )
 def test_how_the_steps_on_a_gpu_fail(machine, variables, outcome, expected):
     env, findings = machine(1, **variables).report("--test", "--ignore", "shm-too-small")

@@ -8,7 +8,7 @@ import pytest
 from sandbox import wait_until
 
 from collect_env import DISPLAYS_KEY
-from real.environments import CACHE, base, cached, call, examine
+from real.environments import CACHE, base, cached, call, examine, examine_run
 
 pytestmark = pytest.mark.real
 # pip would apply this machine's markers, so the dependencies are named.
@@ -74,11 +74,30 @@ def test_a_hung_child_is_killed(windows, tmp_path):
     wait_until(lambda: "marshal.load" not in call("ps", "-eww", "-o", "args"))
 
 
+@pytest.mark.exhaustive
 def test_the_dll_that_torch_2_4_0_lacks(windows):
     folder = cached("windows-2.4.0", lambda to: wheels_for_windows(to, "torch==2.4.0"))
     finding = windows(PYTHONPATH=on_drive_z(folder))[1]["library-missing"]
     assert finding["message"] == "libomp140.x86_64.dll cannot be found, and fbgemm.dll of torch needs it."
     assert finding["command"].endswith(" pip install torch==2.4.1 }")  # after ensurepip, in PowerShell
+
+
+@pytest.mark.parametrize(
+    ("code", "fails", "told"),
+    [
+        ("pass", False, "exit"),
+        ("raise OSError('OMP: Error #15: Initializing libiomp5md.dll')", True, "library-conflict"),
+        ("import ctypes; ctypes.windll.kernel32.TerminateProcess(ctypes.c_void_p(-1), 0xC0000005)", True, "0xC0000005"),
+    ],
+)
+def test_run_of_a_batch_file(windows, tmp_path, code, fails, told):
+    python = CACHE / "windows/python/python.exe"
+    (tmp_path / "main.py").write_text(code)
+    (tmp_path / "my app.bat").write_text(f"@echo %1>> runs.txt\r\n@{on_drive_z(python)} main.py\r\n")
+    variables = wine_variables(KMP_AFFINITY="disabled")
+    status, env, findings = examine_run(["wine", python], "my app.bat", "once", env=variables, cwd=tmp_path)
+    assert (bool(status), (tmp_path / "runs.txt").read_text().split()) == (fails, ["once"])
+    assert told in f"{env['program']} {list(findings)}" and (fails or not findings)
 
 
 def test_no_dialog_can_open_in_the_child(windows, tmp_path):
@@ -101,8 +120,9 @@ def test_a_radeon_in_the_registry(windows, tmp_path):
 
 def test_the_fixes_for_cmd_work_there(windows, tmp_path):
     work = tmp_path / "my work"
-    (work / "site/torch-1.0.dist-info").mkdir(parents=True)
-    (work / "site/torch-2.0.dist-info").mkdir()
+    for version in ("1.0", "2.0"):
+        (work / f"site/torch-{version}.dist-info").mkdir(parents=True)
+        (work / f"site/torch-{version}.dist-info/METADATA").write_text(f"Name: torch\nVersion: {version}\n")
     (work / "torch.py").touch()
     site = stand_in(work / "site", "__version__ = '2.0'")
     (work / "site/torch/version.py").write_text("__version__ = '2.0'")
