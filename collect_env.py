@@ -1563,8 +1563,7 @@ DISCRETE_INTEL_IDS = r"56[89a-b].|e2[0-2].|0bd."  # PCI ids: Alchemist, Battlema
 DISCRETE_INTEL = rf"Arc(?:\(TM\))? (?:Pro )?(?!B3)[AB]\d\d|Data Center GPU Max|discrete|\[0x(?:{DISCRETE_INTEL_IDS})\]"
 
 
-def flavour_vendor(flavour: str) -> str:
-    return {"cu": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}.get(find(r"\A([a-z]+)", flavour), "")
+VENDORS = {"cuda": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}  # by the kind of build
 
 
 def gpu_family(name: str) -> str:
@@ -3475,9 +3474,8 @@ def probe_build(host: Host) -> Facts:
     config = torch_config(host).copy()  # a look-up adds its key, and other probes read it too
     if not any(config.values()):
         raise ask_child(host).absence(Stage.CONFIG)
-    compiler = first(
-        f"{name} {config[name]}" for name in ("MSVC", "Clang", "GCC") if config[name]
-    )  # Clang claims GCC 4.2
+    # Clang claims to be GCC 4.2 too.
+    compiler = first(f"{name} {config[name]}" for name in ("MSVC", "Clang", "GCC") if config[name])
     year = {"1997": "98"}.get(config["C++"], config["C++"][2:])
     commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or torch_build(host).get("git_version"))
     switch = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or ask_child(host).value(Stage.ABI)
@@ -4352,9 +4350,8 @@ def lost_dlls(host: Host, failure: Failure) -> List[Clue]:
         for name in from_binary(host, own[asker].path, pe_imports):
             if name.lower() in own and name.lower() not in queue:
                 queue.append(name.lower())
-            if not re.match(r"(?i)(api|ext)-ms-", name) and name.lower() not in dlls_in_reach(
-                host
-            ):  # those are virtual
+            # Those of an API set are virtual.
+            if not re.match(r"(?i)(api|ext)-ms-", name) and name.lower() not in dlls_in_reach(host):
                 clues.setdefault(name.lower(), lost_library_clue(host, name, own[asker]))
     return list(clues.values())
 
@@ -6516,13 +6513,14 @@ class Log:
         return self
 
     def shorten(self) -> str:
-        text, found = "".join(self.blocks), {}
-        end = text.rfind(TRACEBACK, 0, -MIB)
+        text, end = "".join(self.blocks), -MIB
+        found: Dict[str, str] = {}
         for _ in range(32):  # more would cost a log of nothing but tracebacks its speed
+            end = text.rfind(TRACEBACK, 0, end)
+            if end < 0:
+                break
             process = find(PROCESS, text[max(end - 200, 0) : end].rpartition("\n")[2])
-            if end >= 0 and process not in found:
-                found[process] = text[max(end - 16384, 0) : end + 49152]
-            end = text.rfind(TRACEBACK, 0, max(end, 0))
+            found.setdefault(process, text[max(end - 16384, 0) : end + 49152])
         self.excerpts.update(reversed(list(found.items())))
         self.excerpts = dict(list(self.excerpts.items())[:16])  # the first to fail matter most
         self.blocks, self.size = [text[-MIB:]], MIB
@@ -6680,8 +6678,9 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
     """Told by the link that tells most. An error of the user's own, in a handler, is no other's fault."""
 
     def rank(link: Link) -> Tuple[bool, ...]:
-        text = message_of(link)
-        return bool(meaning_of(text).pattern), is_telling(text), not is_echo(link), "-packages" in str(link.frames[-3:])
+        text, wraps = message_of(link), re.search(rf"{ECHO}|Caught \w+ in |ProcessRaised", link.line)
+        marks = meaning_of(text).pattern, is_telling(text), not is_echo(link), frames_of(link) and not wraps
+        return (*map(bool, marks), "-packages" in str(link.frames[-3:]))
 
     links, last = [*ending[:-20][:20], *ending[-20:]][::-1], ending[-1]
     is_own_bug = re.match(r"(Name|Type|Key|Index|Attribute|UnboundLocal)Error", last.line) and not rank(last)[-1]
@@ -7083,7 +7082,7 @@ class Case(Packages):
         """Those of the vendor that this torch was built for."""
         if self.platform[:2] == ("macos", "arm64"):  # a virtual machine's has another name, and no Metal
             return [gpu for gpu in self.gpus_of("Apple") if re.match(r"Apple M\d", gpu.name)]
-        return self.gpus_of({"cuda": "NVIDIA", "rocm": "AMD", "xpu": "Intel"}.get(self.torch.kind, "nobody"))
+        return self.gpus_of(VENDORS.get(self.torch.kind, "nobody"))
 
     @lazy
     def gpu_is_available(self) -> Optional[bool]:
@@ -7149,9 +7148,8 @@ class Case(Packages):
         unserved = [gpu for gpu in self.gpus_in_use if gpu.arch in lacking]
         if len(unserved) == len(self.gpus_in_use):
             return unserved
-        return (
-            [] if self.masks and not self.env.torch_gpus else discrete(unserved)
-        )  # only torch can tell what a mask picks
+        # Only torch can tell what a mask picks.
+        return [] if self.masks and not self.env.torch_gpus else discrete(unserved)
 
     @lazy
     def unserved(self) -> List[Gpu]:
@@ -7170,44 +7168,29 @@ class Fix(NamedTuple):
     command: Optional[str] = None
 
 
-SHELL_NAMES = {"powershell": "PowerShell", "cmd": "cmd.exe", "sh": "Git Bash"}
-
-
 class Shell(NamedTuple):
-    """How one shell spells the few things that a fix does. PowerShell's spellings are those of 5.1."""
+    """How one shell spells the few things that a fix does; by default, as sh does. PowerShell's are those of 5.1."""
 
-    bare: str  # what a word may hold without quotes
-    special: str  # what needs an escape between double quotes
-    escape: str
-    home: str
-    user: str
-    call: str  # a program whose path has quotes
-    then: str  # one step and, if it succeeds, the next
-    set_variable: str
-    unset_variable: str
-    rename: str
-    remove_folder: str
+    name: str = "Git Bash"  # in Windows, the only place where it is named
+    bare: str = r"[\w@+=:,./-]+"  # what a word may hold without quotes
+    special: str = r'[\\"$`]'  # what needs an escape between double quotes
+    escape: str = "\\"
+    home: str = "$HOME"
+    user: str = "${USER:-$(id -un)}"
+    call: str = "{}"  # a program whose path has quotes
+    then: str = "{} && {}"  # one step and, if it succeeds, the next
+    set_variable: str = "export {name}={word}"
+    unset_variable: str = "unset {}"
+    rename: str = "mv -n {} {}"
+    remove_folder: str = "rm -r {}"
 
 
 SHELLS = {
-    "sh": Shell(
-        bare=r"[\w@+=:,./-]+",
-        special=r'[\\"$`]',
-        escape="\\",
-        home="$HOME",
-        user="${USER:-$(id -un)}",
-        call="{}",
-        then="{} && {}",
-        set_variable="export {name}={word}",
-        unset_variable="unset {}",
-        rename="mv -n {} {}",
-        remove_folder="rm -r {}",
-    ),
     "powershell": Shell(
+        name="PowerShell",
         bare=r"[\w+=:./\\-]+",
         special=r'["$`]',
         escape="`",
-        home="$HOME",
         user="${env:USERNAME}",
         call="& {}",
         then="{}; if ($?) {{ {} }}",
@@ -7217,13 +7200,12 @@ SHELLS = {
         remove_folder="Remove-Item -Recurse -LiteralPath {}",
     ),
     "cmd": Shell(
+        name="cmd.exe",
         bare=r"[\w@+=:,./\\-]+",
         special=r'["%]',
         escape="%",  # cmd.exe has none that is safe, and the gate drops a command with this one
         home="%USERPROFILE%",
         user="%USERNAME%",
-        call="{}",
-        then="{} && {}",
         set_variable='set "{name}={text}"',
         unset_variable='set "{}="',
         rename="move {} {}",
@@ -7233,7 +7215,7 @@ SHELLS = {
 
 
 def shell_of(case: Case) -> Shell:
-    return SHELLS.get(case.shell, SHELLS["sh"])
+    return SHELLS.get(case.shell, Shell())
 
 
 def quoted(case: Case, word: str) -> str:
@@ -7426,9 +7408,7 @@ def install_build(case: Case, words: str, version: Version, flavour: str) -> Fix
     remove = [name for name in pins if not pins[name]]
     if remove:
         words += f", and remove {' and '.join(remove)}, of which no build for it is known"
-    if (
-        case.platform.cpu == "arm64" and cuda_in(flavour) and version < (2, 11)
-    ):  # there they have no flavour in their name
+    if case.platform.cpu == "arm64" and cuda_in(flavour) and version < (2, 11):  # those have no flavour in their name
         pins, remove = {name: pin.partition("+")[0] for name, pin in pins.items()}, list(pins)
     wanted = [joined([f"torch=={dotted(version)}", flavour], "+"), *unique(pins.values())]
     if case.takes_only_numpy_1(version) and numbers(case.version("numpy")) >= (2,):
@@ -7444,7 +7424,8 @@ def change_release(case: Case, opening: str, release: Version, flavour: str) -> 
 def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu], mind_driver: bool = True) -> bool:
     """Whether that wheel exists for this system, and serves every GPU and the driver."""
     cuda, (system, cpu, *_) = cuda_in(flavour), case.platform
-    if not gpus or flavour_vendor(flavour) != gpus[0].vendor or case.is_mac or (cpu != "x86_64" and not cuda):
+    vendor = VENDORS.get(torch_named(f"+{flavour}").kind)
+    if not gpus or vendor != gpus[0].vendor or case.is_mac or (cpu != "x86_64" and not cuda):
         return False
     if (system == "windows" and flavour != "xpu" and cuda < (11,)) or (
         mind_driver and cuda and case.driver.is_older_than(cuda)
@@ -8089,10 +8070,8 @@ def gpu_unavailable(case: Case) -> Causes:
 @rule
 def toolkit_mismatch(case: Case) -> Causes:
     """Extensions are compiled by the nvcc in CUDA_HOME, where that is another than the one on PATH."""
-    nvcc, cuda = (
-        numbers(find(r", nvcc ([\d.]+)\)$", case.env.cuda_home) or case.env.cuda_runtime_version),
-        case.torch.cuda,
-    )
+    nvcc = numbers(find(r", nvcc ([\d.]+)\)$", case.env.cuda_home) or case.env.cuda_runtime_version)
+    cuda = case.torch.cuda
     if case.torch.kind == "cuda" and len(nvcc) > 1 and nvcc[:1] != cuda[:1]:
         message = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}"
         fix = Fix(f"if you compile any, install a CUDA {dotted(cuda[:1])} toolkit and point CUDA_HOME at it")
@@ -8454,7 +8433,7 @@ def findings_from(case: Case, causes: Sequence[Cause]) -> Iterator[Finding]:
         finding = gated(
             Finding(name, ERROR if is_error else WARNING, message, "; ".join(words), chained(case, commands))
         )
-        shell = f" (in {SHELL_NAMES.get(case.shell, 'sh')})" if finding.command and case.is_windows else ""
+        shell = f" (in {shell_of(case).name})" if finding.command and case.is_windows else ""
         yield finding._replace(fix=finding.fix + shell)
 
 
@@ -8983,9 +8962,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         "--run cannot go with --explain, --from or --diff": arguments.run and (reads_only or arguments.diff or has_log),
         "--explain cannot go with --diff": has_log and arguments.diff,
         "--gpus cannot go with --diff": arguments.gpus is not None and arguments.diff,
-        "--from reads the errors beside its report, so leave --explain out": arguments.explain
-        == arguments.source
-        == "-",
+        "--from reads the errors too, so leave --explain out": arguments.explain == arguments.source == "-",
     }
     for words in filter(clashes.get, clashes):
         parser.error(words)
@@ -9242,8 +9219,8 @@ def examine(arguments: argparse.Namespace) -> Outcome:
         env = made_safe(with_errors(load_report(arguments.source, False, arguments.verbose), errors), Privacy())
         env = env if arguments.no_redact else strangers_redacted(env)
     env = wanting(ignoring(env, arguments.ignore), arguments.gpus)
-    counts = {"error": arguments.check or arguments.strict, "warning": arguments.strict}
-    has_failed = counts["error"] and any(counts.get(finding.severity) for finding in diagnose(env))
+    findings = diagnose(env) if arguments.check or arguments.strict else []
+    has_failed = any(arguments.strict or finding.severity == ERROR for finding in findings)
     return Outcome(render(env, arguments), has_failed, status)
 
 

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 from real.environments import base, upstream_script
@@ -21,12 +22,27 @@ from sandbox import SCRIPT, Sandbox, nvidia_smi_script
 # The floor for any script that really imports torch: no garbage collection, no teardown and no report.
 FLOOR = "import gc, os; gc.disable(); import torch; os._exit(0)"
 MIB = 1 << 20
-# What --explain gets: a line with a number and a new word in it, and how many MB of such lines.
+# What --explain gets, a GB of each: these lines over and over, each time with a new number and a new word.
+PROGRESS = "[rank0]: 2026-12-01 10:00:{0:02} step {0} loss 0.{0} val_error 0.{0} lr 3e-4 tokens/s 1{0}\n"
+CAUGHT = 'Traceback (most recent call last):\n  File "/a/{1}.py", line {0}, in load\n    read()\nKeyError: {0}\n'
 LOGS = {
-    "progress": ("[rank0]: 2026-12-01 10:00:{0:02} step {0} loss 0.{0} val_error 0.{0} lr 3e-4 tokens/s 1{0}", 1000),
-    "lines that never repeat": ("request {1} was served in {0} ms by the worker that was free, from its cache", 1000),
-    "such lines that sound like errors": ("request {1} failed after {0} ms, since no worker was free to serve it", 100),
+    "progress": PROGRESS,
+    "lines that sound like errors": "request {1} failed after {0} ms, since no worker was free to serve it\n",
+    "a caught error in 100 lines": PROGRESS * 96 + CAUGHT,
+    "nothing but tracebacks": CAUGHT,
+    "JSON records": '{{"level": "error", "message": "ValueError: {1} failed at step {0}"}}\n',
+    "one line": "\x1b[32m{1} {0}%\x1b[0m ",
 }
+# A program for --run, which works for five seconds and prints 10 MB in each.
+TALKER = """
+import sys, time
+for step in range(5000):
+    until = time.process_time() + 0.001
+    sys.stdout.write(("step 7 loss 0.25".ljust(49) + "\\n") * 200)
+    while time.process_time() < until:
+        pass
+open("ended", "w").write(repr(time.time()))
+"""
 # What --from gets: a start, a part that repeats, and an end.
 FILES = {
     "JSON of empty objects": ("[", "{},", "{}]"),
@@ -126,12 +142,14 @@ def scale(folder, rounds):
     show(cases, min(rounds, 5))
 
 
-def explain_from_a_pipe(box, line, megabytes):
+def explain_from_a_pipe(box, lines, megabytes):
+    """The writer repeats 10 MB, more than the script keeps, so that it is never the slower of the two."""
     write = (
-        f"import sys\nletters, left, n = str.maketrans('0123456789', 'ghijklmnop'), {megabytes} * 10**6, 0\n"
-        "while left > 0:\n"
-        f"    n += 1; left -= sys.stdout.write({line!r}.format(n, str(n).translate(letters)) + '\\n')\n"
-        "print('OMP: Error #15')"
+        "import sys\nletters, block = str.maketrans('0123456789', 'ghijklmnop'), bytearray()\n"
+        "while len(block) < 10**7:\n    n = len(block)\n"
+        f"    block += {lines!r}.format(n, str(n).translate(letters)).encode()\n"
+        f"for _ in range({megabytes // 10}):\n    sys.stdout.buffer.write(block)\n"
+        "sys.stdout.buffer.write(b'OMP: Error #15')"
     )
     with subprocess.Popen([sys.executable, "-c", write], stdout=subprocess.PIPE) as writer:
         return in_sandbox(box, "--explain", "-", stdin=writer.stdout)
@@ -139,10 +157,47 @@ def explain_from_a_pipe(box, line, megabytes):
 
 def logs(folder, _):
     box = Sandbox(folder / "logs")
-    for name, (line, most) in LOGS.items():
-        for megabytes in (most // 10, most):
-            sample = explain_from_a_pipe(box, line, megabytes)
-            print(line_for(f"--explain of {name}, {megabytes} MB", [sample]), flush=True)
+    for name, lines in LOGS.items():
+        print(line_for(f"--explain of {name}, 1 GB", [explain_from_a_pipe(box, lines, 1000)]), flush=True)
+
+
+def talker(folder, rounds):
+    """The time until the program ends, our own start included. The report comes after that."""
+    box = Sandbox(folder / "talker")
+
+    def until_it_ends(*start):
+        began = time.time()
+        peak = measure([*start, box.python, "-c", TALKER], env=box.variables, cwd=box.work)[1]
+        return float((box.work / "ended").read_text()) - began, peak
+
+    starts = {"alone": [], "under --run": [box.python, SCRIPT, "--run"]}
+    cases = {f"a program that prints 10 MB a second, {name}": start for name, start in starts.items()}
+    show({name: functools.partial(until_it_ends, *start) for name, start in cases.items()}, min(rounds, 3))
+
+
+def records(folder, rounds):
+    box = Sandbox(folder / "records")
+    box.torch()
+    report = json.loads(box.report("--json"))
+    for count in (100, 1000):
+        failing = [{"name": f"package{number}", "error": f"ImportError: no {number}"} for number in range(count)]
+        report["env"]["extension_records"] = [dict(one, status="does not load", archs="sm_70") for one in failing]
+        report["env"]["failures"] = [{"stage": "load", "subject": one["name"], "text": one["error"]} for one in failing]
+        (box.work / "in").write_text(json.dumps(report))
+        assert "extension-load-failed" in box.findings("--from", "in")
+        show({f"--from {count:,} extensions that fail": lambda: in_sandbox(box, "--from", "in")}, min(rounds, 3))
+
+
+def patterns(*_):
+    """A pattern that backtracks shows as a fragment whose repeats take far longer than the others'."""
+    from test_properties import FRAGMENTS, parse_every_way  # last, since every child would inherit its memory
+
+    seconds = {
+        one: timeit.timeit(lambda it=one: parse_every_way(it * (150000 // len(it))), number=1) for one in FRAGMENTS
+    }
+    print(f"every parser on 150 kB of one fragment: median {statistics.median(seconds.values()):.2f} s")
+    for one in sorted(seconds, key=seconds.get)[-3:]:
+        print(f"  {one!r}: {seconds[one]:.2f} s")
 
 
 def files(folder, rounds):
@@ -171,7 +226,7 @@ def main():
     env = json.loads(subprocess.check_output([sys.executable, SCRIPT, "--json"]))["env"]
     print(env["os"], env["python_version"], env["cpu_info"], sep="\n")
     with tempfile.TemporaryDirectory() as folder:
-        for part in (installs, real_work, scale, logs, files, cluster):
+        for part in (installs, real_work, scale, logs, talker, records, files, cluster, patterns):
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
                 part(Path(folder), rounds)
 

@@ -376,3 +376,23 @@ def test_with_from_the_users_own_log_loses_their_names(box):
     log = box.write("log", traceback("OSError: zbox77 FAKEVALUE12345").replace("/proj", "/scratch/zelda"))
     report = box.report("--from", "-", "--explain", log, feed=UPSTREAM.encode())
     assert '"/scratch/<user>/train.py"' in report and "OSError: <host> <secret>" in report
+
+
+def test_a_workers_own_error_is_shown_and_not_its_wrapper():
+    wrapper = traceback("RuntimeError: Caught RuntimeError in DataLoader worker process 0.", "torch")
+    (failure,) = errors_in([f"{wrapper}Original {traceback('RuntimeError: no such label')}"])
+    assert failure.text == "RuntimeError: no such label"
+
+
+def test_a_ranks_own_stack_is_shown_and_not_its_launchers():
+    dump = "Fatal Python error: Segmentation fault\n\nCurrent thread 0x7f (most recent call first):\n"
+    dump += '  File "/proj/ranks.py", line 8 in <module>\n'
+    launcher = traceback("torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ", "torch")
+    (failure,) = errors_in([f"{dump}{launcher}  traceback : Signal 11 (SIGSEGV) received by PID 7\n"])
+    assert failure.text.startswith("Fatal Python error: Segmentation fault")
+    assert failure.trace.endswith('ranks.py", line 8 in <module>')
+
+
+def test_a_traceback_far_before_the_end_of_a_log_is_kept():
+    (failure,) = errors_in([each_line("[rank1]: ")(SKEW), *["[rank0]: waiting\n" * 70000] * 4])
+    assert failure.text == NO_TRITON_OPS

@@ -1,4 +1,9 @@
-"""Real Python environments, built on first use and cached outside the checkout."""
+"""Real Python environments, built on first use and cached outside the checkout.
+
+All of them take over 20 GB in ~/.cache/collect-env-tests, or in COLLECT_ENV_TEST_CACHE. The tests share that cache, so
+run them without -n. PyPI lacks torch==2.13.0+cpu: set PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu.
+A test that lacks a tool or a GPU skips, and says so.
+"""
 
 import json
 import os

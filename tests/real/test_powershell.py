@@ -36,8 +36,9 @@ def powershell(require):
 def test_files_and_variables(powershell, tmp_path):
     box = Sandbox(tmp_path / "my work")
     box.torch()
-    for name in ("work/torch.py", "site/torch-1.0.dist-info/RECORD", "site/torch-2.14.1.dist-info/RECORD"):
-        box.write(name, "")
+    box.write("work/torch.py", "")
+    for version in ("1.0", "2.14.1"):
+        box.write(f"site/torch-{version}.dist-info/METADATA", f"Name: torch\nVersion: {version}\n")
     box.variables.update(HOME=str(tmp_path), CUDA_HOME=f":{box.work}", ROCM_HOME="/gone")
     commands = commands_for_powershell(box)
     assert list(commands) == ["torch-shadowed", "duplicate-install", "bad-variable"]
