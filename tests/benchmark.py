@@ -33,10 +33,10 @@ LOGS = {
     "JSON records": '{{"level": "error", "message": "ValueError: {1} failed at step {0}"}}\n',
     "one line": "\x1b[32m{1} {0}%\x1b[0m ",
 }
-# A program for --run, which works for five seconds and prints 10 MB in each.
+# A program for --run, which works for twenty seconds and prints 10 MB in each.
 TALKER = """
 import sys, time
-for step in range(5000):
+for step in range(20000):
     until = time.process_time() + 0.001
     sys.stdout.write(("step 7 loss 0.25".ljust(49) + "\\n") * 200)
     while time.process_time() < until:

@@ -109,11 +109,8 @@ HEALTHY = {
     cases(
         MENDED_BY_THE_FIX,
         "NCCL too old",
-        "cuRAND cut short",
         "nvJitLink on the path",
         "torchvision too old",
-        "a dependency uninstalled",
-        "torch.py",
         "two records",
     ),
 )
@@ -139,7 +136,7 @@ def test_the_cause_is_named(install, case):
     assert command in findings[expected[0]]["command"]
 
 
-@pytest.mark.parametrize("case", cases(HEALTHY, "without pip", "an old cuDNN that torch does not load"))
+@pytest.mark.parametrize("case", cases(HEALTHY, "without pip"))
 def test_no_false_alarm(install, case):
     name, change = HEALTHY[case]
     it = install(name)

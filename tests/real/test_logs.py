@@ -57,7 +57,7 @@ def run_with(it, fault, starter, program):
     return it.run(*starter.split(), "train.py")
 
 
-@pytest.mark.parametrize("case", cases(PROGRAMS, "torchrun", "a DataLoader"))
+@pytest.mark.parametrize("case", cases(PROGRAMS, "a DataLoader"))
 def test_only_the_environments_fault_is_a_finding(install, case):
     needs, starter, program = PROGRAMS[case]
     it = install("cpu")

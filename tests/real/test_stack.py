@@ -108,12 +108,10 @@ CASES = {
     "case",
     cases(
         CASES,
-        "an old sympy",
         "a stale extension",
         "a library off the path",
         "a moved environment",
         "random.py",
-        "TORCH_LOGS",
     ),
 )
 def test_the_printed_fix_makes_the_program_work(install, case):

@@ -64,11 +64,13 @@ def test_a_plain_run_makes_no_context(machine):
     assert (it.folder / "contexts").exists()
 
 
+@pytest.mark.exhaustive
 def test_a_mig_host_is_healthy(machine):
     env, findings = machine(8, usable=1).report("--ignore", "shm-too-small")
     assert (env["gpu_status"], findings) == ("ok, torch sees 1", {})
 
 
+@pytest.mark.exhaustive
 def test_each_code_of_the_driver_has_its_own_cause_and_fix(machine):
     found = [machine(1, STAND_IN_ERROR=code).report()[1] for code in ("3", "34", "304", "802", "803", "804", "999")]
     assert [list(findings) for findings in found] == [["gpu-unavailable"]] * 7
@@ -80,13 +82,12 @@ def test_the_check_by_nvml_does_not_hide_an_old_driver(machine):
     assert list(machine(1, STAND_IN_ERROR="35", PYTORCH_NVML_BASED_CUDA_CHECK="1").report()[1]) == ["driver-too-old"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("variables", "outcome", "expected"),
     [
         ({}, "failed in", ["gpu-unavailable"]),
-        pytest.param(
-            {"STAND_IN_FULL": "1"}, "skipped (the GPU is full)", ["check-incomplete"], marks=pytest.mark.exhaustive
-        ),
+        ({"STAND_IN_FULL": "1"}, "skipped (the GPU is full)", ["check-incomplete"]),
     ],
 )
 def test_how_the_steps_on_a_gpu_fail(machine, variables, outcome, expected):
@@ -95,6 +96,7 @@ def test_how_the_steps_on_a_gpu_fail(machine, variables, outcome, expected):
     assert list(findings) == expected
 
 
+@pytest.mark.exhaustive
 def test_the_steps_for_a_gpu_work_on_the_cpu():
     outcomes = dict(re.findall(r"(.+): (ok|failed|skipped)", call(base("cuda") / "bin/python", "-B", "-c", ON_THE_CPU)))
     assert outcomes == {

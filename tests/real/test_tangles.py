@@ -37,9 +37,12 @@ def complaints(it):
     return set(subprocess.run([it.python, "-m", "pip", "check"], capture_output=True, text=True).stdout.splitlines())
 
 
-@pytest.mark.parametrize("installer", ["pip", "uv"])
-@pytest.mark.parametrize("case", cases(TANGLES, "NumPy 2 and pandas", "pkg_resources is gone"))
-def test_the_printed_commands_cure(install, case, installer):
+BY_EACH = [f"{case}, by {installer}" for case in TANGLES for installer in ("pip", "uv")]
+
+
+@pytest.mark.parametrize("pair", cases(BY_EACH, "NumPy 2 and pandas, by pip", "pkg_resources is gone, by uv"))
+def test_the_printed_commands_cure(install, pair):
+    case, installer = pair.split(", by ")
     name, steps, program = TANGLES[case]
     it = install(name)
     for step in steps:

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.real
 # pip would apply this machine's markers, so the dependencies are named.
 # NumPy 2 needs more of the C runtime than Wine 8 has.
 WHEELS = "torch==2.13.0 filelock typing-extensions sympy networkx jinja2 markupsafe fsspec mpmath<1.4"
+CRASH = "import ctypes; ctypes.windll.kernel32.TerminateProcess(ctypes.c_void_p(-1), 0xC0000005)"
 
 
 def wheels_for_windows(folder, wheels):
@@ -51,6 +52,7 @@ def test_a_healthy_report(windows, tmp_path):
     assert (env["pip_packages"], env["missing"]["gcc_version"], findings) == ("torch==2.13.0", "gcc not found", {})
 
 
+@pytest.mark.exhaustive
 def test_the_import_that_aborts(windows):
     env, findings = windows()
     assert "OMP: Error #179" in findings["torch-import-failed"]["message"]
@@ -64,8 +66,7 @@ def stand_in(folder, code):
 
 
 def test_a_crash_is_named_by_its_status(windows, tmp_path):
-    code = "import ctypes; ctypes.windll.kernel32.TerminateProcess(ctypes.c_void_p(-1), 0xC0000005)"
-    assert "status 0xC0000005" in windows(PYTHONPATH=stand_in(tmp_path, code))[0]["torch_import"]
+    assert "status 0xC0000005" in windows(PYTHONPATH=stand_in(tmp_path, CRASH))[0]["torch_import"]
 
 
 def test_a_hung_child_is_killed(windows, tmp_path):
@@ -85,9 +86,9 @@ def test_the_dll_that_torch_2_4_0_lacks(windows):
 @pytest.mark.parametrize(
     ("code", "fails", "told"),
     [
-        ("pass", False, "exit"),
+        pytest.param("pass", False, "exited with code 0", marks=pytest.mark.exhaustive),
         ("raise OSError('OMP: Error #15: Initializing libiomp5md.dll')", True, "library-conflict"),
-        ("import ctypes; ctypes.windll.kernel32.TerminateProcess(ctypes.c_void_p(-1), 0xC0000005)", True, "0xC0000005"),
+        pytest.param(CRASH, True, "0xC0000005", marks=pytest.mark.exhaustive),
     ],
 )
 def test_run_of_a_batch_file(windows, tmp_path, code, fails, told):
@@ -100,11 +101,13 @@ def test_run_of_a_batch_file(windows, tmp_path, code, fails, told):
     assert told in f"{env['program']} {list(findings)}" and (fails or not findings)
 
 
+@pytest.mark.exhaustive
 def test_no_dialog_can_open_in_the_child(windows, tmp_path):
     code = "import ctypes; raise OSError(hex(ctypes.windll.kernel32.GetErrorMode()))"
     assert windows(PYTHONPATH=stand_in(tmp_path, code))[0]["torch_import"] == "failed: OSError: 0x8003"
 
 
+@pytest.mark.exhaustive
 def test_a_radeon_in_the_registry(windows, tmp_path):
     """In one process, since Wine forgets its display adapters whenever it is idle."""
     key = rf"HKLM\{DISPLAYS_KEY}\0007"
