@@ -3766,7 +3766,7 @@ def project_requirements(host: Host) -> List[Requirement]:
     for path in itertools.islice(files, 20):
         with contextlib.suppress(OSError, ValueError), host.open(path) as file:
             data = file.read(MIB)
-            text = data.decode(json.detect_encoding(data), "replace").replace("\r", "").replace("\\\n", " ")
+            text = "\n".join(data.decode(json.detect_encoding(data), "replace").splitlines()).replace("\\\n", " ")
             text = re.sub(r"(?m)(?:^|[ \t])#.*|(?<=\S)[ \t]+--\w.*", "", text).replace("\t", " ")  # and --hash=...
             for included in re.findall(r"^ *(?:-r|--requirement)[ =]*(\S+)", text, re.M):
                 files.append(host.paths.normpath(host.join(host.parent(path), included)))
@@ -7864,9 +7864,8 @@ def dependency_mismatch(case: Case) -> Causes:
         elif name in TORCH_FAMILY and PROJECT not in clues:  # a fix for another package never replaces torch
             fix = release_for_this_torch(case, list(clues))
         else:
-            fix = within(
-                case, f"install a {name} that fits", name, specs[name] if overlap(specs[name]) else first(fixed)
-            )
+            spec = specs[name] if overlap(specs[name]) else first(fixed)
+            fix = within(case, f"install a version of {name} that fits", name, spec)
         severity = SILENT if all(clue.kind == Kind.QUARREL for clue in clues.values()) else WARNING
         yield Cause(
             message, fix, [name, library_stem(name)], severity, [owner.replace(PROJECT, USERS_CODE) for owner in clues]
@@ -8236,7 +8235,7 @@ def bound_in_error(case: Case, failure: Failure) -> Causes:
     version = case.torch.version if name == "torch" else case.version(name)
     is_unmet = not satisfies(version, spec) if version else not case.has_records  # the machine knows best
     if spec and is_unmet and (not meaning.pattern or meaning.finding == "dependency-mismatch"):
-        words = f"change what asks for it, or install a {name} that fits"
+        words = f"change what asks for it, or install a version of {name} that fits"
         message = f"{case.named(culprit_in(failure)) or 'The program'} wants {name}{spec}, not {version or 'this one'}"
         yield Cause(f"{message}: {failure.text}", within(case, words, name, spec) if version else Fix(words))
 

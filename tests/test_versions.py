@@ -192,6 +192,7 @@ def test_uv_moves_only_what_it_names_and_a_project_gets_uv_add():
         project(
             "Einops[all] >= 0.6 ; python_version >= '3.8'\r\neinops>9; sys_platform == 'win32'\r\n".encode("utf-16")
         ),
+        project("# models\reinops>=0.6\r"),
         project("-r base.txt\n-r requirements.txt\n", base="einops>=0.6 \\\n    --hash=sha256:abc\n"),
     ],
 )
