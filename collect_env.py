@@ -8428,7 +8428,7 @@ def findings_from(case: Case, causes: Sequence[Cause]) -> Iterator[Finding]:
         groups[one.finding, is_error, one.fix if is_error else bool(one.fix.command)].append(one)
     for (name, is_error, _), group in groups.items():
         words, commands = map(unique, zip(*unique(one.fix for one in group)[:6]))
-        message = some(unique(one.message.rstrip(".") for one in group)) + "."
+        message = some(unique(one.message.rstrip(".:") for one in group)) + "."
         finding = gated(
             Finding(name, ERROR if is_error else WARNING, message, "; ".join(words), chained(case, commands))
         )
