@@ -226,7 +226,7 @@ def test_what_is_no_fault(line):
 def test_the_line_alone_gives_its_finding_and_its_near_miss_none(expected, line, miss):
     (found,) = findings_of(parse_report(line)).values()
     assert (found.id, found.severity) == (expected, "error")
-    assert found.fix and line.rstrip(".")[-25:] in found.message
+    assert found.fix and line.rstrip(".:")[-25:] in found.message
     assert findings_of(parse_report(f"RuntimeError: {miss}")) == {}
 
 
