@@ -66,7 +66,7 @@ def test_only_the_environments_fault_is_a_finding(install, case):
     runs = {name: run_with(it, fault, starter, program) for name, fault in FAULTS.items()}
     outcomes = {name: (status, list(findings)) for name, (status, _, findings) in runs.items()}
     assert outcomes == {"none": (0, []), "a bug": (1, []), "a library": (1, ["library-missing"])}
-    assert "shapes cannot be multiplied" in runs["a bug"][1]["given_errors"]
+    assert "shapes cannot be multiplied" in runs["a bug"][1]["given_errors"][0]["text"]
 
 
 def test_torchrun_itself_and_a_rank_that_crashes(install):
@@ -76,4 +76,5 @@ def test_torchrun_itself_and_a_rank_that_crashes(install):
     launcher.chmod(0o755)
     status, env, findings = run_with(it, "ctypes.string_at(0)", f"torchrun {TORCHRUN.split(None, 3)[3]}", RANKS)
     assert (status, findings) == (1, {})
-    assert "Segmentation fault" in env["given_errors"] and "train.py" in env["given_errors"]
+    (error,) = env["given_errors"]
+    assert "Segmentation fault" in error["text"] and "train.py" in error["trace"]
