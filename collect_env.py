@@ -7,12 +7,14 @@ Run it with the Python that misbehaves: `python collect_env.py`. See --help for 
 It runs   this Python again, where a crash or a hang does no harm, and, where they exist: gcc, clang, cmake, the C++
           compiler (CXX, g++, clang++ or cl), nvcc, nvidia-smi, rocminfo, xpu-smi, lscpu, sw_vers, sysctl,
           system_profiler, musl's loader and taskkill. On Windows it runs no tool from the working directory.
-          With --run it first runs your command, once, beside an idle /bin/sh that shows which signals reached it.
+          With --run it first runs your command, once, beside a fork of itself that shows which signals reached it.
+          That fork stays only to copy the output of workers that your command leaves running.
 It imports torch, which brings NumPy; each --package; and any package whose compiled code does not fit this torch. Of a
           few well-known extensions it loads one library. An error that it is given adds the installed packages in
           its traceback.
 It reads  package metadata, library headers, /proc, /sys, a few files in /etc, a few keys of Windows's registry, the
-          names in the working directory and its requirements.txt, and an allow-list of variables.
+          names in the working directory, its requirements.txt and pyproject.toml, and an allow-list of variables.
+          Of an error that it is given, it reads the script where the traceback starts, to see if that caught it.
 It opens no network connection, writes no file but that of --output, takes no GPU memory and never runs a fix.
 Only --test goes further: it uses the GPU, runs the code of each package that is built on torch, and writes temporary
 files, which it removes.
@@ -25,7 +27,7 @@ command line at the end opens the files that you name. Each section uses only th
     Model        SystemEnv, its records, and the template that prints it
     Host         The only code that runs a program or reads a file              Model, Child
     Child        What runs in another Python: imports, calls and --test's steps Model
-    Knowledge    All that dates: wheels, drivers, GPU code, vendors' messages   Model
+    Knowledge    All that dates: wheels, drivers, GPU code, vendors' messages   Model, Privacy
     Probes       Each asks the Host about one thing, and parses the answer      Model, Knowledge, Host
     Privacy      The gate that all text passes on its way into a report         Model, Knowledge
     Collect      Run the probes at once, and fill a SystemEnv                   all above
@@ -75,9 +77,11 @@ if OWNS_PROCESS:  # a json.py in the working directory or beside this script mus
     sys.path[:] = [entry for entry in sys.path if not is_local_folder(entry)]
 
 import argparse
+import ast
 import codecs
 import collections
 import contextlib
+import enum
 import errno
 import functools
 import importlib.machinery
@@ -88,6 +92,7 @@ import marshal
 import ntpath
 import posixpath
 import re
+import select
 import selectors
 import shlex
 import shutil
@@ -97,7 +102,7 @@ import struct
 import subprocess
 import threading
 import time
-from typing import Any, BinaryIO, Callable, Dict, Generic, Iterable, Iterator, List, Mapping, Match
+from typing import Any, BinaryIO, Callable, Deque, Dict, Generic, Iterable, Iterator, List, Mapping, Match
 from typing import NamedTuple, Optional, Sequence, Set, Tuple, TypeVar, Union
 
 if sys.platform == "win32":
@@ -110,7 +115,7 @@ else:
     import resource
     import termios
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 
 # ---- Model: what a report holds, and the template that prints it ----------------------------------------------
 # A SystemEnv has each line of the report as text and, behind the lines, the records that findings are made from:
@@ -186,7 +191,15 @@ class Ending:
     RAISED = "raised"
     DIED = "died"
     TIMED_OUT = "timed out"
-    SURVIVED = "survived"  # a warning in a log
+    SURVIVED = "survived"  # in a log: a warning, or an error that is not shown to have ended the program
+
+
+class Outcome:
+    """Of a run or a log."""
+
+    FAILED = "failed"
+    UNKNOWN = "survived or unknown"  # there is an error, but the program went on, or nothing tells
+    CLEAN = "clean"
 
 
 class Origin:
@@ -248,6 +261,7 @@ class Kind:
     NOT_PASSED_IN = "not-passed-in"  # nothing: a container sees a GPU on the bus, and no device node
     MASK = "mask"  # the variable that hides every GPU
     LOCKED_NODE = "kfd"  # the group that owns the device node
+    OFF_PATH = "off-path"  # a program of this environment's that the shell did not find; its activate script
     UNCHECKED = "unchecked"  # nothing: something that the verdict needs was not checked
     UNFINISHED = "unfinished"  # nothing: the same for something that it can do without, such as a slow package
 
@@ -387,7 +401,8 @@ class SystemEnv(NamedTuple):
     origin: str = Origin.UPSTREAM
     program: Line = None  # the command of --run, and how it ended
     bounds: Optional[Mapping[str, str]] = None  # on each distribution, by who declares them: "pandas>=2 scipy<2.5"
-    not_from_an_index: Sequence[str] = ()  # the distributions that came from git, a folder or a file
+    not_from_an_index: Sequence[str] = ()  # the distributions that come from git, a path or a private index
+    outcome: Line = None  # of the run or the log that was given: one of Outcome's
 
 
 env_info_fmt = """
@@ -459,6 +474,7 @@ LABELS = {field: next(label for label, its_field in LABEL_PAIRS if its_field == 
 NOT_CONDA, NO_REASON, NOT_IN_REPORT = "not a conda environment", "no reason given", "not in the report"
 NO_IMPORT, NOT_ASKED = "--no-import", "not asked"
 NO_FAULT = "The error points to no fault of the environment that this script knows of."
+LAST_LINE = "End of findings."  # without it, a paste may have lost one
 PROJECT = "requirements.txt"  # it declares bounds, as a distribution does
 
 
@@ -469,8 +485,10 @@ class Options(NamedTuple):
     no_redact: bool = False
     test: bool = False
     given_errors: Optional[Sequence[Failure]] = None
-    run: Sequence[str] = ()
-    program: Optional[str] = None
+    run: Sequence[str] = ()  # the user's command
+    ending: str = ""  # how that ended
+    pythons: Sequence[str] = ()  # those that were seen to run its code
+    log_end: str = ""  # of its output, or of the log: never printed, but searched for names and secrets to redact
 
 
 class Missing(Exception):
@@ -491,6 +509,14 @@ def assemble(facts: Mapping[str, Any]) -> SystemEnv:
     missing = {field: str(values[field]) for field in SystemEnv._fields if isinstance(values.get(field), Missing)}
     values.update(dict.fromkeys(missing), missing=missing)
     return SystemEnv(**values)
+
+
+def outcome_of(errors: Optional[Sequence[Failure]]) -> Line:
+    if errors is None:
+        return None
+    if any(error.ending != Ending.SURVIVED for error in errors):
+        return Outcome.FAILED
+    return Outcome.UNKNOWN if errors else Outcome.CLEAN
 
 
 def find(pattern: str, text: Optional[str]) -> str:
@@ -579,7 +605,7 @@ def describe_gpus(gpus: Sequence[Gpu], named_vendor: str) -> str:
 
 # ---- Host: the only code that touches the machine -------------------------------------------------------------
 # Every tool runs through Host.spawn: with no shell, under the deadline, and with its process group killed afterwards.
-# Every file is read through Host.open. The user's own command, for --run, is the Program at the end of the section.
+# Every file is read through Host.open.
 
 TOOL_ENCODING = "oem" if sys.platform == "win32" else "utf-8"
 
@@ -947,52 +973,6 @@ class Host:
         return ""
 
 
-class Program:
-    """The user's own command, run as it would be alone. Only its output takes another way, through us."""
-
-    def __init__(self, command: Sequence[str]) -> None:
-        env = {"PYTHONFAULTHANDLER": "1", **os.environ}  # so that a crash tells where it was
-        self.witness: Optional[subprocess.Popen[bytes]] = None
-        if sys.platform != "win32" and os.isatty(2):  # on a terminal, programs flush each line and draw their bars
-            self.pipe, self.its_end = os.openpty()
-            fcntl.ioctl(self.its_end, termios.TIOCSWINSZ, fcntl.ioctl(2, termios.TIOCGWINSZ, bytes(8)))
-            modes = termios.tcgetattr(self.its_end)
-            modes[1] &= ~termios.OPOST  # the real terminal adds the carriage returns
-            termios.tcsetattr(self.its_end, termios.TCSANOW, modes)
-        else:
-            self.pipe, self.its_end = os.pipe()
-        if sys.platform == "win32":
-            command = [shutil.which(command[0]) or command[0], *command[1:]]  # as a shell would, for a .bat too
-            env.setdefault("PYTHONUNBUFFERED", "1")
-        self.process = subprocess.Popen(command, env=env, stdout=self.its_end, stderr=self.its_end, close_fds=False)
-        self.call_witness()
-
-    def call_witness(self) -> None:
-        """An idle process in our group. A signal that kills it went to the whole group, as a terminal's Ctrl-C does."""
-        if sys.platform != "win32":
-            quiet = subprocess.DEVNULL
-            with contextlib.suppress(OSError):
-                self.witness = subprocess.Popen(["/bin/sh", "-c", "read _"], stdin=subprocess.PIPE, stderr=quiet)
-
-    def pass_on(self, number: int) -> None:
-        """Only if the program did not get the signal itself: a second Ctrl-C would cut its clean-up short."""
-        if self.witness:
-            try:
-                self.witness.wait(0.3)
-                self.call_witness()
-            except subprocess.TimeoutExpired:
-                self.process.send_signal(number)
-
-    def output(self) -> Iterator[bytes]:
-        """As it comes. Once the program has ended, only what is in the pipe: a daemon of its own may write on."""
-        while self.process.poll() is None:
-            if readable([self.pipe], 0.01):
-                yield os.read(self.pipe, MIB)
-        for _ in range(64):
-            if readable([self.pipe], 0):
-                yield os.read(self.pipe, MIB)
-
-
 class Task(Generic[T]):
     """Work that is done once: in a thread if it was started, else by the first who needs its result."""
 
@@ -1022,6 +1002,348 @@ class Task(Generic[T]):
         if self.error:
             raise self.error
         return self.value
+
+
+# ---- Host of the user's own program, for --run
+# The program stays in our process group, with our stdin and our terminal, so the keyboard and job control reach it
+# as they would alone. Only its output takes another way: through a Channel, which copies it to where it was going.
+# A signal that was sent to us alone is passed on. An Understudy goes on copying for workers that outlive us.
+
+STDOUT, STDERR = 1, 2
+Reader = Callable[[bytes], None]
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    """Waits for a slow reader, also where somebody has made the descriptor non-blocking."""
+    while data:
+        try:
+            data = data[os.write(descriptor, data) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])
+
+
+def is_open(descriptor: int) -> bool:
+    try:
+        return bool(os.fstat(descriptor))
+    except OSError:
+        return False
+
+
+def read_or_end(descriptor: int) -> bytes:
+    """Nothing at the end, which a pseudo-terminal tells by an error."""
+    try:
+        return os.read(descriptor, MIB)
+    except OSError:
+        return b""
+
+
+if sys.platform != "win32":
+
+    class Terminal:
+        """A pseudo-terminal that stands in for the user's, so that the program flushes its lines and draws its bars."""
+
+        OUTPUT_MODES = 1  # their place among what tcgetattr gives
+
+        def __init__(self, real: int) -> None:
+            self.real = real
+            self.ours, self.its_end = os.openpty()
+            self.name = os.ttyname(self.its_end)
+            modes = termios.tcgetattr(real)
+            self.adds_returns = modes[self.OUTPUT_MODES] & termios.OPOST
+            modes[self.OUTPUT_MODES] &= ~termios.OPOST  # or each line would get two carriage returns
+            termios.tcsetattr(self.its_end, termios.TCSANOW, modes)
+            self.modes = termios.tcgetattr(self.ours)
+            self.size = b""
+            self.pass_size_in()
+
+        def pass_size_in(self) -> bool:
+            """Whether the window's size has changed."""
+            size = fcntl.ioctl(self.real, termios.TIOCGWINSZ, bytes(8))
+            if size == self.size:
+                return False
+            fcntl.ioctl(self.ours, termios.TIOCSWINSZ, size)
+            self.size = size
+            return True
+
+        def pass_modes_out(self) -> None:
+            """curses asks for single keys on its output, and reads them from the real keyboard."""
+            modes = termios.tcgetattr(self.ours)
+            if modes != self.modes:
+                self.modes = list(modes)
+                modes[self.OUTPUT_MODES] |= self.adds_returns
+                termios.tcsetattr(self.real, termios.TCSANOW, modes)
+
+        def is_being_read(self) -> bool:
+            """Linux refuses even an empty read while another process waits for input."""
+            descriptor = os.open(self.name, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+            try:
+                return bool(os.read(descriptor, 0))
+            except BlockingIOError:
+                return True
+            finally:
+                os.close(descriptor)
+
+        def keep_up(self) -> None:
+            with contextlib.suppress(OSError, termios.error):
+                if self.pass_size_in():
+                    os.killpg(0, signal.SIGWINCH)  # the first one came before the size had changed here
+                if os.tcgetpgrp(self.real) != os.getpgrp():  # a job in the background has no say
+                    return
+                self.pass_modes_out()
+                if readable([self.real], 0) and self.is_being_read():  # as by less, which takes its keys from stderr
+                    os.write(self.ours, os.read(self.real, 1))
+
+
+class Channel:
+    """Carries one stream of the program's to where it was going, and hands each piece to a reader too."""
+
+    def __init__(self, target: int, reader: Reader) -> None:
+        self.target = target
+        self.reader = reader
+        self.keep_up: Callable[[], None] = lambda: None
+        if sys.platform != "win32" and os.isatty(target):
+            terminal = Terminal(target)
+            self.source, self.its_end = terminal.ours, terminal.its_end
+            self.keep_up = terminal.keep_up
+        else:
+            self.source, self.its_end = os.pipe()
+        self.is_over = False  # nobody writes to it any more, or nobody reads the target
+        self.loss = ""  # why some of it could not be written
+        self.watched = [self.source]
+        if sys.platform != "win32" and stat.S_ISFIFO(os.fstat(target).st_mode):
+            is_write_only = fcntl.fcntl(target, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY
+            if is_write_only:  # such an end of a pipe turns readable when its reader goes
+                self.watched.append(target)
+
+    def copy_once(self, seconds: float) -> bool:
+        """Whether there was anything to copy."""
+        ready = readable(self.watched, seconds)
+        self.keep_up()
+        data = read_or_end(self.source) if self.source in ready else b""
+        if ready and not data:
+            self.is_over = True
+        try:
+            write_all(self.target, data)
+        except OSError as problem:
+            if problem.errno in (errno.EPIPE, errno.EIO, errno.ECONNRESET, errno.EINVAL):  # the last is Windows's
+                self.is_over = True
+            else:  # a full disk may pass, so the program is left to work on
+                self.loss = str(problem.strerror)
+        self.reader(data)
+        return bool(data)
+
+    def copy_until(self, has_ended: threading.Event) -> None:
+        """Then it takes what is on its way, and no more: a worker that was left behind may write for days."""
+        while not self.is_over and not has_ended.is_set():
+            self.copy_once(0.05)
+        patience = time.monotonic() + 0.5
+        for _ in range(64):
+            if self.is_over or not self.copy_once(0.1 if time.monotonic() < patience else 0):
+                break
+
+
+if sys.platform != "win32":
+
+    class Understudy:
+        """A fork of this process, which waits beside it and has two jobs.
+
+        It tells which signals went to the whole job, since it got those too. And once we have gone, by our own end or
+        by a kill, it copies the output of whoever still writes, and ends when they have.
+        """
+
+        CLOSE = 128  # plus a channel's index, it is an order; a number below it asks about that signal
+
+        def __init__(self, channels: Sequence[Channel], signals: List[int]) -> None:
+            its_orders, self.orders = os.pipe()
+            self.answers, its_answers = os.pipe()
+            self.pid = os.fork()
+            if not self.pid:
+                try:
+                    os.close(self.orders)
+                    self.stand_by(channels, signals, its_orders, its_answers)
+                    self.take_over([channel for channel in channels if not channel.is_over])
+                finally:
+                    os._exit(0)
+            os.close(its_orders)
+            os.close(its_answers)
+
+        def stand_by(self, channels: Sequence[Channel], signals: List[int], orders: int, answers: int) -> None:
+            signals.clear()  # our handlers came along, and go on noting each signal in this copy of the list
+            for (order,) in iter(functools.partial(os.read, orders, 1), b""):
+                if order >= self.CLOSE:
+                    channels[order - self.CLOSE].is_over = True
+                    os.close(channels[order - self.CLOSE].source)
+                else:
+                    os.write(answers, bytes([order in signals]))
+                    signals[:] = [number for number in signals if number != order]
+
+        def take_over(self, channels: List[Channel]) -> None:
+            os.setsid()  # a hang-up or a Ctrl-C is not meant for it
+            needed = {descriptor for channel in channels for descriptor in (channel.source, channel.target)}
+            for descriptor in set(range(1024)) - needed:  # a lock or a pipe that it kept would hold somebody up
+                with contextlib.suppress(OSError):
+                    os.close(descriptor)
+            os.chdir("/")
+            for channel in channels:
+                channel.reader = lambda _: None
+            for task in [Task(self.copy_to_the_end, channel).start() for channel in channels]:
+                task.finish()
+
+        def copy_to_the_end(self, channel: Channel) -> None:
+            while not channel.is_over:
+                channel.copy_once(1)
+            os.close(channel.source)
+            os.close(channel.target)
+
+        def also_got(self, number: int) -> bool:
+            with contextlib.suppress(OSError):
+                os.write(self.orders, bytes([number]))
+                return os.read(self.answers, 1) == b"\1"
+            return False
+
+        def close(self, index: int) -> None:
+            with contextlib.suppress(OSError):
+                os.write(self.orders, bytes([self.CLOSE + index]))
+
+        def leave(self, is_needed: bool) -> None:
+            os.close(self.orders)
+            os.close(self.answers)
+            if not is_needed:
+                with contextlib.suppress(OSError):
+                    os.waitpid(self.pid, 0)
+
+
+def catchable_signals() -> List[int]:
+    """Less those that tell of this process's own doings, and those by which a terminal stops a whole job."""
+    if sys.platform == "win32":
+        return [signal.SIGINT, signal.SIGBREAK]
+    own = "SIGKILL SIGSTOP SIGCHLD SIGPIPE SIGXFSZ SIGSEGV SIGBUS SIGFPE SIGILL SIGTRAP SIGSYS SIGTTIN SIGTTOU"
+    real_time = range(getattr(signal, "SIGRTMIN", 0), getattr(signal, "SIGRTMAX", -1) + 1)
+    return sorted({*real_time, *(one for one in signal.Signals if one.name not in own.split())})
+
+
+class Program:
+    """The user's own command. Raises OSError if it cannot be started."""
+
+    def __init__(self, command: Sequence[str], output_to: int, readers: Mapping[int, Reader], is_guest: bool) -> None:
+        """Its stdout goes to our descriptor `output_to`. A guest leaves its host's signals alone."""
+        self.signals: List[int] = []  # those that came, and are not dealt with yet
+        self.is_asked_to_stop = False
+        self.channels: List[Channel] = []
+        self.readers = readers
+        self.data_start: Optional[int] = None  # where its stdout stood, if that is a file of its own
+        stdout, stderr = self.open_streams(output_to)
+
+        env = {"PYTHONFAULTHANDLER": "1", **os.environ}  # so that a crash tells where it was
+        if sys.platform == "win32":
+            command = [shutil.which(command[0]) or command[0], *command[1:]]  # as a shell would, for a .bat too
+            env.setdefault("PYTHONUNBUFFERED", "1")
+        elif not is_guest:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # where it is ignored, the program's status would be lost
+        # A signal that is ignored here must start out so in the program, which may still set a handler for it.
+        caught = [] if is_guest else catchable_signals()
+        self.catch([number for number in caught if signal.getsignal(number) != signal.SIG_IGN])
+        self.process = subprocess.Popen(command, env=env, stdout=stdout, stderr=stderr, close_fds=False)
+        self.catch(caught)
+        for channel in self.channels:
+            os.close(channel.its_end)
+        if sys.platform != "win32":
+            self.understudy: Optional[Understudy] = None
+            with contextlib.suppress(OSError):  # no more processes are allowed
+                self.understudy = Understudy(self.channels, self.signals)
+
+    def open_streams(self, output_to: int) -> Tuple[Optional[int], Optional[int]]:
+        """The program's stdout and stderr; None for one that it gets as it is."""
+        closed = [descriptor for descriptor in (0, STDOUT, STDERR) if not is_open(descriptor)]
+        for _ in closed:  # so that no pipe of ours gets its number. The program does not inherit this
+            os.open(os.devnull, os.O_RDWR)
+        stderr = None if STDERR in closed else self.channel_to(STDERR)
+        if output_to == STDERR:
+            return stderr or self.channel_to(STDERR), stderr
+        if STDOUT in closed:
+            return None, stderr
+        place = os.fstat(STDOUT)
+        if stderr and place.st_ino and os.path.samestat(place, os.fstat(STDERR)):
+            return stderr, stderr  # one channel keeps the two in order
+        if stat.S_ISREG(place.st_mode):  # a file of data, in which the program may seek
+            self.data_start = place.st_size
+            return None, stderr
+        return self.channel_to(STDOUT), stderr
+
+    def channel_to(self, target: int) -> int:
+        self.channels.append(Channel(target, self.readers[target]))
+        return self.channels[-1].its_end
+
+    def catch(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            signal.signal(number, lambda caught, _: self.signals.append(caught))
+
+    def pass_signals_on(self) -> None:
+        """Only those that the program did not get itself: a second Ctrl-C would cut its clean-up short."""
+        if sys.platform == "win32":  # the console tells every process
+            self.signals.clear()
+            return
+        while self.signals:
+            number = self.signals[0]
+            time.sleep(0.1)  # a scheduler signals the processes of a job one after the other
+            went_to_all = self.understudy and self.understudy.also_got(number)
+            self.signals[:] = [other for other in self.signals if other != number]
+            if number in (signal.SIGTSTP, signal.SIGCONT):
+                self.is_asked_to_stop = number == signal.SIGTSTP
+            with contextlib.suppress(OSError):
+                group = os.getpgid(self.process.pid)
+                if not went_to_all:
+                    os.kill(self.process.pid, number)
+                elif group != os.getpgrp():  # it has left our group, as `timeout` does
+                    os.killpg(group, number)
+
+    def stop_with_it(self) -> None:
+        """After Ctrl-Z, the shell waits for us to stop. The program may first have tidied up, or may go on."""
+        if sys.platform != "win32" and self.is_asked_to_stop:
+            pid, status = os.waitpid(self.process.pid, os.WNOHANG | os.WUNTRACED)
+            if pid and not os.WIFSTOPPED(status):
+                self.process.returncode = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+            elif pid and signal.SIGCONT not in self.signals:
+                handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+                os.kill(os.getpid(), signal.SIGTSTP)
+                signal.signal(signal.SIGTSTP, handler)
+
+    def carry(self, channel: Channel, has_ended: threading.Event) -> None:
+        channel.copy_until(has_ended)
+        if channel.is_over and sys.platform != "win32" and self.understudy:
+            self.understudy.close(self.channels.index(channel))
+        if sys.platform == "win32" and not channel.is_over:  # it has no fork, so a new Python goes on copying
+            copy = "import os\nwhile os.write(1, os.read(0, 65536)): pass"
+            subprocess.Popen([sys.executable, "-ISc", copy], stdin=channel.source, stdout=channel.target)
+        os.close(channel.source)  # if our reader has gone, the program now meets a closed pipe
+
+    def read_data_file(self) -> None:
+        """Its end, where the system lets us open it again: pytest prints its errors to stdout."""
+        with contextlib.suppress(OSError), open(f"/proc/self/fd/{STDOUT}", "rb") as file:
+            file.seek(max(self.data_start or 0, file.seek(0, io.SEEK_END) - MIB))
+            self.readers[STDOUT](file.read(MIB))
+
+    def wait(self, tick: Callable[[], None]) -> int:
+        """Its status, which is negative for a signal. `tick` is called meanwhile."""
+        has_ended = threading.Event()
+        carriers = [Task(self.carry, channel, has_ended).start() for channel in self.channels]
+        try:
+            if all(carrier.started for carrier in carriers):
+                while self.process.poll() is None:
+                    tick()
+                    time.sleep(0.02)
+                    self.pass_signals_on()
+                    self.stop_with_it()
+        finally:
+            has_ended.set()
+            for carrier in carriers:
+                carrier.finish()
+            if sys.platform != "win32" and self.understudy:
+                self.understudy.leave(is_needed=not all(channel.is_over for channel in self.channels))
+        code = self.process.wait()
+        if self.data_start is not None:
+            self.read_data_file()
+        return code
 
 
 # ---- Child: what runs in another Python, where a crash or a hang does no harm ---------------------------------
@@ -1150,7 +1472,9 @@ def describe_error(error: BaseException) -> Facts:
 def ends_of(text: str, most: int) -> str:
     if len(text) <= most:
         return text
-    return text[: most // 2].rpartition(" ")[0] + "\n...\n" + text[-most // 2 :].partition(" ")[2]
+    end = text[-most // 2 :]
+    # From the start of a line, if there is one, so that no secret is parted from its label.
+    return text[: most // 2].rpartition(" ")[0] + "\n...\n" + (end.partition("\n")[2] or end.partition(" ")[2])
 
 
 @in_child
@@ -1388,6 +1712,10 @@ RELEASES = {
 NEWEST_TORCH, NEWEST_CUDA = max(RELEASES), (13, 2)
 WHEEL_INDEX = "https://download.pytorch.org/whl/"
 NOT_ON_PYPI = r"rocm(-|$)|amd-torch-|pytorch-triton|triton-(rocm|xpu)"
+PUBLIC_INDEX = (  # PyPI, its best-known mirrors, and those of PyTorch, NVIDIA, PyG and OpenMMLab
+    r"https?://(pypi\.(org|python\.org|tuna\.tsinghua\.edu\.cn|(ngc\.)?nvidia\.com)|mirrors\.aliyun\.com/pypi"
+    r"|download\.pytorch\.org|data\.pyg\.org|download\.openmmlab\.com)(/|$)"
+)
 LONG_ROCM_FLAVOURS = ("rocm4.0.1", "rocm4.5.2", "rocm5.1.1", "rocm5.4.2", "rocm6.2.4")  # any other is AMD's own
 
 
@@ -2174,7 +2502,7 @@ SIGNATURES = [
     ),
     Signature(
         r"killed by (?:signal: )?(?:SIGILL|Illegal instruction)|(?:^|\d |error: )Illegal instruction(?: +\(core"
-        r"|:? ?\d?$| +py| \.\.\.)"
+        r"|:? ?\d?$| +py| \.\.\.)|tasks? [\d,-]+: Illegal instruction"
         r"|\(SIGILL\) received|status 0xC000001D",
         "feature-unsupported",
         "The CPU lacks an instruction that a compiled package uses",
@@ -2467,10 +2795,38 @@ SIGNATURES = [
         "NCCL_SOCKET_IFNAME",
     ),
     Signature(
+        r"GLOBAL (?P<call>(?:os|posix|nt|sys|subprocess|commands|runpy|pty|socket|shutil|webbrowser|ctypes|importlib"
+        r"|_?pickle|marshal|code|pdb|bdb|timeit|requests|urllib|http|httplib|pip|asyncio|multiprocessing|torch\.hub)"
+        r"\.[\w.]*\w|(?:builtins|__builtin__)\.(?:eval|exec|execfile|compile|open|__import__|breakpoint)\b"
+        r"|[\w.]*\w(?= whose module \S+ is blocked))",
+        "bad-checkpoint",
+        "This file is unsafe: loading it would call {call}, which can run any code, and torch stopped that",
+        "do not load it in any other way; delete it, and get the weights as safetensors from a source that you trust",
+    ),
+    Signature(
+        r"Unsupported operand 118\b|invalid load key, 'v'",
+        "bad-checkpoint",
+        "The file is no checkpoint: it starts with the letter v, as a git-LFS pointer does",
+        "download the real file, with git lfs pull in its repository or from its download link",
+    ),
+    Signature(
+        r"Unsupported operand (?:60|123|10|13|32|239)\b|invalid load key, '(?:[<{ ]|\\x0[ad]|\\xef)'",
+        "bad-checkpoint",
+        "The file is no checkpoint: it starts as text does, such as a web page or a server's error message",
+        "download it again by its direct link, after any login, and check its size",
+    ),
+    Signature(
+        r"Weights only load failed.{0,1500}GLOBAL (?P<kind>numpy\.(?:_?core\.multiarray\.\w+|dtypes?[\w.]*|ndarray)"
+        r"|(?:argparse|collections|pathlib|datetime|omegaconf|easydict|torch\.torch_version)\.[\w.]*\w)",
+        "dependency-mismatch",
+        "From 2.6 on, torch.load refuses a file that holds more than tensors, and this one holds {kind}",
+        "name that one type, which is plain data, in torch.serialization.add_safe_globals before the file is loaded",
+    ),
+    Signature(
         r"Weights only load failed",
         "dependency-mismatch",
-        "From 2.6 on, torch.load refuses a file that holds more than tensors, and this program was written before that",
-        "list its classes in torch.serialization.add_safe_globals or, if you trust the file, pass weights_only=False",
+        "From 2.6 on, torch.load refuses a file that holds more than tensors, since loading it could run code",
+        "get the weights as safetensors or as a plain state_dict, or upgrade the package that loads them",
     ),
     Signature(
         r"unrecognized arguments: --local-rank",
@@ -2505,6 +2861,7 @@ PHRASES = {  # what probes and rules look up by name; none proves a fault by its
     "loader": r"undefined symbol|\.so\b|\.dll\b|\.dylib\b",
     "DLL named": r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']""",
     "path refused": r"\[(?:Errno|WinError) \d+\][^:]{1,80}: '(?P<path>[^']{4,500})'",
+    "no such command": r"(?:^|: |')(?P<name>[\w.-]{1,60})(?:: (?:command )?not found|' is not recognized as)",
     "disk full": r"No space left on device|Disk quota exceeded|not enough space on the disk",
     "worker lost": r"ncclSystemError|workers are no longer alive|DataLoader worker .{0,60}exited unexpectedly",
     "triton's build": r"Command '.{1,2000}triton.{1,2000}returned non-zero",
@@ -2671,6 +3028,8 @@ def gist(error: str) -> str:
 
 def both_ends(line: str, most: int = 400) -> str:
     line = " ".join(re.sub(r"(\b_Z\w{100})\w+", r"\1...", line).split())  # a C++ symbol can fill a screen
+    if len(line) > most:
+        line = without_credentials(line if len(line) < 40000 else f"{line[:20000]} ... {line[-20000:]}")
     if len(line) <= most:
         return line
     return f"{one_line(line, most // 2)} {line[-most // 2 :].partition(' ')[2]}".strip()
@@ -3760,18 +4119,49 @@ def marker_values(host: Host, extras: str) -> Dict[str, List[str]]:
     }
 
 
-def project_requirements(host: Host) -> List[Requirement]:
-    """Those of requirements.txt, and of the files that it includes with -r."""
-    files, found = [host.join(host.cwd, PROJECT)], []
-    for path in itertools.islice(files, 20):
+@shared
+def project_files(host: Host) -> List[str]:
+    """The text of requirements.txt, and of the files that it includes with -r, less their comments."""
+    paths = [host.join(host.cwd, PROJECT)]
+    texts = []
+    for path in itertools.islice(paths, 20):
         with contextlib.suppress(OSError, ValueError), host.open(path) as file:
             data = file.read(MIB)
             text = "\n".join(data.decode(json.detect_encoding(data), "replace").splitlines()).replace("\\\n", " ")
-            text = re.sub(r"(?m)(?:^|[ \t])#.*|(?<=\S)[ \t]+--\w.*", "", text).replace("\t", " ")  # and --hash=...
+            text = re.sub(r"(?m)(?:^|[ \t])#.*", "", text).replace("\t", " ")
             for included in re.findall(r"^ *(?:-r|--requirement)[ =]*(\S+)", text, re.M):
-                files.append(host.paths.normpath(host.join(host.parent(path), included)))
-            found += requirements(host, text, label="")
-    return found
+                paths.append(host.paths.normpath(host.join(host.parent(path), included)))
+            texts.append(text)
+    return texts
+
+
+def project_requirements(host: Host) -> List[Requirement]:
+    without_options = re.sub(r"(?<=\S) +--\w.*", "", "\n".join(project_files(host)))  # such as --hash=...
+    return requirements(host, without_options, label="")
+
+
+def names_with_a_source(text: str) -> List[str]:
+    """Those that requirements take from a URL or a path. Without a name, the last part of that may be one."""
+    names = re.findall(r"""(?:^|["']|Requires-Dist:) *([\w.-]+) *(?:\[[^\]\n]*\])? *@ *[\w+.]*[:/]""", text, re.M)
+    names += re.findall(r"[#&]egg=([\w.-]+)", text)
+    for place in re.findall(r"^ *(?:(?:-e|--editable)[ =]*)?(?!-)([^\s#?]*[/\\][^\s#?]*|\S+\.whl)", text, re.M):
+        without_revision = re.sub(r"(?:\.git(?:@.*)?|@[^/]*|/archive/.*|)/?\Z", "", place, count=1)
+        names.append(re.split(r"-\d|\[", file_name(without_revision))[0])
+    return [package_key(name) for name in names if name.strip(".")]
+
+
+def names_from_elsewhere(host: Host) -> List[str]:
+    """What the project does not take from the default index. There a stranger may have a package of that name."""
+    text = "\n".join(project_files(host))
+    names = names_with_a_source(text)
+    indexes = re.findall(r"(?:^| )(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]*(\S+)", text, re.M)
+    if "--no-index" in text or not all(re.match(PUBLIC_INDEX, index) for index in indexes):
+        names += [requirement.name for requirement in project_requirements(host)]
+    pyproject = host.read(host.join(host.cwd, "pyproject.toml"))
+    names += names_with_a_source("\n".join(re.findall(r"""["'][^"'\n]+@[^"'\n]+""", pyproject)))
+    # uv's and Poetry's spelling: clip = { git = "..." }
+    with_table = re.findall(r'^ *"?([\w.-]+)"? *= *\[?\s*\{.*\b(?:git|path|url|index|source) *=', pyproject, re.M)
+    return names + [package_key(name) for name in with_table if package_key(name) not in ("torch", *COMPANIONS)]
 
 
 def conda_spec(dependency: str) -> str:
@@ -3933,9 +4323,10 @@ def probe_bounds(host: Host) -> Facts:
             if one.spec and one.name != owner and is_relevant_to_commands and not one.is_condas:
                 bounds[one.name].append(owner + one.spec)
     dists = {key: dist_of(host, key) for key in declared(host)}
+    elsewhere = [key for key, dist in dists.items() if dist and has_own_source(host, dist)]
     return {
         "bounds": {name: " ".join(unique(bounds[name])) for name in sorted(bounds)},
-        "not_from_an_index": [key for key, dist in dists.items() if dist and has_own_source(host, dist)],
+        "not_from_an_index": unique(elsewhere + names_from_elsewhere(host)),
     }
 
 
@@ -4269,21 +4660,96 @@ def python_of_site(host: Host, site: str) -> str:
     return name if is_shared else f"{prefix}/bin/{name}"
 
 
-def programs_python(host: Host) -> List[Clue]:
-    """The traceback shows it best; failing that, the command of --run, or the first line of its script. None is run."""
-    site = first(failure.site for failure in host.options.given_errors or ())
-    python = python_of_site(host, site)
-    if host.options.run and not site:
-        command = host.options.run[0]
-        path = host.which(command if command == file_name(command) else host.join(host.cwd, command))
+PYTHON_NAME = r"(?i)python[\d.]*t?(\.exe)?"
+
+
+def descendants(host: Host, pid: str) -> List[str]:
+    """With the process itself, and up to a few hundred. Only Linux tells."""
+    found = [pid]
+    for parent in itertools.islice(found, 300):
+        found += host.read(f"/proc/{parent}/task/{parent}/children").split()
+    return found[:300]
+
+
+def pythons_at_work(host: Host, pid: int) -> List[str]:
+    """Those below a process that run a script or a module. A tool such as conda or Poetry has a Python of its own."""
+    pythons = []
+    for process in descendants(host, str(pid)):
+        program, *arguments = host.read(f"/proc/{process}/cmdline", 4096).split("\0")
+        if not re.fullmatch(PYTHON_NAME, file_name(program)):
+            continue
+        if "/" in program:
+            python = host.paths.normpath(host.join(host.real(f"/proc/{process}/cwd"), program))
+        else:
+            its_path = find(r"(?:\A|\0)PATH=([^\0]*)", host.read(f"/proc/{process}/environ")).split(":")
+            paths = [host.join(folder, program) for folder in its_path]
+            python = first(path for path in paths if host.is_program(path))
+        runs_code = any(word == "-m" or word.endswith(".py") for word in arguments[:4])
+        is_shim = host.read(python, 2) == "#!"
+        if python and not is_shim and (runs_code or is_this_python(host, python)):
+            pythons.append(python)
+    return pythons
+
+
+def is_this_python(host: Host, python: str) -> bool:
+    return environment_of(host, python) == environment_of(host, host.executable)
+
+
+def python_of_command(host: Host) -> str:
+    """The one that the command of --run names, after any launcher such as env; or that its script's first line does."""
+    for position, word in enumerate(host.options.run):
+        has_folder = word != file_name(word)
+        if position and not has_folder:  # a launcher may change PATH
+            continue
+        path = host.which(host.join(host.cwd, word) if has_folder else word)
         head = host.read(path)
-        is_python = re.fullmatch(r"(?i)python[\d.]*t?(\.exe)?", file_name(path)) and head and head[:2] != "#!"
-        python = host.paths.normpath(path) if is_python else python_named_in(head)
-        if environment_of(host, python) == environment_of(host, host.executable):
-            return []
-    text = f"The program ran under {python}, and this report is about {host.executable}"
+        if re.fullmatch(PYTHON_NAME, file_name(path)) and head and not head.startswith("#!"):
+            return str(host.paths.normpath(path))
+        if python_named_in(head):
+            return python_named_in(head)
+    return ""
+
+
+def programs_python(host: Host) -> List[Clue]:
+    """The traceback shows it best; then what was seen to run; then the command; then a module that it lacked."""
+    errors = [error for error in host.options.given_errors or () if error.ending != Ending.SURVIVED]
+    site = first(error.site for error in errors)
     script = host.script if host.exists(host.script) else "collect_env.py"
-    return [Clue(Kind.PROGRAMS_PYTHON, text, python, script.replace(host.join(host.cwd, ""), "", 1))] if python else []
+    script = script.replace(host.join(host.cwd, ""), "", 1)
+    known = unique([*host.options.pythons[::-1], python_of_command(host)])
+    if site:
+        python = python_of_site(host, site)
+    elif any(is_this_python(host, one) for one in known):
+        return []
+    else:
+        python = first(known)
+    if python:
+        text = f"The program ran under {python}, and this report is about {host.executable}"
+        return [Clue(Kind.PROGRAMS_PYTHON, text, python, script)]
+
+    module = first(lacking_in(error.text)[0] for error in errors if said(error.text, "lost module"))
+    if host.options.run and not site and module.isidentifier() and find_module(host, module, host.path):
+        text = f"The program ran under another Python, since it found no {module}, which {host.executable} has"
+        return [Clue(Kind.PROGRAMS_PYTHON, text, detail=script)]
+    return []
+
+
+def own_program(host: Host, name: str) -> str:
+    """The path of a program that was installed into this environment, if PATH does not lead to one of that name."""
+    if not name or name != file_name(name) or host.which(name):
+        return ""
+    folders = [host.parent(host.executable), host.join(host.prefix, "Scripts")]
+    return host.which(name, [*folders, host.join(host.parent(host.user_site, 3), "bin")])
+
+
+def programs_off_path(host: Host, failure: Failure) -> List[Clue]:
+    name = said(failure.text, "no such command").get("name", "")
+    path = own_program(host, name)
+    if not path:
+        return []
+    activate = host.join(host.parent(path), "activate")
+    text = f"{name} is installed in {host.parent(path)}, and that folder is not on PATH"
+    return [Clue(Kind.OFF_PATH, text, name, activate if host.exists(activate) else "")]
 
 
 @shared
@@ -4450,6 +4916,7 @@ def probe_failures(host: Host) -> Facts:
     for failure in all_failures(host):
         modules += [*failure.packages.split(), lacking_in(failure.text)[0].split(".")[0], stated_bound(failure.text)[0]]
         is_dll = host.platform == "win32" and "#dll" in names_in(failure)
+        clues += programs_off_path(host, failure)
         clues += wanted_clues(host, failure) + (lost_dlls if is_dll else lost_shared_object)(host, failure)
     owners = {
         module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE and owner_of(host, module)
@@ -5384,8 +5851,9 @@ def probe_cudnn(host: Host) -> Facts:
 
 
 # ---- Privacy: the gate that all text passes on its way into a report ------------------------------------------
-# `made_safe` walks every string of a SystemEnv, so no probe has to remember it. Secrets and addresses go by pattern,
-# and this machine's own names by value. A second gate, at the end, lets only commands of our own forms through.
+# `made_safe` walks every string of a SystemEnv, so no probe has to remember it. Secrets and addresses go by pattern.
+# What is known to be private, or was recognised once, also goes by value, wherever it stands. A second gate, at the
+# end, lets only commands of our own forms through.
 
 MULTILINE_FIELDS = ("nvidia_gpu_models", "cpu_info", "pip_packages", "conda_packages", "details")
 # Made of product names and versions, where a word that equals a user's name is not that user.
@@ -5395,10 +5863,11 @@ PRODUCT_FIELDS |= {"torch_features", "runs_in", "gpu_details", "gpus", "torch_gp
 PRODUCT_FIELDS |= {"script_version", "distributions", "module_owners", "bounds", "not_from_an_index"}
 # These hold constants of ours, and a host may be called "shadow" or "loads".
 CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
-CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names"}
+CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names", "outcome"}
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
 PLAIN_WORD = (
     r"(?i)root|users?|admin|host|localhost|home|usr|bin|lib|local|opt|dev|tmp|var|app|data|build|src|v?env|conda"
+    r"|work|workspace|models?|datasets?|projects?|code|train|test|runner|worker|master|node|server|shared|cache"
     r"|python3?|pip|linux|container|default|cuda|[cg]pu|hip|system|error|import|failed|version|driver"
     r"|\d{1,4}|\d+\.[\d.]*"
 )
@@ -5412,81 +5881,203 @@ UNSAFE_TEXT = [
 ]
 
 
+SECRET, HOST, SOMEONE, HIDDEN = "<secret>", "<host>", "<someone>", "<hidden>"
+
+
 class Redaction(NamedTuple):
+    """What a pattern matches is replaced by a mark. If it has a group called `it`, only that part is."""
+
     hint: str  # a text without it, in lower case, is spared the search
     pattern: str
-    replacement: Union[str, Callable[["Match[str]"], str]]
+    mark: str
+    unless: Callable[["Match[str]"], object] = lambda _: False  # it is harmless after all
+
+    def spans_in(self, text: str) -> Iterator[Tuple[int, int]]:
+        for match in re.finditer(self.pattern, text):
+            if not self.unless(match):
+                yield match.span("it" if "it" in match.re.groupindex else 0)
 
 
-SECRET_KEY = (
-    r"(?:token|passw(?:or)?d|passphrase|(?:db|[_-])pass|pwd|secret|credentials?|signature(?==)"
-    r"|(?:api|access|secret|account|private|auth)[_-]?key)"
+def looks_random(word: str) -> bool:
+    """As a key or a token does. A name such as Wav2Vec2ForCTC has few digits, and its capitals start words."""
+    for part in re.findall(r"[A-Za-z0-9]{16,}", word):
+        without_words = re.sub(r"[A-Z]?[a-z]{3,}", "", part)
+        if len(re.findall(r"\d+", part)) >= 4 or (len(without_words) >= 12 and not part.isalpha()):
+            return True
+        if part.isalpha() and len(re.findall("[A-Z]", part)) > len(part) / 3 and not part.isupper():
+            return True
+    return False
+
+
+# The last word of a name that holds a secret: wandb.key, DB_PASSWORD, x-api-key, hfToken.
+PASSWORD_WORD = r"passw(?:or)?d|passphrase|dbpass|secrets?"
+KEY_WORD = (
+    r"token|credentials?|cookie|webhook|authorization|(?:api|access|secret|account|private|auth|license)key"
+    r"|(?<![a-z])(?:key|auth|pass|pwd|pw|pat|jwt|dsn|signature|sig|session_?id)"
 )
-SECRET_VALUE = r"""(?:"[^"\n]{1,300}"|'[^'\n]{1,300}'|\{[^}\n]{1,300}\}|[^\s&;,]+)"""
-# tests/test_privacy.py has an example of each.
+SECRET_LABEL = rf"(?i:{PASSWORD_WORD}|{KEY_WORD})"
+HARMLESS_LABEL = (  # the tokens of a language model, the keys of a mapping, the passes of a network
+    r"(?i)(?:pad|eos|bos|unk|sep|cls|mask|start|end|stop|image|video|audio|special|next|last|first|per|input|target"
+    r"|label|text|sort|cache|primary|foreign|dict|state|missing|unexpected|unknown|duplicate|forward|backward|metric"
+    r"|monitor|stage|public|function)[ _.-]?(?:token|key|pass|signature)\Z"
+)
+NO_SECRET = (  # what stands where a value would: token=True, '[PAD]', tokenizer.eos_token, "--key must be given"
+    r"(?i:true|false|none|null|yes|no|<.*>|\[[a-z]+\]|\*+|\.+|\$\w+|[a-z_]+(?:\.[a-z_]+)*[._]token|str|bool|int"
+    r"|is|are|was|has|must|should|can|cannot|and|or|to|in|for|if|not|the|a|an|expected|required|invalid|missing"
+    r"|argument|option|flag|)"
+)
+PLAIN_NAME = r"(?:[A-Za-z]{1,20}\d{0,2}|\d{1,4})(?:[_. -]+(?:[A-Za-z]{1,20}\d{0,2}|\d{1,4}))*"  # model.layers.0.fc1
+
+
+def is_no_secret(match: "Match[str]") -> bool:
+    """Of a value that follows a word such as `key`. The weaker that label, the more it takes to be a secret."""
+    label = match.string[max(0, match.start() - 20) : match.end("label")]
+    value = match["it"]
+    if re.fullmatch(NO_SECRET, value):
+        return True
+    if re.search(rf"(?i)(?:{PASSWORD_WORD}|pwd)\Z", label):
+        return False
+    if re.search(HARMLESS_LABEL, label) or re.search(r"(?i)(?<![\w.-])(?<!api )(?:key|pass|signature|sig)\Z", label):
+        return not looks_random(value)
+    is_prose = re.search(r"(?<![\w.-])[A-Za-z]+: \Z", match.string[max(0, match.start() - 20) : match.start("it")])
+    return bool(is_prose and re.fullmatch(r"[A-Za-z]{1,15}\.?|.{1,5}", value))
+
+
+def labelled(hint: str, between: str, bare_value: str = "") -> List[Redaction]:
+    """A secret's label, then `between`, then its value in quotes or, if that is allowed, without."""
+    label = rf"(?P<label>{SECRET_LABEL})(?:{between})"
+    in_quotes = r"""[bru]?\\?(?P<quote>["'])(?P<it>(?:(?!\\?(?P=quote)).){1,4000})"""
+    values = [in_quotes, rf"""(?![bru]?\\?["'])(?P<it>{bare_value})"""] if bare_value else [in_quotes]
+    return [Redaction(hint, label + value, SECRET, is_no_secret) for value in values]
+
+
+PUBLIC_HOST = (
+    r"(?:[\w-]+\.)*(?:pytorch\.org|huggingface\.co|hf\.co|github\.com|githubusercontent\.com|github\.io|pypi\.org"
+    r"|pythonhosted\.org|python\.org|nvidia\.com|amd\.com|numpy\.org|pypa\.io|readthedocs\.io|protobuf\.dev"
+    r"|pydantic\.dev|microsoft\.com|anaconda\.(?:org|com)|rust-lang\.org|rustup\.rs|openai\.com)(?![\w.-])"
+)
+
+
+def is_plain_in_url(match: "Match[str]") -> bool:
+    """Whether one part of a path is no URL's, or cannot be a credential. On an unknown host only words are that."""
+    before = match.string[max(0, match.start() - 2000) : match.start()]
+    url = find(r"((?:\b(?!file)\w+://[^\s/]+|with url: )[^\s'\"]*)\Z", before)
+    if not url:
+        return True
+    if re.match(rf"\w+://(?:{SECRET}@)?{PUBLIC_HOST}", url):
+        return not looks_random(match["it"])
+    word = r"(?:[a-z]{1,14}\d{0,3}|\d{1,4})"
+    return bool(re.fullmatch(rf"\+?{word}(?:[_.+-]{word})*[.:]?", match["it"]))
+
+
+# Each has an example in the tests.
 PRIVATE_TEXT = [
-    Redaction("@", r"://[^\s/:<]{0,200}:(?!\d+/)\S{1,300}@", "://<secret>@"),  # a password may hold a slash or an @
-    Redaction("@", r"://[^\s/]+@", "://<secret>@"),
-    Redaction("@", r"(?<![\w<>/:.-])[\w.-]{1,64}:[^\s/@]{1,200}@(?=[\w(\[])", "<secret>@"),  # bot:pw@tcp(db:3306)
-    Redaction("?", r"((?:/[^\s?/]{0,500})\?)[^\s'\"]+", r"\1<secret>"),  # /m.pt?X-Amz-Signature=x
-    Redaction("eyj", r"\beyJ[\w-]{5,}\.[\w-]{5,}(?:\.[\w-]*)?", "<secret>"),  # a JSON web token
+    # A password may hold a slash or an @.
+    Redaction("@", r"://(?P<it>[^\s/:<]{0,200}:(?!\d+/)\S{1,300})@", SECRET),
+    Redaction("@", r"://(?P<it>[^\s/]+)@", SECRET),
+    # bot:pw@tcp(db:3306)
+    Redaction("@", r"(?<![\w<>/:.-])(?P<it>[\w.-]{1,64}:[^\s/@]{1,200})@(?=[\w(\[])", SECRET),
+    # /m.pt?X-Amz-Signature=x, and /callback#access=x
+    Redaction("?", r"/[^\s?/]{0,500}\?(?P<it>[^\s'\"]+)", SECRET),
+    Redaction("#", r"://[^\s#]{1,500}#(?!egg=|subdirectory=)(?P<it>[^\s'\"=]*=[^\s'\"]+)", SECRET),
+    # A conda channel's token
+    Redaction("/t/", r"://[^\s/]{1,300}/t/(?P<it>[^\s/]+)", SECRET),
+    # A webhook's secret is a part of its path.
+    Redaction("://", r"(?<![:/])/(?P<it>[^\s/?#'\"<>(),\]]+)", SECRET, is_plain_in_url),
+    Redaction("with url: /", r"(?<![:/])/(?P<it>[^\s/?#'\"<>(),\]]+)", SECRET, is_plain_in_url),
+    # A JSON web token
+    Redaction("eyj", r"\beyJ[\w-]{5,}\.[\w-]{5,}(?:\.[\w-]*)?", SECRET),
     Redaction("@", r"(?<![\w.+/>-])[\w.+-]{1,64}@(?:[a-zA-Z][\w-]{0,62}\.){1,8}[a-zA-Z]{2,20}\b(?!:\w+/)", "<email>"),
-    Redaction("/t/", r"(://[^\s/]{1,300}/t/)[^\s/]+", r"\1<secret>"),  # a conda channel's token
-    Redaction(
-        "", r"\b(gh[opsu]_|github_pat_|glpat-|nvapi-|sk-(proj|ant)-|xox[abp]-|AKIA|ASIA|AIza)[\w-]{16,}", "<secret>"
-    ),
+    Redaction("", r"\b(gh[opsu]_|github_pat_|glpat-|nvapi-|sk-(proj|ant)-|xox[abp]-|AKIA|ASIA|AIza)[\w-]{16,}", SECRET),
     # Folders start like these too, but they are made of words.
-    Redaction("", r"\b(hf_|sk-|pypi-)[\w-]{0,20}?[A-Za-z0-9]{20}[\w-]*", "<secret>"),
-    Redaction("=", rf"(?i)({SECRET_KEY} ?= ?)(?!=){SECRET_VALUE}", r"\1<secret>"),  # Pwd=x;
-    Redaction(
+    Redaction("", r"\b(hf_|sk-|pypi-)[\w-]{0,20}?[A-Za-z0-9]{20}[\w-]*", SECRET),
+    Redaction("bearer ", r"\bBearer (?P<it>[^\s'\"]+)", SECRET, lambda match: re.fullmatch(NO_SECRET, match["it"])),
+    Redaction("authorization", r"(?i)Authorization\W{1,4}(?:Basic|Token) (?P<it>[^\s'\"]+)", SECRET),
+    Redaction("cookie: ", r"(?i)cookie: (?P<it>[\w-]+=[^\s'\"]+(?:(?<=;) [\w-]+=[^\s'\"]+)*)", SECRET),
+    *labelled("=", r"""['"]?\]? ?= ?(?!=)""", r"\{[^}\n]{1,300}\}|[^\s&;,)`'\"]+"),  # Pwd=x; and key='x'
+    *labelled(":", r"""\\?['"] ?: ?""", r"\d+"),  # {"token": "x"}
+    *labelled(": ", ": (?!Bearer |Basic |Token )", r"[^\s&;,)`'\"]+"),  # password: x
+    *labelled("', ", r"""['"], (?![b]?['"]-)"""),  # ['--password', 'x'] and ('x-api-key', 'x')
+    Redaction(  # --api-key x
         "--",
-        rf"(?i)(--[\w-]{{0,40}}(?:{SECRET_KEY}|(?<=-)(?:key|pass))(?: +|['\"], ))(?!['\"]?-){SECRET_VALUE}",
-        r"\1<secret>",
-    ),  # --api-key x
-    Redaction(":", rf"""(?i)({SECRET_KEY}\\?["'] ?: ?\\?)("[^"\n]*"|'[^'\n]*')""", r'\1"<secret>"'),  # "token": "x"
-    Redaction(":", rf"(?i)((?:passw(?:or)?d|secret|api[_-]?key): ){SECRET_VALUE}", r"\1<secret>"),
-    Redaction("token: ", r"(?i)(?<!unexpected )(?<!unknown )(token: )['\"]?[\w./+=-]{6,}['\"]?", r"\1<secret>"),
-    Redaction("bearer ", r"\bBearer \S+", "Bearer <secret>"),
-    Redaction("authorization", r"(?i)(Authorization\W{1,4}(?:Basic|Token) )\S+", r"\1<secret>"),
-    Redaction("-", r"\b(GPU|MIG)-(?:GPU-)?[0-9a-fA-F]{8}[0-9a-fA-F-]{0,36}(?!\w)", r"\1-<uuid>"),
+        rf"""--[\w.-]{{0,40}}?(?P<label>{SECRET_LABEL})\s+(?!-)(?P<it>'[^'\n]+'|"[^"\n]+"|[^\s'"`]+)""",
+        SECRET,
+        is_no_secret,
+    ),
+    Redaction("-", r"\b(?:GPU|MIG)-(?P<it>(?:GPU-)?[0-9a-fA-F]{8}[0-9a-fA-F-]{0,36})(?!\w)", "<uuid>"),
     # The start of a UUID also picks a GPU. GPU-A100 and GPU-4090 are models.
-    Redaction("-", r"(?<![\w/\\])(GPU|MIG)-(?![ab]?\d{3,4}\b)[0-9a-f]{4,7}(?![\w-])", r"\1-<uuid>"),
+    Redaction("-", r"(?<![\w/\\])(?:GPU|MIG)-(?![ab]?\d{3,4}\b)(?P<it>[0-9a-f]{4,7})(?![\w-])", "<uuid>"),
     Redaction("-", r"(?<![\w/\\])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "<uuid>"),
-    Redaction("serial", r"(?i)(\bserial(?: number| no\.?)?(?: {0,80}[:=] {0,80}| (?=\d)))[\w-]+", r"\1<serial>"),
+    Redaction("serial", r"(?i)\bserial(?: number| no\.?)?(?: {0,80}[:=] {0,80}| (?=\d))(?P<it>[\w-]+)", "<serial>"),
 ]
+# A key that has no label. A part of a path or of a symbol is none.
+BARE_KEY = Redaction(
+    "",
+    r"(?<![^\s'\"=:(\[,`])(?!0x)[A-Za-z0-9][A-Za-z0-9+-]{19,}=*(?![\w/\\+-]|\.\w)",
+    SECRET,
+    lambda match: not looks_random(match.group()),
+)
+
+
+def is_version(match: "Match[str]") -> bool:
+    """Four numbers may also be that of one of NVIDIA's libraries, such as cuRAND's 10.3.0.86."""
+    before = match.string[max(0, match.start() - 80) : match.start()]
+    return bool(
+        re.search(r"(?i)nvidia|version|tensorrt|\bcu(?:dnn|blas|fft|rand|solver|sparse)|-cu\d|[=<>]=\Z", before)
+    )
+
+
+def is_public(match: "Match[str]") -> bool:
+    return bool(re.match(rf"{PUBLIC_HOST}|localhost\b|127\.|0\.0\.0\.0", match["it"]))
+
+
 IPV4 = r"(?!127\.|0\.0\.0\.0)\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\w)"
+INNER_NETWORK = r"10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7])\."
 DOMAIN = r"(?:[a-zA-Z][a-zA-Z0-9-]{0,62}\.){2,8}(?!(?:py|cc|cu|cuh|cpp|hpp|so)\b)[a-z]{2,20}"
-# Other machines. Four numbers alone may be a version, such as cuDNN's 9.24.0.43, so the words around them decide.
+HOST_OPTION = r"(?i:addr|address|hosts?|hostname|endpoint|nodelist|[_-]ips?|server)"
+# Other machines. Four numbers alone may be a version, and a word and a number a shape, so the words around decide.
 ADDRESSES = [
-    Redaction(".", rf"(?<![\w./=-]){IPV4}(?=\]?:\d|<\d|'?, \d{{2,5}}\))", "<host>"),  # [203.0.113.7]:29500
-    Redaction("host", r"""(?i)(host(?:name)?['"]?[=:] ?['"])(?!localhost|127\.)[\w.-]+""", r"\1<host>"),  # host='a'
-    Redaction(", ", r"(?<=[\s:=])(\('?)(?!localhost)[a-zA-Z][\w.-]{0,200}(?='?, \d{4,5}\))", r"\1<host>"),  # (a, 29500)
+    Redaction(".", rf"(?<![\w./=-]){IPV4}(?=\]?:\d|<\d|'?, \d{{2,5}}\))", HOST),  # [203.0.113.7]:29500
+    Redaction(".", rf"(?<![\w./+-])(?={INNER_NETWORK}){IPV4}", HOST, is_version),
+    Redaction("@", rf"@(?P<it>{IPV4})", HOST, is_version),
     Redaction(
-        "--",
-        r"(?i)(--[\w-]{0,20}(?:addr|address|host|endpoint)(?:[ =]|', '))(?!localhost|127\.|\w+://)\w[\w.-]*",
-        r"\1<host>",
+        ".", rf"(?i)(?:://|\b(?:connect(?:ing|ion)? to|host|peer|ip|addr(?:ess)?)[ =:]{{1,3}})(?P<it>{IPV4})", HOST
     ),
-    Redaction("host ", r"(?m)(\bhost {1,8}: )\w[\w.-]*", r"\1<host>"),  # torchrun's summary
-    Redaction(
-        ".", rf"(?i)(://|@|\b(?:connect(?:ing|ion)? to|host|peer|ip|addr(?:ess)?)[ =:]{{1,3}}){IPV4}", r"\1<host>"
+    Redaction(":", r"(?<![\w:])(?:[23][0-9a-f]{3}|f[cde][0-9a-f]{2})(?::[0-9a-f]{0,4}){2,7}(?![\w:])", HOST),
+    Redaction("host", r"""(?i)(?:host(?:name)?['"]?[=:]|resolve) ?['"](?P<it>[\w.-]+)""", HOST, is_public),  # host='a'
+    Redaction(  # connect to (gpu9, 29500)
+        ", ",
+        r"(?i:connect|address|listen|bind|socket|server|store)[^()]{0,60}"
+        r"\('?(?P<it>[a-zA-Z][\w.-]{0,200})'?, \d{4,5}\)",
+        HOST,
+        is_public,
     ),
-    Redaction(":", r"(?<![\w:])(?:[23][0-9a-f]{3}|f[cde][0-9a-f]{2})(?::[0-9a-f]{0,4}){2,7}(?![\w:])", "<host>"),
-    Redaction(".", rf"(?<![\w./\\@-]){DOMAIN}(?=\]?:\d{{2,5}}\b|<\d|'?, \d{{4,5}}\))", "<host>"),  # a.corp.example:80
-    # Where a download came from is worth knowing, unless that place is an inner one.
-    Redaction("://", r"(\b(?!https|file)\w{2,20}://(?:<secret>@)?)(?!localhost\b)[a-zA-Z][\w.-]*", r"\1<host>"),
-    Redaction("://", r"(://(?:<secret>@)?)[\w.-]{1,200}\.(?:corp|internal|intranet|local|lan)\b[\w.-]*", r"\1<host>"),
+    Redaction("--", rf"--[\w-]{{0,20}}{HOST_OPTION}(?:[ =]|', ')(?!\w+://)(?P<it>\w[\w.,-]*)", HOST, is_public),
+    Redaction("host ", r"\bhost {1,8}: (?P<it>\w[\w.-]*)", HOST, is_public),  # torchrun's summary
+    # What srun, mpirun and Slurm's daemon say, and NCCL's prefix
+    Redaction("srun: ", r"srun: error: (?P<it>[\w.-]+): task", HOST, is_public),
+    Redaction(" on ", r"(?:PID \d+ on node|\*\*\* (?:JOB|STEP) [\d.]+ ON) (?P<it>[\w.-]+)", HOST, is_public),
+    Redaction("nccl", r"(?<![\w.-])(?P<it>[\w.-]+):\d+:\d+ \[\d+\] ", HOST, is_public),
+    # a.corp.example:80
+    Redaction(".", rf"(?<![\w./\\@-])(?P<it>{DOMAIN})(?=\]?:\d{{2,5}}\b|<\d|'?, \d{{4,5}}\))", HOST, is_public),
+    # Where a download came from is worth knowing, unless that place is an inner one, or its name is the secret.
+    Redaction("://", rf"\b(?!https|file|git\b)\w{{2,20}}://(?:{SECRET}@)?(?P<it>[a-zA-Z][\w.-]*)", HOST, is_public),
+    Redaction("://", rf"://(?:{SECRET}@)?(?P<it>[\w.-]{{1,200}}\.(?:corp|internal|intranet|local|lan)\b[\w.-]*)", HOST),
+    Redaction("://", rf"://(?:{SECRET}@)?(?P<it>(?=[\w.-]*?\d[a-z]+\d)[\w.-]*[a-z0-9]{{12}}[\w.-]*)", HOST, is_public),
 ]
 ADDRESS_VARIABLE = r"(?:HOSTS?|HOSTNAME|ADDR|ADDRESS|_IPS?|COMM_ID|SERVERS?|ENDPOINTS?|NODELIST|PROXY)$"
-# Someone's home, by position. In a fix, `<user>` can be spelt out again by the shell; the other marks cannot.
-HOME_FOLDER = r"((?:/home|[/\\]Users)[/\\]{1,2})"
+# Someone's name, by position. In a fix, `<user>` can be spelt out again by the shell; the other marks cannot.
+HOME_FOLDER = r"(?:/home|[/\\]Users)[/\\]{1,2}"
 NAME_PART = r"[^\s/\\:;'\",()<]+(?:'\w+)?"
 OTHERS_HOMES = [
     Redaction(  # Ada Example, up to the next slash or the end of the capitals
         "users",
-        rf"([/\\]Users[/\\]{{1,2}})(?:<\w+>|{NAME_PART})(?:(?: {NAME_PART}){{1,3}}(?=[/\\])|(?: [A-Z]\w*){{1,3}})",
-        r"\1<someone>",
+        rf"[/\\]Users[/\\]{{1,2}}(?P<it>(?:<\w+>|{NAME_PART})"
+        rf"(?:(?: {NAME_PART}){{1,3}}(?=[/\\])|(?: [A-Z]\w*){{1,3}}))",
+        SOMEONE,
     ),
-    Redaction("", HOME_FOLDER + rf"(?!Public\b|Shared\b|linuxbrew\b){NAME_PART}", r"\1<someone>"),
+    Redaction("", rf"{HOME_FOLDER}(?!Public\b|Shared\b|linuxbrew\b)(?P<it>{NAME_PART})", SOMEONE),
+    Redaction("", r"[/\\](?:torchinductor_|pytest-of-)(?!root\b|cache\b)(?P<it>\w[\w.-]*)", SOMEONE),
 ]
 
 
@@ -5502,7 +6093,7 @@ class Identity(NamedTuple):
     """What is private about one machine."""
 
     homes: Sequence[str] = ()
-    marks: Mapping[str, str] = {}  # what stands in for each name of a user or a host
+    marks: Mapping[str, str] = {}  # what stands in for each name of a user or a host, and for each secret
     is_windows: bool = False
 
 
@@ -5540,20 +6131,155 @@ def scrubbed(text: str, redactions: Iterable[Redaction]) -> str:
     if len(text) <= 2:
         return text
     lowered = text.lower()
-    for hint, pattern, replacement in redactions:
-        if hint in lowered:
-            text = re.sub(pattern, replacement, text)
+    for redaction in redactions:
+        if redaction.hint in lowered:
+            pieces = []
+            position = 0
+            for start, end in redaction.spans_in(text):
+                pieces += [text[position:start], redaction.mark]
+                position = end
+            text = "".join(pieces) + text[position:]
     return text
 
 
-def without_addresses(name: str, value: str) -> str:
-    """In a variable, an address needs no words around it."""
+def without_credentials(text: str) -> str:
+    """For a text whose middle is about to be cut out, which could part a secret or an address from its label."""
+    return scrubbed(text, [*PRIVATE_TEXT, *ADDRESSES])
+
+
+def recognised_in(text: str) -> Dict[str, str]:
+    """The names and secrets that the words around them give away, each with its mark. They may stand bare elsewhere."""
+    marks = {}
+    lowered = text.lower()
+    for redaction in [*PRIVATE_TEXT, *ADDRESSES, *OTHERS_HOMES]:
+        if redaction.hint not in lowered or redaction.unless is is_plain_in_url:
+            continue
+        for start, end in itertools.islice(redaction.spans_in(text), 100):
+            found = text[start:end]
+            is_a_word = found.isalpha() and redaction.mark != SOMEONE  # too likely to mean something else there
+            is_a_file = redaction.mark == SOMEONE and "." in found and text[end : end + 1] not in ("/", "\\")
+            if redaction.mark in (SECRET, HOST, SOMEONE) and "<" not in found and not is_a_word and not is_a_file:
+                marks.update(marks_for(found, redaction.mark))
+    return marks
+
+
+def marks_for(value: str, mark: str) -> Dict[str, str]:
+    """A private value, and those of its parts that may turn up alone."""
+    parts = [value]
+    if mark == SECRET:
+        parts += [find(r"\A[\w.-]*:([^@]+)", value), *(word for word in value.split() if len(word) >= 8)]
+    elif mark == HOST:
+        parts = [find(r"\A(?:\w+://)?([\w.-]+)", one) for one in value.split(",") if not re.search(PUBLIC_HOST, one)]
+        parts += [find(r"\A([a-zA-Z][\w-]*\d[\w-]*)\.", one) for one in parts]  # gpu9 of gpu9.lab.example
+    return dict.fromkeys(filter(None, parts), mark)
+
+
+# ---- Privacy of values that may be anything: a command's arguments, and a package's variables
+# No pattern knows every secret, so these are shown only where they are plainly harmless.
+
+SWITCH = (
+    r"(?i:true|false|yes|no|on|off|none|null|auto|default|all|online|offline|enabled|disabled|debug|info|warn(?:ing)?"
+    r"|error|cpu|gpu|mps|xpu|cuda(?::\d+)?|gloo|nccl|mpi|c10d|ddp|fsdp"
+    r"|b?(?:fp|float|f|int)(?:4|8|16|32|64)(?:-mixed)?"
+    r"|localhost|127\.0\.0\.1|install|uninstall|wheel|download|sync|add|create|build|build_ext|develop|launch|run|exec"
+    r"|serve|train|fit|test|eval|predict|pip|python[\d.]*|torchrun|accelerate|deepspeed|pytest|env|bash|sh)"
+)
+NUMBERS = r"-?\d{1,6}(?:\.\d{1,9})?(?:e-?\d{1,2})?(?:,\d{1,6})*[kKmMgG]?"  # 8, 0.001, 3e-4 and 0,1
+PATH = (
+    r"(?:[/~]|\.\.?(?=[/\\]|\Z)|[A-Za-z]:[/\\])[\w./\\ +=~-]*"
+    r"|[\w./\\+-]+\.(?:py|sh|bat|exe|ipynb|ya?ml|jsonl?|toml|txt|cfg|[ct]sv|pth?|ckpt|bin|safetensors|onnx|log|whl)"
+)
+REQUIREMENT_WORD = r"[A-Za-z][\w.-]*(?:\[[\w,-]+\])?(?:,?(?:[=~!]=|[<>]=?)\d[\w.*+]*)+"
+USER_NAME = r"(?i)(?<![a-z])(?:user|username|login|entity|account)\Z"
+
+
+def is_harmless(value: str) -> bool:
+    return bool(re.fullmatch(f"{SWITCH}|{NUMBERS}|{PATH}|", value)) and not looks_random(value)
+
+
+def mark_by_name(name: str) -> str:
+    """What the name of an option or a variable says that its value is; "" if nothing."""
+    if re.search(rf"{SECRET_LABEL}(?i:[_.-]?(?:id|url|value))?\Z", name) and not re.search(HARMLESS_LABEL, name):
+        return SECRET
+    if re.search(rf"{HOST_OPTION}\Z", name):
+        return HOST
+    return SOMEONE if re.search(USER_NAME, name) else ""
+
+
+class Argument(NamedTuple):
+    name: str  # of the option or variable that it is, or that it follows
+    opening: str  # what is shown of it in any case, such as "--lr="
+    value: str
+
+
+def arguments_of(command: Sequence[str]) -> Iterator[Argument]:
+    """All but the program itself."""
+    option = ""
+    for word in command[1:]:
+        assignment = re.fullmatch(r"(?s)([-+]{0,2}[A-Za-z_][\w.-]{0,60})=(?!=)(.*)", word)
+        if re.fullmatch(r"--?|--[A-Za-z][\w.-]{0,60}|-[A-Za-z]{1,3}", word) and not looks_random(word):
+            yield Argument(word, word, "")
+            option = word
+            continue
+        if assignment and mark_by_name(option) != SECRET and not looks_random(assignment[1]):
+            yield Argument(assignment[1], assignment[1] + "=", assignment[2])
+        else:
+            yield Argument(option, "", word)
+        option = ""
+
+
+def shown_command(command: Sequence[str], no_redact: bool) -> str:
+    words = [shlex.quote(command[0])]
+    for name, opening, value in arguments_of(command):
+        is_module = name == "-m" and "-m" in command[1:4] and re.fullmatch(r"[a-z_][a-z0-9_.]*", value)
+        if value and mark_by_name(name) == SECRET:
+            words.append(opening + SECRET)
+        elif no_redact or is_module or is_harmless(value) or re.fullmatch(REQUIREMENT_WORD, value):
+            words.append(shlex.quote(opening + value))
+        else:
+            words.append(opening + HIDDEN)
+    return " ".join(words)
+
+
+def private_values(named_values: Iterable[Tuple[str, str]]) -> Dict[str, str]:
+    """Of arguments or variables: the values that their names or their looks give away, each with its mark."""
+    marks = {}
+    for name, value in named_values:
+        mark = mark_by_name(name)
+        # --key may pick a column, and AUTH=basic a method.
+        is_a_word = re.fullmatch("[a-z_]{1,12}", value) and not re.search(rf"(?i){PASSWORD_WORD}|pass\Z", name)
+        if re.fullmatch(rf"{SWITCH}|{NO_SECRET}|{PATH}|\d{{1,5}}", value) and not looks_random(value):
+            continue
+        if mark == SECRET and is_a_word and len(value) < 8:
+            continue
+        if mark:
+            marks.update(marks_for(value, mark))
+        elif re.search(SECRET_NAME, name) and name.isupper() and len(value) >= 8:
+            marks.update(marks_for(value, SECRET))
+        elif "@" in value:
+            marks.update({part: SECRET for part, mark in recognised_in(value).items() if mark == SECRET})
+    return marks
+
+
+def private_in_command(command: Sequence[str]) -> Dict[str, str]:
+    arguments = list(arguments_of(command))
+    keys = [value for _, _, value in arguments if re.fullmatch(r"[\w+=-]+", value) and looks_random(value)]
+    return {**dict.fromkeys(keys, SECRET), **private_values((one.name, one.value) for one in arguments)}
+
+
+# ---- Privacy applied to a whole report
+
+
+def shown_variable(name: str, value: str) -> str:
+    """One that steers torch is filtered, and an address there needs no label. A package's may hold anything."""
+    if not re.fullmatch(STEERING_VARIABLE, name):
+        return value if is_harmless(value) else HIDDEN
     if "VERSION" in name:
         return value
-    value = re.sub(rf"(?<![\w./-])(?<!==){IPV4}", "<host>", value)
-    value = re.sub(r"(?<![^\s,=])[a-z][a-z-]{0,60}\d[a-z\d-]{0,60}(?=:\d{4,5}\b)", "<host>", value)  # node18:29500
+    value = scrubbed(value, [*PRIVATE_TEXT, Redaction(".", rf"(?<![\w./-]){IPV4}", HOST, is_version)])
+    value = re.sub(r"(?<![^\s,=])[a-z][a-z-]{0,60}\d[a-z\d-]{0,60}(?=:\d{4,5}\b)", HOST, value)  # node18:29500
     if re.search(ADDRESS_VARIABLE, name):
-        value = re.sub(r"(^|, ?|://|@)(?!(?i:localhost|true|false)\b|\w+://)[a-zA-Z][\w.-]*", r"\1<host>", value)
+        value = re.sub(r"(^|, ?|://|@)(?!(?i:localhost|true|false)\b|\w+://)[a-zA-Z][\w.-]*", r"\1" + HOST, value)
     return value
 
 
@@ -5568,7 +6294,7 @@ def made_safe(env: SystemEnv, privacy: Privacy) -> SystemEnv:
     for field in filter(fields.get, ("environment_variables", "caching_allocator_config")):
         values = {name: value for name, value in fields[field].items() if not re.search(rf"{SECRET_NAME}|\W|^$", name)}
         if privacy.hides_addresses:
-            values = {name: without_addresses(name, scrubbed(value, PRIVATE_TEXT)) for name, value in values.items()}
+            values = {name: shown_variable(name, value) for name, value in values.items()}
         fields[field] = values
     return SystemEnv(*(map_field(field, fields[field], functools.partial(scrub, field)) for field in SystemEnv._fields))
 
@@ -5614,43 +6340,62 @@ def is_product(match: "Match[str]", products: Set[str]) -> bool:
 def name_redactions(name: str, mark: str, flags: str, products: Set[str]) -> Privacy:
     """By position everywhere, and as a whole word in prose."""
 
-    def unless_product(match: "Match[str]") -> str:
-        return match.group() if is_product(match, products) else mark
+    def is_a_products(match: "Match[str]") -> bool:
+        return is_product(match, products)
 
-    hint, word = name.lower(), re.escape(name)
+    hint = name.lower()
+    word = re.escape(name)
+    if re.fullmatch(IPV4, name):
+        return Privacy(in_prose=[Redaction(hint, rf"(?<![\w.=]){word}(?!\.?\w)", mark)])
     everywhere = [
-        Redaction(hint, rf"{flags}{HOME_FOLDER}{word}(?![\w.-])", r"\1" + mark),
+        Redaction(hint, rf"{flags}{HOME_FOLDER}(?P<it>{word})(?![\w.-])", mark),
         Redaction(hint, rf"{flags}(?<![\w<.-]){word}(?=@)|(?<=@){word}(?![\w-])", mark),
     ]
     if re.fullmatch(PLAIN_WORD, name):
         return Privacy(everywhere)
-    everywhere.append(Redaction(hint, rf"{flags}(?<=[/\\]){word}(?![\w-]|\.\w)", unless_product))
+    everywhere.append(Redaction(hint, rf"{flags}(?<=[/\\]){word}(?![\w-]|\.\w)", mark, is_a_products))
     if len(name) <= 2 or re.fullmatch(r"\d{5}", name):  # too likely to be something else
         return Privacy(everywhere)
     start = r"(?<=inductor_)" if hint in vocabulary() else r"(?<![^\W_])(?<!<)"
-    domain = r"(?:(?:\.[a-z][\w-]*){2,8})?" if mark == "<host>" else ""
-    return Privacy(everywhere, [Redaction(hint, rf"{flags}{start}{word}{domain}(?![^\W_])", unless_product)])
+    domain = r"(?:(?:\.[a-z][\w-]*){2,8})?" if mark == HOST else ""
+    return Privacy(everywhere, [Redaction(hint, rf"{flags}{start}{word}{domain}(?![^\W_])", mark, is_a_products)])
+
+
+def secret_redactions(marks: Mapping[str, str]) -> List[Redaction]:
+    """A secret's value goes wherever it turns up. A short one could be part of any word, so it must stand alone."""
+    redactions = []
+    for value in sorted((plain_line(one) for one in marks if marks[one] == SECRET), key=len, reverse=True):
+        pattern = re.escape(value) if len(value) >= 8 else rf"(?<![^\W_])(?<!<){re.escape(value)}(?![^\W_])"
+        if len(value) >= 4 and value.lower() not in vocabulary() and not re.fullmatch(PLAIN_WORD, value):
+            redactions.append(Redaction(value.lower(), pattern, SECRET))
+    return redactions
 
 
 def privacy_for(identity: Identity, products: Set[str]) -> Privacy:
-    everywhere, in_prose = PRIVATE_TEXT + home_redactions(identity), list(ADDRESSES)
+    everywhere = [*secret_redactions(identity.marks), *PRIVATE_TEXT, *home_redactions(identity)]
+    in_prose = [*ADDRESSES, BARE_KEY]
     for name in sorted(filter(None, identity.marks), key=len, reverse=True):
         mark = identity.marks[name]
-        flags = "(?i)" if identity.is_windows or mark == "<host>" else ""
-        its_own = name_redactions(defused(name), mark, flags, products)
-        everywhere += its_own.everywhere
-        in_prose += its_own.in_prose
+        if mark != SECRET:
+            flags = "(?i)" if identity.is_windows or mark == HOST else ""
+            its_own = name_redactions(defused(name), mark, flags, products)
+            everywhere += its_own.everywhere
+            in_prose += its_own.in_prose
     return Privacy(everywhere + OTHERS_HOMES, in_prose, hides_addresses=True)
 
 
-def secret_redactions(variables: Variables) -> List[Redaction]:
-    """A secret's value may also turn up in a traceback or in another variable. A shorter one could be any word."""
-    redactions = []
-    for name, value in variables.items():
-        value = plain_line(value) if re.search(SECRET_NAME, name) else ""
-        if len(value) >= 8 and not re.match(r"/|[A-Za-z]:\\", value) and value.lower() not in vocabulary():
-            redactions.append(Redaction(value.lower(), re.escape(value), "<secret>"))
-    return redactions
+def prose_of(env: SystemEnv) -> str:
+    """All that may hold a name or a secret, as one text."""
+    texts: List[str] = []
+
+    def note(text: str) -> str:
+        texts.append(text)
+        return text
+
+    for field in SystemEnv._fields:
+        if field not in PRODUCT_FIELDS:
+            map_field(field, getattr(env, field), note)
+    return "\n".join(unique(texts))
 
 
 # ---- Privacy's other gate: a command has one of our few forms, with checked parts, or it is dropped
@@ -5714,7 +6459,8 @@ RUN_THIS_SCRIPT = rf"(?:& )?{PYTHON_WORD} " + word_form(r"collect_env\.py")
 JOIN_GROUP = r'sudo usermod -aG (?:render|video) "\$\(id -un\)"'
 LOCAL_FOLDER = rf'(?="?(?:/|\$HOME)){ANY_WORD}'
 REBUILD = rf"(?:{PYTHON_WORD} -m pip install|uv pip install --python {PYTHON_WORD}) {REBUILD_FLAGS} {LOCAL_FOLDER}"
-REPAIR_VENV = rf"{PYTHON_WORD} -m venv --without-pip {LOCAL_FOLDER}|\. {word_form('/bin/activate')}"
+ACTIVATE = r"\. " + word_form("/bin/activate")
+REPAIR_VENV = rf"{PYTHON_WORD} -m venv --without-pip {LOCAL_FOLDER}|{ACTIVATE}"
 COMMAND_FORMS = {  # a finding that is not here may only install torch
     "wrong-python": [INSTALL_TORCH, REPAIR_VENV, RUN_THIS_SCRIPT],
     "package-missing": [INSTALL_ANY],
@@ -5722,7 +6468,7 @@ COMMAND_FORMS = {  # a finding that is not here may only install torch
     "dependency-mismatch": [INSTALL_ANY],
     "bad-variable": [variable_form("CUDA_HOME|ROCM_HOME"), unset_form(STEERING_VARIABLE)],
     "extension-mismatch": [INSTALL_ANY, REBUILD],
-    "library-missing": [INSTALL_TORCH, variable_form("LD_LIBRARY_PATH")],
+    "library-missing": [INSTALL_TORCH, variable_form("LD_LIBRARY_PATH"), ACTIVATE],
     "torch-shadowed": [rename_form(r"torch(?:\.[\w.-]+)?")],
     "duplicate-install": [INSTALL_TORCH, REMOVE_RECORDS, variable_form("PYTHONPATH|PYTHONNOUSERSITE")],
     "install-damaged": [INSTALL_ANY, REMOVE_RECORDS],
@@ -5786,12 +6532,16 @@ def identity_of(host: Host, login: str, homes: Sequence[str]) -> Identity:
     return Identity([home, *homes], marks, is_windows)
 
 
-def redacted(env: SystemEnv, host: Host, no_redact: bool, user: Task[Tuple[str, List[str]]]) -> SystemEnv:
-    privacy = Privacy()
-    if not no_redact:
-        login, homes = user.result() if user.done.is_set() else ("", [])
-        privacy = privacy_for(identity_of(host, login, homes), products_in(env))
-    return made_safe(env, privacy._replace(everywhere=[*secret_redactions(host.environ), *privacy.everywhere]))
+def redacted(env: SystemEnv, host: Host, user: Task[Tuple[str, List[str]]]) -> SystemEnv:
+    options = host.options
+    known = {**private_values(host.environ.items()), **private_in_command(options.run)}
+    if options.no_redact:
+        return made_safe(env, Privacy(secret_redactions(known)))
+    login, homes = user.result() if user.done.is_set() else ("", [])
+    identity = identity_of(host, login, homes)
+    prose = scrubbed(f"{options.log_end}\n{prose_of(env)}", home_redactions(identity))
+    marks = {**recognised_in(prose), **known, **identity.marks}
+    return made_safe(env, privacy_for(identity._replace(marks=marks), products_in(env)))
 
 
 def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts:
@@ -5823,7 +6573,10 @@ def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: Non
     finally:
         host.close()
 
-    facts: Facts = {"origin": Origin.PROBES, "given_errors": options.given_errors, "program": options.program}
+    facts: Facts = {"origin": Origin.PROBES, "given_errors": options.given_errors}
+    facts["outcome"] = outcome_of(options.given_errors)
+    if options.run:
+        facts["program"] = f"{one_line(shown_command(options.run, options.no_redact), 1000)}, which {options.ending}"
     outcomes = [probe_outcome(task, fields, host) for task, fields in probes.items()]
     for outcome in outcomes:
         facts.update(outcome)
@@ -5837,7 +6590,7 @@ def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: Non
         lacking = (versions.keys() & named) - set(map(requirement_name, lines))
         lines += [f"{name}=={version}" for name in lacking for version in versions[name].split(", ")]
         facts["pip_packages"] = "\n".join(sorted(lines, key=requirement_name))
-    return redacted(assemble(facts), host, options.no_redact, user)
+    return redacted(assemble(facts), host, user)
 
 
 # ---- Read-back: from a saved or pasted report to a SystemEnv --------------------------------------------------
@@ -5859,6 +6612,7 @@ FIELDS_BY_LABEL.update(
         "intel gpu models": "intel_gpus",
         "details": "details",
         "command run": "program",
+        "outcome of the run": "outcome",
         "error given": "given_errors",
         "ignored findings": "ignored_findings",
         "findings": "printed_findings",
@@ -5906,6 +6660,7 @@ NOTEBOOK_CODE = rf'"source":\s*(?:{JSON_STRING}|\[(?:\s*{JSON_STRING},?){{0,2000
 ODD_CHARACTERS = {"\r": "\n", "\0": "", "\ufeff": "", "\u200b": "", "\xa0": " ", "\u202f": " ", "\uff1a": ":"}
 OVER_THE_LIMIT = f"is over the limit of {INPUT_LIMIT // MIB} MiB"
 Spans = Dict[str, Tuple[int, int]]  # where each field's value starts and ends in a text
+NOT_TEXT = "is a binary file; if it is compressed, unpack it first"
 SEVERAL = "holds several reports: save each to a file of its own, and compare them with --diff"
 
 
@@ -5920,10 +6675,12 @@ class NoReport(ReportError):
 def decode_report(data: bytes) -> str:
     if len(data) > INPUT_LIMIT:
         raise ReportError(OVER_THE_LIMIT)
+    if data.startswith(bytes(4)):  # as logrotate leaves a file that is still being written
+        data = data.lstrip(b"\0")
     text = data.decode(json.detect_encoding(data), "replace")
     has_many_nuls = text.count("\0", 0, 4096) > 2  # a log may hold a stray one
-    if has_many_nuls and not any(landmark in text for landmark in LANDMARKS):
-        raise ReportError("is a binary file")
+    if has_many_nuls and not any(landmark in text for landmark in (*LANDMARKS, TRACEBACK)):
+        raise ReportError(NOT_TEXT)
     return text
 
 
@@ -5998,6 +6755,7 @@ def out_of_json_strings(text: str) -> str:
 LINE_START = (
     rf"\s*$|(?i:{'|'.join(map(re.escape, FIELDS_BY_LABEL))}):|GPU \d+:|\[(?:pip3?|conda|error|warning)\] |\||```"
     r"|Model name:|CPU\(s\):|Features:|Memory:|Versions of relevant|  Fix: |    \S|Could not c|The error |These fixes "
+    r"|End of findings"
 )
 
 
@@ -6192,21 +6950,40 @@ def read_packages(text: str) -> Facts:
     return {**facts, **{f"{kind}_packages": "\n".join(unique(rows[kind])) for kind in rows if rows[kind]}}
 
 
-def read_findings(text: str) -> Tuple[Optional[List[Finding]], bool]:
-    """Those that are there, or None; and whether more were cut off. Line ends are optional, for a collapsed paste."""
+def read_findings(text: str) -> Tuple[Optional[List[Finding]], str]:
+    """Those that are there, or None; and the text after them. Line ends are optional, for a collapsed paste."""
     if text.lstrip().startswith("none"):
-        return [], False
+        return [], ""
     heading = (
         r"\s*\[(?P<severity>error|warning)\] (?P<id>[a-z-]+): (?P<message>.{1,8000}?)\s{1,80}Fix: (?P<fix>.{1,1000}?)"
     )
-    command = r":(?:\s+|\Z)(?P<command>.*?)(?= \[(?:error|warning)\] | ```|\n|$)"
+    command = r":(?:\s+|\Z)(?P<command>.*?)(?= \[(?:error|warning)\] | ```| End of findings|\n|$)"
     pattern = re.compile(rf"{heading}(?:{command}|\.(?!\S))")
-    findings, match, end = [], pattern.match(text), 0
+    findings = []
+    end = 0
+    match = pattern.match(text)
     while match:
         findings.append(Finding(**match.groupdict())._replace(command=(match["command"] or "").strip() or None))
         end = match.end()
         match = pattern.match(text, end)
-    return findings or None, not findings or bool(re.match(r"\s*\[(?:[ew]|\Z)", text[end:]))
+    return findings or None, text[end:]
+
+
+def whole_findings(text: str, spans: Spans) -> Tuple[Optional[List[Finding]], bool]:
+    """Those that a report of ours printed, less a command that may be cut; and whether there may have been more."""
+    findings, rest = read_findings(text[spans.get("printed_findings", (len(text), 0))[0] :][:65536])
+    if not findings:
+        return findings, findings is None
+    version = numbers(find(r"collect_env\.py (\S+)", section(text, spans, "script_version")))
+    if version >= (1, 3) or rest.strip().startswith(LAST_LINE):
+        is_command_cut = not rest
+        is_cut = not rest.strip().startswith(LAST_LINE)
+    else:  # earlier releases had no last line, and printed their errors last
+        is_command_cut = may_be_cut(findings[-1], text)
+        is_cut = bool(re.match(r"\s*\[(?:[ew]|\Z)", rest)) or (is_command_cut and findings[-1].severity == "warning")
+    if is_command_cut:
+        findings[-1] = findings[-1]._replace(command=None)
+    return findings, is_cut
 
 
 def read_torch_warnings(text: str) -> Facts:
@@ -6260,13 +7037,13 @@ def section(text: str, spans: Spans, field: str) -> str:
 
 def read_our_sections(text: str, spans: Spans) -> Facts:
     details, ignored = section(text, spans, "details"), first_line(section(text, spans, "ignored_findings"))
-    findings, is_cut = read_findings(text[spans.get("printed_findings", (len(text), 0))[0] :][:65536])
-    if findings and may_be_cut(findings[-1], text):
-        findings[-1] = findings[-1]._replace(command=None)
+    findings, is_cut = whole_findings(text, spans)
     facts: Facts = {
         "origin": Origin.TEXT,
         "details": unbarred(details),
         "program": first_line(section(text, spans, "program")) or None,
+        "outcome": find(rf"\A\s*({Outcome.FAILED}|{Outcome.UNKNOWN}|{Outcome.CLEAN})", section(text, spans, "outcome"))
+        or None,
         "ignored_findings": re.findall(r"[a-z]+(?:-[a-z]+)*", ignored.partition("These")[0][:4000]),
         "printed_findings": findings,
         "clues": [Clue(Kind.UNCHECKED, "what the report found, since its end was cut off")] if is_cut else [],
@@ -6280,12 +7057,18 @@ def read_our_sections(text: str, spans: Spans) -> Facts:
         quoted = section(text, spans, "given_errors")[: MIB // 4]
         trace, _, error = unbarred(quoted).rpartition("\n")
         stage, remark = Stage.QUOTED if findings is not None else Stage.GIVEN, NO_FAULT if NO_FAULT in quoted else ""
-        facts["given_errors"] = [Failure(stage, error, subject=remark, trace=trace)] if error else []
+        ending = Ending.SURVIVED if facts["outcome"] == Outcome.UNKNOWN else Ending.RAISED
+        facts["given_errors"] = [Failure(stage, error, ending=ending, subject=remark, trace=trace)] if error else []
     return facts
 
 
 def with_errors(env: SystemEnv, errors: Optional[Sequence[Failure]]) -> SystemEnv:
-    return env if errors is None else env._replace(given_errors=[*(env.given_errors or ()), *errors])
+    if errors is None:
+        return env
+    outcome = Outcome.FAILED if env.outcome == Outcome.FAILED else outcome_of(errors)
+    if env.given_errors and not errors:
+        outcome = env.outcome
+    return env._replace(given_errors=[*(env.given_errors or ()), *errors], outcome=outcome)
 
 
 def read_intel_lines(text: str, spans: Spans) -> Facts:
@@ -6309,11 +7092,13 @@ def text_beside(text: str, spans: Spans) -> str:
     if "torch_import" not in spans:  # an issue's own "Details:" or "Tests:" may follow upstream's report
         spans = {field: spans[field] for field in spans.keys() & SystemEnv._fields[:27]} or spans
     (start, _), (last, _) = min(spans.values()), max(spans.values())
-    before = text[:start]
+    before = text[:start].rpartition("\n")[0] if "\n" in text[max(0, start - 80) : start] else text[:start]
     opening = re.search(r": \*\*(?:\d+ (?:error|warning)|no findings)|Collecting environment", before[-16384:])
     if opening:
         before = before[: len(before) - len(before[-16384:]) + opening.start()]
-    rest = re.compile(r".*(?:\n *(?:\[(?:error|warning)\] |Fix: |\|).*|\n {4}\S.*){0,5000}").match(text, last)
+    rest = re.compile(r".*(?:\n *(?:\[(?:error|warning)\] |Fix: |\||End of findings).*|\n {4}\S.*){0,5000}").match(
+        text, last
+    )
     return f"{before}\n{text[rest.end() if rest else last :]}"
 
 
@@ -6419,14 +7204,14 @@ def parse_report(text: str, verbose: bool = False) -> SystemEnv:
     return env._replace(printed_findings=env.printed_findings and tuple(map(gated, env.printed_findings)))
 
 
-# ---- Read-back of logs: from one of any length to the error that ended its program
-# Only the text that can hold the ending is kept. That is undressed, sorted by process, and cut into incidents: an
-# exception with its chain, or a native error. From the last one backwards, the ending is the first that the program
-# did not survive; and where that is only the echo of an earlier one, it is that one too.
+# ---- Read-back of logs: from one of any length to its outcome, and the error behind that
+# Only the text that can hold the ending is kept. That is undressed, sorted by process, and cut into links: an
+# exception, or a native error. Whether a link ended its program is told by where its traceback starts, by the status
+# and by a launcher's word, and never by a word such as "Done". What is not shown to have ended it is only quoted.
 
 TRACEBACK = "Traceback (most recent call last)"
-EXCEPTION = r"(?:[a-z_]\w*\.){0,8}(?:[A-Z_]\w{0,60}(?:Error|Interrupt)|\w{0,60}Exception)(?:: |:?$)"
-ANY_EXCEPTION = r"(?:[a-z_]\w*\.){0,8}[A-Z]\w*[a-z]\w*(?:: |:?$)"  # at the end of a traceback, any name is one
+EXCEPTION = r"(?:[A-Za-z_]\w*\.){0,8}(?:[A-Z_]\w{0,60}(?:Error|Interrupt)|\w{0,60}Exception)(?:: |:?$)"
+ANY_EXCEPTION = r"[^\W\d](?:[\w.]|<locals>){0,200}(?:: |:?$)"  # at the end of a traceback, any name is one
 FRAME = (  # Python's; IPython's since and before version 8; pytest's and rich's
     r'File "([^"]{1,500})", line \d|^\s*File (\S[^:]{0,2}:?[^:]{1,500}):\d+|^\s*(Cell In ?\[|<ipython-input)'
     r"|^\s*(\S{1,500}\.py)(?:(?::\d+:?)? in [\w<]|:\d+:$)"
@@ -6440,9 +7225,12 @@ DRESSES = {  # what other programs make of a traceback, and how to undo it
     r"\\'": "'",
     r'(?<=[^\s|>\]:]) (?=File "[^"]{1,500}", line \d+, in )|(?<=last\):) (?=File ")': "\n  ",  # collapsed to one line
     rf'(", line \d+, in \S+(?: .{{0,500}}?)?) (?={EXCEPTION})': "\\1\n",
-    # ComfyUI's report gives the error first and its frames next, and then a log that goes on.
-    r"(?s)Exception Type:\W{0,9}([\w.]+)\W{0,9}Exception Message:\** *(.{1,2000}?)\s*## Stack Trace\s*```"
-    r"(.{0,50000}?)```.*": "\n\\3\n\\1: \\2",
+    # pytest gives the last frame after the error.
+    r"^(E {3}.*\n(?:E.*\n){0,100})\n?(\S+\.py:\d+:) \w+$": "\\2\n\\1",
+    r"(exited on)\n(?=signal \d)": "\\1 ",  # Open MPI 5
+    # ComfyUI's report gives the error first and any frames next, and then a log of other things.
+    r"(?s)Exception Type:\W{0,9}([\w.]+)\W{0,9}Exception Message:\** *(.{1,4000}?)\s*(?:## Stack Trace\s*```"
+    r"(.{0,50000}?)```|^## |\Z).*": "\n\\3\n\\1: \\2\nPrompt executed in ComfyUI",
 }
 # What launchers, loggers and quotes put before a line: "[rank0]: ", "(Worker pid=7) ERROR 12-01 10:00:00 [a.py:1] ".
 LINE_PREFIX = (
@@ -6457,32 +7245,48 @@ CHAINED = (
     r"During handling of the above|The above exception was|Original Traceback|with the following error:|^\[start of "
     r"|^FFmpeg version \d"
 )
+IGNORED = r"Exception ignored|Error in atexit|--- Logging error ---"  # Python's words before one that it passes over
+SIGNAL_NUMBERS = {4: "SIGILL", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 9: "SIGKILL", 11: "SIGSEGV", 15: "SIGTERM"}
+SIGNAL_BY_NUMBER = (  # as DeepSpeed, Open MPI and subprocess tell of one
+    r"(?:exits with return code = -|exited on signal |died with <Signals\.SIG\w+: )(\d{1,2})\b"
+)
 DEATH = (
     r"^(?:Fatal Python error|Windows fatal exception): |^the process (?:was killed|died)|Signal \d+ \(SIG(?!TERM)"
-    r"|oom[-_]kill"
-    r"|(?:^|line \d+: +\d+ |^zsh: |task \d+: )(?i:Killed|Aborted|Abort trap|Segmentation fault|Bus error"
-    r"|Illegal (?:hardware )?instruction)(?: {2,}| \(core|: \d|$)"
+    rf"|oom[-_]kill|{SIGNAL_BY_NUMBER}"
+    r"|(?:^|line \d+: +\d+ |^zsh: |tasks? [\d,-]+: )(?i:Killed|Aborted|Abort trap|Segmentation fault|Bus error"
+    r"|Illegal (?:hardware )?instruction|Floating point exception)(?: {2,}| \(core|: \d|$)"
+)
+LAUNCHERS_WORD = (  # that what it started has failed
+    r"ChildFailedError|exits with return code = [1-9]|(?:mpirun|mpiexec|prterun) detected that|srun: error: .*tasks? \d"
+    r"|\*\*\* (?:JOB|STEP) .* CANCELLED|(?:completed|finished) with exit code [1-9]|^make(?:\[\d+\])?: \*\*\* "
+    r"|did not (?:run|complete) successfully|subprocess-exited-with-error|^ninja: build stopped"
+    r"|^(?:=+ )?(?:\d+ \w+, )*\d+ (?:failed|errors?)\b.* in \d[\d.]*s|^(?:FAILED|ERROR) \S+\.py\b"
+    r"|^Set the environment variable HYDRA_FULL_ERROR|^Prompt executed in |^Press any key to continue"
 )
 NATIVE_ERROR = (
     r"^ *(?:ERROR: |error: |\xd7 |OMP: Error|terminate called|what\(\): )|fatal error|#error|nvcc fatal|: error: "
+    r"|: error while loading shared libraries: |: symbol lookup error: |: (?:line )?\d+: \S+: (?:command )?not found$"
 )
 ECHO = (  # what a launcher, a peer or a build says of another's failure
-    r"ChildFailedError|ProcessExitedException|SignalException|BrokenProcessPool|[Cc]onnection (?:reset|closed) by"
-    r"|EOFError"
-    r"|Broken ?[Pp]ipe|remote process exited|ncclRemoteError|collective operation timeout|Failed to recv"
-    r"|root cause above"
-    r"|CalledProcessError|exited unexpectedly|returned non-zero exit|failed with exit|Error compiling objects"
-    r"|fatal error|:\d+: error: |did not run successfully"
-    r"|srun: error|subprocess-exited|generation-failed|(?i:failed[ -](?:building|to build|wheel-build))|Could not build"
+    rf"{LAUNCHERS_WORD}|ProcessExitedException|SignalException|BrokenProcessPool|[Cc]onnection (?:reset|closed) by"
+    r"|EOFError|Broken ?[Pp]ipe|remote process exited|ncclRemoteError|collective operation timeout|Failed to recv"
+    r"|root cause above|CalledProcessError|exited unexpectedly|returned non-zero exit|failed with exit"
+    r"|Error compiling objects|Error building extension|fatal error|:\d+: error: |srun: error|generation-failed"
+    r"|(?i:failed[ -](?:building|to build|wheel-build))|Could not build"
+)
+# Lines that belong to the error above them: indented ones, rules, and what torch, compilers and pytest add.
+PART_OF_MESSAGE = (
+    r"\s|\W*$|[=_-]{3,} .* [=_-]{3,}$|frame #|\w+: (?:fallthrough )?registered at |Exception raised from |Search for `"
+    r"|(?:CUDA|HIP) kernel errors might|For debugging consider|Compile with `TORCH_USE|Set TORCH\w+=|Last error:"
+    r"|nccl\w+: |Check the documentation of torch|Please file an issue with|WeightsUnpickler error|Unsupported \w+"
+    r"|Trying to load unsupported|from user code|You can suppress this exception|compilation terminated"
+    r"|Extension modules: |note: |hint: "
 )
 PROGRESS = r"(?i)\b(?:epoch|step|iter(?:ation)?|batch|loss)\W{0,3}\d|\d%\||it/s|HTTP/1\.1\" 200"
-SUCCESS = (  # a short line of a program's, and no sentence of a person's
-    r"(?i)(?!.*(?:fail|error|exit|abort|nccl|\b(?:not|i|we|my|you|it|this|is|if|be|please)\b)).{0,100}(?<![\w/-])"
-    r"(?:finished|done|completed?"
-    r"|succe(?:ss|ed)\w*(?!\w| built)|saved|passed|continuing|fall(?:ing)? back|running on|listening on"
-    r"|started)\b.{0,80}$"
-)
-GAVE_UP = r"(?i)exit ?(?:code|status)|any key|\[end of|Prompt executed|\bfailed\b"
+MOST_PROCESSES = 5000
+NO_LAST_WORDS = "(it printed no error)"
+CONTROL_CHARACTER = r"[\x01-\x07\x0e-\x1a\x1c-\x1f]"
+SourceReader = Callable[[str], str]  # gives the text of a file that a traceback names, or ""
 
 
 class Link(NamedTuple):
@@ -6494,37 +7298,103 @@ class Link(NamedTuple):
     position: int = 0  # in the log
     is_chained: bool = False  # to the link before
     is_handled: bool = False  # it was printed as a warning, or Python ignored it
+    follows_a_record: bool = False  # of a logger's, which may have printed it
+    is_pytests: bool = False  # which prints only those that failed a test
+
+
+class Circumstances(NamedTuple):
+    """What is known of a log beside its text."""
+
+    status: Optional[int] = None  # of the program, under --run
+    is_launcher: bool = False  # that status is a shell's, which says nothing of what it started
+    read_source: SourceReader = lambda _: ""
+    verbose: bool = False
 
 
 class Log:
-    """Keeps the last mebibyte, and the text around each process's last traceback before that."""
+    """Keeps the last mebibytes whole and, from before those, the text around each process's last traceback."""
+
+    KEPT = 12 * MIB  # thousands of ranks may print a traceback each, after the one that matters
 
     def __init__(self) -> None:
-        self.blocks: List[str] = []
+        self.pieces: List[str] = []
         self.size = 0
+        self.blocks: List[bytes] = []  # of a mebibyte or so. As text, one emoji would make each four times as large
         self.excerpts: Dict[str, str] = {}
+        self.decoder: Optional[codecs.IncrementalDecoder] = None
 
-    def read(self, blocks: Iterable[str]) -> "Log":
-        for block in blocks:
-            self.blocks.append(block)
-            self.size += len(block)
-            if self.size > 2 * MIB:
-                self.shorten()
+    def add_bytes(self, data: bytes) -> None:
+        """UTF-8, unless it starts with another's mark. Without one, UTF-16 reads well enough once its NULs are gone."""
+        if not self.decoder:
+            has_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
+            self.decoder = codecs.getincrementaldecoder(json.detect_encoding(data) if has_mark else "utf-8")("replace")
+        self.add(self.decoder.decode(data))
+
+    def add(self, text: str) -> None:
+        self.pieces.append(text.replace("\0", ""))
+        self.size += len(text)
+        if self.size > MIB:
+            whole_lines, line_end, rest = "".join(self.pieces).rpartition("\n")
+            self.blocks.append((whole_lines + line_end or rest).encode("utf-8", "replace"))
+            self.pieces = [rest] if line_end else []
+            self.size = len(rest) if line_end else 0
+        while sum(map(len, self.blocks)) > self.KEPT:
+            self.keep_excerpts(self.blocks.pop(0))
+
+    def read(self, texts: Iterable[str]) -> "Log":
+        for text in texts:
+            self.add(text)
         return self
 
-    def shorten(self) -> str:
-        text, end = "".join(self.blocks), -MIB
+    def keep_excerpts(self, block: bytes) -> None:
         found: Dict[str, str] = {}
+        end = len(block)
         for _ in range(32):  # more would cost a log of nothing but tracebacks its speed
-            end = text.rfind(TRACEBACK, 0, end)
+            end = block.rfind(TRACEBACK.encode(), 0, end)
             if end < 0:
                 break
-            process = find(PROCESS, text[max(end - 200, 0) : end].rpartition("\n")[2])
-            found.setdefault(process, text[max(end - 16384, 0) : end + 49152])
+            process = find(PROCESS, block[max(end - 200, 0) : end].rpartition(b"\n")[2].decode("utf-8", "replace"))
+            has_room = process in self.excerpts or len(self.excerpts) < 16  # the first to fail matter most
+            if has_room and process not in found:
+                excerpt = (block[max(end - 16384, 0) : end + 49152] + first_of(self.blocks)[:49152])[:65536]
+                found[process] = excerpt.decode("utf-8", "replace")
         self.excerpts.update(reversed(list(found.items())))
-        self.excerpts = dict(list(self.excerpts.items())[:16])  # the first to fail matter most
-        self.blocks, self.size = [text[-MIB:]], MIB
-        return self.blocks[0]
+        self.excerpts = dict(list(self.excerpts.items())[:16])
+
+    def end(self) -> str:
+        """The last mebibyte or two, which are read with care."""
+        return first_of(self.blocks[-1:]).decode("utf-8", "replace") + "".join(self.pieces)
+
+    def earlier_tracebacks(self) -> List[str]:
+        """Of the text before that: the lines around each process's last one. An echo is the first to be left out."""
+        recent: Dict[str, Deque[str]] = collections.defaultdict(lambda: collections.deque(maxlen=150))
+        kept: Dict[str, List[str]] = {}
+        tag = re.compile(PROCESS)
+        blocks = itertools.dropwhile(lambda block: TRACEBACK.encode() not in block, self.blocks[:-1])
+        for text in itertools.chain(self.excerpts.values(), (block.decode("utf-8", "replace") for block in blocks)):
+            for line in text.split("\n"):
+                tagged = tag.search(line, 0, 120)
+                process = tagged[1] if tagged else ""
+                if process not in recent and len(recent) > MOST_PROCESSES:
+                    continue
+                if TRACEBACK in line:
+                    kept[process] = [*recent[process], line]
+                elif process in kept and len(kept[process]) < 700:
+                    kept[process].append(line)
+                recent[process].append(line)
+
+        def tells_little(text: str) -> bool:
+            return not re.search(rf"(?m)(?:^|[ :]){EXCEPTION}", text) or bool(re.search(ECHO, text[-2000:]))
+
+        return sorted(map("\n".join, kept.values()), key=tells_little)[:16]
+
+    def is_text(self) -> bool:
+        end = self.end()[-65536:]
+        return len(re.findall(CONTROL_CHARACTER, end)) * 50 <= len(end)
+
+
+def first_of(blocks: Sequence[bytes]) -> bytes:
+    return blocks[0] if blocks else b""
 
 
 def out_of_json_record(match: "Match[str]") -> str:
@@ -6569,15 +7439,23 @@ def links_in(lines: Sequence[Tuple[int, str, str]]) -> List[Link]:
             frames, opening = after[header:], after[max(header - 2, 0) : header + 1]
             del after[header:]
             is_chained = any(re.search(CHAINED, one) for one in opening)
-            is_handled = is_remark or any(one.startswith("Exception ignored") for one in opening)
-            links.append(Link(line.strip(), frames, [], position, is_chained, is_handled))
+            is_handled = is_remark or any(re.match(IGNORED, one) for one in opening)
+            follows_a_record = bool(re.search(r"\b(?:ERROR|WARNING|CRITICAL)\b", first(after[-1:])))
+            link = Link(line.strip(), frames, [], position, is_chained, is_handled, follows_a_record)
+            links.append(link._replace(is_pytests=prefix.endswith("E   ")))
             header = None
             continue
-        elif not is_remark and re.search(DEATH if header is not None else f"{DEATH}|{NATIVE_ERROR}", line):
+        elif not is_remark and re.search(
+            DEATH if header is not None else f"{DEATH}|{NATIVE_ERROR}|{LAUNCHERS_WORD}", line
+        ):
             links.append(Link(line.strip(), [], [], position))
             header = None
             continue
         after.append(prefix + line if is_remark and header is None else line)
+    if header is not None and any(re.search(FRAME, line) for line in links[-1].after[header:]):  # it was cut short
+        frames = links[-1].after[header:]
+        del links[-1].after[header:]
+        links.append(Link("(the traceback's last line is missing)", frames, [], lines[-1][0]))
     return links
 
 
@@ -6593,83 +7471,150 @@ def is_echo(link: Link) -> bool:
     return bool(re.search(f"{ECHO}|{DEATH}|^what", link.line))
 
 
-def message_of(link: Link) -> str:
+def is_death(link: Link) -> bool:
+    return bool(re.search(DEATH, link.line))
+
+
+def message_lines(link: Link) -> List[str]:
     """Its first line, with as many of the next as it takes to mean something: it may be long, or wrapped."""
     rest = [line.strip() for line in link.after[:80] if not is_mild(line)]
+    reason = first(find(r"((?:Trying to load u|U)nsupported (?:GLOBAL|global|operand|class).*)", line) for line in rest)
+    if reason and "Weights only load failed" in link.line:  # between the two, torch tells how to turn its guard off
+        return [link.line.partition("failed")[0] + "failed.", re.split(r" was not an allowed|\. Please", reason)[0]]
     for count in range(min(len(rest), 8) + 1):
         text = " ".join([link.line, *rest[:count]])
         if is_telling(text) and not (text.endswith((",", "from")) and rest[count:]):
-            return text
+            return [link.line, *rest[:count]]
     later = first(line for line in rest if meaning_of(line).finding)
-    return (
-        joined([link.line, later], " ... ")
-        if later or not link.line.endswith(":")
-        else joined([link.line, *rest[:1]], " ")
-    )
+    if later:
+        return [link.line, "...", later]
+    return [link.line, *rest[:1]] if link.line.endswith(":") else [link.line]
 
 
-def went_on(lines: Sequence[str]) -> bool:
-    """Whether these show a program at work, or finished. One that dies may still redraw a bar or flush a tracker."""
-    own = [
-        line
-        for line in itertools.takewhile(lambda line: not line.startswith(("```", "##")), lines)
-        if "wandb" not in line
-    ]
-    plain = [line for line in own if line[:1].isalnum() and not line.startswith("frame #") and "NCCL" not in line]
-    if len(plain) > 50 or any(re.match(SUCCESS, line) for line in own[:1000] if not line.startswith("    ")):
-        return True
-    return sum(bool(re.search(PROGRESS, line)) for line in own[:1000]) > 2
+def message_of(link: Link) -> str:
+    name = SIGNAL_NUMBERS.get(int(find(SIGNAL_BY_NUMBER, link.line) or 0))
+    return " ".join(message_lines(link)) + (f" (killed by {name})" if name else "")
 
 
-def was_caught(chain: Sequence[Link], line_before: str) -> bool:
-    """A traceback that ends a program starts where the program does. One that was caught starts at the `try`."""
-    last, following = chain[-1], [line for line in chain[-1].after if re.search(r"[A-Za-z]", line)]
-    starts = [link.frames[1] for link in chain if link.frames[1:] and TRACEBACK in link.frames[0]]
-    if last.is_handled or not starts or not following or re.search(GAVE_UP, " ".join(following[:2])):
-        return last.is_handled
-    if re.search(r"\b(?:ERROR|WARNING)\b", line_before) and re.search(r"(?<!NCCL )\bINFO\b", " ".join(following[:20])):
-        return True  # by a logger, which wrote on
-    is_one_line = message_of(last) == last.line and said(last.line, "import fails")
-    starts_at_the_top = re.search(r"<module>|runpy|_bootstrap|Cell In|ipython|<cell|^[\W_]*$", "\n".join(starts), re.M)
-    return not starts_at_the_top and (bool(is_one_line) or len(following) > 10)
+def later_lines(link: Link) -> List[str]:
+    """What its process printed next, less the rest of its message, and less an issue's prose after the log's fence."""
+    lines = itertools.takewhile(lambda line: not line.startswith(("```", "## ")), link.after)
+    own = message_lines(link)
+    return [line for line in lines if not re.match(PART_OF_MESSAGE, line) and line.strip() not in own]
 
 
-def ending_of(links: Sequence[Link]) -> List[Link]:
-    """Of one process: the chain that ended it, with all that its last link is the echo of."""
+class Start(enum.Enum):
+    """Where a traceback starts. An uncaught one does so at the program's top, and a caught one at the `try`."""
+
+    TOP = enum.auto()  # beyond doubt
+    SCRIPT = enum.auto()  # in a script's own body, where there may be a `try` that cannot be seen
+    INSIDE = enum.auto()  # in a function or a `try`; or it is not known
+
+
+def is_in_a_try(source: str, number: int) -> bool:
+    """Whether a handler that may go on covers that line. Raises SyntaxError for what is no Python."""
+    for node in ast.walk(ast.parse(source)):
+        handlers = getattr(node, "handlers", None)
+        if handlers and getattr(node, "lineno", 0) <= number < handlers[0].lineno:
+            for handler in handlers:
+                is_for_ctrl_c = getattr(handler.type, "id", "") == "KeyboardInterrupt"
+                gives_up = re.match(r"Raise\(|Expr\(value=Call\(func=.{0,80}'_?exit'", ast.dump(handler.body[-1]))
+                if not is_for_ctrl_c and not gives_up:
+                    return True
+    return False
+
+
+def start_of(link: Link, read_source: SourceReader) -> Start:
+    if any(re.search(r"^\s*Cell In ?\[|<ipython-input|/ipykernel_\d+/", line) for line in link.frames):
+        return Start.TOP if 'File "' not in first(link.frames[1:2]) else Start.INSIDE  # a notebook's own layout
+    frame = re.search(r'File "(?P<path>[^"]+)", line (?P<line>\d+), in (?P<scope>\S+)', first(link.frames[1:2]))
+    if not frame or TRACEBACK not in link.frames[0]:
+        return Start.INSIDE
+    if frame["scope"] == "_run_module_as_main":
+        return Start.TOP
+    if frame["scope"] != "<module>" or re.search(r"-packages[/\\].*(?<!__main__\.py)$", frame["path"]):
+        return Start.INSIDE
+    source = read_source(frame["path"])
+    statement = first(source.splitlines()[int(frame["line"]) - 1 :][:1]).strip()
+    if not statement or statement != first(link.frames[2:3]).strip():  # it is another file by now
+        return Start.SCRIPT
+    try:
+        return Start.INSIDE if is_in_a_try(source, int(frame["line"])) else Start.TOP
+    except (SyntaxError, ValueError, RecursionError):
+        return Start.SCRIPT
+
+
+def has_ended_it(chain: Sequence[Link], later: Sequence[str], is_confirmed: bool, known: Circumstances) -> bool:
+    """Whether an error ended its program. `is_confirmed` if a launcher's word or the status says that one failed."""
+    if chain[-1].is_handled or (known.status == 0 and not known.is_launcher):
+        return False
+    steps = sum(bool(re.search(PROGRESS, line)) for line in later[:5000])
+    starts = {start_of(link, known.read_source) for link in chain}
+    is_final_word = is_death(chain[-1]) or chain[-1].is_pytests or re.search(LAUNCHERS_WORD, chain[-1].line)
+    if Start.TOP in starts or is_final_word:
+        return steps <= 200  # a buffer may be flushed after it, but more than that is the work of another try
+    if Start.SCRIPT in starts and start_of(chain[-1], known.read_source) != Start.INSIDE:
+        logger_wrote_on = chain[0].follows_a_record and re.search(r"(?<!NCCL )\bINFO\b", " ".join(later[:20]))
+        return steps <= 2 and len(later) <= 50 and not logger_wrote_on
+    if is_confirmed and not chain[-1].frames:  # a build's error is followed by more of the compiler's lines
+        return steps <= 2 and len(later) <= (40 if is_echo(chain[-1]) else 3)
+    return not later and known.status != 0
+
+
+def chains_in(links: Sequence[Link]) -> List[List[Link]]:
+    """An exception with those that it was raised from."""
+    chains: List[List[Link]] = []
+    for link in links[1:]:
+        if link.is_chained and chains:
+            chains[-1].append(link)
+        else:
+            chains.append([link])
+    return chains
+
+
+def last_words_in(lines: Sequence[str]) -> List[Link]:
+    """The last of these lines that has a meaning, though it is no exception."""
+    for line in reversed(lines):
+        only_quotes = re.search(f"(?<=.){EXCEPTION}", line) and len(lines) > 1
+        if meaning_of(line).finding and not is_mild(line) and not only_quotes:
+            return [Link(line.strip(), [], [])]
+    return []
+
+
+def ending_of(links: Sequence[Link], others_went_on: Callable[[int], bool], known: Circumstances) -> List[Link]:
+    """Of one process: the chain that ended it, with all that this is the echo of. Empty if none is shown to have."""
     ending: List[Link] = []
-    end = len(links)
-    for _ in range(100):
-        start = end - 1
-        while start > 1 and links[start].is_chained:
-            start -= 1
-        chain, (line, frames, after, *_) = links[start:end], links[end - 1]
-        was_killed = ending and re.search(DEATH, ending[-1].line)  # which no exception before it explains
-        reached_the_top = "runpy" in str(frames[:2])  # then buffered output may follow
-        is_over = (
-            not start
-            or (went_on(after) and not reached_the_top)
-            or (was_killed and frames and not re.search(f"{ECHO}|^KeyboardInterrupt", line))
-        )
-        if not is_over and not was_caught(chain, first(links[start - 1].after[-1:])):
-            ending[:0] = chain
-            is_over = not is_echo(chain[0])
-        else:  # a line that is no exception counts where it is among the last words, or among those of a build
-            last = after[-40:] if ending and not was_killed else after[-4:]
-            for index, text in reversed(list(enumerate(last))):
-                only_quotes = re.search(f"(?<=.){EXCEPTION}", text) and (start or after[1:])
-                if not (is_mild(text) or only_quotes or went_on(last[index:])) and meaning_of(text).finding:
-                    return [Link(text.strip(), [], []), *ending]
-        if is_over:
+    later: List[str] = []
+    chains = chains_in(links)
+    for index in reversed(range(len(chains))[-100:]):
+        chain = chains[index]
+        later[:0] = later_lines(chain[-1])
+        is_confirmed = bool(ending or known.status)
+        meanwhile = later if is_confirmed or not others_went_on(chain[-1].position) else [*later, "another's line"]
+        # A kill has its own cause, which no exception before it explains.
+        was_killed = ending and is_death(ending[-1]) and chain[-1].frames and not re.search(ECHO, chain[-1].line)
+        if was_killed and start_of(chain[0], known.read_source) != Start.TOP and "Interrupt" not in chain[-1].line:
             break
-        end = start
+        if has_ended_it(chain, meanwhile, is_confirmed, known):
+            ending[:0] = chain
+            later = []
+            if not is_echo(chain[0]):
+                return ending
+            before = (chains[index - 1][-1] if index else links[0]).after
+            is_from_outside = re.search(r"Killed|SIG(?:KILL|TERM|INT)|oom[-_]kill|CANCELLED", message_of(chain[0]))
+            words = [] if is_from_outside else last_words_in(before[-4:] if is_death(chain[0]) else before[-40:])
+            if words and not (index and words[0].line in message_lines(chains[index - 1][-1])):
+                return words + ending
+        elif ending:
+            break
+        elif not chain[-1].is_handled:
+            later.insert(0, chain[-1].line)
     return ending
 
 
 def frames_of(link: Link) -> List[str]:
     """The innermost last. faulthandler prints them after its error, and the other way round."""
-    dump = (
-        re.split(r"(?:Current thread|Stack) ", "\n".join(link.after[:2000]))[1:] if re.search(DEATH, link.line) else []
-    )
+    dump = re.split(r"(?:Current thread|Stack) ", "\n".join(link.after[:2000]))[1:] if is_death(link) else []
     lines = link.frames or first(dump).partition("\nThread")[0].split("\n")[::-1]
     return [" ".join(line.strip("\u2502 ").split()) for line in lines if re.search(FRAME, line)]
 
@@ -6710,34 +7655,88 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
     )
 
 
-def errors_of(log: Log, verbose: bool = False, has_succeeded: bool = False) -> List[Failure]:
-    """What ended the program; failing that, the warnings that tell of real harm."""
-    tail, by_process = log.shorten(), collections.defaultdict(list)
-    lines = [(owner, line) for owner, text in [*log.excerpts.items(), (None, tail)] for line in undressed(text)]
-    for position, (owner, line) in enumerate(lines):
+def lines_by_process(log: Log) -> Dict[str, List[Tuple[int, str, str]]]:
+    """Each line's position, its prefix and the rest. The launcher, and a program that has none, is the process ""."""
+    lines = [line for text in [*log.earlier_tracebacks(), log.end()] for line in undressed(text)]
+    by_process = collections.defaultdict(list)
+    for position, line in enumerate(lines):
         rest = re.sub(LINE_PREFIX, "", line, count=1)
         prefix = line[: len(line) - len(rest)]
-        if owner in (None, find(PROCESS, prefix)):
-            by_process[find(PROCESS, prefix)].append((position, prefix, rest))
+        by_process[find(PROCESS, prefix)].append((position, prefix, rest))
+    return by_process
+
+
+def first_ending(links: Mapping[str, List[Link]], last_lines: Mapping[str, int], known: Circumstances) -> List[Link]:
+    """Among ranks, the first to fail is the cause. The launcher has no tag, and may only tell of it."""
+    has_launchers_word = any(is_echo(link) for link in links.get("", ()))
+    at_work = [last_lines[process] for process, its_own in links.items() if later_lines(its_own[-1])]
+
+    def others_went_on(position: int) -> bool:
+        return not has_launchers_word and len(links) > 1 and max(at_work, default=0) > position
+
     endings = []
-    for process, its_own in itertools.islice(by_process.items(), 0 if has_succeeded else 1000):
-        ending = ending_of(links_in(its_own))
-        if ending:  # among ranks, the first to fail is the cause. The launcher has no tag, and may only tell of it
-            turn = ending[-1].position if process else NEVER if is_echo(ending[-1]) else -1
-            is_follower = is_echo(ending[0]) and not re.search(DEATH, ending[-1].line)
+    for process, its_own in links.items():
+        ending = ending_of(its_own, others_went_on, known)
+        if ending:
+            turn: float = ending[-1].position
+            if not process:
+                turn = NEVER if is_echo(ending[-1]) else -1
+            is_follower = is_echo(ending[0]) and not is_death(ending[-1])
             endings.append((is_follower, turn, ending))
-    if endings:
-        return [failure_of(min(endings)[-1], verbose)]
-    harmful, is_alone = {}, len(lines) <= 2 and not has_succeeded
-    for line in unique(line for _, line in lines if re.search(WARNING_LINE, line[:300]))[:200]:
+    return min(endings)[-1] if endings else []
+
+
+def harmful_warnings(lines: Sequence[str], is_alone: bool) -> List[Failure]:
+    """Those that tell of real harm. One that was handed in alone is meant, whatever it tells of."""
+    harmful = {}
+    for line in unique(line for line in lines if re.search(WARNING_LINE, line[:300]))[:200]:
         meaning = meaning_of(line)
         if (meaning.harms or (is_alone and meaning.finding)) and not re.search(CHATTER, line):
             harmful[meaning.finding] = Failure(Stage.GIVEN, gist(line), ending=Ending.SURVIVED)
     return list(harmful.values())
 
 
-def errors_in(blocks: Iterable[str], verbose: bool = False) -> List[Failure]:
-    return errors_of(Log().read(blocks), verbose)
+def errors_of(log: Log, known: Circumstances) -> List[Failure]:
+    """What ended the program. Failing that, the last traceback and the warnings that tell of harm, all as survived."""
+    by_process = lines_by_process(log)
+    links = {process: links_in(lines) for process, lines in itertools.islice(by_process.items(), MOST_PROCESSES)}
+    lines = [prefix + rest for _, prefix, rest in sorted(itertools.chain(*by_process.values()))]
+    ending = first_ending(links, {process: its_own[-1][0] for process, its_own in by_process.items()}, known)
+    tracebacks = [chain for its_own in links.values() for chain in chains_in(its_own) if chain[-1].frames]
+    survived = []
+    if tracebacks and not any(link.frames for link in ending):
+        last = max(tracebacks, key=lambda chain: chain[-1].position)
+        survived = [failure_of(last, known.verbose)._replace(ending=Ending.SURVIVED)]
+    if ending:
+        return [*survived, failure_of(ending, known.verbose)]
+
+    last_link = max((its_own[-1] for its_own in links.values()), key=lambda one: one.position, default=Link("", [], []))
+    last_lines = later_lines(last_link) if last_link.frames else lines
+    is_alone = len(lines) <= 2 and known.status is None
+    words = last_words_in(last_lines[-4:])
+    if known.status:  # it failed, and there is no error text but its last lines
+        shown = [both_ends(line) for line in last_lines[-5:]] or [NO_LAST_WORDS]
+        return [*survived, Failure(Stage.GIVEN, shown[-1], trace="\n".join(shown[:-1]))]
+    if words and known.status is None:  # a line that was handed in alone is the error; in a log, nothing tells
+        failure = failure_of(words, known.verbose)
+        is_the_error = is_alone and not survived and words[0].line == lines[-1].strip()
+        return [*survived, failure if is_the_error else failure._replace(ending=Ending.SURVIVED)]
+    return survived + harmful_warnings(lines, is_alone)
+
+
+def program_errors(stderr: Log, stdout: Log, known: Circumstances) -> List[Failure]:
+    """stderr's, unless stdout has a traceback that says more: pytest prints its own there, and so does `2>&1 | tee`."""
+
+    def weight(errors: Sequence[Failure]) -> Tuple[bool, bool, bool]:
+        fatal = [error for error in errors if error.ending != Ending.SURVIVED]
+        tells_why = any(error.packages or error.ending == Ending.DIED for error in fatal)
+        return tells_why, any(error.text != NO_LAST_WORDS for error in fatal), bool(errors)
+
+    return max(errors_of(stderr, known), errors_of(stdout, known), key=weight)
+
+
+def errors_in(texts: Iterable[str], verbose: bool = False) -> List[Failure]:
+    return errors_of(Log().read(texts), Circumstances(verbose=verbose))
 
 
 # ---- Case: what a SystemEnv implies, as typed values, whoever made it -----------------------------------------
@@ -7290,6 +8289,10 @@ def install_fix(case: Case, words: str, *installs: Install) -> Fix:
         return Fix(joined([words, installer and "with the system's package manager or in a virtual environment"]))
     wanted = [word for install in installs for word in install.wanted]
     names = [*map(requirement_name, wanted), *(name for install in installs for name in install.remove)]
+    from_pypi = [requirement_name(word) for install in installs if not install.flavour for word in install.wanted]
+    elsewhere = [name for name in from_pypi if name in case.env.not_from_an_index]
+    if elsewhere:
+        return Fix(f"{words}, taking {elsewhere[0]} from where it came, or from the project's source for it")
     is_plain = not any(install.flavour or install.remove for install in installs)
     puts_back = all(word.partition("==")[2] == case.version(requirement_name(word)) for word in wanted)
     is_repair = installs[0].is_forced and puts_back  # which no manager will undo
@@ -7349,7 +8352,7 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
         name, spec = requirement_name(request), requirement_spec(request)
         version, is_bare = case.version(name), not spec
         if name not in TORCH_FAMILY and (name in CHOSEN_BY_HAND or "+" in spec or not case.is_from_an_index(name)):
-            return Fix(f"{words}, taking {name} from where it came, or from its makers")
+            return Fix(f"{words}, taking {name} from where it came, or from the project's or its makers' source")
         for owner, bound in case.bounds_on(name):
             allowed = [one for one in versions_near(spec, bound) if meets(one, spec)]
             leaves_room = any(meets(one, bound) for one in allowed)
@@ -7618,7 +8621,7 @@ def lacks_wheels(case: Case) -> bool:
 @rule
 def wrong_python(case: Case) -> Causes:
     for clue in case.clues(Kind.PROGRAMS_PYTHON)[:1]:
-        command = f"{program(case, clue.subject)} {quoted(case, clue.detail)}"
+        command = f"{program(case, clue.subject)} {quoted(case, clue.detail)}" if clue.subject else None
         fix = Fix("run this script with that Python, and the same options", command)
         yield Cause(clue.text, fix, ["#torch", "#module"], WARNING)
     for clue in case.clues(Kind.OTHER_PYTHON)[:1]:
@@ -8300,6 +9303,14 @@ def newer_name(case: Case, failure: Failure) -> Causes:
 
 
 @reading("library-missing")
+def program_off_path(case: Case, failure: Failure) -> Causes:
+    for clue in case.clues(Kind.OFF_PATH):
+        if clue.subject == said(failure.text, "no such command").get("name"):
+            command = f". {quoted(case, clue.detail)}" if clue.detail and case.shell == "sh" else None
+            yield Cause(clue.text, Fix("activate the environment, or put that folder on PATH", command))
+
+
+@reading("library-missing")
 def lost_library(case: Case, failure: Failure) -> Causes:
     meaning, name = meaning_of(failure.text), group_in(failure.text, "library")
     clues = [one for one in case.clues(Kind.LOST_LIBRARY) if one.subject == name or "#dll" in meaning.about]
@@ -8536,7 +9547,26 @@ def findings_text(diagnosis: Diagnosis, colour: bool, note: str) -> str:
     lines = [finding_text(one, colour) for one in sorted(diagnosis.findings, key=lambda one: one.severity == ERROR)]
     ignored = joined(diagnosis.env.ignored_findings)
     remarks = [ignored and f"Ignored findings: {ignored}", note if lines else ""]
-    return joined([*remarks, "Findings:" if lines else "Findings: none", *lines], "\n")
+    return joined([*remarks, "Findings:" if lines else "Findings: none", *lines, LAST_LINE if lines else ""], "\n")
+
+
+OUTCOME_WORDS = {
+    Outcome.UNKNOWN: "it printed the error below, but went on, or nothing tells that this ended it",
+    Outcome.CLEAN: "no traceback, and no sign of failure",
+}
+
+
+def outcome_line(env: SystemEnv) -> str:
+    words = OUTCOME_WORDS.get(env.outcome or "")
+    return joined([env.outcome and f"Outcome of the run: {env.outcome}", words and f"({words})"], " ")
+
+
+def outcome_markdown(env: SystemEnv) -> str:
+    """Outside the fold, since a program that failed may have no finding."""
+    command = env.program and f"Command run: {markdown_text(env.program)}"
+    outcome = env.outcome and f"Outcome of the run: **{markdown_text(env.outcome)}**"
+    errors = joined((error.text for error in env.given_errors or ()), "\n")
+    return joined([command, outcome, errors and fenced(errors)], "\n\n")
 
 
 def given_text(diagnosis: Diagnosis) -> str:
@@ -8544,7 +9574,8 @@ def given_text(diagnosis: Diagnosis) -> str:
     quoted = barred("Error given", joined((part for error in errors or () for part in (error.trace, error.text)), "\n"))
     if errors is not None and not errors:
         quoted = "Error given: none was found in the text"
-    return joined([program and f"Command run: {program}", quoted, given_remark(diagnosis)], "\n")
+    lines = [program and f"Command run: {program}", outcome_line(diagnosis.env), quoted, given_remark(diagnosis)]
+    return joined(lines, "\n")
 
 
 def given_remark(diagnosis: Diagnosis) -> str:
@@ -8601,7 +9632,7 @@ def finding_markdown(finding: Finding) -> str:
 def markdown_report(env: SystemEnv, note: str = "") -> str:
     """A summary and the findings, then the text report folded in <details>. A note goes before any findings."""
     diagnosis = Diagnosis(env)
-    parts = [headline(diagnosis), given_remark(diagnosis), note if diagnosis.findings else ""]
+    parts = [headline(diagnosis), outcome_markdown(env), given_remark(diagnosis), note if diagnosis.findings else ""]
     parts += map(finding_markdown, diagnosis.findings)
     report = fenced(text_report(env, first_line=FIRST_LINE))
     return joined([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"], "\n\n")
@@ -8617,6 +9648,8 @@ def json_report(env: SystemEnv, note: str = "") -> str:
     """Every field of `env`, the findings, and any note on them."""
     diagnosis = Diagnosis(env)
     report = {"schema": SCHEMA, "env": as_data(env), "findings": as_data(diagnosis.findings)}
+    if env.outcome:
+        report["outcome"] = env.outcome
     note = joined([given_remark(diagnosis), note if diagnosis.findings else ""], " ")
     return json.dumps(dict(report, note=note) if note else report, indent=2)
 
@@ -8859,6 +9892,14 @@ def host_for(timeout: Optional[float], test: bool) -> Host:
     return Host(seconds(timeout))
 
 
+LOG_END = MIB // 4  # so much of a log is searched for names and secrets
+
+
+def with_log(options: Options, log: Log) -> Options:
+    errors = errors_of(log, Circumstances(read_source=Host().read, verbose=options.verbose))
+    return options._replace(given_errors=errors, log_end=log.end()[-LOG_END:])
+
+
 def get_env_info(
     *,
     package: Words = (),
@@ -8872,8 +9913,9 @@ def get_env_info(
     gpus: Optional[int] = None,
 ) -> SystemEnv:
     """Describes this machine. The keywords are the command line's flags, but `explain` takes the text itself."""
-    errors = None if explain is None else errors_in(blocks_of(explain), verbose)
-    options = Options(module_names(package), no_import, verbose, no_redact, test, errors)
+    options = Options(module_names(package), no_import, verbose, no_redact, test)
+    if explain is not None:
+        options = with_log(options, Log().read(blocks_of(explain)))
     return wanting(ignoring(collect(host_for(timeout, test), options), ignore), gpus)
 
 
@@ -8921,7 +9963,11 @@ def argument_parser() -> Parser:
     )
     add = parser.add_argument
     formats, inputs = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
-    add("--run", nargs=argparse.REMAINDER, help="run the rest of the command line, then also diagnose how it ended")
+    add(
+        "--run",
+        nargs=argparse.REMAINDER,
+        help="run the rest of the command line, then also diagnose how it ended; under torchrun, write -- for --run",
+    )
     add("--explain", metavar="FILE", help="also diagnose the error that ended a log (- is stdin)")
     add("--test", action="store_true", help="also run real work: it uses the GPU, and runs installed packages' code")
     formats.add_argument("--json", action="store_true", help="print JSON")
@@ -8943,7 +9989,8 @@ def argument_parser() -> Parser:
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
-    parser, own = argument_parser(), list(itertools.takewhile("--run".__ne__, argv))
+    parser = argument_parser()
+    own = list(itertools.takewhile(lambda word: word not in ("--run", "--"), argv))
     arguments = parser.parse_args(own)  # argparse would act on a -- in the command
     if len(own) < len(argv):
         arguments.run = list(itertools.dropwhile("--".__eq__, argv[len(own) + 1 :]))
@@ -8958,6 +10005,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         "--test runs on this machine, so it cannot go with saved reports": reads_only and arguments.test,
         "--test imports torch, so it cannot go with --no-import": arguments.test and arguments.no_import,
         "--run needs a command": arguments.run == [],
+        "--run uses no shell, so put VAR=value in front of this script, or write --run env VAR=value COMMAND": (
+            re.match(r"\w+=", first(arguments.run or ()))
+        ),
         "--run cannot go with --explain, --from or --diff": arguments.run and (reads_only or arguments.diff or has_log),
         "--explain cannot go with --diff": has_log and arguments.diff,
         "--gpus cannot go with --diff": arguments.gpus is not None and arguments.diff,
@@ -8980,25 +10030,31 @@ def opened(path: str) -> Iterator[BinaryIO]:
         raise UsageError(f"{'standard input' if path == '-' else path} {problem}") from None
 
 
-def strangers_redacted(env: SystemEnv) -> SystemEnv:
+def strangers_redacted(env: SystemEnv, log_end: str) -> SystemEnv:
     """Our own reports were redacted as their author chose. An error may be this user's, with this machine's names."""
+    errors = env.given_errors
+    if errors:
+        host = Host()
+        host.options = Options(log_end=log_end)
+        user = Task(account, host)
+        user.finish()
+        errors = redacted(env, host, user).given_errors
     if env.origin == Origin.UPSTREAM:
-        env = made_safe(env, privacy_for(Identity(), set()))
-    if not env.given_errors:
-        return env
-    host = Host()
-    user = Task(account, host)
-    user.finish()
-    return env._replace(given_errors=redacted(env, host, False, user).given_errors)
+        env = made_safe(env, privacy_for(Identity(marks=recognised_in(prose_of(env))), products_in(env)))
+    return env._replace(given_errors=errors)
 
 
-def load_report(path: str, redact: bool, verbose: bool = False) -> SystemEnv:
+def load_report(path: str, options: Options) -> SystemEnv:
+    """With any errors that the options hold."""
     with opened(path) as file:
         size = os.fstat(file.fileno()).st_size or INPUT_LIMIT  # a pipe has no size
         if size > INPUT_LIMIT:
             raise ReportError(OVER_THE_LIMIT)
-        env = parse_report(decode_report(file.read(size + 1)), verbose)
-    return strangers_redacted(env) if redact else env
+        text = decode_report(file.read(size + 1))
+        env = parse_report(text, options.verbose)
+    if options.given_errors is not None:
+        env = made_safe(with_errors(env, options.given_errors), Privacy())
+    return env if options.no_redact else strangers_redacted(env, f"{text[-LOG_END:]}\n{options.log_end}")
 
 
 def write_atomically(target: str, data: bytes) -> None:
@@ -9025,19 +10081,46 @@ def open_descriptor(path: str) -> Optional[int]:
     return None
 
 
-def save(path: str, text: str, host_name: str) -> None:
-    named, data = path.replace("{host}", host_name), text.encode("utf-8", "replace")
-    descriptor = open_descriptor(named)
+@contextlib.contextmanager
+def output_path(path: str) -> Iterator[str]:
+    """The file of --output on this host. What goes wrong with it becomes one line."""
+    named = path.replace("{host}", Host().name)
     try:
         if named != path:  # the nodes of a cluster cannot agree on who makes the folder
             os.makedirs(os.path.dirname(named) or os.curdir, exist_ok=True)
-        if descriptor is None and (os.path.isfile(named) or not os.path.exists(named)):
-            write_atomically(os.path.realpath(named), data)
-            return
-        with open(named if descriptor is None else os.dup(descriptor), "wb") as stream:
-            stream.write(data)
+        yield named
     except OSError as problem:
         raise UsageError(f"cannot write {named}: {problem.strerror}") from None
+
+
+def is_replaceable(path: str) -> bool:
+    return open_descriptor(path) is None and (os.path.isfile(path) or not os.path.exists(path))
+
+
+def check_output(path: str) -> None:
+    """Before a job that may take days. It leaves an earlier report as it is."""
+    with output_path(path) as named:
+        if os.path.isdir(named) or not file_name(named):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if is_replaceable(named):
+            trial = f"{os.path.realpath(named)}.{os.urandom(6).hex()}"
+            write_atomically(trial, b"\n")
+            os.remove(trial)
+        elif not os.access(named, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+def save(path: str, text: str) -> None:
+    data = text.encode("utf-8", "replace")
+    with output_path(path) as named:
+        descriptor = open_descriptor(named)
+        if is_replaceable(named):
+            write_atomically(os.path.realpath(named), data)
+        elif descriptor is not None:
+            write_all(descriptor, data)
+        else:
+            with open(named, "wb") as stream:
+                stream.write(data)
 
 
 @contextlib.contextmanager
@@ -9055,9 +10138,15 @@ def on_signals(act: Callable[[int], None], is_guest: bool) -> Iterator[None]:
 
 def emit(stream: Any, text: str) -> None:
     """Writes what the terminal can show, and escapes the rest."""
-    if stream is not None:
-        encoding = stream.encoding or "ascii"
-        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    if stream is None:
+        return
+    encoding = stream.encoding or "ascii"
+    data = text.encode(encoding, "backslashreplace")
+    if sys.platform != "win32" and stream in (sys.__stdout__, sys.__stderr__):
+        stream.flush()
+        write_all(stream.fileno(), data)
+    else:
+        stream.write(data.decode(encoding))
         stream.flush()
 
 
@@ -9066,10 +10155,9 @@ def tell(text: str) -> None:
         emit(sys.stderr, text)
 
 
-def collect_watched(arguments: argparse.Namespace, **given: Any) -> Tuple[SystemEnv, int]:
+def collect_watched(arguments: argparse.Namespace, options: Options) -> Tuple[SystemEnv, int]:
     """Collects with a progress line on a terminal. Also returns the status for a signal that cut it short, or 0."""
     host, statuses, shown_lines = host_for(arguments.timeout, arguments.test), [0], [""]
-    options = Options(**{name: getattr(arguments, name) for name in Options._fields if name in arguments}, **given)
 
     def stop(number: int) -> None:
         statuses.append(128 + number)
@@ -9092,9 +10180,14 @@ def collect_watched(arguments: argparse.Namespace, **given: Any) -> Tuple[System
     return env, statuses[-1]
 
 
-def wants_colour() -> bool:
+def report_stream(arguments: argparse.Namespace) -> Any:
+    """Under --run, stdout is the program's own, unless a report was asked for in a format that a program reads."""
+    return sys.stderr if arguments.run and not (arguments.json or arguments.markdown) else sys.stdout
+
+
+def wants_colour(stream: Any) -> bool:
     understands = os.environ.get("TERM", "dumb") != "dumb" or "WT_SESSION" in os.environ
-    return bool(sys.stdout and sys.stdout.isatty() and understands and not os.environ.get("NO_COLOR"))
+    return bool(stream and stream.isatty() and understands and not os.environ.get("NO_COLOR"))
 
 
 def render(env: SystemEnv, arguments: argparse.Namespace) -> str:
@@ -9103,31 +10196,33 @@ def render(env: SystemEnv, arguments: argparse.Namespace) -> str:
         return json_report(env, note)
     if arguments.markdown:
         return markdown_report(env, note)
-    return text_report(env, arguments.output is None and wants_colour(), note, FIRST_LINE)
+    return text_report(env, arguments.output is None and wants_colour(report_stream(arguments)), note, FIRST_LINE)
 
 
-def print_report(text: str) -> None:
+def deliver(text: str, arguments: argparse.Namespace) -> None:
+    if arguments.output is not None:
+        save(arguments.output, text)
+        return
     try:
-        emit(sys.stdout, text)
+        emit(report_stream(arguments), text)
     except OSError as problem:
         if problem.errno not in (errno.EPIPE, errno.EBADF, errno.EINVAL):  # nobody listens, which is no fault
             raise UsageError(f"cannot write the report: {problem.strerror}") from None
 
 
-def log_blocks(chunks: Iterable[bytes], is_copied: bool) -> Iterator[str]:
-    """As text. A copy goes to stderr, where the user would have seen it."""
-    decoder = None
-    for chunk in chunks:
-        decoder = decoder or codecs.getincrementaldecoder(json.detect_encoding(chunk))("replace")
-        yield decoder.decode(chunk)
-        with contextlib.suppress(OSError):
-            while chunk and is_copied:
-                chunk = chunk[os.write(2, chunk) :]
+def chunks_of(descriptor: int) -> Iterator[bytes]:
+    while True:
+        try:
+            yield from iter(functools.partial(os.read, descriptor, MIB // 4), b"")
+            return
+        except BlockingIOError:
+            readable([descriptor], 1)
 
 
-def read_log(arguments: argparse.Namespace) -> Tuple[List[Failure], int]:
-    """The errors, and the status for a signal that came meanwhile. A report still follows."""
-    log, statuses = Log(), [0]
+def read_log(arguments: argparse.Namespace, options: Options) -> Tuple[Options, int]:
+    """The options with the log's errors, and the status for a signal that came meanwhile. A report still follows."""
+    log = Log()
+    statuses = [0]
     with contextlib.suppress(KeyboardInterrupt), opened(arguments.explain) as file:
         mode = os.fstat(file.fileno()).st_mode
         is_pipe = arguments.explain == "-" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
@@ -9138,46 +10233,73 @@ def read_log(arguments: argparse.Namespace) -> Tuple[List[Failure], int]:
                 raise KeyboardInterrupt
 
         with on_signals(stop, arguments.is_guest):
-            log.read(log_blocks(iter(functools.partial(os.read, file.fileno(), MIB // 4), b""), is_pipe))
-    return errors_of(log, arguments.verbose), statuses[-1]
+            for chunk in chunks_of(file.fileno()):
+                log.add_bytes(chunk)
+                if is_pipe:  # where the user would have seen it
+                    with contextlib.suppress(OSError):
+                        write_all(STDERR, chunk)
+    options = with_log(options, log)
+    if not log.is_text() and outcome_of(options.given_errors) != Outcome.FAILED:  # only now: its writer must live
+        raise UsageError(f"{'standard input' if arguments.explain == '-' else arguments.explain} {NOT_TEXT}")
+    return options, statuses[-1]
 
 
-def run_program(arguments: argparse.Namespace) -> Tuple[List[Failure], str, int]:
-    """The errors, the command with how it ended, and its status."""
-    host, log = Host(), Log()
-    programs: List[Program] = []
+def started(arguments: argparse.Namespace, logs: Mapping[int, Log]) -> Program:
+    report_takes_stdout = arguments.output is None and (arguments.json or arguments.markdown)
+    readers = {descriptor: log.add_bytes for descriptor, log in logs.items()}
+    try:
+        return Program(arguments.run, STDERR if report_takes_stdout else STDOUT, readers, arguments.is_guest)
+    except (OSError, ValueError) as problem:
+        reason = getattr(problem, "strerror", None) or problem
+        own = own_program(Host(), arguments.run[0])
+        if own:
+            reason = f"it is not on PATH; activate the environment, or run {own}"
+        raise UsageError(f"cannot run {arguments.run[0]}: {reason}") from None
+
+
+def run_program(arguments: argparse.Namespace, options: Options) -> Tuple[Options, int]:
+    """The options with all that was seen of the program, and its status, which is negative for a signal."""
+    host = Host()
     kills = kills_for_memory(host)
-    with on_signals(
-        lambda number: programs[0].pass_on(number) if programs else sys.exit(128 + number), arguments.is_guest
-    ):
-        try:
-            programs.append(Program(arguments.run))
-        except (OSError, ValueError) as problem:
-            raise UsageError(
-                f"cannot run {arguments.run[0]}: {getattr(problem, 'strerror', None) or problem}"
-            ) from None
-        log.read(log_blocks(programs[0].output(), is_copied=True))
-    code = programs[0].process.wait()
+    logs = {STDERR: Log(), STDOUT: Log()}
+    pythons: Dict[str, None] = {}
+    began = time.monotonic()
+    looks = [began]
+
+    program = started(arguments, logs)
+
+    def look_for_pythons() -> None:
+        now = time.monotonic()
+        if now - looks[0] > min((now - began) / 10, 5):  # ever more rarely
+            looks[0] = now
+            pythons.update(dict.fromkeys(pythons_at_work(host, program.process.pid)))
+
+    code = program.wait(look_for_pythons)
     ending = exit_problem(code) or "exited with code 0"
     words = DEATHS.get(ending.split()[-1], "")
     if ending.endswith("SIGKILL") or (code and kills != kills_for_memory(host)):
         words = memory_verdict(host, kills)
-    ending += f" ({words})" if words else ""
+    if words:
+        ending += f" ({words})"
     if code < 0 or code > 0xFFFF:
-        log.read([f"\nthe process {ending}\n"])
-    command = " ".join(map(shlex.quote, arguments.run))
-    status = 128 - code if code < 0 else code - (code >> 31 << 32)  # Windows's statuses are signed
-    return (
-        errors_of(log, arguments.verbose, has_succeeded=not code),
-        f"{one_line(command, 1000)}, which {ending}",
-        status,
-    )
+        logs[STDERR].add(f"\nthe process {ending}\n")
+
+    is_python = re.fullmatch(PYTHON_NAME, file_name(arguments.run[0]))
+    errors = program_errors(logs[STDERR], logs[STDOUT], Circumstances(code, not is_python, host.read, options.verbose))
+    loss = first(channel.loss for channel in program.channels)
+    if loss:
+        ending += f"; some of its output could not be written ({loss})"
+    log_end = "\n".join(log.end()[-LOG_END:] for log in logs.values())
+    options = options._replace(given_errors=errors, ending=ending, pythons=list(pythons), log_end=log_end)
+    return options, code or (2 if loss else 0)
 
 
-class Outcome(NamedTuple):
+class Answered(NamedTuple):
+    """What a command line comes to."""
+
     text: str
-    has_failed: bool
-    status: int  # that of the program of --run; or 128 and the signal that cut the run short; or 0
+    has_failed: bool  # the gate of --check or --strict, or --diff
+    interruption: int  # 128 and the signal that cut it short; or 0
 
 
 def report_name(path: str, host: Host, no_redact: bool) -> str:
@@ -9188,53 +10310,76 @@ def report_name(path: str, host: Host, no_redact: bool) -> str:
     return scrubbed(name, [*home_redactions(identity_of(host, "", [])), *OTHERS_HOMES])
 
 
-def compare(arguments: argparse.Namespace) -> Outcome:
+def compare(arguments: argparse.Namespace, options: Options) -> Answered:
     host = Host()
     names = [report_name(path, host, arguments.no_redact) for path in arguments.diff]
     counts = collections.Counter(names)
     names = [f"{name} (file {place})" if counts[name] > 1 else name for place, name in enumerate(names, 1)]
     # They are read one by one, so that ten thousand need no more memory than two.
-    envs: Iterable[SystemEnv] = (load_report(path, not arguments.no_redact) for path in arguments.diff)
+    envs: Iterable[SystemEnv] = (load_report(path, options) for path in arguments.diff)
     caught = 0
     if len(names) == 1:
         saved = list(envs)
-        env, caught = collect_watched(arguments)
-        names, envs = [*names, "this machine"], [*saved, env]
+        env, caught = collect_watched(arguments, options)
+        names.append("this machine")
+        envs = [*saved, env]
     groups = without_labels(differences(zip(names, envs)), arguments.ignore)
     text = diff_json(groups) if arguments.json else diff_text(groups)
-    return Outcome(fenced(text) if arguments.markdown else text, bool(groups), caught)
+    return Answered(fenced(text) if arguments.markdown else text, bool(groups), caught)
 
 
-def examine(arguments: argparse.Namespace) -> Outcome:
-    errors, program, status = None, None, 0
-    if arguments.run:
-        errors, program, status = run_program(arguments)
-    elif arguments.explain is not None:
-        errors, status = read_log(arguments)
+def examine(arguments: argparse.Namespace, options: Options) -> Answered:
+    interruption = 0
     if arguments.source is None:  # the deadline starts here, however long the program or the log took
-        env, interruption = collect_watched(arguments, given_errors=errors, program=program)
-        status = interruption or status
+        env, interruption = collect_watched(arguments, options)
     else:
-        env = made_safe(with_errors(load_report(arguments.source, False, arguments.verbose), errors), Privacy())
-        env = env if arguments.no_redact else strangers_redacted(env)
+        env = load_report(arguments.source, options)
     env = wanting(ignoring(env, arguments.ignore), arguments.gpus)
     findings = diagnose(env) if arguments.check or arguments.strict else []
     has_failed = any(arguments.strict or finding.severity == ERROR for finding in findings)
-    return Outcome(render(env, arguments), has_failed, status)
+    return Answered(render(env, arguments), has_failed, interruption)
 
 
-def exit_code(argv: Sequence[str], is_guest: bool) -> int:
+def complain(problem: object) -> None:
+    tell(f"collect_env.py: {defused(one_line(problem, 1000))}\n")
+
+
+def wrap_program(arguments: argparse.Namespace, options: Options) -> int:
+    """Whatever befalls the report after the program has run, neither its status nor the report is lost."""
+    if arguments.output is not None:
+        check_output(arguments.output)
+    options, status = run_program(arguments, options)
+    text = ""
+    try:
+        text, has_failed, interruption = examine(arguments, options)
+        deliver(text + "\n", arguments)
+    except Exception as problem:
+        tell(text and text + "\n")
+        complain(problem if isinstance(problem, UsageError) else internal_error(problem))
+        return status or 2
+    if interruption == 128 + signal.SIGINT and not status:
+        return -signal.SIGINT if sys.platform != "win32" else interruption
+    return status or int(has_failed)
+
+
+def exit_status(argv: Sequence[str], is_guest: bool) -> int:
+    """Negative for the signal that ended the program of --run."""
     try:
         arguments = parse_arguments(argv)
         arguments.is_guest = is_guest
-        text, has_failed, status = compare(arguments) if arguments.diff else examine(arguments)
-        if arguments.output is None:
-            print_report(text + "\n")
-        else:
-            save(arguments.output, text + "\n", Host().name)
-        return status or int(has_failed)
+        options = Options(
+            arguments.package, arguments.no_import, arguments.verbose, arguments.no_redact, arguments.test
+        )
+        if arguments.run:
+            return wrap_program(arguments, options._replace(run=arguments.run))
+        status = 0
+        if arguments.explain is not None:
+            options, status = read_log(arguments, options)
+        text, has_failed, interruption = (compare if arguments.diff else examine)(arguments, options)
+        deliver(text + "\n", arguments)
+        return interruption or status or int(has_failed)
     except UsageError as problem:
-        tell(f"collect_env.py: {defused(one_line(problem, 1000))}\n")
+        complain(problem)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -9242,7 +10387,15 @@ def exit_code(argv: Sequence[str], is_guest: bool) -> int:
 
 def cli() -> None:
     """The entry point of the script and of the installed `collect-env`. It ends the process."""
-    os._exit(exit_code(sys.argv[1:], is_guest=False))  # all is flushed, and a stuck probe must not hold up the exit
+    status = exit_status(sys.argv[1:], is_guest=False)
+    if status < 0:  # a shell's loop stops for a program that died of Ctrl-C, and not for one that exits with 130
+        with contextlib.suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+        status = 128 - status  # a container's first process is immune
+    if status >= 1 << 31:  # Windows's statuses are signed
+        status -= 1 << 32
+    os._exit(status)  # all is flushed, and a stuck probe must not hold up the exit
 
 
 def run_as_guest(namespace: Dict[str, Any], before: Mapping[str, Any]) -> None:
@@ -9251,13 +10404,13 @@ def run_as_guest(namespace: Dict[str, Any], before: Mapping[str, Any]) -> None:
     if program not in ("-c", before.get("__file__")):  # this file was pasted, and the flags are the kernel's
         flags = []
     try:
-        code = exit_code(flags, is_guest=True)
+        code = exit_status(flags, is_guest=True)
     finally:
         for name in namespace.keys() - before.keys():
             del namespace[name]
         namespace.update(before)
     if code:
-        raise SystemExit(code)
+        raise SystemExit(128 - code if code < 0 else code)
 
 
 if OWNS_PROCESS:

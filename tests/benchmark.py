@@ -31,6 +31,7 @@ LOGS = {
     "a caught error in 100 lines": PROGRESS * 96 + CAUGHT,
     "nothing but tracebacks": CAUGHT,
     "JSON records": '{{"level": "error", "message": "ValueError: {1} failed at step {0}"}}\n',
+    "tracebacks of many ranks": "".join(f"[rank{n}]: {line}" for line in CAUGHT.splitlines(True) for n in range(512)),
     "one line": "\x1b[32m{1} {0}%\x1b[0m ",
 }
 # A program for --run, which works for twenty seconds and prints 10 MB in each.

@@ -80,6 +80,11 @@ class Sandbox:
         self.write("site/torch/version.py", f"__version__ = {version!r}\ndebug = False\n{cuda=}\n{hip=}\n")
         self.write("site/torch/__init__.py", FAKE_TORCH + textwrap.dedent(code))
 
+    def program(self, code):
+        """The flags that run this code as the user's program, beside a torch."""
+        self.torch()
+        return "--run", sys.executable, self.write("work/train.py", code)
+
     def start(self, *arguments, script=None, **options):
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [str(word) for word in (self.python, script or self.script, *arguments)]

@@ -133,10 +133,9 @@ def test_a_command_is_whole_or_absent_wherever_the_paste_is_cut(parts):
     env = examine(combine(*parts))
     text, (whole,) = pretty_str(env), findings_of(env).values()
     assert findings_of(parse_report(text)) == {whole.id: whole}
-    for end in range(len(text) - len(whole.command), len(text)):
+    for end in range(text.rindex(whole.command), len(text)):
         command = findings_of(parse_report(text[:end]))[whole.id].command
-        # A cut between two of torch's own pins cannot be seen, and what it leaves does no harm.
-        assert command in (None, whole.command, whole.command.partition(" nvidia-b")[0]), text[end - 40 : end]
+        assert command in (None, whole.command), text[end - 40 : end]
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"], ["--markdown"]])

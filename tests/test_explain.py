@@ -1,5 +1,7 @@
 """--explain, and errors beside or in place of a report."""
 
+import bz2
+import gzip
 import itertools
 import json
 import re
@@ -100,6 +102,10 @@ FORMS = {
     "an app's report": "# ComfyUI Error Report\n- **Exception Type:** ModuleNotFoundError\n"
     "- **Exception Message:** No module named 'triton.ops'\n## Stack Trace\n"
     f"```\n{SKEW.partition(chr(10))[2].rpartition('Module')[0]}```\n## Logs\nStarted\n",
+    "pytest's long form": f">   import triton.ops\nE   {NO_TRITON_OPS}\n\n{SITE}/bitsandbytes/nn.py:12: ImportError\n"
+    "=== short test summary info ===\nFAILED test_a.py::test_it - ModuleNot...\n=== 1 failed in 0.12s ===\n",
+    "a notebook whose later cells ran": NOTEBOOK + "epoch 1 loss 0.5\n" * 9,
+    "DeepSpeed": SKEW + "[INFO] Killing subprocess 7\n[ERROR] [launch.py:1] ['python'] exits with return code = 1\n",
     "a bar and a tracker that outlive it": f"{SKEW}Epoch 0:   0%|  | 0/9\nwandb: step 1\nwandb: Synced, done\n",
     "an issue's prose after it": f"{SKEW}\nI have done all that the README says. Any ideas?\n",
     "a destructor's error after it": f"{SKEW}Exception ignored in: <function A.__del__>\n{SHAPES}",
@@ -225,8 +231,8 @@ def test_the_machine_in_a_report_speaks_before_the_errors_words():
 def test_an_error_alone_prints_no_unknown_lines(box):
     log = traceback("ImportError: /home/noor/libx.so: version `GLIBCXX_3.4.30' not found")
     result = box.run("--from", "-", "--check", feed=log.encode())
-    assert (result.returncode, result.stdout.splitlines()[0]) == (1, "Error given:")
-    assert len(result.stdout.splitlines()) < 10 and "noor" not in result.stdout
+    assert (result.returncode, result.stdout.splitlines()[0]) == (1, "Outcome of the run: failed")
+    assert len(result.stdout.splitlines()) == 10 and "noor" not in result.stdout
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -295,20 +301,93 @@ SURVIVED = {
     ),
     "a status line": f"loading\nthe viewer is off ({NO_GL})\n",
     "work went on": traceback(NO_GL) + "step 1 loss 0.3\nstep 2 loss 0.2\nstep 3 loss 0.1\n",
-    "it finished": traceback(NO_GL) + "Training finished.\n",
+    "a library caught it, and it finished": f"{IN_A_LIBRARY}Training finished.\n",
+    "one rank caught it": each_line("3: ")(IN_A_LIBRARY) + "0: Training finished.\n",
+    "a last line with a meaning": "epoch 1\nepoch 2\nffmpeg was not found, skipping the video\n",
     "much else followed": traceback(NO_GL) + "a line\n" * 100,
     "a library caught it": f"{IN_A_LIBRARY}Loading weights\n",
     "a logger wrote on": f"ERROR:root:no viewer\n{traceback(NO_GL)}INFO:root:loading\n",
     "logged as a warning": each_line("WARNING 12-01 10:00:00 [a.py:1] ")(traceback(NO_GL)),
     "a JSON warning": json.dumps({"level": "warning", "exception": traceback(NO_GL)}),
     "Python ignored it": f"Exception ignored in: <function A.__del__>\n{traceback(NO_GL)}",
-    "long before a kill": traceback(NO_GL) + "Killed\n",
 }
 
 
 @pytest.mark.parametrize("log", SURVIVED)
-def test_what_the_program_survived_is_no_finding(log):
-    assert findings(*STACK, explain=SURVIVED[log]) == {}
+def test_what_the_program_survived_is_no_error_and_its_traceback_is_shown(log):
+    env = examine(*STACK, explain=SURVIVED[log])
+    has_something = "Traceback" in SURVIVED[log] or "ffmpeg" in SURVIVED[log]
+    assert env.outcome == ("survived or unknown" if has_something else "clean")
+    assert [one.severity for one in findings_of(env).values()] == (["warning"] if has_something else [])
+
+
+def test_a_kill_is_not_blamed_on_a_traceback_before_it():
+    env = examine(*STACK, explain=traceback(NO_GL) + "Killed\n")
+    assert [(error.text, error.ending) for error in env.given_errors] == [(NO_GL, "survived"), ("Killed", "died")]
+    assert findings_of(env)["library-missing"].severity == "warning"
+
+
+@pytest.mark.parametrize("closing", ["Done", "Training finished.", "=== epilogue ===\nJob 7 completed\nElapsed: 4 s"])
+def test_closing_lines_do_not_undo_a_crash(closing):
+    assert findings(*STACK, explain=f"{traceback(NO_GL)}{closing}\n")["library-missing"].severity == "error"
+
+
+@pytest.mark.parametrize(
+    ("source", "outcome"),
+    [
+        ("if True:\n    work()", "failed"),
+        ("try:\n    work()\nfinally:\n    save()", "failed"),
+        ("try:\n    work()\nexcept KeyboardInterrupt:\n    save()", "failed"),
+        ("try:\n    work()\nexcept Exception:\n    log()\n    sys.exit(1)", "failed"),
+        ("try:\n    work()\nexcept ImportError:\n    log()", "survived or unknown"),
+    ],
+)
+def test_the_script_tells_whether_it_caught_the_error(box, source, outcome):
+    box.write("work/train.py", source)
+    crash = traceback(NO_GL).replace('/proj/train.py", line 7', 'train.py", line 2')
+    for rest in ("Done\n", "step 1 loss 0.1\n" * 5):
+        assert json.loads(box.report("--json", "--explain", box.write("log", crash + rest)))["outcome"] == outcome
+
+
+@pytest.mark.parametrize("name", ["PIL.UnidentifiedImageError", "cv2.error", "Stop", "f.<locals>.Halt", "B"])
+def test_any_name_ends_a_traceback(name):
+    assert [error.text for error in errors_in([traceback(f"{name}: bad")])] == [f"{name}: bad"]
+
+
+def test_a_traceback_that_lost_its_last_line_is_no_all_clear():
+    assert examine(torch(), explain=traceback("").rstrip()).outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[ERROR] [launch.py:341:sigkill_handler] ['python', 'train.py'] exits with return code = -4",
+        "prterun noticed that process rank 0 with PID 9 on node n1 exited on\nsignal 4 (Illegal instruction).\n-----",
+        "srun: error: n1: tasks 0-3: Illegal instruction (core dumped)",
+        "subprocess.CalledProcessError: Command '['python']' died with <Signals.SIGILL: 4>.",
+    ],
+)
+def test_each_launchers_words_for_a_signal(line):
+    assert findings(torch(), explain=f"step 1\n{line}\nDone\n")["feature-unsupported"].severity == "error"
+
+
+@pytest.mark.parametrize("tag", ["[rank{}]: ", "{:3}: "])
+@pytest.mark.parametrize("is_interleaved", [False, True])
+def test_the_one_rank_of_512_that_did_not_just_lose_its_peer(tag, is_interleaved):
+    echo = traceback("RuntimeError: Connection closed by peer", *["torch" * 8] * 60)
+    texts = [traceback(NO_GL) if rank == 37 else echo for rank in range(512)]
+    ranks = [[tag.format(rank) + line for line in text.splitlines(True)] for rank, text in enumerate(texts)]
+    lines = itertools.zip_longest(*ranks, fillvalue="") if is_interleaved else ranks
+    assert [error.text for error in errors_in(map("".join, lines))] == [NO_GL]
+
+
+@pytest.mark.parametrize("flag", ["--explain", "--from"])
+def test_what_is_not_text_is_read_or_refused(box, flag):
+    log = ("".join(f"step {number}\n" for number in range(500)) + traceback(NO_GL)).encode()
+    assert box.run("--check", flag, box.write("log", bytes(4096) + log)).returncode == 1
+    for packed in (gzip.compress(log), bz2.compress(log), b"\x89PNG\r\n\x1a\n" + gzip.compress(log)):
+        result = box.run(flag, box.write("log", packed))
+        assert (result.returncode, result.stdout) == (2, "")
 
 
 @pytest.mark.parametrize(

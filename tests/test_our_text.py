@@ -106,3 +106,9 @@ def test_errors_come_last():
         "warning",
         "error",
     ]
+
+
+def test_a_paste_that_is_cut_anywhere_in_its_findings_is_no_all_clear():
+    text = pretty_str(examine(OLD_DRIVER, nvcc("12.4.131")))
+    for end in range(text.index("Findings:"), len(text)):
+        assert severities(parse_report(text[:end]))["check-incomplete"] == "error", text[end - 40 : end]

@@ -4,7 +4,7 @@ import ast
 import resource
 
 import pytest
-from described import DescribedHost, examine, findings_of
+from described import DescribedHost, examine, findings_of, traceback
 from machines import HEALTHY, WINDOWS, conda, dist, stages, torch, variables
 from sandbox import SCRIPT, UUID, line_of, nvidia_smi_script
 
@@ -48,7 +48,7 @@ PRIVATE = {
     "hf_abcdefghijklmnopqrstuv password=x1": "<secret> password=<secret>",
     "glpat-ab_de-ghij-lmn_pqrst sk-proj-ab_de-ghij-lmn_pqrst": "<secret> <secret>",
     "Server=db;Uid=bot;Pwd={a;b};Port=1": "Server=db;Uid=bot;Pwd=<secret>;Port=1",
-    "password='two words' x": "password=<secret> x",
+    "password='two words' x": "password='<secret>' x",
     "--api-key s3cr3tvalue123 --hf-token abc --port 80": "--api-key <secret> --hf-token <secret> --port 80",
     '{"user": "bot", "password": "a b"}': '{"user": "bot", "password": "<secret>"}',
     "password: hunter2": "password: <secret>",
@@ -64,7 +64,7 @@ PRIVATE = {
     "store at gpu9.lab.example:29500": "store at <host>:29500",
     "with url: /m.pt?X-Amz-Credential=ASIA1&X-Amz-Signature=abc (Caused": "with url: /m.pt?<secret> (Caused",
     "['python', 't.py', '--password', 'hunter2', '--lr', '1']": (
-        "['python', 't.py', '--password', <secret>, '--lr', '1']"
+        "['python', 't.py', '--password', '<secret>', '--lr', '1']"
     ),
     "login failed, token: 9f8e7d6c5b4a": "login failed, token: <secret>",
     "b'Token eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhZGEifQ.c2ln'": "b'Token <secret>'",
@@ -77,6 +77,22 @@ PRIVATE = {
     "MYAPP_DBPASS=hunter2": "MYAPP_DBPASS=<secret>",
     "tcp://gpu9:29500": "tcp://<host>:29500",
     "https://mirror.corp.example/simple": "https://<host>/simple",
+    "https://app.example/back#access=abc": "https://app.example/back#<secret>",
+    "https://hooks.example/services/T0FAKE0/B0FAKE0/aB3dE": "https://hooks.example/services/<secret>/<secret>/<secret>",
+    "https://api.example/bot123456:AAb/send": "https://api.example/<secret>/send",
+    "with url: /hooks/123456789012/aB3dE (Caused": "with url: /hooks/<secret>/<secret> (Caused",
+    "https://e0a1b2c3d4e5f6.live.example/": "https://<host>/",
+    "Cookie: a=b1; sid=c2 was refused": "Cookie: <secret> was refused",
+    "{'wandb_key': 'abcd', 'secret': b'efgh', 'pwd': 1234}": (
+        "{'wandb_key': '<secret>', 'secret': b'<secret>', 'pwd': <secret>}"
+    ),
+    "[('x-api-key', 'abcd')]": "[('x-api-key', '<secret>')]",
+    "auth_token: 'ab cd'": "auth_token: '<secret>'",
+    "no route to 192.168.3.4 from ada@203.0.113.9": "no route to <host> from ada@<host>",
+    "srun: error: gpu9: task 0: Killed": "srun: error: <host>: task 0: Killed",
+    "rank 0 with PID 7 on node gpu9 exited": "rank 0 with PID 7 on node <host> exited",
+    "gpu9:71:72 [0] NCCL WARN": "<host>:71:72 [0] NCCL WARN",
+    "/tmp/torchinductor_zelda/a.so": "/tmp/torchinductor_<someone>/a.so",
 }
 HARMLESS = [
     "~/hf_transformers_finetune/bin/python",
@@ -85,6 +101,12 @@ HARMLESS = [
     "/opt/cudnn-9.24.0.43/lib and nvidia-cublas==13.1.1.3",
     "torch.nn.functional.py:12 c10::Error tokenizer=bert max_split_size_mb:1024",
     "shape (batch, 128), (2, 1024), torch.Size([3, 50257]) --max-tokens 512 bypass=1 unexpected token: banana",
+    "expected (batch, 4096) or (N, 1024); needs nvidia-cublas-cu12@12.8.0.1 and nvidia-curand 10.3.0.86",
+    "Invalid token: expected a number. Token is required (`token=True`). The option --api-key must be given",
+    "(tokenizer.pad_token = tokenizer.eos_token) or {'pad_token': '[PAD]', 'eos_token': 'END'}",
+    "Missing key: model.layers.0.weight, key='input_ids' in Wav2Vec2ForSequenceClassification",
+    "https://huggingface.co/Qwen/Qwen2.5-7B/resolve/main/config.json https://models.example/v1/resnet50.pth",
+    "undefined symbol: _ZN3c105ErrorC2ENS_14SourceLocationESs at 0x7f3a2b4c5d6e7f8a9b0c1d",
     "tcp://127.0.0.1:29500 tcp://localhost:1 https://download.pytorch.org/whl/cpu",
 ]
 
@@ -259,3 +281,37 @@ def test_no_tool_is_taken_from_the_working_directory():
     host = DescribedHost(**WINDOWS, **variables(PATH=r'.;;bin;"C:\My Tools"'))
     host.programs = {r".\gcc.exe", "gcc.exe", r"bin\gcc.exe", r"C:\proj\gcc.exe", r"C:\My Tools\cl.exe"}
     assert (host.which("gcc"), host.which("cl")) == ("", r"C:\My Tools\cl.exe")
+
+
+@pytest.mark.parametrize("length", range(100, 200, 7))
+def test_a_cut_never_parts_a_secret_from_its_label(length):
+    error = f"ValueError: [{'(1, 2), ' * 200}'--password', 'hunter2', '{'o' * length}'] failed"
+    for env in (examine(torch(), explain=traceback(error)), examine(torch(), stages({"import": ValueError(error)}))):
+        assert "failed" in pretty_str(env) and "hunter2" not in json_report(env)
+
+
+@pytest.mark.parametrize(
+    ("text", "private"),
+    [
+        ("/home/zelda/a.py cannot write /scratch/zelda_runs", "zelda"),
+        ("connect to (gpu-b9, 29500): gpu-b9 is down", "gpu-b9"),
+        ("store at gpu9.lab.example:29500; ping gpu9", "gpu9"),
+        ("password=hunter2 failed: hunter2 is wrong", "hunter2"),
+        ("the service refused 0123456789abcdef0a1b2c3d4e5f", "0123456789"),
+    ],
+)
+def test_what_was_recognised_once_goes_everywhere(text, private):
+    assert private not in in_an_error(text)
+
+
+def test_a_name_that_only_an_unquoted_line_of_the_log_gives_away(box):
+    log = box.write("log", "loading /home/zelda/data\n" + traceback("OSError: /scratch/zelda/x is full"))
+    for flag in ("--explain", "--from"):
+        assert "OSError: /scratch/<someone>/x is full" in box.report(flag, log)
+
+
+def test_a_packages_variables_show_only_what_is_plainly_harmless():
+    values = {"APP_WORKERS": "4", "APP_MODE": "offline", "APP_DIR": "/data/runs", "APP_HOOK": "ntfy.example/topic"}
+    env = examine(variables(**values, APP_USERNAME="zelda", TORCH_NOTE="by zelda"), package=["app"])
+    hidden = {"APP_HOOK": "<hidden>", "APP_USERNAME": "<hidden>", "TORCH_NOTE": "by <someone>"}
+    assert env.environment_variables == {**values, **hidden}

@@ -202,14 +202,14 @@ def test_tool_outputs(row):
 
 @pytest.mark.parametrize("row", REPORTS, ids=[row["file"] for row in REPORTS])
 def test_reports(row):
-    found = set(findings_of(c.load_report(str(SHARED / "reports" / row["file"]), redact=True)))
+    found = set(findings_of(c.load_report(str(SHARED / "reports" / row["file"]), c.Options())))
     must, may = (set(filter(None, row[column].split(","))) for column in ("must", "may"))
     assert must <= found <= must | may
 
 
 @pytest.mark.skipif(not REPORTS, reason="the published reports are absent")
 def test_the_first_rocm_report_replays():
-    pasted = c.load_report(str(SHARED / "reports/040.txt"), redact=True)
+    pasted = c.load_report(str(SHARED / "reports/040.txt"), c.Options())
     env = examine(early_rocm("Device 66a1"))
     fields = [
         field

@@ -21,6 +21,7 @@ PHRASE_EXAMPLES = {
     "loader": "libx.so: invalid",
     "DLL named": r'Error loading "C:\x\fbgemm.dll" or one of its dependencies',
     "path refused": "PermissionError: [Errno 13] Permission denied: '/cache/x'",
+    "no such command": "job.sh: line 1: torchrun: command not found",
     "disk full": "OSError: [Errno 28] No space left on device",
     "worker lost": "ncclSystemError: System call failed",
     "triton's build": "Command '['cl.EXE', 'main.c', '/Itriton']' returned non-zero exit status 2.",
@@ -107,10 +108,19 @@ dependency-mismatch
   compiled against API version 0x10 of the plugin
   Weights only load failed. This file can still be loaded
   Weights load failed
+  Weights only load failed. Unsupported global: GLOBAL argparse.Namespace
+  Unsupported global: GLOBAL argparse.Namespace
   train.py: error: unrecognized arguments: --local-rank=0
   train.py: error: unrecognized arguments: --locale
   a>=2 is required for a normal functioning of this module, but found a==1.
   A token is required for this module
+bad-checkpoint
+  Trying to load unsupported GLOBAL posix.system whose module posix is blocked.
+  GLOBAL osprey.Model is unknown
+  WeightsUnpickler error: Unsupported operand 118
+  WeightsUnpickler error: Unsupported operand 1180
+  _pickle.UnpicklingError: invalid load key, '<'.
+  _pickle.UnpicklingError: invalid load key, 'x'.
 numpy-abi
   numpy.dtype size changed, may indicate binary incompatibility.
   Please set the SCIPY_ARRAY_API=1 environment variable
@@ -248,3 +258,26 @@ def test_a_long_error_keeps_its_start_its_end_and_its_meaning():
     assert short == "CppCompileError: it failed ... fatal error: Python.h: No such file ... The end."
     assert gist("Error: " + "word " * 500 + "the cause").endswith("word the cause")
     assert meaning_of(gist("word " * 500 + "OMP: Error #15 " + "word " * 500)).finding == "library-conflict"
+
+
+REFUSAL = (
+    "_pickle.UnpicklingError: Weights only load failed. Re-running `torch.load` with `weights_only` set to `False` will"
+    " likely succeed.\n\n{}\n\nCheck the documentation of torch.load to learn more."
+)
+
+
+@pytest.mark.parametrize(
+    ("reason", "expected", "words"),
+    [
+        ("Trying to load unsupported GLOBAL nt.system whose module nt is blocked.", "bad-checkpoint", "unsafe"),
+        ("\tWeightsUnpickler error: Unsupported global: GLOBAL builtins.exec was not an", "bad-checkpoint", "unsafe"),
+        ("\tWeightsUnpickler error: Unsupported global: GLOBAL subprocess.Popen was not", "bad-checkpoint", "unsafe"),
+        ("Please file an issue with this: WeightsUnpickler error: Unsupported operand 118", "bad-checkpoint", "LFS"),
+        ("WeightsUnpickler error: \n\nUnsupported operand 60", "bad-checkpoint", "web page"),
+        ("\tWeightsUnpickler error: Unsupported global: GLOBAL odd.run was not", "dependency-mismatch", "run code"),
+    ],
+)
+def test_no_fix_lowers_the_guard_that_refused_a_checkpoint(reason, expected, words):
+    (found,) = findings_of(parse_report(REFUSAL.format(reason))).values()
+    assert (found.id, found.severity) == (expected, "error") and words in found.message
+    assert "weights_only" not in found.message + found.fix and "add_safe_globals" not in found.fix

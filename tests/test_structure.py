@@ -15,7 +15,7 @@ MAY_USE = {
     "Model": "",
     "Host": "Model Child",
     "Child": "Model",
-    "Knowledge": "Model",
+    "Knowledge": "Model Privacy",
     "Probes": f"{BASE} Host",
     "Privacy": BASE,
     "Collect": f"{BASE} Host Probes Privacy",

@@ -186,7 +186,8 @@ def test_uv_moves_only_what_it_names_and_a_project_gets_uv_add():
     "file",
     [
         project(
-            "# models\ntorch>=2\n--extra-index-url https://x.example\n-e .\ngit+https://x.example/a\neinops>=0.6  #"
+            "# models\ntorch>=2\n--extra-index-url https://download.pytorch.org/whl/cpu\n"
+            "-e .\ngit+https://x.example/a\neinops>=0.6  #"
             " pack\n"
         ),
         project(
@@ -246,3 +247,27 @@ def test_uvs_words_for_it():
         " wheels with a"
     )
     assert "use Python 3.8 to 3.11" in findings(PIP, explain=error)["wrong-python"].fix
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        project("--index-url https://pypi.acme.example/simple\nclip==1.2\n"),
+        project("--extra-index-url=https://pypi.acme.example/simple\nclip\n"),
+        project("--no-index --find-links ./wheels\nclip\n"),
+        project("-r base.txt\n", base="-i https://pypi.acme.example\nclip\n"),
+        project("git+https://x.example/a/b.git#egg=clip\n"),
+        project("git+https://x.example/openai/CLIP.git@main\n"),
+        project("-e git+ssh://git@x.example/openai/CLIP.git\n"),
+        project("clip[all] @ git+https://x.example/a/b\n"),
+        project("-e ./third_party/clip/\n"),
+        project("wheels/clip-1.0-py3-none-any.whl\n"),
+        files({"/proj/pyproject.toml": '[project]\ndependencies = ["clip @ git+https://x.example/a/b"]\n'}),
+        files({"/proj/pyproject.toml": '[tool.uv.sources]\nclip = { git = "https://x.example/a/b" }\n'}),
+    ],
+)
+def test_what_the_project_takes_from_elsewhere_is_not_fetched_from_the_index(source):
+    parts = [torch(), package("captioner", "1", ["clip"])]
+    error = no_module("clip", "captioner")
+    assert findings(*parts, explain=error)["package-missing"].command == f"python -m pip install clip {PIN}"
+    assert findings(*parts, source, explain=error)["package-missing"].command is None

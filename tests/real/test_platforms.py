@@ -31,7 +31,7 @@ def test_every_python(version, tmp_path, require):
     explained = box.report("--explain", "-", "--test", feed=b"OMP: Error #15\n")
     assert "[error] library-conflict" in explained and "training: failed" in explained
     ran = box.run("--run", box.python, "-c", "import ctypes; ctypes.CDLL('libGL.so.77')")
-    assert ran.returncode == 1 and "[error] library-missing" in ran.stdout
+    assert ran.returncode == 1 and "[error] library-missing" in ran.stderr
     assert "SIGABRT" in line_of(report, "[error] gpu-unavailable")
     for name, flags in (("a.json", ["--json"]), ("b.md", ["--markdown"])):
         box.report("--output", name, *flags)
