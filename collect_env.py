@@ -72,7 +72,8 @@ def is_local_folder(entry: str) -> bool:
     return any(is_same_file(entry or os.curdir, folder) for folder in folders)
 
 
-OWNS_PROCESS, STARTUP_PATH = owns_process(), sys.path[:]
+OWNS_PROCESS = owns_process()
+STARTUP_PATH = sys.path[:]
 if OWNS_PROCESS:  # a json.py in the working directory or beside this script must not stand in for Python's own
     sys.path[:] = [entry for entry in sys.path if not is_local_folder(entry)]
 
@@ -597,7 +598,8 @@ def describe_gpus(gpus: Sequence[Gpu], named_vendor: str) -> str:
         span = first.number + (f"-{rest[-1].number}" if rest else "")
         facts = [first.arch, first.memory, first.notes]
         if first.vendor != named_vendor:
-            span, facts = f"{first.vendor} {span}", [first.name, *facts]
+            span = f"{first.vendor} {span}"
+            facts = [first.name, *facts]
         groups.append(f"{span}: {joined(facts) or 'no details known'}")
     in_use = joined(gpu.in_use and f"{gpu.in_use} on {gpu.number}" for gpu in gpus)
     return joined([*groups, in_use and f"in use: {in_use}"], "; ")
@@ -723,9 +725,12 @@ class Host:
         self.scratch: List[Tuple[str, List[str]]] = []  # folders to remove, each with the parents that were made for it
         self.platform = get_platform()
         self.environ = dict(os.environ)
-        self.executable, self.prefix, self.base_prefix = sys.executable or "", sys.prefix, sys.base_prefix
+        self.executable = sys.executable or ""
+        self.prefix = sys.prefix
+        self.base_prefix = sys.base_prefix
         self.python_version = f"{sys.version} ({sys.maxsize.bit_length() + 1}-bit runtime)"
-        self.is_python, self.script = is_python(self.executable), globals().get("__file__", "")
+        self.is_python = is_python(self.executable)
+        self.script = globals().get("__file__", "")
         self.user_site = getattr(sys.modules.get("site"), "USER_SITE", None) or ""
         self.cwd = self.libc = ""
         with contextlib.suppress(OSError):
@@ -734,7 +739,8 @@ class Host:
         self.user_id = getattr(os, "getuid", str)()
         self.cpu_count = self.usable_cpus = os.cpu_count() or 0
         if sys.platform == "win32":
-            self.name, self.kernel = self.environ.get("COMPUTERNAME", ""), ""
+            self.name = self.environ.get("COMPUTERNAME", "")
+            self.kernel = ""
             self.machine = self.environ.get("PROCESSOR_ARCHITECTURE", "")
         else:
             _, self.name, self.kernel, _, self.machine = os.uname()
@@ -767,7 +773,8 @@ class Host:
         return "was interrupted" if self.interrupted else f"timed out after {min(limit, self.timeout):g} s"
 
     def interrupt(self) -> None:
-        self.interrupted, self.deadline = True, min(self.deadline, time.monotonic())
+        self.interrupted = True
+        self.deadline = min(self.deadline, time.monotonic())
 
     def close(self) -> None:
         self.deadline = min(self.deadline, time.monotonic())
@@ -831,8 +838,10 @@ class Host:
         assert process.stdin and process.stdout and process.stderr
         with contextlib.suppress(OSError), process.stdin:
             process.stdin.write(terms.feed)
-        out, err = bytearray(), bytearray()
-        most, until = terms.most_bytes, time.monotonic() + terms.most_seconds
+        out = bytearray()
+        err = bytearray()
+        most = terms.most_bytes
+        until = time.monotonic() + terms.most_seconds
         with process.stdout, process.stderr:
             pipes = {process.stdout.fileno(): out, process.stderr.fileno(): err}
             while time.monotonic() < min(self.deadline, until) and len(out) <= most:
@@ -851,7 +860,10 @@ class Host:
         code = process.poll()
         problem = self.out_of_time(terms.most_seconds) if code is None else exit_problem(code)
         if len(out) > most:
-            code, problem, out, err = None, "printed too much", out[: out.rfind(b"\n", 0, most // 32) + 1], err[:0]
+            code = None
+            problem = "printed too much"
+            out = out[: out.rfind(b"\n", 0, most // 32) + 1]
+            err = err[:0]
         texts = [data.decode(TOOL_ENCODING, "replace") for data in (out, err)]
         return Result(code, texts[0], texts[1], problem, bool(problem) and not self.interrupted)
 
@@ -957,7 +969,8 @@ class Host:
         """Asks Windows itself: wmic is gone from new releases, and PowerShell is slow."""
         facts: Dict[str, Any] = {}
         if sys.platform == "win32":
-            version, kernel32 = sys.getwindowsversion(), ctypes.WinDLL("kernel32")
+            version = sys.getwindowsversion()
+            kernel32 = ctypes.WinDLL("kernel32")
             memory = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX: its own size, then the total
             kernel32.GlobalMemoryStatusEx(memory)
             features = {"avx": 39, "avx2": 40, "avx512f": 41}
@@ -978,7 +991,8 @@ class Task(Generic[T]):
 
     def __init__(self, work: Callable[..., T], *arguments: Any, **keywords: Any) -> None:
         self.work = functools.partial(work, *arguments, **keywords)
-        self.lock, self.done = threading.Lock(), threading.Event()
+        self.lock = threading.Lock()
+        self.done = threading.Event()
         self.error: Optional[Exception] = None
         self.started = False
 
@@ -1103,7 +1117,8 @@ class Channel:
         self.keep_up: Callable[[], None] = lambda: None
         if sys.platform != "win32" and os.isatty(target):
             terminal = Terminal(target)
-            self.source, self.its_end = terminal.ours, terminal.its_end
+            self.source = terminal.ours
+            self.its_end = terminal.its_end
             self.keep_up = terminal.keep_up
         else:
             self.source, self.its_end = os.pipe()
@@ -1372,7 +1387,8 @@ def in_child(function: Callable[..., T]) -> Callable[..., T]:
 def child_main(job: Facts) -> None:
     channel = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever torch prints is not an answer
-    ask, package = functools.partial(answer, channel), job["package"]
+    ask = functools.partial(answer, channel)
+    package = job["package"]
     prepare_child(job["deadline"] - time.time())
     os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)  # with it, is_available() does not ask CUDA at all
     sys.path[:0] = job["checkout"]
@@ -1497,7 +1513,8 @@ def call(path: str) -> Any:
 @in_child
 def question_torch(ask: Ask, job: Facts, built: Facts) -> None:
     """No call here creates a GPU context."""
-    is_gpu_build, torch = built.get("cuda") or built.get("hip"), sys.modules["torch"]
+    is_gpu_build = built.get("cuda") or built.get("hip")
+    torch = sys.modules["torch"]
     ask(Stage.XNNPACK, has_xnnpack)
     ask(Stage.ABI, "_C._GLIBCXX_USE_CXX11_ABI")
     ask(Stage.MAGMA, "cuda.has_magma")
@@ -1598,7 +1615,8 @@ def like_the_cpu(torch: Any, device: str, work: Callable[..., Any], *shapes: Seq
 
 @in_child
 def step_training(torch: Any, _: Sequence[str]) -> None:
-    model, losses = torch.nn.Linear(8, 1), []
+    model = torch.nn.Linear(8, 1)
+    losses = []
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     for _step in range(2):
         optimizer.zero_grad()
@@ -1709,7 +1727,8 @@ RELEASES = {
     2.16.0  3.11  3.15  cu132 xpu
     """)
 }
-NEWEST_TORCH, NEWEST_CUDA = max(RELEASES), (13, 2)
+NEWEST_TORCH = max(RELEASES)
+NEWEST_CUDA = (13, 2)
 WHEEL_INDEX = "https://download.pytorch.org/whl/"
 NOT_ON_PYPI = r"rocm(-|$)|amd-torch-|pytorch-triton|triton-(rocm|xpu)"
 PUBLIC_INDEX = (  # PyPI, its best-known mirrors, and those of PyTorch, NVIDIA, PyG and OpenMMLab
@@ -1929,7 +1948,10 @@ def runs_on(code: str, arch: str, cuda: Version) -> bool:
     match = re.fullmatch(r"(sm|compute)_(\d{2,4})([af]?) sm_(\d{2,4})", f"{code} {arch}".replace("_101", "_110"))
     if not match:  # 10.1 was renamed 11.0
         return True
-    kind, built, suffix, gpu = match[1], int(match[2]), match[3], int(match[4])
+    kind = match[1]
+    built = int(match[2])
+    suffix = match[3]
+    gpu = int(match[4])
     if kind == "compute" and not suffix:
         return gpu >= built
     if gpu == 87 and built in (80, 86):  # Orin takes the desktop's code from CUDA 13.2 on
@@ -2143,7 +2165,8 @@ def companion_release(name: str, torch: Version) -> Version:
 
 def companion_wheel(name: str, torch: Version, flavour: str) -> Version:
     """The release to install beside that torch, if a wheel of it is known to exist; else ()."""
-    release, companion = companion_release(name, torch), COMPANIONS[name]
+    release = companion_release(name, torch)
+    companion = COMPANIONS[name]
     if not release or torch < (1, 8):
         return ()
     if name == "torchtext":  # its patches end early in 0.11 and 0.18
@@ -2184,7 +2207,8 @@ def ordered(version: str) -> Optional[Ordered]:
     match = re.fullmatch(VERSION, version.lower())
     if not match:
         return None
-    post, dev = number_or(match["post"], -1), number_or(match["dev"], NEVER)
+    post = number_or(match["post"], -1)
+    dev = number_or(match["dev"], NEVER)
     phase: float = NEVER
     if match["phase"]:
         phase = {"a": 0, "b": 1}.get(match["phase"][0], 2)
@@ -2202,7 +2226,8 @@ def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
     prefix = numbers(wanted.rpartition("!")[2])[: -1 if operator == "~=" else None]
     has_prefix = have.epoch == want.epoch and (have.release + (0,) * len(prefix))[: len(prefix)] == prefix
     is_equal = has_prefix if wanted.endswith("*") else have == want
-    is_early, has_ending = want.pre[0] != NEVER or want.dev != NEVER, want.post >= 0 or want.dev != NEVER
+    is_early = want.pre[0] != NEVER or want.dev != NEVER
+    has_ending = want.post >= 0 or want.dev != NEVER
     earliest = want if is_early else want._replace(pre=want.pre if has_ending else (-1, 0), dev=0)
     outcomes = {
         "==": is_equal,
@@ -2217,7 +2242,8 @@ def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
 
 
 def meets(version: str, spec: str) -> bool:
-    have, clauses = ordered(version), re.findall(r"([=!~]=|[<>]=?)=? *([^,\s]+)", spec)
+    have = ordered(version)
+    clauses = re.findall(r"([=!~]=|[<>]=?)=? *([^,\s]+)", spec)
     return not have or all(meets_clause(have, operator, wanted) for operator, wanted in clauses)
 
 
@@ -2983,8 +3009,10 @@ def names_in(failure: Failure) -> List[str]:
     #mixed (parts of two builds), #cut (a file shorter than its mapping); #torch or another #module (is not there),
     #wheel (the index has none), #numpy (cannot be used), #numpy1, #nvcc and #shm.
     """
-    text, meaning = failure.text, meaning_of(failure.text)
-    lacking, innermost = joined(lacking_in(text), "."), failure.packages.split()[-1:]
+    text = failure.text
+    meaning = meaning_of(failure.text)
+    lacking = joined(lacking_in(text), ".")
+    innermost = failure.packages.split()[-1:]
     is_import = failure.stage in (Stage.IMPORT, *PACKAGE_STAGES) and failure.ending == Ending.RAISED
     names = [failure.key, stated_bound(text)[0]]
     if meaning.pattern:
@@ -3093,7 +3121,9 @@ class Answers:
     def __init__(self, reason: str, result: Optional[Result] = None) -> None:
         self.reason = reason
         self.replies: Dict[str, Dict[str, Any]] = {}
-        self.timed_out, self.seconds, stage = False, 0.0, ""
+        self.timed_out = False
+        self.seconds = 0.0
+        stage = ""
         if not result:
             return
         for line in re.findall(r"^@@(\{.*\})", result.out, re.M):
@@ -3141,7 +3171,8 @@ class Answers:
         """All that failed, less what a healthy torch may raise."""
         failures = []
         for key, reply in self.replies.items():
-            stage, subject = key, find(rf"\A{Stage.LOAD} (.+)", key)
+            stage = key
+            subject = find(rf"\A{Stage.LOAD} (.+)", key)
             if subject:
                 stage = Stage.LOAD
             ending = reply.get("ending", Ending.RAISED)
@@ -3214,7 +3245,8 @@ def probe_system(host: Host) -> Facts:
         musl = not host.libc and find(r"^Version (\d\S*)", host.tool(f"/lib/ld-musl-{host.machine}.so.1").err)
         libc = host.libc.replace(" ", "-") or (f"musl-{musl}" if musl else Missing("neither glibc nor musl"))
     elif host.platform == "win32":
-        name, version = host.registry(WINDOWS_KEY, "ProductName") or "Windows", host.windows()["version"]
+        name = host.registry(WINDOWS_KEY, "ProductName") or "Windows"
+        version = host.windows()["version"]
         if host.windows()["client"] and version >= (10, 0, 22000):
             name = name.replace("Windows 10", "Windows 11")  # the registry never learnt the new name
         system = f"Microsoft {name.replace('Microsoft ', '')} ({dotted(version)} {host.machine})"
@@ -3233,7 +3265,8 @@ def probe_system(host: Host) -> Facts:
 
 @shared
 def surroundings(host: Host) -> str:
-    places, by_cgroup = [], re.search(r"/(docker|kubepods|lxc|libpod)", host.read("/proc/1/cgroup"))
+    places = []
+    by_cgroup = re.search(r"/(docker|kubepods|lxc|libpod)", host.read("/proc/1/cgroup"))
     if host.platform == "linux" and (
         by_cgroup or any(map(host.exists, CONTAINER_FILES)) or host.environ.keys() & CONTAINER_VARIABLES
     ):
@@ -3282,7 +3315,8 @@ def kills_for_memory(host: Host) -> Optional[int]:
 
 def memory_verdict(host: Host, kills_before: Optional[int]) -> str:
     """For a program that was killed."""
-    (total, limit), kills = memory_total(host), kills_for_memory(host)
+    (total, limit) = memory_total(host)
+    kills = kills_for_memory(host)
     applied = f"the memory limit was {size_text(min(limit, total))}" + (", all there is" if limit > total else "")
     count = (
         "no cgroup counts kills"
@@ -3307,10 +3341,12 @@ def parse_cpu(text: str) -> Dict[str, str]:
 
 
 def linux_cpu(host: Host) -> Dict[str, str]:
-    lscpu, cpu = host.tool("lscpu"), parse_cpu(host.read("/proc/cpuinfo", 16384))
+    lscpu = host.tool("lscpu")
+    cpu = parse_cpu(host.read("/proc/cpuinfo", 16384))
     if not lscpu.code:
         cpu.update({key: value for key, value in parse_cpu(lscpu.out).items() if value})
-    (total, limit), shm = memory_total(host), host.capacity("/dev/shm")
+    (total, limit) = memory_total(host)
+    shm = host.capacity("/dev/shm")
     usable = f" ({size_text(limit)} usable)" if limit < total else ""
     memory = joined([size_text(total) + usable if total else "", f"/dev/shm {size_text(shm)}" if shm else ""])
     return dict(cpu, memory=memory, lscpu=lscpu.out, reason=lscpu.problem and lscpu.complaint("lscpu"))
@@ -3332,7 +3368,8 @@ def mac_cpu(host: Host) -> Dict[str, str]:
 
 def windows_cpu(host: Host) -> Dict[str, str]:
     windows = host.windows()
-    model, memory = one_line(host.registry(PROCESSOR_KEY, "ProcessorNameString")), windows["memory"]
+    model = one_line(host.registry(PROCESSOR_KEY, "ProcessorNameString"))
+    memory = windows["memory"]
     return {"model": model, "flags": " ".join(windows["features"]), "memory": size_text(memory) if memory else ""}
 
 
@@ -3387,7 +3424,8 @@ def all_records(host: Host) -> List[Tuple[str, str, bool]]:
     records = []
     for folder in host.path:
         for entry in sorted(entries(host, folder)):
-            key, path = distribution_key(folder, entry), host.join(folder, entry)
+            key = distribution_key(folder, entry)
+            path = host.join(folder, entry)
             if key:
                 records.append((key, path, entry.endswith(".dist-info") and not host.exists(path, "METADATA")))
     return records
@@ -3410,7 +3448,8 @@ def metadata(host: Host, dist: str, most: int = MIB) -> str:
 
 def name_and_version(host: Host, dist: str) -> Tuple[str, str]:
     """From the metadata, or from the folder's name where that is damaged."""
-    head, stem = metadata(host, dist, 4096), file_name(dist).rpartition(".")[0]
+    head = metadata(host, dist, 4096)
+    stem = file_name(dist).rpartition(".")[0]
     name = find(r"^Name: *([\w.-]{1,200}) *$", head) or find(r"\A([\w.]+)", stem)
     return name, find(r"^Version: *([\w.!+-]{1,200})", head) or find(r"-(\d[\w.!+]*)", stem) or "unknown"
 
@@ -3441,7 +3480,8 @@ def probe_distributions(host: Host) -> Facts:
 @probe("pip_packages")
 def probe_pip_packages(host: Host) -> Facts:
     """Those that a finding names are added later."""
-    found, wanted = distributions(host), built_on_torch(host).union(map(package_key, host.options.package))
+    found = distributions(host)
+    wanted = built_on_torch(host).union(map(package_key, host.options.package))
     dists = [dist for key in sorted(found) if is_relevant(key) or key in wanted for dist in found[key]]
     return {"pip_packages": "\n".join(unique("==".join(name_and_version(host, dist)) for dist in dists))}
 
@@ -3497,7 +3537,8 @@ def python_named_in(script: str) -> str:
 
 @probe("python_command installer shell")
 def probe_installer(host: Host) -> Facts:
-    own, dists = environment_of(host, host.executable), distributions(host)
+    own = environment_of(host, host.executable)
+    dists = distributions(host)
     names = [name for name in ("python", "python3") if environment_of(host, host.which(name)) == own]
     by_uv = installer_of(host, dist_of(host, "torch")) == "uv" or find(
         r"^(uv) *=", host.read(host.join(host.prefix, "pyvenv.cfg"))
@@ -3528,10 +3569,8 @@ def conda_tool(host: Host) -> str:
 
 @probe("manager manager_folder")
 def probe_manager(host: Host) -> Facts:
-    project, elsewhere = (
-        host.parent(host.prefix) if file_name(host.prefix) == ".venv" else "",
-        host.environ.get("UV_PROJECT_ENVIRONMENT"),
-    )
+    project = host.parent(host.prefix) if file_name(host.prefix) == ".venv" else ""
+    elsewhere = host.environ.get("UV_PROJECT_ENVIRONMENT")
     if elsewhere:
         project = host.cwd if host.real(host.join(host.cwd, elsewhere)) == host.real(host.prefix) else ""
     is_poetrys = "poetry" in installer_of(host, dist_of(host, "torch")) or "pypoetry" in host.prefix
@@ -3585,7 +3624,8 @@ class TorchPlace(NamedTuple):
 
 def module_in(host: Host, folder: str, name: str) -> str:
     """The package or the file that `import name` would get from this folder, without running any of it."""
-    names, suffixes = entries(host, folder), importlib.machinery.all_suffixes()
+    names = entries(host, folder)
+    suffixes = importlib.machinery.all_suffixes()
     if name in names and any(host.exists(folder, name, "__init__" + suffix) for suffix in suffixes):
         return host.join(folder, name)
     return first(host.join(folder, name + suffix) for suffix in suffixes if name + suffix in names)
@@ -3666,7 +3706,8 @@ def ask_in_turn(host: Host, job: Mapping[str, Any], env: Variables) -> Answers:
     """For the children of which there may be many. One that hangs may take half the time, and no more."""
     share = host.timeout / 2
     with host.turns:
-        began, has_its_share = time.monotonic(), host.time_left() >= share
+        began = time.monotonic()
+        has_its_share = host.time_left() >= share
         answers = Answers(NOT_ASKED, host.child(dict(job, seconds=share), env))
     if answers.timed_out and not has_its_share:
         return Answers("no time was left")
@@ -3677,7 +3718,8 @@ def ask_in_turn(host: Host, job: Mapping[str, Any], env: Variables) -> Answers:
 @shared
 def package_answers(host: Host, name: str) -> Answers:
     if host.options.no_import or name in asked_packages(host):
-        began, answers = time.monotonic(), ask_child(host, name)
+        began = time.monotonic()
+        answers = ask_child(host, name)
         answers.seconds = time.monotonic() - began
         return answers
     return ask_in_turn(host, child_job(host, name), host.environ)
@@ -3770,14 +3812,16 @@ def torch_probe(fields: str) -> Callable[[Probe], Probe]:
 
 @probe("torch_location torch_import")
 def probe_import(host: Host) -> Facts:
-    copies, answers = locate_torch(host).copies, ask_child(host)
+    copies = locate_torch(host).copies
+    answers = ask_child(host)
     if not copies:
         leftover = first(host.join(folder, "torch") for folder in host.path if host.exists(folder, "torch"))
         return {
             "torch_location": "N/A",
             "torch_import": "not installed" + (leftover and f" ({leftover} is a leftover folder)"),
         }
-    harm, in_the_way = answers.harm(), joined(file_name(clue.subject) for clue in hidden_modules(host))
+    harm = answers.harm()
+    in_the_way = joined(file_name(clue.subject) for clue in hidden_modules(host))
     outcome: Answer = "ok" + (in_the_way and f", but it was tried without the working directory's {in_the_way}")
     if harm:
         outcome = f"ok, but {stage_name(harm[0].stage)} " * (harm[0].stage != Stage.IMPORT) + f"failed: {harm[0].text}"
@@ -3796,12 +3840,17 @@ def probe_import(host: Host) -> Facts:
 
 @torch_probe("torch_version is_debug_build cuda_compiled_version hip_compiled_version rocm_compiled_version")
 def probe_torch_version(host: Host) -> Facts:
-    build, unknown = torch_build(host), Missing("torch/version.py does not say")
+    build = torch_build(host)
+    unknown = Missing("torch/version.py does not say")
     if not build:
         raise unknown
-    cuda, hip, rocm = build.get("cuda", unknown), "N/A", "N/A"
+    cuda = build.get("cuda", unknown)
+    hip = "N/A"
+    rocm = "N/A"
     if build.get("hip"):
-        cuda, hip, rocm = "N/A", build["hip"], build.get("rocm") or ""
+        cuda = "N/A"
+        hip = build["hip"]
+        rocm = build.get("rocm") or ""
     return {
         "torch_version": build.get("__version__") or unknown,
         "is_debug_build": str(build["debug"]) if "debug" in build else unknown,
@@ -3870,7 +3919,8 @@ def dnn_number(answers: Answers) -> int:
 
 def torch_cudnn(host: Host) -> Answer:
     """The cuDNN that torch loads; "" if it was built without."""
-    answers, config = ask_child(host), torch_config(host)
+    answers = ask_child(host)
+    config = torch_config(host)
     number = dnn_number(answers)
     loaded = decode_cudnn(number) if number else config["cuDNN"]
     if loaded:
@@ -3882,7 +3932,9 @@ def torch_cudnn(host: Host) -> Answer:
 
 @torch_probe("torch_gpu_libraries torch_gpu_architectures hip_runtime_version miopen_runtime_version")
 def probe_gpu_build(host: Host) -> Facts:
-    answers, config, build = ask_child(host), torch_config(host), torch_build(host)
+    answers = ask_child(host)
+    config = torch_config(host)
+    build = torch_build(host)
     facts: Facts = {"hip_runtime_version": "N/A", "miopen_runtime_version": "N/A", "torch_gpu_architectures": "N/A"}
     if not build:
         raise answers.absence(Stage.IMPORT)
@@ -3893,7 +3945,8 @@ def probe_gpu_build(host: Host) -> Facts:
     if config["USE_NCCL"] and not is_on(config["USE_NCCL"]):
         nccl = "none"
     if build.get("hip"):
-        hip, number = loaded_and_built(config["HIP"], config["built HIP"]), dnn_number(answers)
+        hip = loaded_and_built(config["HIP"], config["built HIP"])
+        number = dnn_number(answers)
         loaded = dotted([number // 10**6, number // 1000 % 1000, number % 1000]) if number else ""
         miopen = loaded_and_built(loaded, config["MIOpen"]) or answers.absence(Stage.CUDNN)
         has_no_gpu = answers.value(Stage.CUDA_AVAILABLE) is False
@@ -3923,7 +3976,8 @@ def probe_compile_tools(host: Host) -> Facts:
     triton = joined(
         f"{key} {version_of(host, key)}".strip() for key in distributions(host) if re.fullmatch(TRITON_NAMES, key)
     )
-    include, version = host.join(host.base_prefix, "include"), dotted(numbers(host.python_version)[:2])
+    include = host.join(host.base_prefix, "include")
+    version = dotted(numbers(host.python_version)[:2])
     folders = ["", *(name for name in host.listdir(include) if re.fullmatch(rf"python{version}[a-z]*", name))]
     is_found = host.exists(host.base_prefix, "Headers") or any(host.exists(include, one, "Python.h") for one in folders)
     return {
@@ -4001,7 +4055,8 @@ def elf_needed(file: BinaryIO) -> List[str]:
 def symbol_table(file: BinaryIO) -> Tuple[Iterator[Tuple[int, ...]], bytes]:
     """Each Elf64_Sym's name, binding and section, which is 0 if another library must define it; and the names."""
     sections = elf_sections(file)
-    table, names = read_bytes(file, *sections[b".dynsym"]), read_bytes(file, *sections[b".dynstr"])
+    table = read_bytes(file, *sections[b".dynsym"])
+    names = read_bytes(file, *sections[b".dynstr"])
     return struct.iter_unpack("<IBxH16x", table), names
 
 
@@ -4260,7 +4315,8 @@ def unmet(host: Host) -> List[Tuple[str, Requirement, str]]:
 
 def requirement_clues(host: Host) -> List[Clue]:
     """What is missing counts only for torch itself: people install without dependencies on purpose."""
-    own_libraries, clues = host.listdir(host.join(first(locate_torch(host).copies), "lib")), []
+    own_libraries = host.listdir(host.join(first(locate_torch(host).copies), "lib"))
+    clues = []
     lost = {package_key(lacking_in(failure.text)[0]) for failure in all_failures(host)}
     for owner, one, version in unmet(host):
         is_for_torch = owner in needed_by_torch(host) and not one.is_condas
@@ -4347,7 +4403,8 @@ def record_of(host: Host, dist: str) -> str:
 
 @shared
 def recorded_libraries(host: Host, dist: str) -> List[Library]:
-    record, libraries = record_of(host, dist), []
+    record = record_of(host, dist)
+    libraries = []
     # Searching for the suffix, not the whole row, is five times as fast on torch's 12,000 rows.
     for match in re.finditer(r"\.(?:so[.\d]{0,20}|dll|dylib|pyd)(?=,[^,\n]{0,200},(\d{0,15}))", record):
         name = record[max(0, match.end() - 500) : match.end()].rpartition("\n")[2]
@@ -4408,12 +4465,14 @@ def owner_of(host: Host, module: str) -> str:
 
 def damage_to(host: Host, library: Library, named: Set[str]) -> str:
     """What is wrong with a library, if anything. `named` is what torch's own failures point to."""
-    status, name = host.stat(library.path), file_name(library.name)
+    status = host.stat(library.path)
+    name = file_name(library.name)
     if status and library.size in (0, status.st_size):
         return ""
     if name.startswith("libhsa-runtime64") and "WSL" in surroundings(host):  # AMD's guide has it deleted there
         return ""
-    is_cut, owner = is_cut_short(host, library.path), package_key(name_and_version(host, library.dist)[0])
+    is_cut = is_cut_short(host, library.path)
+    owner = package_key(name_and_version(host, library.dist)[0])
     if not (is_faithful(host, owner) or is_cut or name in named):
         return ""
     if not status:
@@ -4524,7 +4583,8 @@ def fewest(suspects: List[Suspect], gone: List[Suspect], cures: Callable[[List[S
     """By bisection: those of the suspects that must go, given that it works once they and `gone` all have."""
     if len(suspects) == 1:
         return suspects
-    left, right = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+    left = suspects[: len(suspects) // 2]
+    right = suspects[len(suspects) // 2 :]
     for half in (left, right):
         if cures(gone + half):
             return fewest(half, gone, cures)
@@ -4534,7 +4594,8 @@ def fewest(suspects: List[Suspect], gone: List[Suspect], cures: Callable[[List[S
 
 def guilty_variables(host: Host, before: Answers, rerun: Rerun, step: str = "") -> List[Clue]:
     """Tries what failed first again without some variables. `step` is that of --test, if one failed."""
-    failures, no_gpu = before.failures(), Failure(Stage.CUDA_INIT, before.error(Stage.CUDA_INIT))
+    failures = before.failures()
+    no_gpu = Failure(Stage.CUDA_INIT, before.error(Stage.CUDA_INIT))
     if "#libcuda" in names_in(no_gpu):
         failures.insert(0, no_gpu)
     if not failures or before.timed_out:  # a warm cache would fake the proof
@@ -4584,7 +4645,8 @@ def dead_ends(host: Host) -> List[Clue]:
             better = first(entry for entry in host.entries_of(name) if host.is_folder(entry))
             clues.append(Clue(Kind.DEAD_END, f"{name}={value} leads to no folder", name, better))
     # "ib,eth" are prefixes, "=eth0" is a whole name, and "^docker" names those to avoid.
-    name, interfaces = "NCCL_SOCKET_IFNAME", host.listdir("/sys/class/net")
+    name = "NCCL_SOCKET_IFNAME"
+    interfaces = host.listdir("/sys/class/net")
     value = host.environ.get(name) or "^"
     wanted = [entry.partition(":")[0] for entry in value.lstrip("=").split(",")]
     found = [one for one in interfaces if one in wanted or (value[0] != "=" and one.startswith(tuple(wanted)))]
@@ -4826,22 +4888,22 @@ def lost_dlls(host: Host, failure: Failure) -> List[Clue]:
 
 
 def other_copies(host: Host) -> List[Clue]:
-    copies, dists = locate_torch(host).copies, torch_dists(host)
+    copies = locate_torch(host).copies
+    dists = torch_dists(host)
     if not copies:
         return []
     version, *hidden = [version_on_disk(host, copy) or "of unknown version" for copy in copies]
     if hidden:
-        folder, entries = host.parent(copies[0]), host.entries_of("PYTHONPATH")
+        folder = host.parent(copies[0])
+        entries = host.entries_of("PYTHONPATH")
         text = f"torch {version} in {folder} wins over torch {hidden[0]} in {host.parent(copies[1])}"
         kept = [one for one in entries if not one or host.real(host.join(host.cwd, one)) != host.real(folder)]
         if kept != entries:
             return [Clue(Kind.PYTHONPATH_COPY, text, hidden[0], host.paths.pathsep.join(kept))]
         kind = Kind.USER_SITE_COPY if host.real(folder) == host.real(host.user_site) else Kind.OTHER_COPY
         return [Clue(kind, text, hidden[0], joined(dists))]
-    record, by_pip = (
-        conda_records(host).get("pytorch"),
-        any(installer_of(host, dist) in ("pip", "uv") for dist in dists),
-    )
+    record = conda_records(host).get("pytorch")
+    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in dists)
     if record and by_pip and copies[0].startswith(host.prefix):
         return [
             Clue(
@@ -4873,7 +4935,8 @@ def sound_install(host: Host) -> str:
     """It claims only what was checked."""
     if not locate_torch(host).copies:
         return "N/A"
-    installer, checks = installer_of(host, dist_of(host, "torch")), []
+    installer = installer_of(host, dist_of(host, "torch"))
+    checks = []
     if not is_faithful(host, "torch"):
         checks = ["requirements met"] if "pytorch" in conda_records(host) else []
     elif torch_dists(host):
@@ -4886,10 +4949,8 @@ def sound_install(host: Host) -> str:
 @probe("torch_install")
 def probe_install(host: Host) -> Facts:
     unmet(host)  # it reads every record, which is best done while torch imports
-    shadow, clues = (
-        locate_torch(host).shadow,
-        wheel_of_other_python(host) if locate_torch(host).copies else left_behind(host) or moved_venv(host),
-    )
+    shadow = locate_torch(host).shadow
+    clues = wheel_of_other_python(host) if locate_torch(host).copies else left_behind(host) or moved_venv(host)
     if shadow:
         clues.append(Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow))
     clues += hidden_modules(host) + other_copies(host) + requirement_clues(host) + missing_kernels(host)
@@ -4912,7 +4973,8 @@ def probe_install(host: Host) -> Facts:
 @probe("module_owners")
 def probe_failures(host: Host) -> Facts:
     """Who is behind the modules and the libraries that the failures name."""
-    modules, clues = [], programs_python(host)
+    modules = []
+    clues = programs_python(host)
     for failure in all_failures(host):
         modules += [*failure.packages.split(), lacking_in(failure.text)[0].split(".")[0], stated_bound(failure.text)[0]]
         is_dll = host.platform == "win32" and "#dll" in names_in(failure)
@@ -4936,7 +4998,8 @@ def probe_failures(host: Host) -> Facts:
 @shared
 def module_location(host: Host, module: str) -> str:
     """That of its top-level package. A folder with no __init__.py counts if it was asked for, or is a namespace."""
-    folders, name = locate_torch(host).path, module.split(".")[0]
+    folders = locate_torch(host).path
+    name = module.split(".")[0]
     is_asked = any(package.split(".")[0] == name for package in host.options.package)
     if is_asked and name != "torch":
         folders = [host.cwd, *folders]
@@ -4951,7 +5014,8 @@ def core_libraries(host: Host) -> Dict[str, str]:
     """The library to load for each extension. A companion that has lost it is imported instead."""
     found = {}
     for name, stems in CORE_LIBRARIES.items():
-        location, suffixes = module_location(host, name), (*importlib.machinery.EXTENSION_SUFFIXES, ".so")
+        location = module_location(host, name)
+        suffixes = (*importlib.machinery.EXTENSION_SUFFIXES, ".so")
         paths = (host.paths.normpath(host.join(location, stem + suffix)) for stem in stems for suffix in suffixes)
         library = location and first(path for path in paths if host.exists(path))
         if library or (location and name in COMPANIONS):
@@ -5018,7 +5082,8 @@ def extension_key(host: Host, name: str) -> str:
 @shared
 def compiled_parts(host: Host, name: str) -> List[str]:
     """An extension's libraries. One that was asked for may be a checkout, which has no record of them."""
-    core, is_asked = core_libraries(host).get(name), name in asked_packages(host)
+    core = core_libraries(host).get(name)
+    is_asked = name in asked_packages(host)
     if core is not None and not is_asked:
         return unique([core])
     files = [core, *linked_libraries(host).get(extension_key(host, name), [])]
@@ -5036,7 +5101,8 @@ def torch_bound(host: Host, key: str) -> str:
 @shared
 def built_for(host: Host, name: str) -> str:
     """Nothing if its symbols fit this torch. Otherwise, what its pin, its version and its links tell of its own."""
-    paths, key = compiled_parts(host, name), extension_key(host, name)
+    paths = compiled_parts(host, name)
+    key = extension_key(host, name)
     lacking = " ".join(lacking_symbols(host, paths))
     if not lacking:
         return ""
@@ -5123,9 +5189,11 @@ def load_status(host: Host, name: str) -> str:
     if failures:
         return FAILED_STATUS.get(failures[0].stage, Status.FAILS)
     if import_stage(host, name):
-        answers, stage = package_answers(host, name), Stage.PACKAGE
+        answers = package_answers(host, name)
+        stage = Stage.PACKAGE
     elif name in core_libraries(host):
-        answers, stage = ask_child(host), f"{Stage.LOAD} {name}"
+        answers = ask_child(host)
+        stage = f"{Stage.LOAD} {name}"
     elif compiled_parts(host, name):
         return Status.FITS if torch_symbols(host) else "not checked"
     else:
@@ -5134,13 +5202,12 @@ def load_status(host: Host, name: str) -> str:
 
 
 def examine_extension(host: Host, name: str) -> Extension:
-    location, key = module_location(host, name), extension_key(host, name)
+    location = module_location(host, name)
+    key = extension_key(host, name)
     if not location:
         return Extension(name, status=Status.ABSENT)
-    dist, own_version = (
-        first(distributions(host).get(key, [])),
-        import_stage(host, name) and package_answers(host, name).value(Stage.PACKAGE),
-    )
+    dist = first(distributions(host).get(key, []))
+    own_version = import_stage(host, name) and package_answers(host, name).value(Stage.PACKAGE)
     origin = dist and host.read(host.join(dist, "direct_url.json"))
     folder = find(r'"url": *"file://(/[^"%]+)"', origin)
     return Extension(
@@ -5160,7 +5227,8 @@ def examine_extension(host: Host, name: str) -> Extension:
 @probe("extensions extension_records")
 def probe_extensions(host: Host) -> Facts:
     tasks = [Task(examine_extension, host, name).start() for name in extension_names(host)]
-    records, failures = [task.result() for task in tasks], package_failures(host)
+    records = [task.result() for task in tasks]
+    failures = package_failures(host)
     failed = unique(failure.subject for failure in failures)
     records += [examine_extension(host, name) for name in failed if name not in extension_names(host)]
     imports = {name: package_answers(host, name) for name in failed if import_stage(host, name)}
@@ -5255,7 +5323,9 @@ def steps_for(devices: Sequence[str]) -> List[Step]:
 
 def usable_devices(host: Host) -> Dict[str, bool]:
     """Each that torch sees, and whether to try it. The wheels have no code for a Ryzen's own, which is no fault."""
-    answers, gpus, devices = ask_child(host), gpus_by_cuda(host), {}
+    answers = ask_child(host)
+    gpus = gpus_by_cuda(host)
+    devices = {}
     archs = str(answers.value(Stage.ARCHS) or "").replace(";", " ").split()
     for gpu in gpus:
         devices[f"cuda:{gpu.number}"] = not discrete(gpus) or not is_integrated(gpu) or serves(archs, gpu, ())
@@ -5289,7 +5359,8 @@ def run_step(host: Host, step: Step) -> StepResult:
         return StepResult(f"{step.name}: skipped ({reason})", clues=clues)
 
     answers = run_with(host.environ)
-    error, failures = answers.error(Stage.TEST), answers.failures()
+    error = answers.error(Stage.TEST)
+    failures = answers.failures()
     if Stage.TEST not in answers.replies and not failures:
         return skipped(answers.reason, Kind.UNCHECKED)
     if step.devices != ["cpu"] and said(error, "GPU full"):
@@ -5326,7 +5397,8 @@ def import_result(host: Host, key: str, name: str) -> str:
     """Its error is on the line of the extensions."""
     if not name:
         return f"import {key}: skipped (it has no package that is safe to import)"
-    answers, failures = package_answers(host, name), extension_failures(host, name)
+    answers = package_answers(host, name)
+    failures = extension_failures(host, name)
     if answers.passed(Stage.PACKAGE):
         return f"import {name}: ok in {answers.seconds:.1f} s"
     if not failures:
@@ -5441,7 +5513,8 @@ def nvidia_nodes(host: Host) -> List[str]:
 
 def nvidia_names_in_files(host: Host, place: str) -> List[str]:
     """A container sees its host's /proc and PCI bus, so there only a device node counts."""
-    nodes, folder = nvidia_nodes(host), "/proc/driver/nvidia/gpus"
+    nodes = nvidia_nodes(host)
+    folder = "/proc/driver/nvidia/gpus"
     listed = [key_values(host.read(f"{folder}/{bus}/information")) for bus in host.listdir(folder)]
     if "container" in place:
         listed = [one for one in listed if one.get("Device Minor") in nodes]
@@ -5462,9 +5535,13 @@ def smi_fault(result: Result, has_answered: object) -> str:
 
 
 def ask_nvidia_smi(host: Host) -> Nvidia:
-    banner_task, rows_task = Task(nvidia_smi, host).start(), Task(query_smi, host).start()
-    listing, banner, rows = nvidia_smi(host, "-L"), banner_task.result(), rows_task.result()
-    listed, (driver, ceiling) = parse_smi_list(listing.out), parse_smi_banner(banner.out)
+    banner_task = Task(nvidia_smi, host).start()
+    rows_task = Task(query_smi, host).start()
+    listing = nvidia_smi(host, "-L")
+    banner = banner_task.result()
+    rows = rows_task.result()
+    listed = parse_smi_list(listing.out)
+    (driver, ceiling) = parse_smi_banner(banner.out)
     sees_none = not listed and said(listing.out + listing.err, "no devices")
     fault = smi_fault(listing, listed or sees_none) or ("" if sees_none else smi_fault(banner, driver))
     in_kernel = [host.read("/sys/module/nvidia/version"), find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version"))]
@@ -5509,7 +5586,8 @@ def not_passed_in(host: Host) -> List[Clue]:
 
 @probe("nvidia_driver_version driver_cuda_version")
 def probe_nvidia_driver(host: Host) -> Facts:
-    nvidia, unknown = nvidia_state(host), Missing(nvidia_state(host).reason)
+    nvidia = nvidia_state(host)
+    unknown = Missing(nvidia_state(host).reason)
     facts: Facts = {"nvidia_driver_version": nvidia.driver or unknown, "driver_cuda_version": "N/A"}
     if nvidia.ceiling or nvidia.driver or nvidia.fault:
         facts["driver_cuda_version"] = nvidia.ceiling or unknown
@@ -5546,7 +5624,8 @@ def kfd_gpus(host: Host, place: str) -> List[Gpu]:
         is_passed_in = host.exists("/dev/kfd") and host.exists("/dev/dri", render)
         if values["simd_count"] and (is_passed_in or "container" not in place):
             name = one_line(host.read(f"/sys/class/drm/{render}/device/product_name"))
-            target, size = values["gfx_target_version"], values["size_in_bytes"]  # 90010 is gfx90a
+            target = values["gfx_target_version"]
+            size = values["size_in_bytes"]  # 90010 is gfx90a
             arch = gfx_name(target // 10000 % 100, target // 100 % 100, target % 100) if target else ""
             notes = "integrated" if values["cpu_cores_count"] and not target else ""
             gpus.append(Gpu("AMD", str(len(gpus)), name, arch, size_text(size) if size else "", notes))
@@ -5599,7 +5678,8 @@ def parse_displays(text: str) -> List[Gpu]:
     """Reads macOS's system_profiler."""
     gpus = []
     for index, block in enumerate(text.split("Chipset Model:")[1:]):
-        name, cores = one_line(block.partition("\n")[0], 100), find(r"Number of Cores: (\d+)", block)
+        name = one_line(block.partition("\n")[0], 100)
+        cores = find(r"Number of Cores: (\d+)", block)
         notes = joined([cores and f"{cores} cores", find(r"^ *Metal[\w ]{0,20}: .{0,20}?(Metal .+)", block)])
         gpus.append(Gpu("Apple", str(index), name, notes=notes))
     return gpus
@@ -5651,7 +5731,8 @@ def locked_node(host: Host, vendor: str) -> str:
     """The device node that keeps this user from all of a vendor's GPUs, if one does."""
     if vendor == "AMD" and host.exists("/dev/kfd") and not host.is_usable("/dev/kfd"):
         return "/dev/kfd"
-    its_id, nodes = {"AMD": PCI_AMD, "Intel": PCI_INTEL}[vendor], []
+    its_id = {"AMD": PCI_AMD, "Intel": PCI_INTEL}[vendor]
+    nodes = []
     for name in host.listdir("/dev/dri"):
         if name.startswith("renderD") and host.read(f"/sys/class/drm/{name}/device/vendor").strip() in ("", its_id):
             nodes.append(f"/dev/dri/{name}")
@@ -5660,14 +5741,16 @@ def locked_node(host: Host, vendor: str) -> str:
 
 def access_clues(host: Host, vendor: str, count: int) -> List[Clue]:
     if is_xpu_build(host):
-        vendor, count = "Intel", 0
+        vendor = "Intel"
+        count = 0
     node = "" if vendor == "NVIDIA" else locked_node(host, vendor)
     status = host.stat(node) if node else None
     if status:
         group = find(rf"^([\w.-]+):[^:\n]*:{status.st_gid}:", host.read("/etc/group"))
         return [Clue(Kind.LOCKED_NODE, f"this user may not read and write {node}", group)]
     uuids = nvidia_state(host).uuids if vendor == "NVIDIA" else []
-    variables, listed = dict(host.environ), parse_rocminfo(rocminfo_result(host).out)
+    variables = dict(host.environ)
+    listed = parse_rocminfo(rocminfo_result(host).out)
     if vendor == "AMD" and listed and variables.pop("ROCR_VISIBLE_DEVICES", ""):  # rocminfo has applied this one
         count = len(listed)
     return mask_clues(variables, vendor, max(count, len(uuids)), uuids)
@@ -5679,13 +5762,20 @@ def is_xpu_build(host: Host) -> bool:
 
 
 def torch_gpu_status(host: Host) -> Answer:
-    answers, build = ask_child(host), torch_build(host)
+    answers = ask_child(host)
+    build = torch_build(host)
     if build.get("cuda") or build.get("hip"):
-        available, devices, init = Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT
+        available = Stage.CUDA_AVAILABLE
+        devices = Stage.CUDA_DEVICES
+        init = Stage.CUDA_INIT
     elif is_xpu_build(host):
-        available, devices, init = Stage.XPU_AVAILABLE, Stage.XPU_DEVICES, Stage.XPU_INIT
+        available = Stage.XPU_AVAILABLE
+        devices = Stage.XPU_DEVICES
+        init = Stage.XPU_INIT
     elif answers.value(Stage.MPS_AVAILABLE) or Stage.MPS_INIT in answers.replies:
-        available, devices, init = Stage.MPS_AVAILABLE, "", Stage.MPS_INIT
+        available = Stage.MPS_AVAILABLE
+        devices = ""
+        init = Stage.MPS_INIT
     else:
         return ""
     if answers.value(available):
@@ -5705,8 +5795,11 @@ def gpus_by_cuda(host: Host) -> List[Gpu]:
 @shared
 def all_gpus(host: Host) -> List[Gpu]:
     """The vendors' tools and torch each know a part."""
-    amd_task, others_task = Task(amd_gpus, host).start(), Task(other_gpus, host).start()
-    nvidia, amd, seen = nvidia_state(host).gpus, amd_task.result(), gpus_by_cuda(host)
+    amd_task = Task(amd_gpus, host).start()
+    others_task = Task(other_gpus, host).start()
+    nvidia = nvidia_state(host).gpus
+    amd = amd_task.result()
+    seen = gpus_by_cuda(host)
     if torch_build(host).get("hip"):
         amd = merge_gpus(seen, amd)
     else:
@@ -5716,13 +5809,16 @@ def all_gpus(host: Host) -> List[Gpu]:
 
 @probe("nvidia_gpu_models gpu_details gpu_status gpus torch_gpus")
 def probe_gpus(host: Host) -> Facts:
-    gpus, nvidia = all_gpus(host), nvidia_state(host)
-    seen, is_amds = gpus_by_cuda(host), first(gpu.vendor for gpu in gpus) == "AMD" or torch_build(host).get("hip")
+    gpus = all_gpus(host)
+    nvidia = nvidia_state(host)
+    seen = gpus_by_cuda(host)
+    is_amds = first(gpu.vendor for gpu in gpus) == "AMD" or torch_build(host).get("hip")
     vendor = "AMD" if is_amds else "NVIDIA"  # whose GPUs upstream's line lists
     named = [gpu for gpu in gpus if gpu.vendor == vendor]
     clues = access_clues(host, vendor, len(named)) + rocminfo_clues(host) + not_passed_in(host)
     remarks = [] if seen else [clue.text for clue in clues]
-    status, remark = torch_gpu_status(host), joined([*remarks, nvidia.fault], "; ")
+    status = torch_gpu_status(host)
+    remark = joined([*remarks, nvidia.fault], "; ")
     models = []
     for gpu in named:  # as upstream words them: NVIDIA's by number, and AMD's with their gfx target
         number = f"GPU {gpu.number}: " if vendor == "NVIDIA" or named[1:] else ""
@@ -5779,7 +5875,8 @@ def header_version(text: str, prefix: str) -> str:
 
 def toolkit_home(host: Host, backend: str, root: Tuple[str, str], note: str) -> Answer:
     """As in torch, a toolkit applies to its own kind of build only. Without torch, any that is found is shown."""
-    build, (path, how) = torch_build(host), root
+    build = torch_build(host)
+    (path, how) = root
     applies = build.get({"ROCm": "hip", "CUDA": "cuda"}[backend]) or backend in paddle_build(host)
     if not path:
         return Missing(f"no {backend} toolkit found") if applies else "N/A"
@@ -5793,7 +5890,8 @@ def toolkit_home(host: Host, backend: str, root: Tuple[str, str], note: str) -> 
 @probe("cuda_runtime_version cuda_home")
 def probe_cuda_toolkit(host: Host) -> Facts:
     root, how = cuda_root(host)
-    version, note = tool_version(host, ["nvcc", "--version"], NVCC_RELEASE), ""
+    version = tool_version(host, ["nvcc", "--version"], NVCC_RELEASE)
+    note = ""
     if root and not how.endswith("on PATH"):  # extensions are compiled by the nvcc there, whatever PATH has
         own = tool_version(host, [host.join(root, "bin", "nvcc"), "--version"], NVCC_RELEASE)
         if isinstance(own, str) and not host.which("nvcc"):
@@ -5815,7 +5913,8 @@ def rocm_version(host: Host, root: str) -> str:
 @probe("rocm_home")
 def probe_rocm_toolkit(host: Host) -> Facts:
     root, how = rocm_root(host)
-    version, usual = root and rocm_version(host, root), rocm_version(host, "/opt/rocm")
+    version = root and rocm_version(host, root)
+    usual = rocm_version(host, "/opt/rocm")
     note = f"ROCm {version}" if version else "version unknown"
     if usual and usual != version:  # as when a distribution's hipcc comes first
         note += f"; /opt/rocm has ROCm {usual}"
@@ -5828,7 +5927,8 @@ def cudnn_header_version(host: Host, folder: str) -> str:
 
 
 def system_cudnn(host: Host) -> Answer:
-    cuda, triplet = cuda_root(host)[0] or "/usr/local/cuda", f"{host.machine}-linux-gnu"
+    cuda = cuda_root(host)[0] or "/usr/local/cuda"
+    triplet = f"{host.machine}-linux-gnu"
     for folder in unique(
         [*host.entries_of("LD_LIBRARY_PATH"), host.join(cuda, "lib64"), f"/usr/lib/{triplet}", "/usr/lib64"]
     ):
@@ -6301,7 +6401,8 @@ def made_safe(env: SystemEnv, privacy: Privacy) -> SystemEnv:
 
 def home_redactions(identity: Identity) -> List[Redaction]:
     homes = {defused(home).rstrip("/\\") for home in identity.homes if re.search(r"[/\\]\w", home)}
-    flags, redactions = "(?i)" if identity.is_windows else "", []
+    flags = "(?i)" if identity.is_windows else ""
+    redactions = []
     for home in sorted(homes, reverse=True):
         parts = re.split(r"[/\\]", home)
         spelling = r"[/\\]{1,2}".join(map(re.escape, parts))  # a traceback may double a backslash
@@ -6327,7 +6428,8 @@ def products_in(env: SystemEnv) -> Set[str]:
 
 def is_product(match: "Match[str]", products: Set[str]) -> bool:
     """Whether a name stands here as part of a package's, a library's or a version: `intel` in intel-openmp."""
-    before, after = match.string[max(0, match.start() - 60) : match.start()], match.string[match.end() :][:60]
+    before = match.string[max(0, match.start() - 60) : match.start()]
+    after = match.string[match.end() :][:60]
     word = (find(r"([\w.+-]*)\Z", before) + match.group() + find(r"\A([\w.+-]*)", after)).strip(".")
     if package_key(re.split(r"-\d", word)[0]) in products or after.startswith("(R)") or before.endswith("-packages/"):
         return True
@@ -6519,7 +6621,8 @@ def account(host: Host) -> Tuple[str, List[str]]:
 
 
 def identity_of(host: Host, login: str, homes: Sequence[str]) -> Identity:
-    is_windows, variables = host.platform == "win32", host.environ
+    is_windows = host.platform == "win32"
+    variables = host.environ
     home = variables.get("USERPROFILE" if is_windows else "HOME", "")
     user = variables.get("USERNAME" if is_windows else "USER") or login
     marks = {}
@@ -6562,7 +6665,8 @@ def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: Non
     probes = {Task(function, host): fields for function, fields in PROBES.items() if not only or only in fields}
     try:
         if not only:  # the import is by far the slowest, so it gets a head start
-            child, soon = Task(ask_child, host).start(), time.monotonic() + 0.05
+            child = Task(ask_child, host).start()
+            soon = time.monotonic() + 0.05
             while not host.running and time.monotonic() < soon and not child.done.wait(0.001):
                 pass
         for task in [user.start(), *(one.start() for one in probes)]:
@@ -6584,7 +6688,9 @@ def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: Non
         facts[name] = [item for outcome in outcomes for item in outcome.get(name, [])]
     details = [f"{title}:\n{text.rstrip()}" for title, text in facts["details"] if text.strip() and options.verbose]
     facts["details"] = "\n\n".join(details)
-    named, listed, versions = facts.pop("named"), facts.get("pip_packages"), facts.get("distributions")
+    named = facts.pop("named")
+    listed = facts.get("pip_packages")
+    versions = facts.get("distributions")
     if isinstance(listed, str) and isinstance(versions, dict):  # pip's list gains those that a finding may name
         lines = listed.splitlines()
         lacking = (versions.keys() & named) - set(map(requirement_name, lines))
@@ -6690,7 +6796,8 @@ def report_parts(text: str) -> List[slice]:
         return [slice(0, len(text))]
     for landmark in (*LANDMARKS, '"schema"'):
         spelling = landmark if landmark in text else landmark.replace(" ", "\xa0")
-        start, last = text.find(spelling), text.rfind(spelling)
+        start = text.find(spelling)
+        last = text.rfind(spelling)
         if start >= 0:
             head = slice(max(0, start - 65536), start + REPORT_LIMIT)
             return [head, slice(max(head.stop, last - 65536), max(head.stop, last + REPORT_LIMIT // 4))]
@@ -6760,7 +6867,8 @@ LINE_START = (
 
 
 def joined_lines(lines: Sequence[str]) -> str:
-    width, wrapped = max(map(len, lines)), set()
+    width = max(map(len, lines))
+    wrapped = set()
     for index, (line, rest) in enumerate(zip(lines, lines[1:])):
         is_full = len(line) + len(find(r"\A\s*(\S*)", rest)) >= width - 1 and width >= 60
         if line and is_full and not re.match(LINE_START, rest):
@@ -6769,7 +6877,8 @@ def joined_lines(lines: Sequence[str]) -> str:
     if is_only_a_command and not re.match(r"\S*[=/]|--|\S{1,6}$", lines[min(wrapped) + 1]):
         wrapped.clear()
     full = sum(len(lines[index]) == width for index in wrapped)  # between words, few lines fill the width
-    is_by_column, parts = full * 2 > len(wrapped) and (full > 2 or width % 10 == 0), []
+    is_by_column = full * 2 > len(wrapped) and (full > 2 or width % 10 == 0)
+    parts = []
     for index, line in enumerate(lines):
         if index not in wrapped:
             parts.append(line + "\n")
@@ -6793,7 +6902,8 @@ def json_field(field: str, value: Any) -> Any:
     """Raises ReportError if the value does not have the field's shape."""
     if value is None:
         return None if field in LABELS else SystemEnv._field_defaults.get(field)
-    record, container = JSON_RECORDS.get(field), JSON_CONTAINERS.get(field, str)
+    record = JSON_RECORDS.get(field)
+    container = JSON_CONTAINERS.get(field, str)
     items = value.values() if isinstance(value, dict) else value
     is_sound = isinstance(value, list if record else container)
     if not is_sound or not all(isinstance(item, dict if record else str) for item in items):
@@ -6829,7 +6939,8 @@ def migrated(env: SystemEnv) -> SystemEnv:
 
 
 def env_from_json(report: Dict[str, Any]) -> SystemEnv:
-    schema, saved = report["schema"], report.get("env")
+    schema = report["schema"]
+    saved = report.get("env")
     if isinstance(schema, int) and schema > SCHEMA:
         raise ReportError(f"has schema {schema}, and this script reads up to {SCHEMA}: use a newer collect_env.py")
     if schema != SCHEMA:
@@ -6850,7 +6961,8 @@ class Hit(NamedTuple):
 
 def longest_run(text: str, hits: Sequence[Hit]) -> range:
     """Prose around a report uses its labels too. The report is the longest, tightest run that repeats none."""
-    best, first = (0, 0, 0), 0
+    best = (0, 0, 0)
+    first = 0
     latest: Dict[str, int] = {}
     for index, hit in enumerate(hits):
         gap = text[hits[index - 1].end : hit.start] if index else ""
@@ -6989,7 +7101,8 @@ def whole_findings(text: str, spans: Spans) -> Tuple[Optional[List[Finding]], bo
 def read_torch_warnings(text: str) -> Facts:
     """What torch said while upstream ran: an old report has no other word on architectures or on a failure."""
     text = " ".join(text.split())
-    unfit, warned = said(text, "GPU warned of"), said(text, "CUDA warned of")
+    unfit = said(text, "GPU warned of")
+    warned = said(text, "CUDA warned of")
     if unfit:
         return {
             "gpu_status": unfit["words"],
@@ -7036,7 +7149,8 @@ def section(text: str, spans: Spans, field: str) -> str:
 
 
 def read_our_sections(text: str, spans: Spans) -> Facts:
-    details, ignored = section(text, spans, "details"), first_line(section(text, spans, "ignored_findings"))
+    details = section(text, spans, "details")
+    ignored = first_line(section(text, spans, "ignored_findings"))
     findings, is_cut = whole_findings(text, spans)
     facts: Facts = {
         "origin": Origin.TEXT,
@@ -7056,7 +7170,8 @@ def read_our_sections(text: str, spans: Spans) -> Facts:
     if "given_errors" in spans:
         quoted = section(text, spans, "given_errors")[: MIB // 4]
         trace, _, error = unbarred(quoted).rpartition("\n")
-        stage, remark = Stage.QUOTED if findings is not None else Stage.GIVEN, NO_FAULT if NO_FAULT in quoted else ""
+        stage = Stage.QUOTED if findings is not None else Stage.GIVEN
+        remark = NO_FAULT if NO_FAULT in quoted else ""
         ending = Ending.SURVIVED if facts["outcome"] == Outcome.UNKNOWN else Ending.RAISED
         facts["given_errors"] = [Failure(stage, error, ending=ending, subject=remark, trace=trace)] if error else []
     return facts
@@ -7091,7 +7206,8 @@ def text_beside(text: str, spans: Spans) -> str:
     """A report quotes errors too, and what was printed while it was collected is a part of it."""
     if "torch_import" not in spans:  # an issue's own "Details:" or "Tests:" may follow upstream's report
         spans = {field: spans[field] for field in spans.keys() & SystemEnv._fields[:27]} or spans
-    (start, _), (last, _) = min(spans.values()), max(spans.values())
+    (start, _) = min(spans.values())
+    (last, _) = max(spans.values())
     before = text[:start].rpartition("\n")[0] if "\n" in text[max(0, start - 80) : start] else text[:start]
     opening = re.search(r": \*\*(?:\d+ (?:error|warning)|no findings)|Collecting environment", before[-16384:])
     if opening:
@@ -7194,7 +7310,9 @@ def parse_report(text: str, verbose: bool = False) -> SystemEnv:
     try:
         env, beside = as_json or env_from_text(excerpt)
     except NoReport:
-        env, beside, parts = assemble(NOTHING_KNOWN), "", []
+        env = assemble(NOTHING_KNOWN)
+        beside = ""
+        parts = []
     check_limits(env)
     start, end = (parts[0].start, parts[0].stop) if parts else (0, 0)
     errors = errors_in(itertools.chain(blocks_of(text, 0, start), blocks_of(beside), blocks_of(text, end)), verbose)
@@ -7421,22 +7539,27 @@ def undressed(text: str) -> List[str]:
 
 def links_in(lines: Sequence[Tuple[int, str, str]]) -> List[Link]:
     """From one process's lines, each with its position and its prefix. The first link only holds what precedes."""
-    links, header, margin = [Link("", [], [])], None, 0
+    links = [Link("", [], [])]
+    header = None
+    margin = 0
     bare = without_line_prefix("\n".join(line for _, _, line in lines), [TRACEBACK]).split("\n")  # of an unknown kind
     for (position, prefix, _), line in zip(lines, bare):
-        after, indent = links[-1].after, len(line) - len(line.lstrip())
+        after = links[-1].after
+        indent = len(line) - len(line.lstrip())
         is_exception = re.match(EXCEPTION, line.lstrip())
         is_remark = is_mild(prefix if is_exception else prefix + line)
         if header is not None:
             is_exception = re.match(ANY_EXCEPTION, line.lstrip()) if indent <= margin and after[header + 1 :] else None
         if TRACEBACK in line:
-            header, margin = len(after), line.index(TRACEBACK)
+            header = len(after)
+            margin = line.index(TRACEBACK)
         elif is_exception:
             if header is None:  # pytest prints no heading, and a paste may have lost it
                 header = next(
                     (index for index in range(len(after))[-200:] if re.search(FRAME, after[index])), len(after)
                 )
-            frames, opening = after[header:], after[max(header - 2, 0) : header + 1]
+            frames = after[header:]
+            opening = after[max(header - 2, 0) : header + 1]
             del after[header:]
             is_chained = any(re.search(CHAINED, one) for one in opening)
             is_handled = is_remark or any(re.match(IGNORED, one) for one in opening)
@@ -7623,11 +7746,13 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
     """Told by the link that tells most. An error of the user's own, in a handler, is no other's fault."""
 
     def rank(link: Link) -> Tuple[bool, ...]:
-        text, wraps = message_of(link), re.search(rf"{ECHO}|Caught \w+ in |ProcessRaised", link.line)
+        text = message_of(link)
+        wraps = re.search(rf"{ECHO}|Caught \w+ in |ProcessRaised", link.line)
         marks = meaning_of(text).pattern, is_telling(text), not is_echo(link), frames_of(link) and not wraps
         return (*map(bool, marks), "-packages" in str(link.frames[-3:]))
 
-    links, last = [*ending[:-20][:20], *ending[-20:]][::-1], ending[-1]
+    links = [*ending[:-20][:20], *ending[-20:]][::-1]
+    last = ending[-1]
     is_own_bug = re.match(r"(Name|Type|Key|Index|Attribute|UnboundLocal)Error", last.line) and not rank(last)[-1]
     best = last if is_own_bug else max(links, key=rank)
     texts = unique(message_of(link) for link in (best, last) if link is best or re.search(DEATH, link.line))
@@ -7777,7 +7902,8 @@ def part_to_judge(env: SystemEnv) -> SystemEnv:
 
 
 def platform_of(env: SystemEnv) -> Platform:
-    text, python = f"{env.os} {env.python_platform}".lower(), str(env.python_version)
+    text = f"{env.os} {env.python_platform}".lower()
+    python = str(env.python_version)
     systems = {"windows": "windows", "macos": r"mac ?os|darwin", "linux": r"linux|ubuntu|debian|centos"}
     system = first(name for name, pattern in systems.items() if re.search(pattern, text))
     cpu = find(r"(aarch64|arm64|ppc64|s390x|riscv64|loongarch64)", text).replace("aarch64", "arm64") or "x86_64"
@@ -7824,7 +7950,9 @@ class Packages:
     """The lists of pip and of conda."""
 
     def __init__(self, env: SystemEnv) -> None:
-        self.env, self.is_upstreams, self.owners = env, env.origin == Origin.UPSTREAM, env.module_owners or {}
+        self.env = env
+        self.is_upstreams = env.origin == Origin.UPSTREAM
+        self.owners = env.module_owners or {}
         self.pip: Dict[str, List[str]] = {}
         for name, _, version in (line.partition("==") for line in (env.pip_packages or "").splitlines()):
             self.pip.setdefault(package_key(name), []).append(version)
@@ -7894,7 +8022,8 @@ def is_misfit(torch: Torch, one: Extension) -> bool:
     """Whether a companion was made for another torch: by its flavour, else by its own bound, else by the tables."""
     if one.name not in COMPANIONS:
         return False
-    its, has_loaded = torch_named(one.version), one.status == Status.LOADS
+    its = torch_named(one.version)
+    has_loaded = one.status == Status.LOADS
     if its.kind == torch.kind == "cuda":
         places = 2 if its.release < COMPANIONS[one.name].any_cuda_minor else 1
         if its.cuda[:places] != torch.cuda[:places]:
@@ -7906,7 +8035,8 @@ def is_misfit(torch: Torch, one: Extension) -> bool:
         return True
 
     versions = (torch.version, one.version)
-    from_source, are_releases = any(map(is_from_source, versions)), all(map(is_release, versions))
+    from_source = any(map(is_from_source, versions))
+    are_releases = all(map(is_release, versions))
     if not torch.release or len(its.release) < 3 or not any(map(is_release, versions)):
         return False
     if has_loaded and (from_source or not are_releases):
@@ -7937,10 +8067,13 @@ class Case(Packages):
         env = part_to_judge(env)
         super().__init__(env)
         self.has_records = env.origin == Origin.PROBES
-        self.platform, self.torch = platform_of(env), torch_of(env)
-        self.is_windows, self.is_mac = self.platform.system == "windows", self.platform.system == "macos"
+        self.platform = platform_of(env)
+        self.torch = torch_of(env)
+        self.is_windows = self.platform.system == "windows"
+        self.is_mac = self.platform.system == "macos"
         system = f"{env.runs_in} {env.os} {env.python_platform}"
-        self.is_wsl, self.is_container = bool(re.search("WSL|-[Mm]icrosoft", system)), "container" in str(env.runs_in)
+        self.is_wsl = bool(re.search("WSL|-[Mm]icrosoft", system))
+        self.is_container = "container" in str(env.runs_in)
         self.is_jetson = bool(re.search(r"Jetson|tegra|\(nvgpu\)", f"{system} {env.nvidia_gpu_models}"))
         self.is_emulated = (
             self.is_mac and "x86_64" in system and bool(re.search(r"Apple M\d|VirtualApple", str(env.cpu_info)))
@@ -7967,7 +8100,8 @@ class Case(Packages):
 
     @lazy
     def clues_by_kind(self) -> Dict[str, List[Clue]]:
-        clues, by_kind = list(self.env.clues), collections.defaultdict(list)
+        clues = list(self.env.clues)
+        by_kind = collections.defaultdict(list)
         if not self.has_records:
             # Upstream's conda list has pip's packages too. With equal versions, conda may be listing its own twice.
             by_conda, by_pip = (joined(self.conda.get(name, [])[1:2]) for name in ("pytorch", "torch"))
@@ -7986,7 +8120,8 @@ class Case(Packages):
     @lazy
     def failures(self) -> List[Failure]:
         """Less those of packages that only follow from torch's own failure, or from a machine without a GPU."""
-        failures, has_gpu = [], bool(self.gpus_of("NVIDIA"))
+        failures = []
+        has_gpu = bool(self.gpus_of("NVIDIA"))
         if not self.has_records and self.env.torch_version == "N/A" and "torch" in self.pip:
             failures.append(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it"))
         for one in self.env.failures or ():
@@ -8049,7 +8184,8 @@ class Case(Packages):
     def gpus(self) -> List[Gpu]:
         gpus = []
         for line in [] if self.has_records else (self.env.nvidia_gpu_models or "").splitlines():
-            number, name = find(r"^GPU (\d+):", line), re.sub(r"^GPU \d+: *", "", line)
+            number = find(r"^GPU (\d+):", line)
+            name = re.sub(r"^GPU \d+: *", "", line)
             target = find(r"\((gfx\w+)[\w:+-]{0,40}\)", line)
             if target or self.torch.kind == "rocm" or (number and re.match("AMD|Radeon", name)):
                 gpus.append(Gpu("AMD", number or "0", name, target))
@@ -8132,7 +8268,8 @@ class Case(Packages):
         is_known = release[:2] <= NEWEST_TORCH and cuda <= NEWEST_CUDA and self.platform.cpu == "x86_64"
         if own or not (is_official and is_known) or "conda-forge" in self.conda_row("torch"):
             return own  # on Arm, vendors' builds carry the official tags
-        archs, holds_more = wheel_archs(release, flavour), self.is_windows or self.conda_owns("torch")
+        archs = wheel_archs(release, flavour)
+        holds_more = self.is_windows or self.conda_owns("torch")
         if archs and holds_more and cuda < (13,) and release < (2, 10):
             archs.append("compute_37" if cuda < (12,) else "sm_61")
         return archs
@@ -8284,7 +8421,8 @@ MANAGER_WORDS = {
 
 def install_fix(case: Case, words: str, *installs: Install) -> Fix:
     """By whatever manages this environment."""
-    installer, manager = case.env.installer, case.env.manager or ""
+    installer = case.env.installer
+    manager = case.env.manager or ""
     if installer in (None, "system"):
         return Fix(joined([words, installer and "with the system's package manager or in a virtual environment"]))
     wanted = [word for install in installs for word in install.wanted]
@@ -8346,11 +8484,14 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
     So a bound that leaves room is added to the request. Whoever declares one that leaves none is named, for the
     installer to move too, and so is whoever bounds those in turn. torch is held, unless it is what is wanted first.
     """
-    queue, requests = list(wanted), []
+    queue = list(wanted)
+    requests = []
     named = {*map(requirement_name, wanted), *remove}
     for request in queue:
-        name, spec = requirement_name(request), requirement_spec(request)
-        version, is_bare = case.version(name), not spec
+        name = requirement_name(request)
+        spec = requirement_spec(request)
+        version = case.version(name)
+        is_bare = not spec
         if name not in TORCH_FAMILY and (name in CHOSEN_BY_HAND or "+" in spec or not case.is_from_an_index(name)):
             return Fix(f"{words}, taking {name} from where it came, or from the project's or its makers' source")
         for owner, bound in case.bounds_on(name):
@@ -8426,7 +8567,8 @@ def change_release(case: Case, opening: str, release: Version, flavour: str) -> 
 
 def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu], mind_driver: bool = True) -> bool:
     """Whether that wheel exists for this system, and serves every GPU and the driver."""
-    cuda, (system, cpu, *_) = cuda_in(flavour), case.platform
+    cuda = cuda_in(flavour)
+    (system, cpu, *_) = case.platform
     vendor = VENDORS.get(torch_named(f"+{flavour}").kind)
     if not gpus or vendor != gpus[0].vendor or case.is_mac or (cpu != "x86_64" and not cuda):
         return False
@@ -8463,10 +8605,13 @@ def within(case: Case, words: str, name: str, spec: str) -> Fix:
         return change(case, words, [name + spec])
     if not case.torch.version or not case.is_from_an_index("torch"):
         return Fix(f"{words}, from where torch came")
-    gpus, flavour = capable(case.own_gpus), flavour_of(case.version("torch") or case.torch.version)
-    same, others = [], []
+    gpus = capable(case.own_gpus)
+    flavour = flavour_of(case.version("torch") or case.torch.version)
+    same = []
+    others = []
     for version in torches_with(name, spec):
-        pypis, other = wheel_flavours(version)[0], suitable_wheel(case, version, gpus)
+        pypis = wheel_flavours(version)[0]
+        other = suitable_wheel(case, version, gpus)
         is_same_cuda = cuda_in(pypis)[:1] == case.torch.cuda[:1] and (not gpus or suits(case, version, pypis, gpus))
         if version[:2] not in releases_for(case.platform):
             continue
@@ -8494,7 +8639,8 @@ def vendors_build(case: Case, gpus: Sequence[Gpu]) -> str:
 
 def other_build(case: Case, gpus: Sequence[Gpu]) -> Fix:
     """Another build of the same torch that suits this machine or, failing that, the least that has to change."""
-    own, is_a_release = case.torch.release, is_release(case.torch.version)
+    own = case.torch.release
+    is_a_release = is_release(case.torch.version)
     if vendors_build(case, gpus):
         return Fix(f"install {vendors_build(case, gpus)}")
     flavour = suitable_wheel(case, own[:2], gpus)
@@ -8545,7 +8691,8 @@ def pythons_for(release: Version) -> str:
 
 def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
     """For a Python that PyPI has none of these versions of torch for."""
-    platform, releases = case.platform, releases_for(case.platform._replace(python=()))
+    platform = case.platform
+    releases = releases_for(case.platform._replace(python=()))
     elsewhere = [version for version in versions if version[:2] in releases]
     if case.is_emulated:
         return Fix("install an arm64 Python, and make the environment anew with it")
@@ -8690,7 +8837,9 @@ def duplicate_install(case: Case) -> Causes:
     clues = case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA, Kind.STALE_RECORD)
     if not clues:
         return
-    kind, detail, fix = clues[0].kind, clues[0].detail, Fix("uninstall the one that you do not want")
+    kind = clues[0].kind
+    detail = clues[0].detail
+    fix = Fix("uninstall the one that you do not want")
     if kind == Kind.PYTHONPATH_COPY:
         fix = Fix("to use the other, take the winner off PYTHONPATH", set_variable(case, "PYTHONPATH", detail))
     elif kind == Kind.USER_SITE_COPY and detail and case.env.installer == "pip" and case.pip_owns("torch"):
@@ -8731,7 +8880,8 @@ def install_damaged(case: Case) -> Causes:
 
 @rule
 def cuda_libs_mismatch(case: Case) -> Causes:
-    clues, words = case.clues(Kind.PIN), "install the versions that torch pins"
+    clues = case.clues(Kind.PIN)
+    words = "install the versions that torch pins"
     if not clues or case.lacks_torch:
         return
     wanted: Dict[str, str] = {}
@@ -8772,7 +8922,8 @@ def bad_variable(case: Case) -> Causes:
 
 
 def companions_fix(case: Case, wrong: Sequence[Extension]) -> Fix:
-    names, by_pip = [one.name for one in wrong], [one.name for one in wrong if one.installer in ("pip", "uv")]
+    names = [one.name for one in wrong]
+    by_pip = [one.name for one in wrong if one.installer in ("pip", "uv")]
     if case.env.manager in CONDAS and case.conda_owns("torch"):
         # A wheel from PyPI does not fit conda's torch. Where it overwrote conda's own, that must be put back.
         releases = [companion_release(name, case.torch.release) for name in names]
@@ -8800,7 +8951,8 @@ def companion_mismatch(case: Case) -> Causes:
 
 def numpy_1_cause(case: Case, culprit: str) -> Cause:
     """NumPy 1 has no wheel for Python 3.13, and something else may refuse it."""
-    owner, numpy = case.owner_of(culprit), case.version("numpy") or 2
+    owner = case.owner_of(culprit)
+    numpy = case.version("numpy") or 2
     named = f"torch {case.torch.version}".strip() if culprit == "torch" else case.named(culprit)
     fix = change(case, f"go back to NumPy 1, or upgrade {owner}", ["numpy<2"])
     if case.platform.python >= (3, 13) or not all(may_move(case, one) for one in refusers(case, "numpy", "<2")):
@@ -8821,7 +8973,8 @@ def extension_mismatch(case: Case) -> Causes:
     for one in case.extensions.values():
         if not one.built_for:
             continue
-        owner, fix = case.owner_of(one.name), Fix(REBUILD_EXTENSION)
+        owner = case.owner_of(one.name)
+        fix = Fix(REBUILD_EXTENSION)
         if one.source and case.env.installer in ("pip", "uv"):
             fix = Fix("compile it again for this torch", pip_step(case, "install", *REBUILD_FLAGS.split(), one.source))
         elif not satisfies(case.torch.version, one.requires):
@@ -8843,7 +8996,8 @@ def dependency_mismatch(case: Case) -> Causes:
     has_one_torch = not case.lacks_torch and not case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA)
     unmet: Dict[str, Dict[str, Clue]] = {}  # by the package, and by who declares it
     for clue in case.clues(Kind.CONFLICT, Kind.REQUIREMENT, Kind.QUARREL)[:200]:
-        name, owner = requirement_name(clue.subject), "torch" if clue.kind == Kind.REQUIREMENT else clue.detail
+        name = requirement_name(clue.subject)
+        owner = "torch" if clue.kind == Kind.REQUIREMENT else clue.detail
         is_sound = requirement_spec(clue.subject) or clue.kind == Kind.REQUIREMENT
         if is_sound and clue != case.lost_requirement and (name != "torch" or (has_one_torch and owner not in stale)):
             unmet.setdefault(name, {})[owner] = clue
@@ -8891,7 +9045,8 @@ def cpu_build_on_gpu(case: Case) -> Causes:
 
 @rule
 def wrong_vendor_build(case: Case) -> Causes:
-    name, gpus = {"cuda": "CUDA", "rocm": "ROCm"}.get(case.torch.kind), case.compute_gpus
+    name = {"cuda": "CUDA", "rocm": "ROCm"}.get(case.torch.kind)
+    gpus = case.compute_gpus
     if not name or not gpus or discrete(case.own_gpus) or case.gpu_works:
         return
     if gpus[0].vendor == "NVIDIA" or not case.own_gpus:  # else the build is for the integrated Radeon
@@ -8908,7 +9063,9 @@ def build_for_another(case: Case, target: str) -> Cause:
 
 @rule
 def driver_too_old(case: Case) -> Causes:
-    driver, cuda, gpus = case.driver, case.torch.cuda, case.own_gpus
+    driver = case.driver
+    cuda = case.torch.cuda
+    gpus = case.own_gpus
     if case.torch.kind != "cuda" or case.gpu_works or case.is_jetson:
         return
     least = driver.least_for(cuda) if driver.is_older_than(cuda) else ""
@@ -8970,10 +9127,12 @@ def gpu_hidden(case: Case) -> Causes:
 
 @rule
 def gpu_arch_unsupported(case: Case) -> Causes:
-    gpus, in_use = case.unserved, case.env.torch_gpus or case.own_gpus
+    gpus = case.unserved
+    in_use = case.env.torch_gpus or case.own_gpus
     if not gpus:
         return
-    variable, override = "HSA_OVERRIDE_GFX_VERSION", USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
+    variable = "HSA_OVERRIDE_GFX_VERSION"
+    override = USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
     cards = [gpu for gpu in discrete(case.own_gpus) if gpu.arch and serves(case.archs, gpu, case.torch.cuda)]
     spoils_none = len(discrete(in_use)) == len(discrete(gpus))  # the override applies to every GPU
     if gpus[0].vendor == "AMD" and variable in case.variables:
@@ -9037,13 +9196,15 @@ def gpu_unavailable(case: Case) -> Causes:
             ["#gpu", "#driver"],
             SILENT,
         )
-    idle, meaning = gpu_names(capable(case.own_gpus)), meaning_of(case.gpu_status)
+    idle = gpu_names(capable(case.own_gpus))
+    meaning = meaning_of(case.gpu_status)
     if case.is_wsl and case.clues(Kind.ROCMINFO) and not case.gpus:  # only rocminfo could name it
         idle = "the GPU of Windows"
     may_be_the_driver = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda) and not case.gpu_status
     if not idle or may_be_the_driver or (case.gpu_is_available is not False and not case.failures_in(*DRIVER_STAGES)):
         return
-    cause, macos = meaning.cause, as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
+    cause = meaning.cause
+    macos = as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
     if case.is_mac and () < case.platform.base < macos:
         cause = f"This torch needs macOS {dotted(macos)} or newer for MPS"
         fitting = [
@@ -9053,7 +9214,8 @@ def gpu_unavailable(case: Case) -> Causes:
         ]
         fix = change_release(case, "update macOS, or ", fitting[0], "") if fitting else Fix("update macOS")
     elif case.is_mac:  # torch blames the version whenever it cannot reach Metal
-        cause, fix = "", Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
+        cause = ""
+        fix = Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
     elif case.torch.kind != "rocm":
         usual = NO_XPU if case.torch.kind == "xpu" else DRIVER_IN_BAD_STATE  # where torch gives no known reason
         fix = signature_fix(case, meaning if meaning.finding else usual)
@@ -9097,7 +9259,8 @@ def shm_too_small(case: Case) -> Causes:
 
 @rule
 def check_incomplete(case: Case) -> Causes:
-    vital, others = case.clues(Kind.UNCHECKED), case.clues(Kind.UNFINISHED)
+    vital = case.clues(Kind.UNCHECKED)
+    others = case.clues(Kind.UNFINISHED)
     reason = case.env.missing.get("torch_import", NO_IMPORT)
     if case.has_records and reason != NO_IMPORT:
         vital = [Clue(text=f"whether torch imports ({reason})")]
@@ -9148,7 +9311,9 @@ def full_disk(case: Case, failure: Failure) -> Causes:
 @reading("gpu-unavailable")
 def gpu_wanted(case: Case, failure: Failure) -> Causes:
     """What the program asks for, against what the machine has."""
-    names, text, count = names_in(failure), failure.text, case.usable_gpus
+    names = names_in(failure)
+    text = failure.text
+    count = case.usable_gpus
     if "#count" in names and count:
         message = f"torch can use {counted(count, 'GPU')}, and the program asks for another, or puts two ranks on one"
         words = f"use --nproc-per-node {count} at most, give each rank its own GPU, and name none past cuda:{count - 1}"
@@ -9175,12 +9340,14 @@ def bytes_in(text: str) -> float:
 @reading("gpu-unavailable")
 def gpu_held(case: Case, failure: Failure) -> Causes:
     """Running out of memory is no finding, unless most of it is still held now, and was not the program's own."""
-    text, index = failure.text, int(find(r"\bGPU (\d{1,3})", failure.text) or 0)
+    text = failure.text
+    index = int(find(r"\bGPU (\d{1,3})", failure.text) or 0)
     own = bytes_in(find(r"([\d.]+ \wiB) (?:is allocated by PyTorch|already allocated)", text))
     asked = bytes_in(find(r"Tried to allocate (.*)", text))
     visible = unique(case.variables.get("CUDA_VISIBLE_DEVICES", "").split(",")) or [gpu.number for gpu in case.own_gpus]
     for gpu in case.own_gpus if said(text, "GPU full") else ():
-        held, total = bytes_in(gpu.in_use), bytes_in(gpu.memory)
+        held = bytes_in(gpu.in_use)
+        total = bytes_in(gpu.memory)
         is_the_one = gpu.number in visible[index : index + 1] or not case.own_gpus[1:]
         if is_the_one and own + asked < total < held * 2 and own < held / 2:
             message = (
@@ -9193,7 +9360,9 @@ def gpu_held(case: Case, failure: Failure) -> Causes:
 
 @reading("dependency-mismatch")
 def numpy_fault(case: Case, failure: Failure) -> Causes:
-    about, version, culprit = meaning_of(failure.text).about, case.version("numpy"), culprit_in(failure, "numpy")
+    about = meaning_of(failure.text).about
+    version = case.version("numpy")
+    culprit = culprit_in(failure, "numpy")
     is_numpy_1 = () < numbers(version) < (2,)
     if about == "#numpy1" and culprit and not is_numpy_1:
         yield numpy_1_cause(case, culprit)
@@ -9211,8 +9380,12 @@ def no_wheel(case: Case, failure: Failure) -> Causes:
     """An installer found no torch or companion. The tables tell whose fault that is."""
     if "#wheel" not in names_in(failure):
         return
-    name, spec, text = group_in(failure.text, "name"), group_in(failure.text, "spec"), failure.text
-    flavour, versions, platform = flavour_of(spec), torches_with(name, spec), case.platform
+    name = group_in(failure.text, "name")
+    spec = group_in(failure.text, "spec")
+    text = failure.text
+    flavour = flavour_of(spec)
+    versions = torches_with(name, spec)
+    platform = case.platform
     here = [version for version in versions if version[:2] in releases_for(platform)]
     python = f"Python {dotted(platform.python)} on {joined(platform[:2], ' ')}"
     is_too_old = not versions and name == "torch" and overlap(spec, "<1.7") and platform.python > (3, 8)
@@ -9234,7 +9407,8 @@ def no_wheel(case: Case, failure: Failure) -> Causes:
 @reading("dependency-mismatch")
 def bound_in_error(case: Case, failure: Failure) -> Causes:
     module, spec = stated_bound(failure.text)
-    name, meaning = case.owner_of(module), meaning_of(failure.text)
+    name = case.owner_of(module)
+    meaning = meaning_of(failure.text)
     version = case.torch.version if name == "torch" else case.version(name)
     is_unmet = not satisfies(version, spec) if version else not case.has_records  # the machine knows best
     if spec and is_unmet and (not meaning.pattern or meaning.finding == "dependency-mismatch"):
@@ -9261,7 +9435,8 @@ def dropped_name(case: Case, failure: Failure) -> Causes:
 @reading("package-missing")
 def missing_module(case: Case, failure: Failure) -> Causes:
     """Only a name that is declared, or in the table, becomes a package to install."""
-    (lacking, asker), is_import = lacking_and_asker(case, failure), "#module" in names_in(failure)
+    (lacking, asker) = lacking_and_asker(case, failure)
+    is_import = "#module" in names_in(failure)
     module = lacking if is_import else stated_bound(failure.text)[0]
     wanted = first(clue.subject for clue in case.clues(Kind.WANTED) if clue.detail == module) or MODULE_PACKAGES.get(
         module, ""
@@ -9312,12 +9487,14 @@ def program_off_path(case: Case, failure: Failure) -> Causes:
 
 @reading("library-missing")
 def lost_library(case: Case, failure: Failure) -> Causes:
-    meaning, name = meaning_of(failure.text), group_in(failure.text, "library")
+    meaning = meaning_of(failure.text)
+    name = group_in(failure.text, "library")
     clues = [one for one in case.clues(Kind.LOST_LIBRARY) if one.subject == name or "#dll" in meaning.about]
     _, message, name, folder, _ = clues[0] if clues else Clue(subject=name)
     if meaning.finding != "library-missing" or not name:
         return
-    fix, needer = Fix(supplier_of(name)), case.named(culprit_in(failure, USERS_CODE))
+    fix = Fix(supplier_of(name))
+    needer = case.named(culprit_in(failure, USERS_CODE))
     if folder and case.platform.system == "linux" and not re.match(TORCH_LIBRARY, name):
         command = set_variable(case, "LD_LIBRARY_PATH", joined([folder, case.variables.get("LD_LIBRARY_PATH")], ":"))
         fix = Fix("put the folder of the wheel that has it on the loader's path", command)
@@ -9414,7 +9591,9 @@ def last_resort(case: Case, failure: Failure, cause: Optional[Cause]) -> Causes:
 
 def too_few_gpus(case: Case, errors: Sequence[Cause]) -> Causes:
     """The gate of --gpus. It holds unless an error has already said why."""
-    wanted, usable, present = case.wanted_gpus, case.usable_gpus, len(case.own_gpus)
+    wanted = case.wanted_gpus
+    usable = case.usable_gpus
+    present = len(case.own_gpus)
     if (usable or 0) >= wanted or any(
         "#gpu" in one.names or (usable is None and one.finding == "check-incomplete") for one in errors
     ):
@@ -9451,7 +9630,8 @@ class Diagnosis:
     """The findings of one report: those that it printed, if it is a text that was read back, and the rules' own."""
 
     def __init__(self, env: SystemEnv) -> None:
-        self.env, ignored = env, env.ignored_findings
+        self.env = env
+        ignored = env.ignored_findings
         self.case = case = Case(env)
         causes = [cause for name, check in RULES.items() for cause in attempt(name, check, case)]
         raised = {one.finding for one in causes if one.alone}
@@ -9507,7 +9687,8 @@ def variable_text(value: str) -> str:
 
 def shown(env: SystemEnv, field: str) -> str:
     """A field as the report words it."""
-    value, reason = getattr(env, field), env.missing.get(field)
+    value = getattr(env, field)
+    reason = env.missing.get(field)
     if value is None and (reason or field != "cuda_compiled_version"):
         return "Could not collect" if reason in (None, NO_REASON, NOT_CONDA) else f"Could not collect ({reason})"
     if field == "environment_variables":
@@ -9570,7 +9751,8 @@ def outcome_markdown(env: SystemEnv) -> str:
 
 
 def given_text(diagnosis: Diagnosis) -> str:
-    errors, program = diagnosis.env.given_errors, diagnosis.env.program
+    errors = diagnosis.env.given_errors
+    program = diagnosis.env.program
     quoted = barred("Error given", joined((part for error in errors or () for part in (error.trace, error.text)), "\n"))
     if errors is not None and not errors:
         quoted = "Error given: none was found in the text"
@@ -9590,7 +9772,8 @@ def given_remark(diagnosis: Diagnosis) -> str:
 
 def text_report(env: SystemEnv, colour: bool = False, note: str = "", first_line: str = "") -> str:
     """An error may be read without a report, and then has no first line."""
-    diagnosis, template = Diagnosis(env), filled_template(env)
+    diagnosis = Diagnosis(env)
+    template = filled_template(env)
     opening = template and joined([first_line, template], "\n")
     return joined(
         [opening, barred("Details", env.details), given_text(diagnosis), findings_text(diagnosis, colour, note)], "\n\n"
@@ -9614,11 +9797,13 @@ def markdown_text(text: str) -> str:
 
 
 def headline(diagnosis: Diagnosis) -> str:
-    case, env = diagnosis.case, diagnosis.env
+    case = diagnosis.case
+    env = diagnosis.env
     counts = collections.Counter(finding.severity for finding in diagnosis.findings)
     verdict = joined(counted(counts[severity], severity) for severity in COLOURS if counts[severity])
     torch = "No PyTorch" if env.torch_version == "N/A" else f"PyTorch {env.torch_version or 'of unknown version'}"
-    python, gpus = dotted(numbers(env.python_version)), gpu_names(case.gpus_of("NVIDIA") + case.gpus_of("AMD"))
+    python = dotted(numbers(env.python_version))
+    gpus = gpu_names(case.gpus_of("NVIDIA") + case.gpus_of("AMD"))
     machine = joined([torch, python and f"Python {python}", env.os, gpus])
     return f"{markdown_text(machine)}: **{verdict or 'no findings'}**"
 
@@ -9673,7 +9858,8 @@ def cpu_model(block: str) -> str:
 
 def comparable(env: SystemEnv, packages: Packages) -> Dict[str, str]:
     """What a report knows as single values by label, alike in whatever format and by whichever release it was saved."""
-    values, cpu = {}, env.cpu_info or ""
+    values = {}
+    cpu = env.cpu_info or ""
     for field, label in LABELS.items():
         value = re.sub(
             r"^(Could not collect).*| in [\d.]+ s\b|; in use: .*", r"\1", " ".join(shown(env, field).split())
@@ -9722,7 +9908,8 @@ def lists_needed(label: str) -> Set[str]:
 def differences(reports: Iterable[Tuple[str, SystemEnv]]) -> Dict[str, Dict[str, List[str]]]:
     """For each label that differs: the names of the reports by value, the most common value first."""
     groups: Dict[str, Dict[str, List[str]]] = {}
-    lists_by_report, listed_by = {}, collections.defaultdict(set)
+    lists_by_report = {}
+    listed_by = collections.defaultdict(set)
     for name, env in reports:
         packages = Packages(env)
         lists_by_report[name] = whole_lists(env, packages)
@@ -9962,7 +10149,8 @@ def argument_parser() -> Parser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    formats, inputs = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
+    formats = parser.add_mutually_exclusive_group()
+    inputs = parser.add_mutually_exclusive_group()
     add(
         "--run",
         nargs=argparse.REMAINDER,
@@ -9999,7 +10187,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         ignoring(assemble({}), [] if arguments.diff else arguments.ignore)
     except ValueError as problem:
         parser.error(str(problem))
-    reads_only, has_log = arguments.source is not None or len(arguments.diff or ()) > 1, arguments.explain is not None
+    reads_only = arguments.source is not None or len(arguments.diff or ()) > 1
+    has_log = arguments.explain is not None
     clashes = {
         "--package examines this machine, so it cannot go with saved reports": reads_only and arguments.package,
         "--test runs on this machine, so it cannot go with saved reports": reads_only and arguments.test,
@@ -10157,7 +10346,9 @@ def tell(text: str) -> None:
 
 def collect_watched(arguments: argparse.Namespace, options: Options) -> Tuple[SystemEnv, int]:
     """Collects with a progress line on a terminal. Also returns the status for a signal that cut it short, or 0."""
-    host, statuses, shown_lines = host_for(arguments.timeout, arguments.test), [0], [""]
+    host = host_for(arguments.timeout, arguments.test)
+    statuses = [0]
+    shown_lines = [""]
 
     def stop(number: int) -> None:
         statuses.append(128 + number)
