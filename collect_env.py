@@ -23,19 +23,22 @@ It removes your home directory, user and host names, addresses, GPU UUIDs and cr
 To audit it, read Host and Child, which come first: nothing else runs a program or imports a package, and only the
 command line at the end opens the files that you name. Each section uses only those that are named beside it:
 
-    Section      Its job                                                        Uses
+    Section      Its job                                                        Uses, beside Model and Knowledge
     Model        SystemEnv, its records, and the template that prints it
-    Host         The only code that runs a program or reads a file              Model, Child
-    Child        What runs in another Python: imports, calls and --test's steps Model
-    Knowledge    All that dates: wheels, drivers, GPU code, vendors' messages   Model, Privacy
-    Probes       Each asks the Host about one thing, and parses the answer      Model, Knowledge, Host
-    Privacy      The gate that all text passes on its way into a report         Model, Knowledge
+    Host         The only code that runs a program or reads a file              Child
+    Child        What runs in another Python: imports, calls and --test's steps
+    Knowledge    All that dates: wheels, drivers, GPU code, removed names
+    Privacy      The gate that all text passes on its way into a report
+    Errors       A vendor's text becomes values, once                           Privacy
+    Probes       Each asks the Host about one thing, and parses the answer      Host, Errors
     Collect      Run the probes at once, and fill a SystemEnv                   all above
-    Read-back    From a saved report or a log to a SystemEnv                    Model, Knowledge, Privacy
-    Case         What a SystemEnv implies, whoever made it                      Model, Knowledge
-    Commands     A step for this installer and this shell                       Model, Knowledge, Case
-    Rules        Each finding with its fix, and the one function that blames    the same, Commands, Privacy
-    Output       Text, Markdown, JSON and the diff                              Model, Knowledge, Case, Rules
+    Read-back    From a saved report or a log to a SystemEnv                    Privacy, Errors
+    Case         What a SystemEnv implies, whoever made it                      Errors
+    Fixes        What should change, as data                                    Errors, Case
+    Spelling     A fix as a command for this installer and this shell           Case, Fixes
+    Findings     One class for each id                                          Errors, Case, Fixes, Spelling
+    Blame        Their order, and the one function that gives a failure a cause the five above, Privacy
+    Output       Text, Markdown, JSON and the diff                              Case, Findings, Blame
     Interface    Upstream's Python names, and the command line                  all above
 """
 
@@ -134,6 +137,17 @@ Variables = Mapping[str, str]
 Words = Union[str, Sequence[str]]  # one, or several
 
 
+class lazy(Generic[T]):
+    """A property that is worked out once. Python has its own from 3.8 on."""
+
+    def __init__(self, work: Callable[[Any], T]) -> None:
+        self.work = work
+
+    def __get__(self, owner: Any, _: object = None) -> T:
+        value = vars(owner)[self.work.__name__] = self.work(owner)
+        return value
+
+
 class Stage:
     """What was being tried. The child announces each stage, then replies with what is noted here."""
 
@@ -203,6 +217,12 @@ class Outcome:
     CLEAN = "clean"
 
 
+class Place:
+    CONTAINER = "container"
+    WSL = "WSL"
+    JETSON = "Jetson"
+
+
 class Origin:
     """Who made a report."""
 
@@ -253,7 +273,7 @@ class Kind:
     DEAD_END = "dead-end"  # a variable that names a folder or an interface which is not there; a better value
     EMPTY_RECORD = "empty-record"  # a metadata folder that has no metadata; its distribution
     WANTED = "wanted"  # a declared requirement that would bring a missing module; that module
-    LOST_LIBRARY = "lost-library"  # its name; a folder off the loader's path that has it
+    LOST_LIBRARY = "lost-library"  # its name; a folder off the loader's path that has it. `names` has who needs it
     DAMAGE = "damage"  # name==version of the distribution; the one that overwrote its files
     OVERRIDE = "override"  # a variable of the loader; its value without the guilty entries
     NUMPY = "numpy"  # nothing; the text is torch's warning
@@ -312,6 +332,9 @@ class Clue(NamedTuple):
     subject: str = ""
     detail: str = ""
     names: str = ""  # those by which a failure would point to it: damaged files, or the keys of what a retry cured
+
+
+CUT_SHORT = "#cut"  # among the names of a Clue of damage: a file is shorter than it should be
 
 
 class Finding(NamedTuple):
@@ -404,6 +427,13 @@ class SystemEnv(NamedTuple):
     bounds: Optional[Mapping[str, str]] = None  # on each distribution, by who declares them: "pandas>=2 scipy<2.5"
     not_from_an_index: Sequence[str] = ()  # the distributions that come from git, a path or a private index
     outcome: Line = None  # of the run or the log that was given: one of Outcome's
+    # What the rules need of some lines, as plain values. For a report that has only the lines, Read-back fills them.
+    places: Sequence[str] = ()  # what it runs in: some of Place's
+    usable_gpu_count: Line = None  # where torch says that it can use some
+    shm_mib: Line = None  # the size of /dev/shm
+    cuda_home_nvcc: Line = None  # the version of the nvcc there, if that is another than the one on PATH
+    has_python_headers: Line = None  # "True" or "False"
+    is_xpu_build: Line = None  # "True" if it is one
 
 
 env_info_fmt = """
@@ -531,6 +561,11 @@ def numbers(text: Optional[str]) -> Version:
     return tuple(int(part) for part in find(r"\A(\d{1,9}(?:\.\d{1,9}){0,5})", text).split(".") if part)
 
 
+def first_number(text: Optional[str]) -> int:
+    """The one that a text starts with, or 0."""
+    return (*numbers(text), 0)[0]
+
+
 def dotted(version: Iterable[object]) -> str:
     return ".".join(map(str, version))
 
@@ -555,7 +590,15 @@ def counted(count: int, noun: str) -> str:
 
 def size_text(size: float) -> str:
     gib = size / (1024 * MIB)
-    return f"{size / MIB:.0f} MiB" if gib < 1 else f"{round(gib, 1 if gib < 10 else 0):g} GiB"
+    if gib < 1:
+        return f"{size / MIB:.0f} MiB"
+    return f"{round(gib, 1 if gib < 10 else 0):g} GiB"
+
+
+def bytes_in(text: str) -> float:
+    """Of a size such as 2.5 GiB at the start of a text, or 0."""
+    size = re.match(r"(\d+(?:\.\d+)?) ([KMG])iB", text)
+    return float(size[1]) * 1024.0 ** " KMG".index(size[2]) if size else 0
 
 
 def package_key(name: str) -> str:
@@ -639,11 +682,16 @@ def get_platform() -> str:
     return find(r"\A(linux|win32|cygwin|darwin)", sys.platform) or sys.platform
 
 
-def exit_problem(code: int) -> str:
+def death_name(code: int) -> str:
+    """That of the signal, or Windows's status, that ended a process; "" if it exited."""
     if code < 0:
-        return "was killed by " + {known.value: known.name for known in signal.Signals}.get(-code, f"signal {-code}")
-    if code > 0xFFFF:
-        return f"died with status 0x{code:08X}"
+        return {known.value: known.name for known in signal.Signals}.get(-code, f"signal {-code}")
+    return f"0x{code:08X}" if code > 0xFFFF else ""
+
+
+def exit_problem(code: int) -> str:
+    if death_name(code):
+        return f"{'was killed by' if code < 0 else 'died with status'} {death_name(code)}"
     return f"exited with code {code}" if code else ""
 
 
@@ -2178,6 +2226,13 @@ def companion_wheel(name: str, torch: Version, flavour: str) -> Version:
     return companion.newest if torch >= (2, 15) else release
 
 
+def torches_with(name: str, spec: str) -> List[Version]:
+    """The versions of torch, the newest first, that meet this bound or go with a companion that does."""
+    versions = [(*release, patch) for release, row in RELEASES.items() for patch in range(row[0][2] + 1)]
+    its_own = {one: one if name == "torch" else companion_wheel(name, one, "") for one in reversed(versions)}
+    return [one for one in its_own if its_own[one] and meets(dotted(its_own[one]), spec)]
+
+
 # ---- Knowledge of versions and their bounds: https://packaging.python.org/specifications/version-specifiers/
 
 VERSION = (  # 1!2.0rc1.post2.dev3+cpu
@@ -2228,7 +2283,9 @@ def meets_clause(have: Ordered, operator: str, wanted: str) -> bool:
     is_equal = has_prefix if wanted.endswith("*") else have == want
     is_early = want.pre[0] != NEVER or want.dev != NEVER
     has_ending = want.post >= 0 or want.dev != NEVER
-    earliest = want if is_early else want._replace(pre=want.pre if has_ending else (-1, 0), dev=0)
+    earliest = want
+    if not is_early:
+        earliest = want._replace(pre=want.pre if has_ending else (-1, 0), dev=0)
     outcomes = {
         "==": is_equal,
         "!=": not is_equal,
@@ -2271,3683 +2328,8 @@ def overlap(*specs: str) -> bool:
     return any(meets(version, ",".join(specs)) for version in versions_near(*specs))
 
 
-# ---- Knowledge of what vendors' messages mean
-
-
-class Signature(NamedTuple):
-    """A vendor's message, and the finding that it gives where the machine shows no better cause."""
-
-    pattern: str
-    finding: str  # "" if it is no fault of the environment
-    cause: str = ""  # these three may use the pattern's groups, and {text} for the whole error
-    fix: str = ""
-    about: str = ""  # the names by which it points to a cause on the machine: see `names_in`
-    on_windows: str = ""  # the fix there, if it is another
-    install: str = ""  # the requirement that mends it, if one does
-    harms: bool = False  # even as a warning that the program survived
-
-
-LIBRARY = r"(?P<library>\b[\w+-]{1,80}(?:\.[\w+-]{1,20}){0,4}?\.(?:so(?:\.\d+){0,4}|dll|dylib))"  # libcudnn.so.9
-RESTART_WINDOWS = "restart Windows, and if that does not help, install the NVIDIA driver again"
-DRIVER_IN_BAD_STATE = Signature(
-    r"CUDA unknown error|Error 999: unknown error",
-    "gpu-unavailable",
-    "The driver is in a bad state, as after a suspend",
-    "reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in",
-    "#driver",
-    RESTART_WINDOWS,
-    harms=True,
-)
-NO_XPU = Signature(
-    r"XPU [Dd]evice count is zero|No XPU devices are available|Can't initialize Level Zero(?! Sysman)",
-    "gpu-unavailable",
-    "Intel's compute runtime finds no GPU",
-    "install or update Intel's compute runtime and Level Zero (libze-intel-gpu1, libze1, intel-opencl-icd)",
-    "#driver #mask",
-    "update Intel's graphics driver in Windows",
-)
-REINSTALL_DRIVER = "reboot, and if nvidia-smi still fails, install the NVIDIA driver again"
-REBUILD_EXTENSION = (
-    "install a build of it for this torch, or compile it again with pip's --no-build-isolation --no-cache-dir"
-)
-ENLARGE_SHM = "enlarge /dev/shm (docker run --shm-size=8g, or a memory volume in Kubernetes), or use fewer workers"
-
-# The first row that matches is what an error means. tests/test_signatures.py has an example and a near miss of each.
-SIGNATURES = [
-    # What looks like a fault, and is none.
-    Signature(r"Could not load dynamic library '|failed call to cuInit|PyTorch was compiled without NumPy support", ""),
-    # The driver and the GPU.
-    Signature(
-        r"Driver/library version mismatch",
-        "driver-broken",
-        "The NVIDIA driver was updated, and the kernel still runs the old one",
-        "reboot, so that the kernel loads the driver that was installed",
-        "#driver",
-    ),
-    Signature(
-        r"NVIDIA-SMI has failed because",
-        "driver-broken",
-        "The NVIDIA driver is not loaded",
-        REINSTALL_DRIVER,
-        "#driver",
-    ),
-    Signature(
-        r"NVIDIA driver on your system is too old|CUDA driver version is insufficient for CUDA runtime",
-        "driver-too-old",
-        "The NVIDIA driver is older than this build's CUDA",
-        "update the NVIDIA driver, or change to a build for an older CUDA",
-        "#driver",
-        harms=True,
-    ),
-    Signature(
-        r"provided PTX was compiled with an unsupported toolchain",
-        "driver-too-old",
-        "The NVIDIA driver is older than the toolkit that compiled this code",
-        "update the NVIDIA driver, or build the code for this very GPU",
-        "#driver",
-    ),
-    Signature(
-        r"no kernel image is available|is not compatible with the current PyTorch install|hipErrorNoBinaryForGpu"
-        r"|HIP error: invalid device function|(?:HIP|CUDA) error: (?:device kernel image is invalid"
-        r"|invalid kernel file)"
-        r"|rocBLAS error: Cannot read \S*TensileLibrary|not compatible with devices with SM",
-        "gpu-arch-unsupported",
-        "This build of PyTorch, or of an extension, has no code for the GPU",
-        "install a build for this GPU (a later CUDA or ROCm for a new one, an earlier one for an old one)",
-        "#code",
-        harms=True,
-    ),
-    Signature(
-        r"Torch not compiled with (?P<backend>CUDA|XPU) enabled",
-        "cpu-build-on-gpu",
-        "The program asks for {backend}, and this PyTorch was built without it",
-        "install a {backend} build from https://pytorch.org or, without such a GPU, have the program use the CPU",
-        "#gpu",
-    ),
-    Signature(
-        r"CUDA driver initialization failed|Error 3: initialization error",
-        "gpu-unavailable",
-        "The driver could not be initialised",
-        "if MIG is on, make an instance or turn it off; otherwise load nvidia_uvm with uvm_disable_hmm=1, or reboot",
-        "#driver",
-        RESTART_WINDOWS,
-        harms=True,
-    ),
-    Signature(
-        r"CUDA driver is a stub library",
-        "gpu-unavailable",
-        "The toolkit's stub of libcuda is loaded in place of the driver's",
-        "take the stubs folder off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, or delete the libcuda.so.1 link in it",
-        "#driver #libcuda",
-        harms=True,
-    ),
-    Signature(
-        r"CUDA-capable device\S* (?:is/are|is|are) busy or unavailable",
-        "gpu-unavailable",
-        "The GPU is reserved for another process",
-        "end the process that holds it, or set its compute mode to the default with nvidia-smi -c 0",
-    ),
-    Signature(
-        r"Error 101: invalid device ordinal",
-        "gpu-unavailable",
-        "CUDA refuses the list of GPUs that it was given",
-        "name each GPU once in CUDA_VISIBLE_DEVICES, and see that nvidia-smi lists all of them without an error",
-        "#driver #mask",
-        harms=True,
-    ),
-    Signature(
-        r"(?:CUDA|HIP) error: invalid device ordinal|device >= 0 && device < num_gpus"
-        r"|on CUDA device \d+ but torch\.cuda\.device_count\(\) is|Duplicate GPU detected ?: rank",
-        "gpu-unavailable",
-        "The program asks for a GPU that is not there, or puts two ranks on one",
-        "start no more ranks than there are GPUs (--nproc-per-node), give each its own, and count them from cuda:0",
-        "#count",
-    ),
-    Signature(
-        r"Error 304: OS call failed",
-        "gpu-unavailable",
-        "A system call that CUDA needs is blocked, as by seccomp or a sandbox",
-        "relax the container's or the service's security profile; CUDA needs memfd_create, among others",
-        "#driver",
-        harms=True,
-    ),
-    Signature(
-        r"Error 500: named symbol not found",
-        "gpu-unavailable",
-        "The driver's libraries are incomplete in this container",
-        "update Docker Desktop or the NVIDIA Container Toolkit",
-        "#driver",
-        harms=True,
-    ),
-    Signature(
-        r"Error 802: system not|CUDA error: system not yet initialized",
-        "gpu-unavailable",
-        "The NVSwitch fabric is not up",
-        "start nvidia-fabricmanager, in the same version as the driver",
-        "#driver",
-        harms=True,
-    ),
-    Signature(
-        r"system has unsupported display driver",
-        "gpu-unavailable",
-        "The libcuda in use and the kernel's driver are of different versions",
-        "reboot if the driver was updated; in a container, take its cuda/compat folder off the loader's path",
-        "#driver #libcuda",
-        harms=True,
-    ),
-    Signature(
-        r"Error 804: forward compat|forward compatibility was attempted on non supported HW",
-        "gpu-unavailable",
-        "A forward-compatibility libcuda is in use, which only data centre GPUs support",
-        "update the host's driver, or remove the cuda-compat package or its folder from the loader's path",
-        "#driver #libcuda",
-        harms=True,
-    ),
-    Signature(
-        r"Error 80[5-9]: .{0,40}\bMPS (?:client|server|control)",
-        "gpu-unavailable",
-        "NVIDIA's MPS daemon is down or at its limits",
-        "restart nvidia-cuda-mps-control",
-        "#driver",
-        harms=True,
-    ),
-    DRIVER_IN_BAD_STATE,
-    Signature(
-        r"Found no NVIDIA driver on your system",
-        "gpu-unavailable",
-        "The NVIDIA driver's CUDA library is not there",
-        "install the whole NVIDIA driver; a container needs --gpus all, and compute in NVIDIA_DRIVER_CAPABILITIES",
-        "#gpu",
-        "install the NVIDIA driver in Windows, and none inside WSL",
-    ),
-    NO_XPU,
-    Signature(
-        r"MPS backend is supported on [Mm]ac[Oo][Ss] (?P<least>\d[\d.]*\d)",
-        "gpu-unavailable",
-        "torch cannot reach Metal, which takes macOS {least} or newer",
-        "update macOS if it is older, and run the program outside any sandbox or virtual machine",
-        "#driver",
-    ),
-    Signature(
-        r"No (?:CUDA|HIP) GPUs are available|no (?:CUDA|ROCm)-capable device is detected|Torch is not able to use GPU"
-        r"|deserialize object on a CUDA device but torch\.cuda\.is_available\(\) is False",
-        "gpu-unavailable",
-        "The program asks for a GPU, and torch finds none",
-        "see that no *_VISIBLE_DEVICES hides it, here or in the program, and that the job or container was given one",
-        "#gpu #mask",
-    ),
-    # What a build, a system or a device lacks.
-    Signature(
-        r"Output channels > 65536 not supported at the MPS device",
-        "feature-unsupported",
-        "MPS cannot run so large a convolution before macOS 15.1",
-        "update macOS to 15.1 or newer, and torch with it, or run that layer on the CPU",
-    ),
-    Signature(
-        r"not (?:currently|current) implemented for the MPS device",
-        "feature-unsupported",
-        "MPS lacks an operator that the program uses",
-        "set PYTORCH_ENABLE_MPS_FALLBACK=1, which runs that operator on the CPU, or upgrade torch",
-    ),
-    Signature(
-        r"MPS framework doesn't support float64|BFloat16 is (?:not|only) supported on (?:MPS|[Mm]acOS)"
-        r"|to the MPS backend but it does not have support for that dtype",
-        "feature-unsupported",
-        "MPS lacks a type that the program uses",
-        "have the program use float32 or float16; bfloat16 takes torch 2.3 and macOS 14 or newer",
-    ),
-    Signature(
-        r"PyTorch was buil[dt] without libuv support",
-        "feature-unsupported",
-        "This build has no libuv, as is usual on Windows",
-        "set USE_LIBUV=0, or add ?use_libuv=False to the init_method",
-    ),
-    Signature(
-        r"Distributed package doesn't have (?P<backend>NCCL|MPI) built in",
-        "feature-unsupported",
-        "This build has no {backend}; only the GPU builds for Linux have NCCL",
-        "have the program use the backend gloo",
-    ),
-    Signature(
-        r"_scaled_mm\w* is (?:not compiled for this platform|only supported on CUDA devices with)",
-        "feature-unsupported",
-        "This build or this GPU cannot multiply 8-bit floats",
-        "turn the program's fp8 mode off, or use torch 2.4 or newer for CUDA 12.4 or newer, on an Ada or a later GPU",
-    ),
-    Signature(
-        r"_cpu\w*\" not implemented for 'Half'|\"(?:LayerNormKernelImpl|addmm_impl_cpu_)\" not implemented for 'Half'",
-        "feature-unsupported",
-        "The program runs float16 on the CPU, where this torch lacks that operator",
-        "have it use float32 (--no-half in some apps), or see why it is not on the GPU",
-    ),
-    Signature(
-        r"CUDA error: operation not supported(?! on| when)",
-        "feature-unsupported",
-        "This GPU or its driver mode lacks a call, most often the allocator cudaMallocAsync on a virtual GPU",
-        "turn that allocator off (--disable-cuda-malloc in ComfyUI), and expandable_segments in PYTORCH_ALLOC_CONF",
-    ),
-    Signature(
-        r"killed by (?:signal: )?(?:SIGILL|Illegal instruction)|(?:^|\d |error: )Illegal instruction(?: +\(core"
-        r"|:? ?\d?$| +py| \.\.\.)|tasks? [\d,-]+: Illegal instruction"
-        r"|\(SIGILL\) received|status 0xC000001D",
-        "feature-unsupported",
-        "The CPU lacks an instruction that a compiled package uses",
-        "install a build of that package for this CPU, or let the virtual machine pass the host's CPU type through",
-    ),
-    # NumPy, companions and extensions.
-    Signature(
-        r"compiled against (?:NumPy C-)?API version 0x\w+.{0,60}(?:this version of numpy|running NumPy)",
-        "dependency-mismatch",
-        "NumPy is older than the one that a package was built with",
-        "upgrade NumPy",
-        "numpy",
-    ),
-    Signature(
-        r"(?<!\w)_ARRAY_API not found|module that was compiled using NumPy 1|numpy\.core\.multiarray failed to import"
-        r"|numpy\.dtype size changed, may",
-        "numpy-abi",
-        "A package was built for NumPy 1, and NumPy 2 is installed",
-        "upgrade that package, or go back to NumPy 1",
-        "#numpy1",
-        harms=True,
-    ),
-    Signature(
-        r"(?:^|: )Numpy is not available",
-        "numpy-abi",
-        "torch cannot use NumPy, most often because torch is older than 2.3 and NumPy is 2 or later",
-        "upgrade torch, or install NumPy 1",
-        "#numpy",
-    ),
-    Signature(
-        r"operator torchvision::\w+(?: does not exist|\. Please make sure)"
-        r"|module 'torchvision' has no attribute 'extension'"
-        r"|Couldn't load custom C\+\+ ops|PyTorch and (?i:torchvision|torchaudio) were compiled with different CUDA"
-        r"|Could not run 'torchvision::\w+' with arguments from the 'CUDA'"
-        r"|\btorch(?:vision|audio|text)/[\w./-]{1,80}: undefined symbol|Could not load this library: \S*torchaudio",
-        "companion-mismatch",
-        "torchvision, torchaudio or torchtext was not made for this torch",
-        "install them together with torch, in one command and from one index",
-        "#load #mixed {text}",
-        harms=True,
-    ),
-    Signature(
-        r"undefined symbol: iJIT_\w+",
-        "library-conflict",
-        "MKL is too new for this torch: from 2024.1 on it lacks a function that torch calls",
-        "install mkl 2024.0",
-        install="mkl==2024.0.0",
-    ),
-    Signature(
-        r"(?:undefined symbol: (?:__|_ZN5)?(?=nvJitLink|(?:nccl|cublas|cudnn|cusparse|cuda)[A-Z\d])"
-        r"|(?=cuDNN version incompatibility)|symbol \w+,? version lib(?=(?:cu|nv)\w+\.so\S* not defined))"
-        r"(?P<stem>nvJitLink|cuDNN|[a-z]+)",
-        "library-conflict",
-        "Another version of one of NVIDIA's libraries is loaded in place of the one that torch was built with",
-        "take other CUDA folders off LD_LIBRARY_PATH, and install the nvidia-* wheels that torch pins",
-        "lib{stem}.so",
-    ),
-    Signature(
-        r"\blib(?:torch(?:_\w+)?|c10\w*|shm)\.so: undefined symbol|WinError 127\].{0,400}[\\/]torch[\\/]+lib",
-        "library-conflict",
-        "torch's libraries are mixed with those of another install",
-        "take any other libtorch off the loader's path, or uninstall torch until none is left and install it again",
-        "#mixed {text}",
-    ),
-    Signature(
-        rf"(?:undefined symbol: |Symbol not found: \(?_)(?:{TORCH_SYMBOL})|xFormers (?:was built for|can't load C\+\+)"
-        r"|\blib(?:c10_(?:cuda|hip)|torch_(?:cuda|hip)\w*)\.so: cannot open|\[WinError 127\]"
-        r"|DLL load failed.{0,60}specified procedure",
-        "extension-mismatch",
-        "A compiled package was built for another torch",
-        REBUILD_EXTENSION,
-        "#load {text}",
-        harms=True,
-    ),
-    # Native libraries.
-    Signature(
-        r"version .(?P<needed>(?:GLIBCXX|CXXABI)_[\d.]+)' not found",
-        "library-conflict",
-        "The libstdc++ that is loaded is too old: it lacks {needed}",
-        "update it (libstdcxx-ng from conda-forge, in conda), or put a newer one's folder first on LD_LIBRARY_PATH",
-    ),
-    Signature(
-        r"version .GLIBC_(?P<needed>[\d.]+)' not found",
-        "library-conflict",
-        "The system's glibc is older than the {needed} that a package was built for",
-        "install an older build of that package, compile it here, or use a newer system or image",
-    ),
-    Signature(
-        r"OMP: Error #15\b|MKL_THREADING_LAYER=INTEL is incompatible with libgomp",
-        "library-conflict",
-        "Two OpenMP runtimes are loaded into one process",
-        "install torch, NumPy and the others that bring one from the same source, all by pip or all by conda",
-    ),
-    Signature(
-        r"\[WinError 1114\]|DLL load failed.{0,100}initialization routine failed",
-        "library-conflict",
-        "A DLL fails to start, most often because an older msvcp140.dll is loaded; from 2.9 torch needs 14.40",
-        "update Microsoft's Visual C++ Redistributable, and import torch before packages that bring one, such as PyQt5",
-    ),
-    Signature(
-        r"cannot allocate memory in static TLS block",
-        "library-conflict",
-        "A library is loaded too late to get its thread-local storage",
-        "import the package that has it first, or name that library in LD_PRELOAD",
-    ),
-    Signature(
-        r"cannot enable executable stack as shared object",
-        "library-conflict",
-        "A library asks for an executable stack, which the system refuses",
-        "install a later build of the package that has it",
-    ),
-    Signature(
-        r"\[WinError 1455\]|DLL load failed.{0,60}paging file is too small",
-        "shm-too-small",
-        "Windows's paging file ran out, as it does when each worker loads torch's DLLs",
-        "enlarge the paging file (System, Advanced, Performance, Virtual memory), or use fewer workers",
-    ),
-    Signature(
-        rf"{LIBRARY}: (?:file too short|invalid ELF header|ELF load command past end)",
-        "install-damaged",
-        "The file {library} is damaged",
-        "reinstall its package with pip's --force-reinstall --no-deps --no-cache-dir",
-        "{library}",
-    ),
-    Signature(
-        r"(?P<library>libcuda\.so[\d.]*)(?:: cannot open| cannot found|$)",
-        "library-missing",
-        "{library} cannot be found",
-        about="#gpu",
-    ),
-    Signature(
-        rf"{LIBRARY}(?:: cannot open shared object|\.\*\[0-9\] not found in the system| is not found or cannot be)",
-        "library-missing",
-        "{library} cannot be found",
-        about="{library} #load",
-    ),
-    Signature(
-        rf"(?:Unable to load any of \{{|Could not (?:load library|locate) |Library not loaded: '?(?:\S*/)?){LIBRARY}",
-        "library-missing",
-        "{library} cannot be found",
-        about="{library} #load",
-    ),
-    Signature(
-        r"Could not load libtorchcodec",
-        "library-missing",
-        "torchcodec cannot load its libraries, most often because FFmpeg is not installed",
-        "install FFmpeg with its shared libraries and, if it is there, the torchcodec that goes with this torch",
-    ),
-    Signature(
-        r"No such file or directory: 'ff(?:mpeg|probe)'|\bffmpeg(?: was|: command|:) not found",
-        "library-missing",
-        "The program ffmpeg is not installed, or not on PATH",
-        "install FFmpeg with the system's package manager or from conda-forge; pip's package ffmpeg is not it",
-    ),
-    Signature(  # Windows words the rest in its own language
-        r"\[WinError 126\]|ImportError: DLL load failed|Could not find module .{1,500}its dependencies",
-        "library-missing",
-        "A DLL that another one needs cannot be found or used",
-        "install Microsoft's Visual C++ Redistributable; on that machine, this script names a DLL that is missing",
-        "#load #dll {text}",
-    ),
-    # Compiling.
-    Signature(
-        r"(?<![\w-])Python\.h(?:: No such file|' file not found|': No such file)",
-        "toolchain-missing",
-        "Python's headers are not installed, and compiling needs them",
-        "install them for this version of Python (python3-dev on Debian and Ubuntu, python3-devel on Red Hat)",
-        on_windows="copy the folders include and libs from a full install of this version of Python into this one",
-    ),
-    Signature(
-        r"No working C\+\+ compiler|Failed to find C compiler|Compiler: \S+ is not found"
-        r"|Visual C\+\+ 14\.0 or greater is required|Error checking compiler version for cl: \[WinError 2\]"
-        r"|command '(?:\S*/)?(?:[\w-]*[gc]\+\+|(?:[\w-]*g)?cc)' failed: No such file|'where', 'cl'\]' returned non-zero"
-        r"|No such file or directory: '(?:\S*/)?(?:[gc]\+\+|g?cc)'",
-        "toolchain-missing",
-        "No C++ compiler is found, and compiling needs one",
-        "install one (g++ on Debian and Ubuntu, gcc-c++ on Red Hat, Xcode's tools on macOS), or set CC and CXX",
-        on_windows="install Visual Studio's Build Tools for C++, and run from their x64 Native Tools prompt",
-        harms=True,
-    ),
-    Signature(
-        r"comgr.{0,200}fatal error: '(?:limits|cmath|cstdint|type_traits|utility)' file not found",
-        "toolchain-missing",
-        "ROCm compiles kernels as it runs, and finds no C++ headers",
-        "install those of the newest GCC on the system (libstdc++-12-dev on Ubuntu 22.04)",
-        harms=True,
-    ),
-    Signature(
-        r"\bTritonMissing|Cannot find a working triton|No module named 'triton'",
-        "toolchain-missing",
-        "triton is not installed, and compiling for a GPU needs it",
-        "install triton, in the version that this torch requires",
-        "triton",
-        "install triton-windows, in the version that goes with this torch",
-    ),
-    Signature(
-        r"\bCUDA_HOME (?:does not exist|environment variable is not set)|\bnvcc(?::| was) (?:command )?not found"
-        r"|No such file or directory: '(?:\S*/)?nvcc'|\b(?:cuda_runtime(?:_api)?|cusparse|cublas_v2)\.h: No such file",
-        "toolchain-missing",
-        "No whole CUDA toolkit is found, and compiling an extension needs one",
-        "install a toolkit of torch's major version of CUDA, and point CUDA_HOME at it",
-        "CUDA_HOME",
-    ),
-    Signature(
-        r"Ninja is required to load C\+\+ extensions",
-        "toolchain-missing",
-        "ninja is not installed or not on PATH, and compiling an extension needs it",
-        "install the package ninja, and activate the environment",
-    ),
-    Signature(
-        r"-- unsupported (?:GNU|Microsoft Visual Studio|clang) version"
-        r"|greater than the maximum required version by CUDA",
-        "toolkit-mismatch",
-        "nvcc refuses this version of the C++ compiler",
-        "install a newer CUDA toolkit, or an older compiler and name it in CC and CXX",
-        on_windows="install a newer CUDA toolkit, or an older C++ toolset",
-    ),
-    Signature(
-        r"detected CUDA version \([\d.]+\) mismatches|Installed CUDA version \S+ does not match the version torch",
-        "toolkit-mismatch",
-        "nvcc is not of the CUDA version that torch was built with",
-        "install a toolkit of torch's version of CUDA, and point CUDA_HOME at it",
-        "#nvcc",
-    ),
-    Signature(
-        r"nvcc fatal *: Unsupported gpu architecture",
-        "toolkit-mismatch",
-        "nvcc does not know a GPU that it is asked to compile for",
-        "install a toolkit that does, or leave that GPU out of TORCH_CUDA_ARCH_LIST",
-    ),
-    # The Python, its packages and its surroundings.
-    Signature(
-        r"insufficient shared memory \(shm\)|unable to (?:allocate shared memory|write to file </torch_)"
-        r"|DataLoader worker.{0,30} is killed by signal: Bus error|Error while (?:creating"
-        r"|attaching to) shared memory seg",
-        "shm-too-small",
-        "Shared memory ran out",
-        ENLARGE_SHM,
-        "#shm",
-    ),
-    Signature(
-        r"(?:satisfies the requirement|No matching distribution found for|there is no version of|Because"
-        r"|Distribution `)"
-        r" ?(?P<name>torch(?:vision|audio|text)?)(?P<spec>[=<>~!][\w.,*+=<>~!]{1,80})?"
-        r"(?: \(from|$| ERROR| and | has no wheels| @ .{1,300}wheel for the current platform| was not found in)",
-        "wrong-python",
-        "The index has no wheel of {name}{spec} for this Python and platform, or could not be reached",
-        "check the index's address, and use a Python that it has wheels for; on that machine, this script says which",
-        "#wheel",
-    ),
-    Signature(
-        r"(?:torch\.compile|Dynamo) is not supported on Python|Python 3\.\d+\+ not yet supported for torch\.compile",
-        "wrong-python",
-        "This torch cannot compile under so new a Python",
-        "upgrade torch, or use the Python before this one",
-    ),
-    Signature(
-        r"Failed to load PyTorch C extensions",
-        "wrong-python",
-        "torch's compiled part was not found, most often because it was installed for another Python",
-        "run the program with the Python that torch was installed for, and from outside any checkout of torch",
-        "#torch",
-    ),
-    Signature(
-        r"No module named '?torch(?![\w.])",
-        "torch-missing",
-        "The Python that ran the program has no torch",
-        "run it with the Python that has torch; a package that pip is building needs --no-build-isolation",
-        "#torch",
-    ),
-    Signature(
-        r"Invalid log settings: ",
-        "bad-variable",
-        "torch refuses the value of TORCH_LOGS",
-        "correct that variable, or unset it",
-        "TORCH_LOGS",
-    ),
-    Signature(
-        r"Unrecognized (?:CachingAllocator option|key '\w+' in \w+ allocator config)",
-        "bad-variable",
-        "torch refuses the value of PYTORCH_ALLOC_CONF or PYTORCH_CUDA_ALLOC_CONF",
-        "correct that variable, or unset it",
-        "PYTORCH_ALLOC_CONF PYTORCH_CUDA_ALLOC_CONF",
-    ),
-    Signature(
-        r"no socket interface found",
-        "bad-variable",
-        "NCCL finds no network interface, most often because NCCL_SOCKET_IFNAME names none of this machine's",
-        "correct that variable, or unset it",
-        "NCCL_SOCKET_IFNAME",
-    ),
-    Signature(
-        r"GLOBAL (?P<call>(?:os|posix|nt|sys|subprocess|commands|runpy|pty|socket|shutil|webbrowser|ctypes|importlib"
-        r"|_?pickle|marshal|code|pdb|bdb|timeit|requests|urllib|http|httplib|pip|asyncio|multiprocessing|torch\.hub)"
-        r"\.[\w.]*\w|(?:builtins|__builtin__)\.(?:eval|exec|execfile|compile|open|__import__|breakpoint)\b"
-        r"|[\w.]*\w(?= whose module \S+ is blocked))",
-        "bad-checkpoint",
-        "This file is unsafe: loading it would call {call}, which can run any code, and torch stopped that",
-        "do not load it in any other way; delete it, and get the weights as safetensors from a source that you trust",
-    ),
-    Signature(
-        r"Unsupported operand 118\b|invalid load key, 'v'",
-        "bad-checkpoint",
-        "The file is no checkpoint: it starts with the letter v, as a git-LFS pointer does",
-        "download the real file, with git lfs pull in its repository or from its download link",
-    ),
-    Signature(
-        r"Unsupported operand (?:60|123|10|13|32|239)\b|invalid load key, '(?:[<{ ]|\\x0[ad]|\\xef)'",
-        "bad-checkpoint",
-        "The file is no checkpoint: it starts as text does, such as a web page or a server's error message",
-        "download it again by its direct link, after any login, and check its size",
-    ),
-    Signature(
-        r"Weights only load failed.{0,1500}GLOBAL (?P<kind>numpy\.(?:_?core\.multiarray\.\w+|dtypes?[\w.]*|ndarray)"
-        r"|(?:argparse|collections|pathlib|datetime|omegaconf|easydict|torch\.torch_version)\.[\w.]*\w)",
-        "dependency-mismatch",
-        "From 2.6 on, torch.load refuses a file that holds more than tensors, and this one holds {kind}",
-        "name that one type, which is plain data, in torch.serialization.add_safe_globals before the file is loaded",
-    ),
-    Signature(
-        r"Weights only load failed",
-        "dependency-mismatch",
-        "From 2.6 on, torch.load refuses a file that holds more than tensors, since loading it could run code",
-        "get the weights as safetensors or as a plain state_dict, or upgrade the package that loads them",
-    ),
-    Signature(
-        r"unrecognized arguments: --local-rank",
-        "dependency-mismatch",
-        "From torch 2 on, the launcher passes --local-rank, and this program knows only --local_rank",
-        "add that spelling to its arguments, or start it with torchrun and read LOCAL_RANK",
-    ),
-    Signature(
-        r"is required for a normal functioning of this module|requires PyTorch >= ?\d|Disabling PyTorch because",
-        "dependency-mismatch",
-        "A package refuses the version of another that is installed",
-        "install the version that the error names, or an earlier release of the package that asks for it",
-    ),
-    Signature(r"KeyboardInterrupt|out of memory|can't allocate memory|\bMemoryError", ""),
-]
-PHRASES = {  # what probes and rules look up by name; none proves a fault by itself
-    "no devices": r"No devices (?:were )?found",
-    "nvidia-smi fails": r"\A(?:Unable to|Failed to|NVIDIA-SMI has failed)",
-    "driver's CUDA": r"too old \(found version (?P<found>\d{4,5})\)",
-    "GPU warned of": (
-        r"(?:Warning: |\A)(?P<words>(?P<gpu>[^:]{1,80}) with CUDA capability (?P<arch>sm_\d+) is not compatible with"
-        r"(?: \w+){4})"
-    ),
-    "code listed": r"supports CUDA capabilities (?P<archs>[\w ]+)\.",
-    "CUDA warned of": r"CUDA initialization: (?P<reason>.{1,600}?)(?: return torch|$)",
-    "torch withheld": r"import of torch halted|'torch' is not a package",
-    "lost module": r"No module named '?(?P<module>\w+(?:\.\w+)*)",
-    "lost name": r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'",
-    "lost attribute": r"(?<!initialized )module '?(?P<module>[\w.]+)'? has no attribute '?(?P<name>\w+)",
-    "lost from NumPy": r"`np\.(?P<name>\w+)` was removed in the (?P<module>NumPy)",
-    "import fails": r"ImportError|ModuleNotFoundError|Failed to import|unexpected keyword|partially initialized",
-    "loader": r"undefined symbol|\.so\b|\.dll\b|\.dylib\b",
-    "DLL named": r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']""",
-    "path refused": r"\[(?:Errno|WinError) \d+\][^:]{1,80}: '(?P<path>[^']{4,500})'",
-    "no such command": r"(?:^|: |')(?P<name>[\w.-]{1,60})(?:: (?:command )?not found|' is not recognized as)",
-    "disk full": r"No space left on device|Disk quota exceeded|not enough space on the disk",
-    "worker lost": r"ncclSystemError|workers are no longer alive|DataLoader worker .{0,60}exited unexpectedly",
-    "triton's build": r"Command '.{1,2000}triton.{1,2000}returned non-zero",
-    "asks for a GPU": (
-        r"(?i)\b(?:no|requires?|needs?|without|find any) (?:an? )?(?:nvidia|amd|cuda|gpus?|torch accelerator)\b"
-        r"|\b0 active drivers|CUDA is (?:not |un)available|only works on .{0,40}GPUs|NVML Shared Library Not Found"
-    ),
-    "GPU full": (
-        r"(?:CUDA|HIP|XPU|MPS)[\w :]{0,16}out of memory|OutOfMemoryError|_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY"
-    ),
-    "cannot compile": (
-        r"GPUTooOldForTriton|too old to be supported by the triton|(?:torch\.compile|Dynamo) is not supported"
-        r"|not yet supported for torch\.compile|Device \w+ not supported"
-    ),
-}
-STATED_BOUNDS = [
-    # Please install mmcv>=2.0.0rc4, <2.2.0; tokenizers>=0.22,<0.23 is required; requires PyTorch >= 2.6
-    r"(?:(?:[Rr]equires|[Ii]nstall|needs) [`'\"]?|(?<![\w.-])(?=\S{1,80} is required))(?P<name>[A-Za-z][\w.-]{1,60}) ?"
-    r"(?P<spec>(?:,? ?(?:[<>]=?|==) ?\d(?:[\w.]{0,20}\w)?){1,3})",
-    # upgrade torch to at least v2.6; upgrade numpy to >= 2.0.2
-    r"(?:[Uu]pgrade|[Uu]pdate) (?P<name>[\w.-]{2,60}) to (?:at least|>=) ?(?:version |v)?(?P<least>\d[\d.]{0,20}\d)",
-    r"incompatible version of (?P<name>[\w-]{2,60})\..{0,60} only versions above (?P<least>\d[\d.]{0,20}\d)",
-    r"requires version '(?P<least>[\d.]{1,20})' or newer of '(?P<name>[\w-]{2,60})'",
-]
-# What torch puts around the reason why it has no GPU.
-STOCK_WORDS = r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?"
-STOCK_ADVICE = r"\.? (?:Please |\(Triggered internally)"
-DEATHS = {  # in plain words
-    "SIGSEGV": "a segmentation fault: compiled code used memory that is not its own",
-    "SIGABRT": "it aborted, as compiled code does on an error that it cannot raise",
-    "SIGBUS": "a bus error: shared memory ran out, or a file that it had mapped is cut short",
-    "SIGILL": "an illegal instruction: the CPU lacks one that it uses",
-    "SIGFPE": "compiled code divided by zero",
-    "SIGINT": "it was interrupted, as by Ctrl-C",
-    "SIGTERM": "it was told to end, as by a scheduler or by kill",
-    "0xC0000005": "STATUS_ACCESS_VIOLATION: compiled code used memory that is not its own",
-    "0xC000001D": "STATUS_ILLEGAL_INSTRUCTION: the CPU lacks an instruction that it uses",
-    "0xC00000FD": "STATUS_STACK_OVERFLOW",
-    "0xC0000135": "STATUS_DLL_NOT_FOUND",
-    "0xC0000139": "STATUS_ENTRYPOINT_NOT_FOUND: a DLL is of another version",
-    "0xC000013A": "STATUS_CONTROL_C_EXIT",
-    "0xC0000374": "STATUS_HEAP_CORRUPTION",
-    "0xC0000409": "STATUS_STACK_BUFFER_OVERRUN: it aborted, as compiled code does on an error that it cannot raise",
-}
-
-
-def said(text: str, phrase: str) -> Dict[str, str]:
-    """The groups of that phrase in the text, and the whole match as `quote`. Empty if it is not there."""
-    match = re.search(PHRASES[phrase], text)
-    return dict(match.groupdict(""), quote=match.group()) if match else {}
-
-
-@functools.lru_cache(maxsize=4096)
-def meaning_of(text: str) -> Signature:
-    """The row that explains an error, with its words filled in; an empty one if there is none."""
-    for row in SIGNATURES if text else ():
-        match = re.search(row.pattern, text)
-        if match:
-            groups = dict(match.groupdict(""), text=text)
-            cause, fix, about = (words.format(**groups) for words in (row.cause, row.fix, row.about))
-            return row._replace(cause=cause, fix=fix or supplier_of(groups.get("library", "")), about=about)
-    return Signature("", "")
-
-
-def group_in(text: str, name: str) -> str:
-    """One group of that row's pattern, such as the library that is missing."""
-    match = re.search(meaning_of(text).pattern, text)
-    return match.groupdict("").get(name, "") if match else ""
-
-
 def supplier_of(library: str) -> str:
     return first(words for names, words in LIBRARY_SUPPLIERS.items() if re.match(names, library, re.I))
-
-
-def lacking_in(text: str) -> Tuple[str, str]:
-    """The module that an error says is missing, or lacks a name; and that name."""
-    lost = (
-        said(text, "lost module")
-        or said(text, "lost name")
-        or said(text, "lost attribute")
-        or said(text, "lost from NumPy")
-    )
-    return lost.get("module", "").replace("NumPy", "numpy"), lost.get("name", "")
-
-
-def stated_bound(text: str) -> Tuple[str, str]:
-    """The distribution that an error wants in another version, and the bound."""
-    for pattern in STATED_BOUNDS:
-        match = re.search(pattern, text)
-        if match:
-            spec = match.groupdict().get("spec") or f">={match['least']}"
-            return package_key(match["name"]).replace("pytorch", "torch", match["name"] == "PyTorch"), spec.replace(
-                " ", ""
-            )
-    return "", ""
-
-
-def library_stem(name: str) -> str:
-    """What a library shares with its wheel: lib:cudnn for libcudnn_ops.so.9, cudnn64_9.dll and nvidia-cudnn-cu13."""
-    stem = find(r"\A(?:lib|nvidia-(?:cuda-)?)?([a-z]*)", name.lower())
-    return "lib:" + {"runtime": "cudart", "cuda": "cudart", "cublaslt": "cublas", "nvtoolsext": "nvtx"}.get(stem, stem)
-
-
-def words_in(text: str) -> List[str]:
-    """Each word as it is, as the name of a distribution and, if it is a library, as its stem. Folders are left out."""
-    text = re.sub(r"(?<!\S)\S*[/\\](?:site|dist)-packages|(?<![^\s'\"(])(?!\S*-packages)\S*[/\\]", " ", text)
-    words = []
-    for word in re.findall(r"#?[\w+-]+(?:\.[\w+-]+)*", text):
-        words += [word, library_stem(word) if said(word, "loader") else package_key(word.split(".")[0])]
-    return words
-
-
-def names_in(failure: Failure) -> List[str]:
-    """What a failure points to, the surest first. A cause explains it only by holding one of these names.
-
-    The first is its own key, which only a retry's proof holds. The others are modules, distributions, libraries,
-    their stems, variables, and these topics: #gpu (none is found), #mask, #driver,
-    #libcuda (the wrong one), #code (none for this GPU), #count; #load (a package's compiled part fails), #dll,
-    #mixed (parts of two builds), #cut (a file shorter than its mapping); #torch or another #module (is not there),
-    #wheel (the index has none), #numpy (cannot be used), #numpy1, #nvcc and #shm.
-    """
-    text = failure.text
-    meaning = meaning_of(failure.text)
-    lacking = joined(lacking_in(text), ".")
-    innermost = failure.packages.split()[-1:]
-    is_import = failure.stage in (Stage.IMPORT, *PACKAGE_STAGES) and failure.ending == Ending.RAISED
-    names = [failure.key, stated_bound(text)[0]]
-    if meaning.pattern:
-        names += words_in(meaning.about)
-    elif lacking:
-        names += [lacking, package_key(lacking.split(".")[0]), *(innermost if "." in lacking else ["#module"])]
-    elif failure.ending in (Ending.DIED, Ending.TIMED_OUT):  # where a process happened to be names nothing
-        names += ["#cut"] if re.search("SIGBUS|Bus error", text) else []
-    elif is_import or said(text, "import fails") or said(text, "loader"):
-        names += ["#load"] if failure.stage in PACKAGE_STAGES or said(text, "loader") else []
-        names += [*words_in(text), *innermost]
-    if "found=None" in text:  # importlib.metadata's answer for a record that is empty
-        names = ["#record:" + package_key(find(r"for ([\w.-]+)", text))]
-    if failure.stage == Stage.LOAD and meaning.finding != "library-conflict":
-        names.append("#load")
-    if failure.stage in DRIVER_STAGES:
-        names.append("#driver")
-    if said(text, "worker lost"):
-        names.append("#shm")
-    return unique(names)
-
-
-def only_wants_gpu(failure: Failure) -> bool:
-    """Whether a package that failed may be sound on a machine that has a GPU."""
-    asks = failure.stage == Stage.EXAMINED and said(failure.text, "asks for a GPU")
-    return bool(asks) or "#gpu" in meaning_of(failure.text).about.split()
-
-
-def gist(error: str) -> str:
-    """An error in one line. A long one keeps its start, its end, where causes go, and the line that has a meaning."""
-    whole = " ".join(error.split())
-    if len(whole) <= 400:
-        return whole
-    lines = [line for line in error.splitlines() if line.strip()]
-    pattern = meaning_of(whole).pattern
-    telling = [line for line in lines if pattern and re.search(pattern, line)][:1]
-    short = " ... ".join(unique(map(both_ends, [lines[0], *telling, lines[-1]])))
-    match = re.search(pattern, whole)
-    return short if not match or re.search(pattern, short) else f"{short} ... {match.group()}"
-
-
-def both_ends(line: str, most: int = 400) -> str:
-    line = " ".join(re.sub(r"(\b_Z\w{100})\w+", r"\1...", line).split())  # a C++ symbol can fill a screen
-    if len(line) > most:
-        line = without_credentials(line if len(line) < 40000 else f"{line[:20000]} ... {line[-20000:]}")
-    if len(line) <= most:
-        return line
-    return f"{one_line(line, most // 2)} {line[-most // 2 :].partition(' ')[2]}".strip()
-
-
-def torch_reason(text: str) -> str:
-    """torch's words on why it has no GPU, less its stock advice."""
-    words = re.split(STOCK_ADVICE, one_line(text, 2000))[0]
-    return one_line(re.sub(STOCK_WORDS, "", words))
-
-
-def packages_in(files: Iterable[str]) -> str:
-    """The top-level modules that a traceback's files belong to, the innermost last. Python's own are left out."""
-    modules: List[str] = []
-    for file in files:
-        module = find(r"(?:site|dist)-packages[/\\]+(\w+)", file)
-        if not module and re.search(r"<frozen |[/\\]python\d\.\d+t?[/\\]|[/\\]Lib[/\\]", file):
-            continue
-        module = module or USERS_CODE
-        modules = [one for one in modules[-20:] if one != module] + [module]
-    return " ".join(modules)
-
-
-# ---- Probes: each asks the Host about one thing, and hands the text to a pure parser --------------------------
-# A @probe fills some fields of the report, and may add clues and failures. All run at once, each in a thread.
-# What several of them need is a @shared source. Probes say what they saw, and never what it caused.
-
-Probe = Callable[[Host], Facts]
-PROBES: Dict[Probe, List[str]] = {}
-
-
-def shared(source: Callable[..., T]) -> Callable[..., T]:
-    """A source that is asked once in a run, however many probes need its answer."""
-
-    def once(host: Host, *arguments: str) -> T:
-        task: Task[T] = host.sources.setdefault((source, arguments), Task(source, host, *arguments))
-        return task.result()
-
-    return once
-
-
-@shared
-def entries(host: Host, folder: str) -> Set[str]:
-    """The names in a folder of the search path, which are asked for many times."""
-    return set(host.listdir(folder))
-
-
-def probe(fields: str) -> Callable[[Probe], Probe]:
-    """Registers a probe for these fields, which are all that is lost if it fails."""
-
-    def register(function: Probe) -> Probe:
-        PROBES[function] = fields.split()
-        return function
-
-    return register
-
-
-class Answers:
-    """What a child replied, by stage. A stage that it never reached has `reason` in place of a value."""
-
-    def __init__(self, reason: str, result: Optional[Result] = None) -> None:
-        self.reason = reason
-        self.replies: Dict[str, Dict[str, Any]] = {}
-        self.timed_out = False
-        self.seconds = 0.0
-        stage = ""
-        if not result:
-            return
-        for line in re.findall(r"^@@(\{.*\})", result.out, re.M):
-            with contextlib.suppress(ValueError, KeyError, RecursionError):
-                reply = json.loads(line)
-                stage = str(reply["stage"])  # the one that was announced last
-                if "warnings" in reply:
-                    self.replies[stage] = reply
-        if not stage and result.code is not None:  # torch is not to blame for what never got to it
-            self.reason = result.complaint("sys.executable did not run the import: it")
-        elif stage and stage not in self.replies and (result.at_fault or result.code == 0):
-            self.timed_out = result.code is None
-            ending = Ending.TIMED_OUT if self.timed_out else Ending.DIED
-            self.replies[stage] = {"error": last_words(result), "trace": result.err, "ending": ending}
-            self.reason = f"not reached: {stage_name(stage)} failed"
-        elif result.problem:
-            self.reason = f"the import {result.problem}"
-        if self.error(Stage.IMPORT):
-            self.reason = "import torch failed"
-
-    def error(self, stage: str) -> str:
-        return gist(self.replies.get(stage, {}).get("error", ""))
-
-    def passed(self, stage: str) -> bool:
-        return stage in self.replies and "error" not in self.replies[stage]
-
-    def warnings(self, stage: str) -> List[str]:
-        return list(self.replies.get(stage, {}).get("warnings", ()))
-
-    def value(self, stage: str) -> Any:
-        return self.replies.get(stage, {}).get("value")
-
-    def trace(self, stage: str) -> str:
-        return str(self.replies.get(stage, {}).get("trace", ""))
-
-    def absence(self, stage: str) -> Missing:
-        if stage not in self.replies:
-            return Missing(self.reason)
-        return Missing(self.error(stage) or "this torch does not say")
-
-    def text(self, stage: str) -> Answer:
-        return self.absence(stage) if self.value(stage) is None else str(self.value(stage))
-
-    def failures(self) -> List[Failure]:
-        """All that failed, less what a healthy torch may raise."""
-        failures = []
-        for key, reply in self.replies.items():
-            stage = key
-            subject = find(rf"\A{Stage.LOAD} (.+)", key)
-            if subject:
-                stage = Stage.LOAD
-            ending = reply.get("ending", Ending.RAISED)
-            may_raise = stage not in (*VITAL_STAGES, *PACKAGE_STAGES, Stage.TEST)
-            if "error" in reply and not (may_raise and ending == Ending.RAISED):
-                failures.append(Failure(stage, self.error(key), packages_in(reply.get("files", ())), ending, subject))
-        return failures
-
-    def harm(self) -> List[Failure]:
-        """The failures of torch itself."""
-        failures = [failure for failure in self.failures() if failure.stage not in PACKAGE_STAGES]
-        return [failure for failure in failures if "compiled without NumPy" not in failure.text]
-
-
-def last_words(result: Result) -> str:
-    """How a child ended, where faulthandler says that it was, and what it printed last."""
-    said, *dump = re.split(r"Fatal Python error: |Windows fatal exception: |Timeout \(\d", result.err, maxsplit=1)
-    last_thread = re.split(r"[Tt]hread 0x", "".join(dump))[-1]
-    frames = re.findall(r'^  File "([^<"\n]+)", line (\d+)', last_thread, re.M)
-    places = [f"at {path}:{line}" for path, line in frames if not re.search("ctypes|importlib", path)]
-    words = " ".join([line for line in said.splitlines() if line.strip()][-3:])
-    ending = joined(["the process", result.problem or "exited early", *places[:1]], " ")
-    return joined([ending, one_line(words, 300)], ": ")
-
-
-# ---- Probes of the system: OS, compilers, CPU and variables
-
-VERSION_TOOLS = {
-    "gcc_version": (("gcc", "--version"), r"^\S+ (\(.{1,200}\) \d.{0,200})"),
-    "clang_version": (("clang", "--version"), r"clang version (\d.{0,200})"),
-    "cmake_version": (("cmake", "--version"), r"^cmake\d? (version \d.{0,200})"),
-    "msvc_version": (("cl",), r"C/C\+\+\D{0,80}(\d\d\.\d+\.[\d.]+)"),
-}
-CONTAINER_FILES = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
-CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_CONTAINER", "SINGULARITY_CONTAINER")
-JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID", "_CONDOR_SLOT", "FLUX_JOB_ID")
-WINDOWS_KEY = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion"
-PROCESSOR_KEY = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
-DISPLAYS_KEY = r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
-CPU_FEATURES = "avx avx2 avx_vnni avx512f avx512_vnni avx512_bf16 avx512_fp16 amx_tile asimd sve sve2 bf16 i8mm vxe"
-
-
-def tool_version(host: Host, command: Sequence[str], pattern: str) -> Answer:
-    result = host.tool(*command)
-    name = file_name(command[0])
-    version = "" if result.code else find(pattern, result.out + "\n" + result.err)
-    if not version and name == "gcc" and re.search("(clang|LLVM) version", result.out):
-        return Missing("gcc is Clang under another name")
-    return version or Missing(result.complaint(name))
-
-
-def probe_compiler(field: str, host: Host) -> Facts:
-    applies = field != "msvc_version" or host.platform == "win32"
-    return {field: tool_version(host, *VERSION_TOOLS[field]) if applies else "N/A"}
-
-
-PROBES.update({functools.partial(probe_compiler, field): [field] for field in VERSION_TOOLS})
-
-
-@probe("os libc_version python_platform runs_in")
-def probe_system(host: Host) -> Facts:
-    system: Answer = host.platform
-    libc: Answer = "N/A"
-    platform = [host.platform, host.kernel]
-    if host.platform == "linux":
-        release = key_values(host.read("/etc/os-release") or host.read("/usr/lib/os-release"), "=")
-        name = first([release.get("PRETTY_NAME"), release.get("NAME"), host.read("/etc/redhat-release"), "Linux"])
-        system = name.strip("\"' \n") + f" ({host.machine})"
-        platform = ["Linux", host.kernel, host.machine, host.libc and f"with-{host.libc.replace(' ', '')}"]
-        musl = not host.libc and find(r"^Version (\d\S*)", host.tool(f"/lib/ld-musl-{host.machine}.so.1").err)
-        libc = host.libc.replace(" ", "-") or (f"musl-{musl}" if musl else Missing("neither glibc nor musl"))
-    elif host.platform == "win32":
-        name = host.registry(WINDOWS_KEY, "ProductName") or "Windows"
-        version = host.windows()["version"]
-        if host.windows()["client"] and version >= (10, 0, 22000):
-            name = name.replace("Windows 10", "Windows 11")  # the registry never learnt the new name
-        system = f"Microsoft {name.replace('Microsoft ', '')} ({dotted(version)} {host.machine})"
-        platform = ["Windows", find(r"Windows (\d+)", name), dotted(version)]
-    elif host.platform == "darwin":
-        version = tool_version(host, ["sw_vers"], r"ProductVersion:[ \t]*(\S+)")
-        system = version if isinstance(version, Missing) else f"macOS {version} ({host.machine})"
-        platform = ["macOS", find(r"\A([\d.]+)\Z", str(version)), host.machine]
-    return {
-        "os": system,
-        "libc_version": libc,
-        "python_platform": joined(platform, "-"),
-        "runs_in": surroundings(host) or "N/A",
-    }
-
-
-@shared
-def surroundings(host: Host) -> str:
-    places = []
-    by_cgroup = re.search(r"/(docker|kubepods|lxc|libpod)", host.read("/proc/1/cgroup"))
-    if host.platform == "linux" and (
-        by_cgroup or any(map(host.exists, CONTAINER_FILES)) or host.environ.keys() & CONTAINER_VARIABLES
-    ):
-        places.append("container")
-    if "microsoft" in host.kernel.lower():
-        places.append("WSL 2" if "standard" in host.kernel else "WSL")
-    if host.exists("/etc/nv_tegra_release"):
-        release = re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", host.read("/etc/nv_tegra_release"))
-        places.append(f"Jetson (L4T {dotted(release.groups())})" if release else "Jetson")
-    return " on ".join(places)
-
-
-def cgroup_folders(host: Host, controller: str) -> Iterator[str]:
-    """This process's cgroup, and all above it."""
-    for controllers, path in re.findall(r"^\d+:([^:\n]*):(/.*)", host.read("/proc/self/cgroup", 8192), re.M):
-        if controllers and controller not in controllers.split(","):
-            continue
-        parts = path.rstrip("/").split("/")
-        for depth in range(1, len(parts) + 1):
-            yield joined(["/sys/fs/cgroup", controllers, *parts[:depth]], "/")
-
-
-def cgroup_limit(host: Host, controller: str, *files: str) -> float:
-    """The tightest limit that these files set; for a CPU, its quota over its period."""
-    limit = float("inf")
-    for folder in cgroup_folders(host, controller):
-        words = " ".join(host.read(f"{folder}/{name}") for name in files).split()
-        if words and all(numbers(word) > (0,) for word in words):
-            amount, period, *_ = [*words, "1"]
-            limit = min(limit, float(amount) / float(period))
-    return limit
-
-
-def memory_total(host: Host) -> Tuple[int, float]:
-    """The machine's, and the limit that a cgroup sets."""
-    total = int(find(r"^MemTotal: +(\d{1,15}) kB", host.read("/proc/meminfo")) or 0) * 1024
-    return total, cgroup_limit(host, "memory", "memory.max", "memory.limit_in_bytes")
-
-
-def kills_for_memory(host: Host) -> Optional[int]:
-    """How many the kernel has made so far in the nearest cgroup that counts them."""
-    files = itertools.product(reversed(list(cgroup_folders(host, "memory"))), ("memory.events", "memory.oom_control"))
-    count = first(find(r"^oom_kill (\d+)", host.read(host.join(*file))) for file in files)
-    return int(count) if count else None
-
-
-def memory_verdict(host: Host, kills_before: Optional[int]) -> str:
-    """For a program that was killed."""
-    (total, limit) = memory_total(host)
-    kills = kills_for_memory(host)
-    applied = f"the memory limit was {size_text(min(limit, total))}" + (", all there is" if limit > total else "")
-    count = (
-        "no cgroup counts kills"
-        if kills is None
-        else f"the cgroup counted {'no' if kills == kills_before else 'a'} kill"
-    )
-    return f"{applied}, and {count} for lack of memory" if total else "running out of memory is the usual cause"
-
-
-def parse_cpu(text: str) -> Dict[str, str]:
-    """Reads lscpu or /proc/cpuinfo. A CPU may mix several kinds of core."""
-    text = text.replace("\uff1a", ":")
-    models = re.findall(rf"^[ \t]*(?:{CPU_MODEL_LABEL}|cpu)[ \t]*:(.*)", text, re.M)
-    values = key_values(text)
-    return {
-        "model": " + ".join(dict.fromkeys(one_line(model) for model in models if model.strip(" \t\r-"))),
-        "count": values.get("CPU(s)") or values.get("CPU", ""),
-        "socket": values.get("Socket(s)", ""),
-        "NUMA node": values.get("NUMA node(s)", ""),
-        "flags": values.get("Flags") or values.get("flags") or values.get("Features", ""),
-    }
-
-
-def linux_cpu(host: Host) -> Dict[str, str]:
-    lscpu = host.tool("lscpu")
-    cpu = parse_cpu(host.read("/proc/cpuinfo", 16384))
-    if not lscpu.code:
-        cpu.update({key: value for key, value in parse_cpu(lscpu.out).items() if value})
-    (total, limit) = memory_total(host)
-    shm = host.capacity("/dev/shm")
-    usable = f" ({size_text(limit)} usable)" if limit < total else ""
-    memory = joined([size_text(total) + usable if total else "", f"/dev/shm {size_text(shm)}" if shm else ""])
-    return dict(cpu, memory=memory, lscpu=lscpu.out, reason=lscpu.problem and lscpu.complaint("lscpu"))
-
-
-def mac_cpu(host: Host) -> Dict[str, str]:
-    result = host.tool("sysctl", "machdep.cpu.brand_string", "hw.memsize", "hw.optional")
-    values = key_values(result.out)
-    names = {"avx1_0": "avx", "avx2_0": "avx2", "neon": "asimd", "FEAT_BF16": "bf16", "FEAT_I8MM": "i8mm"}
-    flags = [key.rpartition(".")[2] for key in values if values[key] == "1"]
-    memory = find(r"^hw.memsize: (\d{1,15})", result.out)
-    return {
-        "model": values.get("machdep.cpu.brand_string", ""),
-        "flags": " ".join(names.get(flag, flag) for flag in flags),
-        "memory": size_text(int(memory)) if memory else "",
-        "reason": result.complaint("sysctl"),
-    }
-
-
-def windows_cpu(host: Host) -> Dict[str, str]:
-    windows = host.windows()
-    model = one_line(host.registry(PROCESSOR_KEY, "ProcessorNameString"))
-    memory = windows["memory"]
-    return {"model": model, "flags": " ".join(windows["features"]), "memory": size_text(memory) if memory else ""}
-
-
-@probe("cpu_info")
-def probe_cpu(host: Host) -> Facts:
-    cpu = {"darwin": mac_cpu, "win32": windows_cpu}.get(host.platform, linux_cpu)(host)
-    usable = min(host.usable_cpus, cgroup_limit(host, "cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
-    counts = [f"{dotted(numbers(cpu.get('count'))) or host.cpu_count} ({round(usable, 1):g} usable)"]
-    counts += [counted(count, unit) for unit in ("socket", "NUMA node") for count in numbers(cpu.get(unit))]
-    features = " ".join(name for name in CPU_FEATURES.split() if name in cpu["flags"].split()) or "none"
-    lines = {
-        "Model name": cpu["model"],
-        "CPU(s)": joined(counts),
-        "Features": cpu["flags"] and features,
-        "Memory": cpu["memory"],
-    }
-    unknown = f"Could not collect ({cpu.get('reason') or 'the system does not say'})"
-    text = "\n".join(f"{label}: {value or unknown}" for label, value in lines.items())
-    return {"cpu_info": text, "details": [("lscpu", cpu.get("lscpu", ""))]}
-
-
-@probe("script_version python_version python_executable environment_variables caching_allocator_config")
-def probe_process(host: Host) -> Facts:
-    own = [package.split(".")[0].upper() + r"_\w+" for package in host.options.package]
-    wanted = "|".join([STEERING_VARIABLE, *own])
-    variables = {name: host.environ[name] for name in sorted(host.environ) if re.fullmatch(wanted, name)}
-    allocator = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
-    return {
-        "script_version": f"collect_env.py {__version__}",
-        "python_version": host.python_version,
-        "python_executable": host.executable or Missing("Python does not know its own path"),
-        "environment_variables": variables,
-        "caching_allocator_config": {name: variables[name] for name in allocator if variables.get(name)},
-    }
-
-
-# ---- Probes of packages: what is installed, and what installs more
-
-
-def distribution_key(folder: str, entry: str) -> str:
-    """The distribution whose metadata is this entry of a folder on the path, or ""."""
-    if entry == "EGG-INFO" and folder.endswith(".egg"):
-        entry = file_name(folder)
-    elif not entry.endswith((".dist-info", ".egg-info")) or entry.startswith("~"):  # pip leaves ~ ones when killed
-        return ""
-    return package_key(re.split(r"-\d", entry.rpartition(".")[0])[0])
-
-
-@shared
-def all_records(host: Host) -> List[Tuple[str, str, bool]]:
-    """Each metadata folder on the path: its distribution, its path, and whether it has lost its metadata."""
-    records = []
-    for folder in host.path:
-        for entry in sorted(entries(host, folder)):
-            key = distribution_key(folder, entry)
-            path = host.join(folder, entry)
-            if key:
-                records.append((key, path, entry.endswith(".dist-info") and not host.exists(path, "METADATA")))
-    return records
-
-
-@shared
-def distributions(host: Host) -> Dict[str, List[str]]:
-    """The metadata folders of each distribution, from the first place on the path that has it."""
-    found: Dict[str, List[str]] = {}
-    for key, path, is_empty in all_records(host):
-        if not is_empty and (key not in found or host.parent(found[key][0]) == host.parent(path)):
-            found.setdefault(key, []).append(path)
-    return found
-
-
-def metadata(host: Host, dist: str, most: int = MIB) -> str:
-    paths = (host.join(dist, "METADATA"), host.join(dist, "PKG-INFO"), dist) if dist else ()
-    return first(host.read(path, most) for path in paths).replace("\r", "").split("\n\n")[0]
-
-
-def name_and_version(host: Host, dist: str) -> Tuple[str, str]:
-    """From the metadata, or from the folder's name where that is damaged."""
-    head = metadata(host, dist, 4096)
-    stem = file_name(dist).rpartition(".")[0]
-    name = find(r"^Name: *([\w.-]{1,200}) *$", head) or find(r"\A([\w.]+)", stem)
-    return name, find(r"^Version: *([\w.!+-]{1,200})", head) or find(r"-(\d[\w.!+]*)", stem) or "unknown"
-
-
-def installer_of(host: Host, dist: str) -> str:
-    return dist and find(r"\A(\w{1,20})", host.read(host.join(dist, "INSTALLER"))).lower()
-
-
-def version_of(host: Host, key: str) -> str:
-    """Unknown where there are two records, since one is stale."""
-    dists = distributions(host).get(key, [])
-    return name_and_version(host, dists[0])[1] if len(dists) == 1 else ""
-
-
-@probe("distributions")
-def probe_distributions(host: Host) -> Facts:
-    """A folder's name has the version, which spares opening thousands of files."""
-
-    def version(dist: str) -> str:
-        return find(r"-(\d[\w.!+]*)\.dist-info\Z", dist) or name_and_version(host, dist)[1]
-
-    found = distributions(host)
-    versions = {key: joined(unique(map(version, found[key]))) for key in sorted(found)}
-    rows = "\n".join(f"{key}=={version}" for key, version in versions.items())
-    return {"distributions": versions, "details": [(EVERY_DISTRIBUTION, rows)]}
-
-
-@probe("pip_packages")
-def probe_pip_packages(host: Host) -> Facts:
-    """Those that a finding names are added later."""
-    found = distributions(host)
-    wanted = built_on_torch(host).union(map(package_key, host.options.package))
-    dists = [dist for key in sorted(found) if is_relevant(key) or key in wanted for dist in found[key]]
-    return {"pip_packages": "\n".join(unique("==".join(name_and_version(host, dist)) for dist in dists))}
-
-
-class CondaRecord(NamedTuple):
-    name: str
-    version: str
-    build: str
-    channel: str
-    depends: Sequence[str]  # such as "mkl >=2026.1.0,<2027.0a0"
-
-    @property
-    def row(self) -> str:
-        """As `conda list` has it."""
-        return joined(self[:4], " ")
-
-
-@shared
-def conda_records(host: Host) -> Dict[str, CondaRecord]:
-    records = {}
-    folder = host.join(host.prefix, "conda-meta")
-    for file in host.listdir(folder):
-        match = re.fullmatch(r"(?P<name>\S+)-(?P<version>[^\s-]+)-(?P<build>[^\s-]+)\.json", file)
-        if match:
-            head = host.read(host.join(folder, file), 32768)  # all of it can be megabytes
-            depends = re.findall(r'"([^"]+)"', find(r'"depends": *\[([^\]]*)\]', head))
-            name, version, build = match.groups()
-            url = find(r'"channel": *"([^"\s]+)"', head).rstrip("/")
-            channel = re.sub(r"^https?://[^/]+/(t/[^/]+/)?|/(noarch|(linux|osx|win)-\w+)$", "", url)
-            records[name] = CondaRecord(name, version, build, channel, depends)
-    return records
-
-
-@probe("conda_packages")
-def probe_conda_packages(host: Host) -> Facts:
-    records = conda_records(host)
-    named = {*built_on_torch(host), *(requirement.name for _, requirement, found in unmet(host) if found)}
-    rows = [records[name].row for name in sorted(records) if name in named or is_relevant(package_key(name))]
-    return {"conda_packages": "\n".join(rows) if records else Missing(NOT_CONDA)}
-
-
-def environment_of(host: Host, python: str) -> str:
-    """Equal for two interpreters that see the same packages. A venv's is a mere link to its base."""
-    prefix = host.parent(python, 2)
-    return host.real(prefix if host.exists(prefix, "pyvenv.cfg") else python)
-
-
-def python_named_in(script: str) -> str:
-    """A script names it at the top (#!/venv/bin/python3), and a Windows launcher near its end. A shim names none."""
-    python = find(r"""(?:#!|exec'? )"?((?:/|[A-Za-z]:\\)[^\n"]{0,500}?python[\d.]*t?(?:\.exe)?)["\s]""", script)
-    return "" if "/env " in python else python
-
-
-@probe("python_command installer shell")
-def probe_installer(host: Host) -> Facts:
-    own = environment_of(host, host.executable)
-    dists = distributions(host)
-    names = [name for name in ("python", "python3") if environment_of(host, host.which(name)) == own]
-    by_uv = installer_of(host, dist_of(host, "torch")) == "uv" or find(
-        r"^(uv) *=", host.read(host.join(host.prefix, "pyvenv.cfg"))
-    )
-    if host.prefix == host.base_prefix and any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path):
-        installer = "system"
-    elif "pip" in dists:
-        installer = "uv" if by_uv and host.which("uv") else "pip"
-    else:
-        installer = "uv" if by_uv or host.which("uv") else "ensurepip"
-    # cmd.exe sets PROMPT and PowerShell does not. That is no proof, so a fix names its shell.
-    shell = "cmd" if "PROMPT" in host.environ else "powershell"
-    facts: Facts = {"python_command": first([*names, host.executable]), "installer": installer}
-    facts["shell"] = shell if host.platform == "win32" and "MSYSTEM" not in host.environ else "sh"
-    pips = python_named_in(host.read(host.which("pip") or host.which("pip3")))
-    if pips and environment_of(host, pips) != own and not locate_torch(host).copies:
-        facts["clues"] = [Clue(Kind.OTHER_PIP, f"the pip on PATH installs into {pips}")]
-    return facts
-
-
-def conda_tool(host: Host) -> str:
-    """The one that made the environment, if it is at hand. conda's is often a shell function."""
-    history = host.read(host.join(host.prefix, "conda-meta", "history"), 4096)
-    tools = unique([find(r"^# cmd: \S*?(micromamba|mamba|conda)\S* [a-z]", history), "conda", "mamba", "micromamba"])
-    hooked = [file_name(host.environ.get(name, "")).partition(".")[0] for name in ("CONDA_EXE", "MAMBA_EXE")]
-    return first(tool for tool in tools if tool in hooked or host.which(tool)) or tools[0]
-
-
-@probe("manager manager_folder")
-def probe_manager(host: Host) -> Facts:
-    project = host.parent(host.prefix) if file_name(host.prefix) == ".venv" else ""
-    elsewhere = host.environ.get("UV_PROJECT_ENVIRONMENT")
-    if elsewhere:
-        project = host.cwd if host.real(host.join(host.cwd, elsewhere)) == host.real(host.prefix) else ""
-    is_poetrys = "poetry" in installer_of(host, dist_of(host, "torch")) or "pypoetry" in host.prefix
-    if re.search(r"[/\\]\.pixi[/\\]", host.prefix):
-        return {"manager": "pixi"}
-    if project and host.exists(project, "uv.lock"):
-        return {
-            "manager": "uv project",
-            "manager_folder": None if host.real(project) == host.real(host.cwd) else project,
-        }
-    if is_poetrys or host.exists(host.parent(host.prefix), "poetry.lock"):
-        return {"manager": "poetry"}
-    return (
-        {"manager": conda_tool(host), "manager_folder": host.prefix} if host.exists(host.prefix, "conda-meta") else {}
-    )
-
-
-# ---- Probes of torch: where it is, whether it imports, and how it was built
-
-VERSION_NAMES = ("debug", "cuda", "hip", "rocm", "xpu", "git_version")
-TRITON_NAMES = r"(pytorch-)?triton(-(rocm|xpu|windows))?"
-CONFIG_LINES = {
-    "GCC": r"- GCC (\S+)",
-    "Clang": r"- clang (\S+)",
-    "MSVC": r"- MSVC (\d+)",
-    "C++": r"- C\+\+ Version: (\d{4})",
-    "MKL": r"Math Kernel Library Version ([\d.]+)",
-    "oneDNN": r"(?:MKL-DNN|oneDNN) v([\d.]+)",
-    "OpenMP date": r"- OpenMP (\d+)",
-    "OpenMP": r"a\.k\.a\. OpenMP ([\d.]+)",
-    "LAPACK": r"- LAPACK is (enabled)",
-    "NNPACK": r"- NNPACK is (enabled)",
-    "capability": r"CPU capability usage: (.+)",
-    "CUDA": r"- CUDA Runtime ([\d.]+)",
-    "built CUDA": r"Built with CUDA Runtime ([\d.]+)",
-    "cuDNN": r"- (Cu[Dd]NN [\d.]+)",
-    "built cuDNN": r"Built with (Cu[Dd]NN [\d.]+)",
-    "Magma": r"- Magma ([\d.]+)",
-    "HIP": r"- HIP Runtime ([\d.]+)",
-    "built HIP": r"Built with HIP Runtime ([\d.]+)",
-    "MIOpen": r"- MIOpen ([\d.]+)",
-}
-
-
-class TorchPlace(NamedTuple):
-    copies: List[str]  # every install in sight; the first one wins
-    shadow: str  # what `import torch` would get in its place
-    path: List[str]  # a search path on which the winner wins
-    checkout: List[str]  # the working directory, if the winner was built there
-
-
-def module_in(host: Host, folder: str, name: str) -> str:
-    """The package or the file that `import name` would get from this folder, without running any of it."""
-    names = entries(host, folder)
-    suffixes = importlib.machinery.all_suffixes()
-    if name in names and any(host.exists(folder, name, "__init__" + suffix) for suffix in suffixes):
-        return host.join(folder, name)
-    return first(host.join(folder, name + suffix) for suffix in suffixes if name + suffix in names)
-
-
-def find_module(host: Host, name: str, folders: Iterable[str]) -> str:
-    return first(module_in(host, folder, name) for folder in folders)
-
-
-def is_built_torch(host: Host, folder: str) -> bool:
-    files = host.listdir(folder) + host.listdir(host.join(folder, "lib"))
-    return "version.py" in files and any(re.match(r"(_C\.|(lib)?torch).*(so|pyd|dll|dylib)$", name) for name in files)
-
-
-@shared
-def locate_torch(host: Host) -> TorchPlace:
-    path = sorted(host.path, key=lambda folder: host.real(folder) == host.real(host.cwd))
-    local = module_in(host, host.cwd, "torch")
-    if local and is_built_torch(host, local):
-        return TorchPlace([local], "", path, [host.cwd])
-    by_real_path: Dict[str, str] = {}
-    for module in unique(module_in(host, folder, "torch") for folder in path) or unique([host.hooked_module("torch")]):
-        by_real_path.setdefault(host.real(module), module)
-    found = list(by_real_path.values())
-    # A package is preferred to a lone torch.py, and one in the working directory counts only if it is the only one.
-    elsewhere = [one for one in found if host.real(one) != host.real(local)]
-    copies = list(filter(host.is_folder, elsewhere)) or list(filter(host.is_folder, found)) or elsewhere
-    ahead = [local, *found[: found.index(copies[0]) if copies else 0]]
-    shadows = [one for one in unique(ahead) if host.real(one) != host.real(first(copies))]
-    path.sort(key=lambda folder: folder in map(host.parent, shadows))
-    return TorchPlace(copies, first(shadows), path, [])
-
-
-def parse_assignments(text: str) -> Dict[str, Optional[str]]:
-    """The plain constants of a generated version.py, which is read and never run."""
-    pattern = r"""^(\w+)(?: *:[^=\n]+| *)= *(?:['"]([^'"\n]*)['"]|(None|True|False)\b)"""
-    return {name: None if word == "None" else word or quoted for name, quoted, word in re.findall(pattern, text, re.M)}
-
-
-def version_file(host: Host, folder: str) -> Dict[str, Optional[str]]:
-    paths = (host.join(folder, "version.py"), host.join(folder, "version", "__init__.py"))
-    return parse_assignments(host.read(paths[0], 65536) or host.read(paths[1], 65536))
-
-
-def version_on_disk(host: Host, folder: str) -> str:
-    return version_file(host, folder).get("__version__") or ""
-
-
-def child_job(host: Host, package: str = "") -> Dict[str, Any]:
-    place = locate_torch(host)
-    is_local = package and host.parent(module_location(host, package)) == host.cwd
-    return {
-        "path": place.path,
-        "checkout": place.checkout,
-        "folders": [host.cwd] if is_local else [],
-        "package": package,
-        "label": f"import {package or 'torch'}",
-        "step": "",
-        "seconds": NEVER,
-        "torch": bool(place.copies) and package != "paddle",
-        "shadow": place.shadow,
-        "numpy": bool(find_module(host, "numpy", place.path)),
-        "version_names": VERSION_NAMES,
-        "libraries": {} if package else core_libraries(host),
-    }
-
-
-@shared
-def ask_child(host: Host, package: str = "") -> Answers:
-    if host.options.no_import:
-        return Answers(NO_IMPORT)
-    if not locate_torch(host).copies and not package:
-        return Answers("torch is not installed")
-    return Answers(NOT_ASKED, host.child(child_job(host, package), host.environ))
-
-
-def ask_in_turn(host: Host, job: Mapping[str, Any], env: Variables) -> Answers:
-    """For the children of which there may be many. One that hangs may take half the time, and no more."""
-    share = host.timeout / 2
-    with host.turns:
-        began = time.monotonic()
-        has_its_share = host.time_left() >= share
-        answers = Answers(NOT_ASKED, host.child(dict(job, seconds=share), env))
-    if answers.timed_out and not has_its_share:
-        return Answers("no time was left")
-    answers.seconds = time.monotonic() - began
-    return answers
-
-
-@shared
-def package_answers(host: Host, name: str) -> Answers:
-    if host.options.no_import or name in asked_packages(host):
-        began = time.monotonic()
-        answers = ask_child(host, name)
-        answers.seconds = time.monotonic() - began
-        return answers
-    return ask_in_turn(host, child_job(host, name), host.environ)
-
-
-@shared
-def torch_build(host: Host) -> Dict[str, Any]:
-    """What torch.version holds: from the import, or else from the file."""
-    copies = locate_torch(host).copies
-    if not copies:
-        return {}
-    imported = ask_child(host).value(Stage.IMPORT) or {}
-    return {**version_file(host, copies[0]), **imported}
-
-
-def unpack_version(number: int, wide_from: int) -> str:
-    """cuDNN and NCCL pack a version into one number. From `wide_from` on, its minor has two digits."""
-    scale = 10000 if number >= wide_from else 1000
-    return dotted([number // scale, number % scale // 100, number % 100])
-
-
-def decode_cudnn(number: int) -> str:
-    return unpack_version(number, wide_from=90000)
-
-
-def repair_cudnn(printed: str) -> str:
-    """torch prints cuDNN 9 by the formula for 8 (90.1 for 9.1.0), and once printed 7 by CUDA's (7.10.2 for 7.1.2)."""
-    spelling, _, version = printed.partition(" ")
-    major, minor, patch = (*numbers(version), 0, 0, 0)[:3]
-    if spelling == "CudNN":
-        return decode_cudnn(major * 1000 + minor * 10 + patch)
-    if major >= 90:
-        return decode_cudnn(major * 1000 + minor * 100 + patch)
-    return dotted([major, minor, patch]) if major else ""
-
-
-def repair_hip(printed: str) -> str:
-    """Old torch prints HIP's number by CUDA's formula: 40321.30 for 4.3.21300, and 0.40.2 for 4.2."""
-    major, minor, patch = (*numbers(printed), 0, 0, 0)[:3]
-    number = major * 1000 + minor * 10 + patch
-    if major >= 1000:
-        return dotted([number // 10**7, number // 10**5 % 100, number % 10**5])
-    return dotted(divmod(number, 100)) if number and not major else printed
-
-
-def parse_config(text: str) -> Dict[str, str]:
-    """Reads torch.__config__.show(). Its build settings keep their own names, such as BUILD_TYPE."""
-    config = {name: find(pattern, text) for name, pattern in CONFIG_LINES.items()}
-    config.update({name: repair_cudnn(config[name]) for name in ("cuDNN", "built cuDNN")})
-    config.update({name: repair_hip(config[name]) for name in ("HIP", "built HIP")})
-    config["MSVC"] = re.sub(r"^(\d\d)(\d\d)", r"\1.\2.", config["MSVC"]).rstrip(".")
-    config["archs"] = " ".join(dict.fromkeys(re.findall(r"code=((?:sm|compute)_\w+)", text)))
-    for setting in re.split(r", (?=[A-Z][A-Z0-9_]{0,60}=)", find(r"Build settings: (.*)", text)):  # values hold commas
-        name, _, value = setting.partition("=")
-        config[name] = value.strip(" ,")
-    for switch in re.findall(r"[-/]D(USE_\w+)(?!\S)", config.get("CXX_FLAGS", "")):
-        config.setdefault(switch, "ON")
-    if config["NNPACK"]:
-        config.setdefault("USE_NNPACK", "ON")
-    return config
-
-
-@shared
-def torch_config(host: Host) -> Dict[str, str]:
-    text = ask_child(host).value(Stage.CONFIG)
-    return collections.defaultdict(str, parse_config(str(text)) if text else {})
-
-
-def is_on(switch: str) -> bool:
-    return switch.upper() in ("1", "ON", "TRUE", "YES")
-
-
-def loaded_and_built(loaded: str, built: str) -> str:
-    if loaded and built and loaded != built:
-        return f"{loaded} (built with {built})"
-    return loaded or built
-
-
-def torch_probe(fields: str) -> Callable[[Probe], Probe]:
-    """Registers a probe whose fields are all N/A where there is no torch."""
-
-    def register(function: Probe) -> Probe:
-        def guarded(host: Host) -> Facts:
-            return function(host) if locate_torch(host).copies else dict.fromkeys(fields.split(), "N/A")
-
-        return probe(fields)(guarded)
-
-    return register
-
-
-@probe("torch_location torch_import")
-def probe_import(host: Host) -> Facts:
-    copies = locate_torch(host).copies
-    answers = ask_child(host)
-    if not copies:
-        leftover = first(host.join(folder, "torch") for folder in host.path if host.exists(folder, "torch"))
-        return {
-            "torch_location": "N/A",
-            "torch_import": "not installed" + (leftover and f" ({leftover} is a leftover folder)"),
-        }
-    harm = answers.harm()
-    in_the_way = joined(file_name(clue.subject) for clue in hidden_modules(host))
-    outcome: Answer = "ok" + (in_the_way and f", but it was tried without the working directory's {in_the_way}")
-    if harm:
-        outcome = f"ok, but {stage_name(harm[0].stage)} " * (harm[0].stage != Stage.IMPORT) + f"failed: {harm[0].text}"
-    elif not answers.passed(Stage.IMPORT):
-        outcome = answers.absence(Stage.IMPORT)
-    warned = [text for text in answers.warnings(Stage.IMPORT) if meaning_of(text).about == "#numpy1"]
-    details = [(stage_name(Stage.CONFIG), str(answers.value(Stage.CONFIG) or ""))]
-    return {
-        "torch_location": re.sub(r".__init__\.py$", "", str(torch_build(host).get("__file__") or copies[0])),
-        "torch_import": outcome,
-        "failures": harm,
-        "clues": [Clue(Kind.NUMPY, torch_reason(text)) for text in warned[:1]],
-        "details": details + [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in harm],
-    }
-
-
-@torch_probe("torch_version is_debug_build cuda_compiled_version hip_compiled_version rocm_compiled_version")
-def probe_torch_version(host: Host) -> Facts:
-    build = torch_build(host)
-    unknown = Missing("torch/version.py does not say")
-    if not build:
-        raise unknown
-    cuda = build.get("cuda", unknown)
-    hip = "N/A"
-    rocm = "N/A"
-    if build.get("hip"):
-        cuda = "N/A"
-        hip = build["hip"]
-        rocm = build.get("rocm") or ""
-    return {
-        "torch_version": build.get("__version__") or unknown,
-        "is_debug_build": str(build["debug"]) if "debug" in build else unknown,
-        "cuda_compiled_version": cuda,
-        "hip_compiled_version": hip,
-        "rocm_compiled_version": rocm or unknown,
-    }
-
-
-@torch_probe("is_cuda_available cuda_module_loading is_xpu_available is_mps_available is_xnnpack_available")
-def probe_backends(host: Host) -> Facts:
-    answers = ask_child(host)
-    unavailable = answers.value(Stage.CUDA_AVAILABLE) is False
-    return {
-        "is_cuda_available": answers.text(Stage.CUDA_AVAILABLE),
-        "cuda_module_loading": "N/A" if unavailable else answers.text(Stage.MODULE_LOADING),
-        "is_xpu_available": answers.text(Stage.XPU_AVAILABLE),
-        "is_mps_available": answers.text(Stage.MPS_AVAILABLE),
-        "is_xnnpack_available": answers.text(Stage.XNNPACK),
-    }
-
-
-def name_each(versions: Mapping[str, Answer]) -> str:
-    return joined(f"{name} {version}" for name, version in versions.items() if version and isinstance(version, str))
-
-
-@torch_probe("torch_build torch_cpu_libraries torch_features")
-def probe_build(host: Host) -> Facts:
-    config = torch_config(host).copy()  # a look-up adds its key, and other probes read it too
-    if not any(config.values()):
-        raise ask_child(host).absence(Stage.CONFIG)
-    # Clang claims to be GCC 4.2 too.
-    compiler = first(f"{name} {config[name]}" for name in ("MSVC", "Clang", "GCC") if config[name])
-    year = {"1997": "98"}.get(config["C++"], config["C++"][2:])
-    commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or torch_build(host).get("git_version"))
-    switch = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or ask_child(host).value(Stage.ABI)
-    abi = "" if switch is None or host.platform != "linux" else "CXX11 ABI" if is_on(str(switch)) else "pre-CXX11 ABI"
-    summary = joined([config["BUILD_TYPE"], compiler, year and f"C++{year}", abi, commit and f"commit {commit}"])
-
-    built_with = {name: "yes" if is_on(config[f"USE_{name}"]) else "none" for name in ("MKL", "MKLDNN", "OPENMP")}
-    libraries = {
-        "MKL": config["MKL"] or built_with["MKL"],
-        "oneDNN": config["oneDNN"] or built_with["MKLDNN"],
-        "OpenMP": config["OpenMP"] or config["OpenMP date"] or built_with["OPENMP"],
-        "BLAS": config["BLAS_INFO"] or config["BLAS"],
-        "LAPACK": config["LAPACK_INFO"] or config["LAPACK"],
-    }
-    names = [
-        key[4:]
-        for key in sorted(config)
-        if config[key] and re.match(r"USE_(?!(CUDA|CUDNN|ROCM|MKL|MKLDNN|OPENMP)$)", key)
-    ]
-    on = [name for name in names if is_on(config[f"USE_{name}"])]
-    off = " ".join(name for name in names if name not in on)
-    return {
-        "torch_build": summary or Missing("this torch does not say"),
-        "torch_cpu_libraries": joined([name_each(libraries), config["capability"]], "; "),
-        "torch_features": joined([" ".join(on) or "none", off], "; off: "),
-    }
-
-
-def dnn_number(answers: Answers) -> int:
-    number = answers.value(Stage.CUDNN) or answers.value(Stage.CUDNN_AGAIN)
-    return number if isinstance(number, int) else 0
-
-
-def torch_cudnn(host: Host) -> Answer:
-    """The cuDNN that torch loads; "" if it was built without."""
-    answers = ask_child(host)
-    config = torch_config(host)
-    number = dnn_number(answers)
-    loaded = decode_cudnn(number) if number else config["cuDNN"]
-    if loaded:
-        return loaded_and_built(loaded, config["built cuDNN"] or config["CUDNN_VERSION"])
-    if answers.passed(Stage.CUDNN) or not torch_build(host).get("cuda"):
-        return ""
-    return answers.absence(Stage.CUDNN)
-
-
-@torch_probe("torch_gpu_libraries torch_gpu_architectures hip_runtime_version miopen_runtime_version")
-def probe_gpu_build(host: Host) -> Facts:
-    answers = ask_child(host)
-    config = torch_config(host)
-    build = torch_build(host)
-    facts: Facts = {"hip_runtime_version": "N/A", "miopen_runtime_version": "N/A", "torch_gpu_architectures": "N/A"}
-    if not build:
-        raise answers.absence(Stage.IMPORT)
-    if not build.get("hip") and not build.get("cuda"):
-        return dict(facts, torch_gpu_libraries=xpu_libraries(build.get("xpu")))
-    nccl = answers.value(Stage.NCCL) or []
-    nccl = unpack_version(nccl, wide_from=10000) if isinstance(nccl, int) else dotted(nccl[:3])
-    if config["USE_NCCL"] and not is_on(config["USE_NCCL"]):
-        nccl = "none"
-    if build.get("hip"):
-        hip = loaded_and_built(config["HIP"], config["built HIP"])
-        number = dnn_number(answers)
-        loaded = dotted([number // 10**6, number // 1000 % 1000, number % 1000]) if number else ""
-        miopen = loaded_and_built(loaded, config["MIOpen"]) or answers.absence(Stage.CUDNN)
-        has_no_gpu = answers.value(Stage.CUDA_AVAILABLE) is False
-        absence = Missing("torch gives it only with a usable GPU") if has_no_gpu else answers.absence(Stage.CONFIG)
-        facts.update(hip_runtime_version=hip or absence, miopen_runtime_version=miopen)
-        libraries = {"HIP": hip or build["hip"], "MIOpen": miopen, "RCCL": nccl}
-    else:
-        cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]
-        libraries = {"CUDA": cuda, "cuDNN": torch_cudnn(host) or "none", "NCCL": nccl}
-    libraries["Magma"] = config["Magma"] or {True: "yes", False: "none"}.get(answers.value(Stage.MAGMA), "")
-    archs = str(answers.value(Stage.ARCHS) or config["archs"]).replace(";", " ") or answers.absence(Stage.ARCHS)
-    return dict(facts, torch_gpu_libraries=name_each(libraries), torch_gpu_architectures=archs)
-
-
-def cxx_compiler(host: Host) -> str:
-    """The one that torch.compile would take."""
-    name = host.environ.get("CXX") or {"darwin": "clang++", "win32": "cl"}.get(host.platform, "g++")
-    if not host.which(name):
-        return f"{file_name(name)} missing"
-    result = host.tool(name) if name == "cl" else host.tool(name, "--version")
-    version = find(r"(?<![\w.(-])(\d+\.\d+\.\d+)(?![\w)-])", re.sub(r"\([^)\n]{0,200}\)", "", result.out + result.err))
-    return f"{file_name(name)} {version}" if version and not result.code else result.complaint(file_name(name))
-
-
-@torch_probe("compile_tools")
-def probe_compile_tools(host: Host) -> Facts:
-    triton = joined(
-        f"{key} {version_of(host, key)}".strip() for key in distributions(host) if re.fullmatch(TRITON_NAMES, key)
-    )
-    include = host.join(host.base_prefix, "include")
-    version = dotted(numbers(host.python_version)[:2])
-    folders = ["", *(name for name in host.listdir(include) if re.fullmatch(rf"python{version}[a-z]*", name))]
-    is_found = host.exists(host.base_prefix, "Headers") or any(host.exists(include, one, "Python.h") for one in folders)
-    return {
-        "compile_tools": f"{cxx_compiler(host)}, Python.h {'found' if is_found else 'missing'}, {triton or 'no triton'}"
-    }
-
-
-# ---- Probes of binary files
-# Each layout is unpacked where it is used, under its name in the specification; an x is a byte that is skipped.
-# ELF: https://refspecs.linuxfoundation.org/elf/gabi4+/
-# PE: https://learn.microsoft.com/windows/win32/debug/pe-format
-
-
-def read_bytes(file: BinaryIO, offset: int, size: int) -> bytes:
-    """Raises EOFError unless so many bytes are there: a damaged file can give any offset."""
-    if offset + size > file.seek(0, io.SEEK_END):
-        raise EOFError
-    file.seek(offset)
-    return file.read(min(size, 48 * MIB))  # a multiple of each table's rows
-
-
-def unpack(file: BinaryIO, offset: int, layout: str) -> Tuple[Any, ...]:
-    return struct.unpack(layout, read_bytes(file, offset, struct.calcsize(layout)))
-
-
-def name_at(names: bytes, offset: int) -> bytes:
-    return names[offset : names.find(b"\0", offset, offset + 4096)][:4096]
-
-
-def text_at(file: BinaryIO, offset: int) -> str:
-    read_bytes(file, offset, 0)
-    return file.read(256).partition(b"\0")[0].decode("ascii", "replace")
-
-
-def from_binary(host: Host, path: str, read: Callable[[BinaryIO], Iterable[T]]) -> List[T]:
-    """As much as is sound: nothing if the file is absent or of another format."""
-    found: List[T] = []
-    with contextlib.suppress(OSError, ValueError, EOFError, LookupError, struct.error), host.open(path) as file:
-        found.extend(read(file))
-    return found
-
-
-def elf_sections(file: BinaryIO) -> Dict[bytes, Tuple[int, int]]:
-    """The offset and size of each, by name. Raises ValueError for another format, and EOFError if it is cut short."""
-    magic, table_offset, count, names_index = unpack(file, 0, "<6s34xQ12xHH")  # Elf64_Ehdr
-    if magic != b"\x7fELF\x02\x01" or names_index >= count:
-        raise ValueError("no 64-bit ELF file with a section table")
-    sections = list(struct.iter_unpack("<I20xQQ24x", read_bytes(file, table_offset, count * 64)))  # Elf64_Shdr
-    names = read_bytes(file, *sections[names_index][1:])
-    return {name_at(names, name_offset): (offset, size) for name_offset, offset, size in sections}
-
-
-def is_cut_short(host: Host, path: str) -> Optional[bool]:
-    """Whether an ELF file lacks its section table, or part of a segment, which may follow that. None for others."""
-    try:
-        with host.open(path) as file:
-            elf_sections(file)
-            table_offset, count = unpack(file, 0, "<32xQ16xH")  # Elf64_Ehdr
-            for offset, size in struct.iter_unpack("<8xQ16xQ16x", read_bytes(file, table_offset, count * 56)):
-                read_bytes(file, offset + size, 0)  # the end of an Elf64_Phdr's segment
-        return False
-    except EOFError:
-        return True
-    except (OSError, ValueError):
-        return None
-
-
-def elf_needed(file: BinaryIO) -> List[str]:
-    """The libraries that this one links."""
-    sections = elf_sections(file)
-    entries = struct.iter_unpack("<qQ", read_bytes(file, *sections[b".dynamic"])[:16000])  # Elf64_Dyn
-    return [text_at(file, sections[b".dynstr"][0] + value) for tag, value in entries if tag == 1]  # DT_NEEDED
-
-
-def symbol_table(file: BinaryIO) -> Tuple[Iterator[Tuple[int, ...]], bytes]:
-    """Each Elf64_Sym's name, binding and section, which is 0 if another library must define it; and the names."""
-    sections = elf_sections(file)
-    table = read_bytes(file, *sections[b".dynsym"])
-    names = read_bytes(file, *sections[b".dynstr"])
-    return struct.iter_unpack("<IBxH16x", table), names
-
-
-def defined_symbols(file: BinaryIO) -> List[bytes]:
-    symbols, names = symbol_table(file)
-    return [name_at(names, offset) for offset, _, section in symbols if section]
-
-
-def needed_symbols(file: BinaryIO) -> List[bytes]:
-    """Those that a library cannot do without: the binding 2 is STB_WEAK."""
-    symbols, names = symbol_table(file)
-    return [name_at(names, offset) for offset, info, section in symbols if not section and info >> 4 != 2]
-
-
-def all_symbols(file: BinaryIO) -> List[bytes]:
-    """Defined or not. Splitting is quick, but misses each name that the linker kept as the tail of another."""
-    symbols, names = symbol_table(file)
-    tails = [name_at(names, offset) for offset, _, _ in symbols if names[offset - 1]]
-    return names.split(b"\0", MIB) + tails
-
-
-def pe_imports(file: BinaryIO) -> Iterator[str]:
-    """The DLLs that this one needs in order to load."""
-    (start,) = unpack(file, 0, "<60xI")  # IMAGE_DOS_HEADER
-    magic, count, optional_size, width, imports = unpack(file, start, "<4s2xH12xH2xH118xI")  # IMAGE_NT_HEADERS64
-    if magic != b"PE\0\0" or width != 0x20B:
-        raise ValueError("no 64-bit PE file")
-    table = read_bytes(file, start + 24 + optional_size, min(count, 96) * 40)
-    sections = list(struct.iter_unpack("<8xII4xI16x", table))  # IMAGE_SECTION_HEADER
-
-    def offset_of(address: int) -> int:
-        """Raises IndexError for the address 0, which ends the list of imports."""
-        return [int(offset + address - base) for size, base, offset in sections if 0 <= address - base < size][0]
-
-    for index in range(1000):
-        (name_address,) = unpack(file, offset_of(imports) + index * 20, "<12xI")  # IMAGE_IMPORT_DESCRIPTOR
-        yield text_at(file, offset_of(name_address))
-
-
-def fatbin_archs(file: BinaryIO) -> Iterator[str]:
-    """The GPU code in a library. An entry's layout is not published; a real test holds it to what nvcc writes."""
-    position, size = elf_sections(file)[b".nv_fatbin"]
-    section_end = position + size
-    while position < section_end:
-        magic, header_size, payload_size = unpack(file, position, "<I2xHQ")  # fatBinaryHeader, in fatbinary.h
-        if magic != 0xBA55ED50 or header_size < 16:
-            return
-        position += header_size
-        container_end = min(position + payload_size, section_end)
-        while position < container_end:
-            kind, header_size, payload_size, arch, flags = unpack(file, position, "<H2xIQ12xI8xQ")
-            if header_size < 48:
-                return
-            if kind in (1, 2):
-                yield f"{'compute' if kind == 1 else 'sm'}_{arch}" + {1: "a", 2: "f"}.get(flags >> 20 & 3, "")
-            position += header_size + payload_size
-
-
-# ---- Probes of requirements: what each distribution, and the project in the working directory, declares that it needs
-
-
-class Requirement(NamedTuple):
-    name: str
-    extras: str
-    spec: str
-    is_condas: bool = False  # then it is about conda's own records
-
-    @property
-    def text(self) -> str:
-        return f"{self.name}[{self.extras}]{self.spec}" if self.extras else self.name + self.spec
-
-
-# cuda-toolkit[cublas] (==13.0.3) ; platform_system == "Linux". One with a URL is no bound, and is left out.
-REQUIREMENT = r" *([\w.-]+) *(?:\[([^\]\n]*)\])?([ (]*[=!~<>][^;@\n]*)?[ \t]*(?:;(.{0,1000}))?$"
-MARKER_TEST = r"""\b(?P<name>\w+) *(?P<operator>[<>]=?|[=!~]=) *['"](?P<wanted>[^'"]*)['"]"""
-
-
-def marker_holds(marker: str, values: Mapping[str, Sequence[str]]) -> bool:
-    """Evaluates a requirement's marker. A test that it does not know counts as false, which raises no alarm."""
-
-    def compare(test: "Match[str]") -> str:
-        name, operator, wanted = test.groups()
-        if name not in values:
-            return "False"
-        if name.endswith("_version"):
-            return str(meets(values[name][0], operator + wanted))
-        return str(operator == ("==" if wanted in values[name] else "!="))
-
-    def combine(flat: str) -> str:
-        return str(any(set(terms.split()) <= {"True", "and"} for terms in flat.split(" or ")))
-
-    marker = re.sub(MARKER_TEST, compare, marker)
-    for _ in range(marker.count("(")):
-        marker = re.sub(r"\(([^()]*)\)", lambda match: f" {combine(match.group(1))} ", marker)
-    return combine(marker) == "True"
-
-
-def requirements(host: Host, text: str, extras: str = "", label: str = "Requires-Dist:") -> List[Requirement]:
-    """Those in the text that apply to this machine."""
-    found = []
-    for name, its_extras, spec, marker in re.findall(f"^{label}{REQUIREMENT}", text, re.M):
-        if not marker or ((extras or "extra" not in marker) and marker_holds(marker, marker_values(host, extras))):
-            found.append(Requirement(package_key(name), its_extras.replace(" ", ""), re.sub(r"[()\s]", "", spec)))
-    return found
-
-
-def marker_values(host: Host, extras: str) -> Dict[str, List[str]]:
-    return {
-        "sys_platform": [host.platform],
-        "platform_system": ["Windows" if host.platform == "win32" else host.platform.capitalize()],
-        "platform_machine": [host.machine],
-        "python_version": [dotted(numbers(host.python_version)[:2])],
-        "python_full_version": [dotted(numbers(host.python_version))],
-        "extra": extras.split(","),
-    }
-
-
-@shared
-def project_files(host: Host) -> List[str]:
-    """The text of requirements.txt, and of the files that it includes with -r, less their comments."""
-    paths = [host.join(host.cwd, PROJECT)]
-    texts = []
-    for path in itertools.islice(paths, 20):
-        with contextlib.suppress(OSError, ValueError), host.open(path) as file:
-            data = file.read(MIB)
-            text = "\n".join(data.decode(json.detect_encoding(data), "replace").splitlines()).replace("\\\n", " ")
-            text = re.sub(r"(?m)(?:^|[ \t])#.*", "", text).replace("\t", " ")
-            for included in re.findall(r"^ *(?:-r|--requirement)[ =]*(\S+)", text, re.M):
-                paths.append(host.paths.normpath(host.join(host.parent(path), included)))
-            texts.append(text)
-    return texts
-
-
-def project_requirements(host: Host) -> List[Requirement]:
-    without_options = re.sub(r"(?<=\S) +--\w.*", "", "\n".join(project_files(host)))  # such as --hash=...
-    return requirements(host, without_options, label="")
-
-
-def names_with_a_source(text: str) -> List[str]:
-    """Those that requirements take from a URL or a path. Without a name, the last part of that may be one."""
-    names = re.findall(r"""(?:^|["']|Requires-Dist:) *([\w.-]+) *(?:\[[^\]\n]*\])? *@ *[\w+.]*[:/]""", text, re.M)
-    names += re.findall(r"[#&]egg=([\w.-]+)", text)
-    for place in re.findall(r"^ *(?:(?:-e|--editable)[ =]*)?(?!-)([^\s#?]*[/\\][^\s#?]*|\S+\.whl)", text, re.M):
-        without_revision = re.sub(r"(?:\.git(?:@.*)?|@[^/]*|/archive/.*|)/?\Z", "", place, count=1)
-        names.append(re.split(r"-\d|\[", file_name(without_revision))[0])
-    return [package_key(name) for name in names if name.strip(".")]
-
-
-def names_from_elsewhere(host: Host) -> List[str]:
-    """What the project does not take from the default index. There a stranger may have a package of that name."""
-    text = "\n".join(project_files(host))
-    names = names_with_a_source(text)
-    indexes = re.findall(r"(?:^| )(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]*(\S+)", text, re.M)
-    if "--no-index" in text or not all(re.match(PUBLIC_INDEX, index) for index in indexes):
-        names += [requirement.name for requirement in project_requirements(host)]
-    pyproject = host.read(host.join(host.cwd, "pyproject.toml"))
-    names += names_with_a_source("\n".join(re.findall(r"""["'][^"'\n]+@[^"'\n]+""", pyproject)))
-    # uv's and Poetry's spelling: clip = { git = "..." }
-    with_table = re.findall(r'^ *"?([\w.-]+)"? *= *\[?\s*\{.*\b(?:git|path|url|index|source) *=', pyproject, re.M)
-    return names + [package_key(name) for name in with_table if package_key(name) not in ("torch", *COMPANIONS)]
-
-
-def conda_spec(dependency: str) -> str:
-    """A conda bound in pip's spelling; "" where it has none, or offers alternatives."""
-    spec = find(r"\A\S+ ([^\s|]+)(?: |\Z)", dependency)
-    if re.fullmatch(r"=?\d[\d.]*\*?", spec):
-        return f"=={spec.strip('=.*')}.*"
-    return spec if re.fullmatch(r"(?:,?(?:[=!]=|[<>]=?)[\w.*]+)+", spec) else ""
-
-
-@shared
-def torch_dists(host: Host) -> List[str]:
-    """The metadata beside the winning torch, the one that matches its files first."""
-    copies = locate_torch(host).copies
-    dists = distributions(host).get("torch", [])
-    if not copies:
-        return dists
-    version = version_on_disk(host, copies[0])
-
-    def distance(dist: str) -> Tuple[bool, bool, bool]:
-        recorded = name_and_version(host, dist)[1]
-        return numbers(recorded) != numbers(version), recorded != version, "+" in recorded
-
-    return sorted((dist for dist in dists if host.parent(dist) == host.parent(copies[0])), key=distance)
-
-
-def dist_of(host: Host, key: str) -> str:
-    """Its metadata folder. Of two, one is stale and would mislead; only for torch can its files tell which."""
-    dists = torch_dists(host)[:1] if key == "torch" else distributions(host).get(key, [])
-    return dists[0] if len(dists) == 1 else ""
-
-
-@shared
-def installed_versions(host: Host, key: str) -> List[str]:
-    """That of the torch that wins comes from its files, since its records may be stale."""
-    copies = locate_torch(host).copies
-    if key == "torch" and copies:
-        return unique([version_on_disk(host, copies[0])]) or ["unknown"]
-    return [name_and_version(host, dist)[1] for dist in distributions(host).get(key, [])]
-
-
-def is_faithful(host: Host, key: str) -> bool:
-    """Whether its record tells how it should be. conda and distributions patch bounds, and strip and move files."""
-    return installer_of(host, dist_of(host, key)) in ("", "pip", "uv", "poetry", "pdm")
-
-
-@shared
-def declared(host: Host) -> Dict[str, List[Requirement]]:
-    """The one walk: what each requires, by pip's records and by conda's, with the extras that others ask of it."""
-    if not torch_dists(host) and not locate_torch(host).copies and not host.options.given_errors:
-        return {}
-    needs = {key: requirements(host, metadata(host, dist_of(host, key))) for key in distributions(host)}
-    for name, extras, *_ in unique(one for its_own in needs.values() for one in its_own if one.extras):
-        if name in needs:
-            needs[name] = unique(needs[name] + requirements(host, metadata(host, dist_of(host, name)), extras))
-    for name in needs.keys() & BOUND_IN_EXTRA:
-        in_extra = requirements(host, metadata(host, dist_of(host, name)), "torch")
-        needs[name] += [one for one in in_extra if one.name == "torch"]
-    for record in conda_records(host).values():
-        for dependency in record.depends:
-            owner, name = (re.sub(r"^(py|lib)torch$", "torch", one) for one in (record.name, dependency.split(" ")[0]))
-            needs.setdefault(owner, []).append(Requirement(name, "", conda_spec(dependency), is_condas=True))
-    return {**needs, PROJECT: project_requirements(host)}
-
-
-@shared
-def needed_by_torch(host: Host) -> List[str]:
-    """torch, and all that pip brought for it."""
-    keys = ["torch"]
-    for key in keys:
-        keys += unique(one.name for one in declared(host).get(key, []) if one.name not in keys and not one.is_condas)
-    return keys
-
-
-@shared
-def built_on_torch(host: Host) -> Set[str]:
-    """The distributions that require torch, or link its libraries."""
-    keys = {key for key, needs in declared(host).items() if "torch" in (one.name for one in needs)}
-    return keys.union(linked_libraries(host)) - {"torch", PROJECT}
-
-
-@shared
-def unmet(host: Host) -> List[Tuple[str, Requirement, str]]:
-    """Each requirement that is not met, with who declares it, and the version that is there if any is."""
-    found = []
-    for owner, needs in declared(host).items():
-        for one in needs:
-            versions = installed_versions(host, one.name)
-            if one.is_condas:
-                record = conda_records(host).get("pytorch" if one.name == "torch" else one.name)
-                versions = [record.version if record else "unknown"]
-            if not any(satisfies(version, one.spec) for version in versions):
-                found.append((owner, one, first(versions)))
-    return found
-
-
-def requirement_clues(host: Host) -> List[Clue]:
-    """What is missing counts only for torch itself: people install without dependencies on purpose."""
-    own_libraries = host.listdir(host.join(first(locate_torch(host).copies), "lib"))
-    clues = []
-    lost = {package_key(lacking_in(failure.text)[0]) for failure in all_failures(host)}
-    for owner, one, version in unmet(host):
-        is_for_torch = owner in needed_by_torch(host) and not one.is_condas
-        need = f"needs {one.name}{one.spec}, " + (f"but {version} is installed" if version else "which is missing")
-        if is_for_torch and re.match(GPU_WHEEL, one.name):
-            if "lib:cublas" not in map(library_stem, own_libraries):  # or it carries NVIDIA's libraries itself
-                clues.append(Clue(Kind.PIN, f"torch {need}", one.text, one.name))
-        elif version and not (owner in COMPANIONS and one.name == "torch"):  # that is companion-mismatch
-            is_around_torch = owner in needed_by_torch(host) or owner in built_on_torch(host)
-            kind = Kind.CONFLICT if is_around_torch and (one.is_condas or is_faithful(host, owner)) else Kind.QUARREL
-            named = owner if owner == "torch" else f"{owner} {version_of(host, owner)}".strip()
-            clues.append(Clue(kind, f"{named} {need}", one.name + one.spec, owner))
-        elif is_for_torch and not version:
-            is_there = find_module(host, one.name.replace("-", "_"), host.path)  # without its record
-            may_be_absent = is_there or re.match(OPTIONAL_TO_TORCH, one.name) or not is_faithful(host, "torch")
-            if one.name in lost or not may_be_absent:
-                clues.append(Clue(Kind.REQUIREMENT, f"torch {need}", one.text, one.name))
-    return unique(sorted(clues, key=lambda clue: clue.kind == Kind.QUARREL))[:200]
-
-
-def missing_kernels(host: Host) -> List[Clue]:
-    """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
-    installed = distributions(host)
-    is_split = AMD_KERNELS in metadata(host, dist_of(host, "torch")) + " ".join(installed)
-    if not is_split or "HSA_OVERRIDE_GFX_VERSION" in host.environ:
-        return []
-    names = unique(AMD_KERNELS + gpu.arch for gpu in capable(amd_gpus(host)) or amd_gpus(host) if gpu.arch)
-    lacking = [name for name in names if name not in installed]
-    return [
-        Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name)
-        for name in lacking
-    ]
-
-
-def wanted_clues(host: Host, failure: Failure) -> List[Clue]:
-    """A requirement, of the project or of a package in the traceback, that would bring what the failure misses."""
-    module = lacking_in(failure.text)[0].split(".")[0] or stated_bound(failure.text)[0]
-    for owner in [PROJECT, *(owner_of(host, one) for one in reversed(failure.packages.split()))]:
-        text = metadata(host, dist_of(host, owner))
-        in_extras = requirements(host, text, ",".join(re.findall(r"^Provides-Extra: *(\S+)", text, re.M)))
-        for one in declared(host).get(owner, []) + in_extras:
-            is_its_name = one.name.replace("-headless", "") in (package_key(module), MODULE_PACKAGES.get(module))
-            if is_its_name and not one.is_condas and one.name not in distributions(host):
-                return [Clue(Kind.WANTED, f"{owner} asks for {one.text}", one.text, module)]
-    return []
-
-
-def has_own_source(host: Host, dist: str) -> bool:
-    """pip notes where a package came from unless that was an index. conda's notes are of its own build machine."""
-    return host.exists(dist, "direct_url.json") and installer_of(host, dist) != "conda"
-
-
-@probe("bounds")
-def probe_bounds(host: Host) -> Facts:
-    """For the commands, which must break none."""
-    bounds = collections.defaultdict(list)
-    for owner, needs in declared(host).items():
-        for one in needs:
-            is_relevant_to_commands = one.name in distributions(host) or owner == "torch"
-            if one.spec and one.name != owner and is_relevant_to_commands and not one.is_condas:
-                bounds[one.name].append(owner + one.spec)
-    dists = {key: dist_of(host, key) for key in declared(host)}
-    elsewhere = [key for key, dist in dists.items() if dist and has_own_source(host, dist)]
-    return {
-        "bounds": {name: " ".join(unique(bounds[name])) for name in sorted(bounds)},
-        "not_from_an_index": unique(elsewhere + names_from_elsewhere(host)),
-    }
-
-
-# ---- Probes of damage: files that are not as their installer recorded them
-
-
-class Library(NamedTuple):
-    dist: str  # the metadata folder that records it
-    name: str  # relative to site-packages
-    path: str
-    size: int  # as recorded
-
-
-def record_of(host: Host, dist: str) -> str:
-    """Each of its rows follows a line end."""
-    return "\n" + host.read(host.join(dist, "RECORD"), 8 * MIB)
-
-
-@shared
-def recorded_libraries(host: Host, dist: str) -> List[Library]:
-    record = record_of(host, dist)
-    libraries = []
-    # Searching for the suffix, not the whole row, is five times as fast on torch's 12,000 rows.
-    for match in re.finditer(r"\.(?:so[.\d]{0,20}|dll|dylib|pyd)(?=,[^,\n]{0,200},(\d{0,15}))", record):
-        name = record[max(0, match.end() - 500) : match.end()].rpartition("\n")[2]
-        path = host.paths.normpath(host.join(host.parent(dist), name))
-        libraries.append(Library(dist, name, path, int(match.group(1) or 0)))
-    return libraries
-
-
-@shared
-def all_libraries(host: Host) -> List[Library]:
-    dists = itertools.chain.from_iterable(distributions(host).values())
-    return [library for dist in dists for library in recorded_libraries(host, dist)]
-
-
-@shared
-def shipped_libraries(host: Host) -> List[Library]:
-    """Those of torch, of what it requires, and of NumPy."""
-    dists = {dist_of(host, key) for key in [*needed_by_torch(host), "numpy"]} if torch_dists(host) else set()
-    return [library for library in all_libraries(host) if library.dist in dists]
-
-
-@shared
-def top_modules(host: Host, dist: str) -> List[str]:
-    """The packages and modules that a distribution installs. Those of a namespace have a dot: google.protobuf."""
-    record = record_of(host, dist)
-    recorded = re.findall(r"\n(?!__editable__)(\w+)(?:/__init__)?\.py,", record)
-    recorded = recorded or [name.replace("/", ".") for name in re.findall(r"\n(\w+/\w+)/__init__\.py,", record)]
-    return unique(recorded or host.read(host.join(dist, "top_level.txt")).split())
-
-
-def is_safe_to_import(host: Host, module: str, dist: str) -> bool:
-    """A package is, and a lone file that came from an index. Any other may be the user's script, which would run."""
-    location = module_location(host, module)
-    if host.is_folder(location):
-        return True
-    is_installed = dist.endswith(".dist-info") and host.parent(location) == host.parent(dist)
-    return is_installed and not has_own_source(host, dist)
-
-
-@shared
-def main_module(host: Host, key: str) -> str:
-    """What to import for a distribution: PIL for pillow."""
-    dist = first(distributions(host).get(key, []))
-    modules = top_modules(host, dist) or [key.replace("-", "_")] if dist else []
-    modules = [name for name in modules if not re.fullmatch(r"_.*|tests?|docs?|examples?|benchmarks?|setup", name)]
-    modules.sort(key=lambda name: package_key(name) != key)
-    return first(name for name in modules if is_safe_to_import(host, name, dist))
-
-
-@shared
-def owner_of(host: Host, module: str) -> str:
-    """The distribution that installed a top-level module, or ""."""
-    found = distributions(host)
-    if package_key(module) in found:
-        return package_key(module)
-    return first(key for key in found for dist in found[key] if module in top_modules(host, dist))
-
-
-def damage_to(host: Host, library: Library, named: Set[str]) -> str:
-    """What is wrong with a library, if anything. `named` is what torch's own failures point to."""
-    status = host.stat(library.path)
-    name = file_name(library.name)
-    if status and library.size in (0, status.st_size):
-        return ""
-    if name.startswith("libhsa-runtime64") and "WSL" in surroundings(host):  # AMD's guide has it deleted there
-        return ""
-    is_cut = is_cut_short(host, library.path)
-    owner = package_key(name_and_version(host, library.dist)[0])
-    if not (is_faithful(host, owner) or is_cut or name in named):
-        return ""
-    if not status:
-        return "gone"
-    for other in all_libraries(host):
-        if (other.path, other.size) == (library.path, status.st_size):
-            rival = name_and_version(host, other.dist)[0]
-            if package_key(rival) != owner:
-                return f"overwritten by {rival}"
-    is_named = name in named or (owner != "torch" and library_stem(name) in named)
-    if is_cut is None:  # a format whose end we cannot tell
-        is_cut = is_named or "#dll" in named or not status.st_size
-    if is_cut and status.st_size < library.size:
-        return "cut short"
-    return "resized" if is_named and owner != "torch" else ""  # libraries get stripped, so a size alone says little
-
-
-def damage_clue(host: Host, dist: str, damage: str, files: Sequence[str], names: Iterable[str]) -> Clue:
-    name, version = name_and_version(host, dist)
-    which = f"{files[0]} and {len(files) - 1} more of {name} are" if files[1:] else f"{files[0]} of {name} is"
-    rival = damage.partition(" by ")[2]
-    return Clue(Kind.DAMAGE, f"{which} {damage}", f"{name}=={version}", rival, " ".join(names))
-
-
-def damaged_libraries(host: Host) -> List[Clue]:
-    failures = [] if import_culprits(host) else ask_child(host).harm()
-    named = {name for failure in failures for name in names_in(failure)}
-    damaged = collections.defaultdict(list)
-    for library in shipped_libraries(host):
-        damaged[library.dist, damage_to(host, library, named)].append(file_name(library.name))
-    clues = []
-    for (dist, damage), files in damaged.items():
-        if damage:
-            clues.append(damage_clue(host, dist, damage, files, files + ["#cut"] * (damage == "cut short")))
-    return clues
-
-
-def lost_modules(host: Host) -> List[Clue]:
-    """After a failure: a module that an error misses, and that its installer did put there."""
-    clues = []
-    for module, name in unique(lacking_in(failure.text) for failure in all_failures(host)):
-        dist = module and dist_of(host, owner_of(host, module.split(".")[0]))
-        row = rf"\n({re.escape(module.replace('.', '/'))}(?:/{name or '__init__'})?(?:/__init__)?\.py),[^,\n]*,[1-9]"
-        for file in re.findall(row, dist and record_of(host, dist)):
-            status = host.stat(host.paths.normpath(host.join(host.parent(dist), file)))
-            if not status or not status.st_size:
-                damage = "cut short" if status else "gone"
-                clues.append(damage_clue(host, dist, damage, [file], [joined([module, name], ".")]))
-    return clues
-
-
-# ---- Probes of variables: what fails with one and works without it is proof
-
-LOADER_SEPARATORS = {"LD_PRELOAD": "[: ]", "LD_LIBRARY_PATH": "[:;]"}
-# These are not torch's to obey, or only describe the image.
-BYSTANDER_VARIABLE = r"PYTHON\w+|LD_\w+|NVIDIA_\w+|\w+_VERSION(?<!GFX_VERSION)"
-Rerun = Callable[[Mapping[str, str]], Answers]
-
-
-class Suspect(NamedTuple):
-    variable: str
-    entry: str = ""  # one of the loader's variables is tried entry by entry
-
-
-def loader_entries(host: Host, variable: str) -> List[str]:
-    value = host.environ.get(variable)
-    return re.split(LOADER_SEPARATORS[variable], value) if value else []
-
-
-def environ_without(host: Host, suspects: Sequence[Suspect]) -> Dict[str, str]:
-    environ = dict(host.environ)
-    for variable, _ in suspects:
-        if variable in LOADER_SEPARATORS:
-            kept = [entry for entry in loader_entries(host, variable) if Suspect(variable, entry) not in suspects]
-            environ[variable] = ":".join(kept)
-        else:
-            del environ[variable]
-    return environ
-
-
-def suspect_groups(host: Host, failure: Failure, error: str) -> List[List[Suspect]]:
-    """What to try it without, the likeliest first. The loader's entries go before the variables that steer torch."""
-    held = {Suspect("LD_PRELOAD", entry): [file_name(entry)] for entry in unique(loader_entries(host, "LD_PRELOAD"))}
-    for entry in loader_entries(host, "LD_LIBRARY_PATH"):
-        held[Suspect("LD_LIBRARY_PATH", entry)] = host.listdir(entry or ".")
-    shipped = {file_name(library.name) for library in shipped_libraries(host)}
-    shipped.update(host.listdir(host.join(first(locate_torch(host).copies), "lib")))
-    if "#libcuda" in names_in(failure):
-        shipped.add("libcuda.so.1")
-    spared = BYSTANDER_VARIABLE
-    if failure.stage == Stage.TEST:  # a step that uses a GPU must keep to those that it was given
-        spared += r"|\w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|ONEAPI_DEVICE_SELECTOR"
-    names = [
-        name
-        for name in sorted(host.environ)
-        if re.fullmatch(STEERING_VARIABLE, name) and not re.search(SECRET_NAME, name)
-    ]
-    values = {Suspect(name): host.environ[name] for name in names if not re.fullmatch(spared, name)}
-    return [
-        [suspect for suspect, files in held.items() if shipped.intersection(files)],
-        [suspect for suspect, files in held.items() if files and "libpython" not in " ".join(files)],
-        [suspect for suspect, value in values.items() if suspect.variable in error or (value[3:] and value in error)],
-        list(values),
-    ]
-
-
-def fewest(suspects: List[Suspect], gone: List[Suspect], cures: Callable[[List[Suspect]], bool]) -> List[Suspect]:
-    """By bisection: those of the suspects that must go, given that it works once they and `gone` all have."""
-    if len(suspects) == 1:
-        return suspects
-    left = suspects[: len(suspects) // 2]
-    right = suspects[len(suspects) // 2 :]
-    for half in (left, right):
-        if cures(gone + half):
-            return fewest(half, gone, cures)
-    guilty = fewest(left, gone + right, cures)
-    return guilty + fewest(right, gone + guilty, cures)
-
-
-def guilty_variables(host: Host, before: Answers, rerun: Rerun, step: str = "") -> List[Clue]:
-    """Tries what failed first again without some variables. `step` is that of --test, if one failed."""
-    failures = before.failures()
-    no_gpu = Failure(Stage.CUDA_INIT, before.error(Stage.CUDA_INIT))
-    if "#libcuda" in names_in(no_gpu):
-        failures.insert(0, no_gpu)
-    if not failures or before.timed_out:  # a warm cache would fake the proof
-        return []
-    needs_gpu = failures[0] == no_gpu or before.value(Stage.CUDA_AVAILABLE)  # losing the driver hides some errors
-
-    @functools.lru_cache(maxsize=None)
-    def cured(*suspects: Suspect) -> List[Failure]:
-        """Those that go away without them; none if the first one stays."""
-        after = rerun(environ_without(host, suspects))
-        if after.timed_out or not after.replies:
-            raise Missing("the retry gave no answer")
-        gone = [one for one in failures if one == no_gpu or after.passed(f"{one.stage} {one.subject}".strip())]
-        return gone if failures[0] in gone and (after.value(Stage.CUDA_AVAILABLE) or not needs_gpu) else []
-
-    groups = suspect_groups(host, failures[0], before.trace(failures[0].stage) + failures[0].text)
-    try:
-        guilty = next((group for group in groups if group and cured(*group)), [])
-        if not guilty or cured():  # the control run: a failure that does not recur proves nothing
-            return []
-        guilty = fewest(guilty, [], lambda suspects: bool(cured(*suspects)))
-        keys = " ".join((Failure(Stage.TEST, subject=step) if step else one).key for one in cured(*guilty))
-    except Missing:
-        return []
-    clues = []
-    for name, entry in guilty if keys else []:
-        if name in LOADER_SEPARATORS:
-            text = f"torch fails with {entry or '.'} in {name}, and works without it"
-            clues.append(Clue(Kind.OVERRIDE, text, name, environ_without(host, guilty)[name], keys))
-        else:
-            text = f"torch fails with {name}={one_line(host.environ[name], 200)}, and works without it"
-            clues.append(Clue(Kind.VARIABLE, text, name, names=keys))
-    return clues
-
-
-@shared
-def import_culprits(host: Host) -> List[Clue]:
-    return guilty_variables(host, ask_child(host), lambda env: Answers(NOT_ASKED, host.child(child_job(host), env)))
-
-
-def dead_ends(host: Host) -> List[Clue]:
-    """People append to these as they do to PATH, which gives CUDA_HOME=:/usr/local/cuda."""
-    clues = []
-    for name in ("CUDA_HOME", "ROCM_HOME"):
-        value = host.environ.get(name)
-        if value and host.is_gone(value):
-            better = first(entry for entry in host.entries_of(name) if host.is_folder(entry))
-            clues.append(Clue(Kind.DEAD_END, f"{name}={value} leads to no folder", name, better))
-    # "ib,eth" are prefixes, "=eth0" is a whole name, and "^docker" names those to avoid.
-    name = "NCCL_SOCKET_IFNAME"
-    interfaces = host.listdir("/sys/class/net")
-    value = host.environ.get(name) or "^"
-    wanted = [entry.partition(":")[0] for entry in value.lstrip("=").split(",")]
-    found = [one for one in interfaces if one in wanted or (value[0] != "=" and one.startswith(tuple(wanted)))]
-    if interfaces and not found and value[0] != "^":
-        clues.append(Clue(Kind.DEAD_END, f"{name}={value} names no network interface of this machine", name))
-    return clues
-
-
-# ---- Probes of the Python: is it the one that torch was installed for, and does it find the right modules?
-
-
-def wheel_of_other_python(host: Host) -> List[Clue]:
-    copy = first(locate_torch(host).copies)
-    files = [name for name in host.listdir(copy) if re.fullmatch(r"_C\..*(so|pyd)", name)]
-    tags = [find(r"\A_C\.(?:cpython-|cp)3(\d+t?)", name) for name in files]  # _C.cpython-311-x86_64-linux-gnu.so
-    own = dotted(numbers(host.python_version)[1:2]) + ("t" if "free-threading" in host.python_version else "")
-    if not tags or not all(tags) or own in tags or ask_child(host).value(Stage.IMPORT):
-        return []
-    version = version_on_disk(host, copy)
-    text = f"torch {version} was installed for Python 3.{tags[0]}, and this is Python 3.{own}"
-    return [Clue(Kind.OTHER_PYTHON, text, version, f"3.{tags[0]}")]
-
-
-def left_behind(host: Host) -> List[Clue]:
-    """A virtual environment follows its base to a new version, and its packages stay in the old one's folder."""
-    if host.prefix == host.base_prefix:
-        return []
-    own = dotted(numbers(host.python_version)[:2])
-    for name in host.listdir(host.join(host.prefix, "lib")):
-        python = find(r"\Apython(3\.\d+)\Z", name)
-        version = version_on_disk(host, host.join(host.prefix, "lib", name, "site-packages", "torch"))
-        if version and python not in ("", own):
-            text = f"torch {version} was installed for Python {python}, and the environment's base has become {own}"
-            return [Clue(Kind.OTHER_PYTHON, text, version, python)]
-    return []
-
-
-def new_place_of(host: Host, venv: str) -> str:
-    """The environment nearby whose activate script still names the old place."""
-    for folder in unique([host.cwd, host.parent(host.cwd), host.parent(venv)]):
-        for place in (host.join(folder, name) for name in host.listdir(folder)[:500]):
-            if re.search(re.escape(venv) + r"(?![\w./-])", host.read(host.join(place, "bin", "activate"), 16384)):
-                return place
-    return ""
-
-
-def moved_venv(host: Host) -> List[Clue]:
-    """Its activate script puts a folder on PATH that has no Python, so the shell takes the next one."""
-    venv = host.environ.get("VIRTUAL_ENV")
-    if not venv or host.prefix != host.base_prefix:
-        return []
-    if host.exists(venv, "bin", "python") or host.exists(venv, "Scripts"):
-        return []
-    if host.exists(venv, "pyvenv.cfg"):
-        return [Clue(Kind.MOVED_VENV, f"the active environment {venv} has lost its base, so another Python runs")]
-    place = new_place_of(host, venv)
-    fate = f"was moved to {place}" if place else "was moved or deleted"
-    return [Clue(Kind.MOVED_VENV, f"the active environment {venv} {fate}, so another Python runs", place)]
-
-
-def python_of_site(host: Host, site: str) -> str:
-    """The Python that a site-packages folder belongs to, by its path alone; "" if that is this one, or unknown."""
-    site = re.sub(r"^~", lambda _: host.environ.get("HOME", "~"), site)  # as IPython shortens it
-    place = re.fullmatch(r"(.+)(?:/lib(?:64)?/(python3\.\d+t?)/|\\[Ll]ib\\)(?:site|dist)-packages", site)
-    is_ours = host.real(host.join(host.cwd, site)) in map(host.real, host.path)
-    if not place or is_ours or re.search(r"^\.|pip-build-env|builds-v\d", site):  # those are an installer's own
-        return ""
-    prefix, name = place.groups()
-    if not name:
-        in_venv = host.exists(prefix, "pyvenv.cfg") or (not host.exists(prefix) and prefix.lower().endswith("venv"))
-        return prefix + (r"\Scripts\python.exe" if in_venv else r"\python.exe")
-    is_shared = prefix.endswith((".local", "/usr/local")) and not host.exists(prefix, "bin", name)
-    return name if is_shared else f"{prefix}/bin/{name}"
-
-
-PYTHON_NAME = r"(?i)python[\d.]*t?(\.exe)?"
-
-
-def descendants(host: Host, pid: str) -> List[str]:
-    """With the process itself, and up to a few hundred. Only Linux tells."""
-    found = [pid]
-    for parent in itertools.islice(found, 300):
-        found += host.read(f"/proc/{parent}/task/{parent}/children").split()
-    return found[:300]
-
-
-def pythons_at_work(host: Host, pid: int) -> List[str]:
-    """Those below a process that run a script or a module. A tool such as conda or Poetry has a Python of its own."""
-    pythons = []
-    for process in descendants(host, str(pid)):
-        program, *arguments = host.read(f"/proc/{process}/cmdline", 4096).split("\0")
-        if not re.fullmatch(PYTHON_NAME, file_name(program)):
-            continue
-        if "/" in program:
-            python = host.paths.normpath(host.join(host.real(f"/proc/{process}/cwd"), program))
-        else:
-            its_path = find(r"(?:\A|\0)PATH=([^\0]*)", host.read(f"/proc/{process}/environ")).split(":")
-            paths = [host.join(folder, program) for folder in its_path]
-            python = first(path for path in paths if host.is_program(path))
-        runs_code = any(word == "-m" or word.endswith(".py") for word in arguments[:4])
-        is_shim = host.read(python, 2) == "#!"
-        if python and not is_shim and (runs_code or is_this_python(host, python)):
-            pythons.append(python)
-    return pythons
-
-
-def is_this_python(host: Host, python: str) -> bool:
-    return environment_of(host, python) == environment_of(host, host.executable)
-
-
-def python_of_command(host: Host) -> str:
-    """The one that the command of --run names, after any launcher such as env; or that its script's first line does."""
-    for position, word in enumerate(host.options.run):
-        has_folder = word != file_name(word)
-        if position and not has_folder:  # a launcher may change PATH
-            continue
-        path = host.which(host.join(host.cwd, word) if has_folder else word)
-        head = host.read(path)
-        if re.fullmatch(PYTHON_NAME, file_name(path)) and head and not head.startswith("#!"):
-            return str(host.paths.normpath(path))
-        if python_named_in(head):
-            return python_named_in(head)
-    return ""
-
-
-def programs_python(host: Host) -> List[Clue]:
-    """The traceback shows it best; then what was seen to run; then the command; then a module that it lacked."""
-    errors = [error for error in host.options.given_errors or () if error.ending != Ending.SURVIVED]
-    site = first(error.site for error in errors)
-    script = host.script if host.exists(host.script) else "collect_env.py"
-    script = script.replace(host.join(host.cwd, ""), "", 1)
-    known = unique([*host.options.pythons[::-1], python_of_command(host)])
-    if site:
-        python = python_of_site(host, site)
-    elif any(is_this_python(host, one) for one in known):
-        return []
-    else:
-        python = first(known)
-    if python:
-        text = f"The program ran under {python}, and this report is about {host.executable}"
-        return [Clue(Kind.PROGRAMS_PYTHON, text, python, script)]
-
-    module = first(lacking_in(error.text)[0] for error in errors if said(error.text, "lost module"))
-    if host.options.run and not site and module.isidentifier() and find_module(host, module, host.path):
-        text = f"The program ran under another Python, since it found no {module}, which {host.executable} has"
-        return [Clue(Kind.PROGRAMS_PYTHON, text, detail=script)]
-    return []
-
-
-def own_program(host: Host, name: str) -> str:
-    """The path of a program that was installed into this environment, if PATH does not lead to one of that name."""
-    if not name or name != file_name(name) or host.which(name):
-        return ""
-    folders = [host.parent(host.executable), host.join(host.prefix, "Scripts")]
-    return host.which(name, [*folders, host.join(host.parent(host.user_site, 3), "bin")])
-
-
-def programs_off_path(host: Host, failure: Failure) -> List[Clue]:
-    name = said(failure.text, "no such command").get("name", "")
-    path = own_program(host, name)
-    if not path:
-        return []
-    activate = host.join(host.parent(path), "activate")
-    text = f"{name} is installed in {host.parent(path)}, and that folder is not on PATH"
-    return [Clue(Kind.OFF_PATH, text, name, activate if host.exists(activate) else "")]
-
-
-@shared
-def hidden_modules(host: Host) -> List[Clue]:
-    """The child had the working directory off its path, so these files were not run."""
-    clues = []
-    for name, file in sorted((ask_child(host).value(Stage.MODULES) or {}).items()):
-        local = module_in(host, host.cwd, name)
-        if local and name != "torch" and host.real(local) not in (host.real(file), host.real(host.parent(file))):
-            clues.append(Clue(Kind.HIDDEN_MODULE, f"{local} is imported in place of the module {name}", local))
-    return clues
-
-
-# ---- Probes of native libraries that cannot be found
-
-
-def libraries_in_traceback(host: Host, failure: Failure) -> List[Library]:
-    """Those of the distributions that it ran through, the innermost first."""
-    modules = [failure.subject or "torch", *failure.packages.split()]
-    owners = [owner_of(host, module) for module in reversed(modules)]
-    dists = [dist for owner in owners for dist in distributions(host).get(owner, [])]
-    return [library for dist in unique(dists) for library in recorded_libraries(host, dist)]
-
-
-def lost_library_clue(host: Host, name: str, needer: Optional[Library], folder: str = "") -> Clue:
-    text = f"{name} cannot be found"
-    if needer:
-        text += f", and {file_name(needer.name)} of {name_and_version(host, needer.dist)[0]} needs it"
-    return Clue(Kind.LOST_LIBRARY, text, name, folder)
-
-
-def lost_shared_object(host: Host, failure: Failure) -> List[Clue]:
-    """Linux and macOS name the library themselves."""
-    name = group_in(failure.text, "library")
-    if not name or meaning_of(failure.text).finding != "library-missing":
-        return []
-    needers = [one for one in libraries_in_traceback(host, failure) if name in from_binary(host, one.path, elf_needed)]
-    # A wheel may carry a renamed part of a library, such as libcudnn-463fd6d5.so.8.9.7, which asks for the rest.
-    renamed = rf"{library_stem(name).replace(':', '')}-\w{{8}}{re.escape(name[name.find('.so') :])}"
-    needers += [one for one in all_libraries(host) if re.match(renamed, file_name(one.name))]
-    needer = needers[0] if needers else None
-    spellings = (name, re.sub(r"(\.so\.\d+)[.\d]+$", r"\1", name))  # a wheel has libcudnn.so.9 for 9.1.0
-    copies = [one.path for one in all_libraries(host) if file_name(one.name) in spellings]
-    return [lost_library_clue(host, name, needer, host.parent(first(path for path in copies if host.exists(path))))]
-
-
-@shared
-def dlls_in_reach(host: Host) -> Set[str]:
-    """More than Windows would look at, so that what is not among them is surely missing."""
-    folders = [host.join(host.environ.get("SYSTEMROOT", r"C:\Windows"), "System32"), *host.entries_of("PATH")]
-    for prefix, part in itertools.product((host.prefix, host.base_prefix), ("", "bin", "DLLs", r"Library\bin")):
-        folders.append(host.join(prefix, part))
-    folders += unique(host.parent(library.path) for library in all_libraries(host))
-    return {name.lower() for folder in folders for name in host.listdir(folder)}
-
-
-def lost_dlls(host: Host, failure: Failure) -> List[Clue]:
-    """Windows names the library that asked, never the one that is missing. The import tables do."""
-    own = {file_name(library.name).lower(): library for library in libraries_in_traceback(host, failure)}
-    named = file_name(said(failure.text, "DLL named").get("path", "")).lower()
-    queue = [named] if named in own else [name for name in own if name.endswith(".pyd")]
-    clues: Dict[str, Clue] = {}
-    for asker in queue:
-        for name in from_binary(host, own[asker].path, pe_imports):
-            if name.lower() in own and name.lower() not in queue:
-                queue.append(name.lower())
-            # Those of an API set are virtual.
-            if not re.match(r"(?i)(api|ext)-ms-", name) and name.lower() not in dlls_in_reach(host):
-                clues.setdefault(name.lower(), lost_library_clue(host, name, own[asker]))
-    return list(clues.values())
-
-
-# ---- Probes of the install as a whole
-
-
-def other_copies(host: Host) -> List[Clue]:
-    copies = locate_torch(host).copies
-    dists = torch_dists(host)
-    if not copies:
-        return []
-    version, *hidden = [version_on_disk(host, copy) or "of unknown version" for copy in copies]
-    if hidden:
-        folder = host.parent(copies[0])
-        entries = host.entries_of("PYTHONPATH")
-        text = f"torch {version} in {folder} wins over torch {hidden[0]} in {host.parent(copies[1])}"
-        kept = [one for one in entries if not one or host.real(host.join(host.cwd, one)) != host.real(folder)]
-        if kept != entries:
-            return [Clue(Kind.PYTHONPATH_COPY, text, hidden[0], host.paths.pathsep.join(kept))]
-        kind = Kind.USER_SITE_COPY if host.real(folder) == host.real(host.user_site) else Kind.OTHER_COPY
-        return [Clue(kind, text, hidden[0], joined(dists))]
-    record = conda_records(host).get("pytorch")
-    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in dists)
-    if record and by_pip and copies[0].startswith(host.prefix):
-        return [
-            Clue(
-                Kind.PIP_OVER_CONDA,
-                f"pip and conda (pytorch {record.version}) both installed torch, and the files of {version} win",
-            )
-        ]
-    recorded = [name_and_version(host, dist)[1] for dist in dists]
-    if len(set(recorded)) > 1 and numbers(recorded[0]) != numbers(version):
-        return [Clue(Kind.OTHER_COPY, f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
-    stale = [dist for dist, its_version in zip(dists, recorded) if its_version != recorded[0]]
-    return [Clue(Kind.STALE_RECORD, f"torch {version} wins over {file_name(dist)}", dist) for dist in stale]
-
-
-def foreign_libraries(host: Host) -> List[str]:
-    """The GPU libraries that the child loaded from somewhere other than their wheels."""
-    own = {file_name(one.name): one.path for one in shipped_libraries(host) if one.name.startswith("nvidia")}
-    mapped = [path for path in ask_child(host).value(Stage.MAPPED) or [] if file_name(path) in own]
-    return [path for path in mapped if path != host.real(own[file_name(path)])]
-
-
-@shared
-def all_failures(host: Host) -> List[Failure]:
-    seen = [*ask_child(host).harm(), *package_failures(host), *step_failures(host)]
-    return [*seen, *(host.options.given_errors or ())]
-
-
-def sound_install(host: Host) -> str:
-    """It claims only what was checked."""
-    if not locate_torch(host).copies:
-        return "N/A"
-    installer = installer_of(host, dist_of(host, "torch"))
-    checks = []
-    if not is_faithful(host, "torch"):
-        checks = ["requirements met"] if "pytorch" in conda_records(host) else []
-    elif torch_dists(host):
-        absent = unique(one.name for owner, one, _ in unmet(host) if owner in needed_by_torch(host))
-        checks = [joined(["requirements met", some(absent, 3, ", ")], " but for ")]
-        checks += ["files intact"] if shipped_libraries(host) else []
-    return joined([joined(["one copy", installer], ", by "), joined(checks)], "; ")
-
-
-@probe("torch_install")
-def probe_install(host: Host) -> Facts:
-    unmet(host)  # it reads every record, which is best done while torch imports
-    shadow = locate_torch(host).shadow
-    clues = wheel_of_other_python(host) if locate_torch(host).copies else left_behind(host) or moved_venv(host)
-    if shadow:
-        clues.append(Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow))
-    clues += hidden_modules(host) + other_copies(host) + requirement_clues(host) + missing_kernels(host)
-    clues += damaged_libraries(host) + lost_modules(host) + import_culprits(host)
-    empty = [
-        Clue(Kind.EMPTY_RECORD, f"{file_name(path)} has no METADATA", path, key)
-        for key, path, is_empty in all_records(host)
-        if is_empty
-    ]
-    foreign = some(foreign_libraries(host), 1, " ")
-    state = some([clue.text for clue in clues if clue.kind != Kind.QUARREL]) or sound_install(host)
-    remarks = [some([clue.text for clue in empty]), foreign and f"loaded from elsewhere: {foreign}"]
-    return {
-        "torch_install": joined([state, *remarks], "; "),
-        "clues": clues + empty[:100] + dead_ends(host),
-        "named": [requirement_name(clue.subject) for clue in clues if clue.kind in (Kind.CONFLICT, Kind.DAMAGE)],
-    }
-
-
-@probe("module_owners")
-def probe_failures(host: Host) -> Facts:
-    """Who is behind the modules and the libraries that the failures name."""
-    modules = []
-    clues = programs_python(host)
-    for failure in all_failures(host):
-        modules += [*failure.packages.split(), lacking_in(failure.text)[0].split(".")[0], stated_bound(failure.text)[0]]
-        is_dll = host.platform == "win32" and "#dll" in names_in(failure)
-        clues += programs_off_path(host, failure)
-        clues += wanted_clues(host, failure) + (lost_dlls if is_dll else lost_shared_object)(host, failure)
-    owners = {
-        module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE and owner_of(host, module)
-    }
-    return {"module_owners": owners, "named": list(owners.values()), "clues": unique(clues)}
-
-
-# ---- Probes of extensions: compiled packages that must fit torch
-#
-#   Stage      For                                        What is loaded                  Where
-#   LOAD       each of CORE_LIBRARIES                     its one core library            in torch's child
-#   PACKAGE    each --package                             the package                     in a child of its own
-#   EXAMINED   --test, and the packages in a traceback    the package                     the same, four at a time
-#   SUSPECT    any other whose symbols do not fit torch   the package                     the same
-
-
-@shared
-def module_location(host: Host, module: str) -> str:
-    """That of its top-level package. A folder with no __init__.py counts if it was asked for, or is a namespace."""
-    folders = locate_torch(host).path
-    name = module.split(".")[0]
-    is_asked = any(package.split(".")[0] == name for package in host.options.package)
-    if is_asked and name != "torch":
-        folders = [host.cwd, *folders]
-    location = find_module(host, name, folders) or host.hooked_module(name)
-    if location or not (is_asked or name != module):
-        return location
-    return first(host.join(folder, name) for folder in folders if name in entries(host, folder))
-
-
-@shared
-def core_libraries(host: Host) -> Dict[str, str]:
-    """The library to load for each extension. A companion that has lost it is imported instead."""
-    found = {}
-    for name, stems in CORE_LIBRARIES.items():
-        location = module_location(host, name)
-        suffixes = (*importlib.machinery.EXTENSION_SUFFIXES, ".so")
-        paths = (host.paths.normpath(host.join(location, stem + suffix)) for stem in stems for suffix in suffixes)
-        library = location and first(path for path in paths if host.exists(path))
-        if library or (location and name in COMPANIONS):
-            found[name] = library
-    return found
-
-
-def compiled_files(host: Host, path: str, depth: int = 5) -> Iterator[str]:
-    if re.search(r"\.so(\.\d+){0,4}$", path):
-        yield path
-    elif depth and file_name(path) not in ("__pycache__", "include") and not path.endswith(".py"):
-        for name in host.listdir(path):
-            yield from compiled_files(host, host.join(path, name), depth - 1)
-
-
-def gpu_archs(host: Host, paths: Iterable[str]) -> str:
-    archs = {arch for path in paths for arch in from_binary(host, path, fatbin_archs)}
-    return " ".join(sorted(archs, key=lambda arch: (arch[0] == "c", numbers(arch.partition("_")[2]), arch)))
-
-
-@shared
-def linked_libraries(host: Host) -> Dict[str, List[str]]:
-    """The libraries that link torch's, for each distribution that has any."""
-    linked: Dict[str, List[str]] = {}
-    for key, dists in distributions(host).items():
-        if key != "torch" and not re.match(GPU_WHEEL, key) and locate_torch(host).copies:
-            for library in (one for dist in dists for one in recorded_libraries(host, dist)):
-                if re.search(rf"\b{TORCH_LIBRARY}", " ".join(from_binary(host, library.path, elf_needed))):
-                    linked.setdefault(key, []).append(library.path)
-    return linked
-
-
-def symbols_in(host: Host, paths: Iterable[str], read: Callable[[BinaryIO], List[bytes]]) -> Set[bytes]:
-    return set(itertools.chain.from_iterable(from_binary(host, path, read) for path in paths))
-
-
-@shared
-def torch_symbols(host: Host) -> Set[bytes]:
-    """What one of its libraries needs of torch, another defines."""
-    folder = host.join(first(locate_torch(host).copies), "lib")
-    own = [name for name in host.listdir(folder) if re.match(r"lib(torch|c10|caffe2|shm).*\.so$", name)]
-    return symbols_in(host, (host.join(folder, name) for name in own), all_symbols)
-
-
-def lacking_symbols(host: Host, paths: Sequence[str]) -> List[str]:
-    """What these libraries need of torch's, and neither torch nor any extension has."""
-    needed = set(filter(re.compile(TORCH_SYMBOL.encode()).match, symbols_in(host, paths, needed_symbols)))
-    if not needed or not torch_symbols(host):
-        return []
-    lacking = needed - torch_symbols(host)
-    if lacking:
-        extensions = itertools.chain(paths, *linked_libraries(host).values())
-        lacking -= symbols_in(host, extensions, defined_symbols)
-    return sorted(name.decode("ascii", "replace") for name in lacking)
-
-
-@shared
-def extension_key(host: Host, name: str) -> str:
-    """Its distribution; none for a package of the user's own."""
-    is_local = host.parent(module_location(host, name)) == host.cwd and host.cwd not in host.path
-    return "" if is_local else owner_of(host, name.split(".")[0]) or owner_of(host, name)
-
-
-@shared
-def compiled_parts(host: Host, name: str) -> List[str]:
-    """An extension's libraries. One that was asked for may be a checkout, which has no record of them."""
-    core = core_libraries(host).get(name)
-    is_asked = name in asked_packages(host)
-    if core is not None and not is_asked:
-        return unique([core])
-    files = [core, *linked_libraries(host).get(extension_key(host, name), [])]
-    if is_asked:
-        files += compiled_files(host, module_location(host, name))
-    return unique(files)
-
-
-def torch_bound(host: Host, key: str) -> str:
-    """conda's, where it has one, since conda pairs releases in its own way."""
-    bounds = [one for one in declared(host).get(key, []) if one.name == "torch"]
-    return joined(unique(one.spec for one in bounds if one.is_condas), ",") or joined((one.spec for one in bounds), ",")
-
-
-@shared
-def built_for(host: Host, name: str) -> str:
-    """Nothing if its symbols fit this torch. Otherwise, what its pin, its version and its links tell of its own."""
-    paths = compiled_parts(host, name)
-    key = extension_key(host, name)
-    lacking = " ".join(lacking_symbols(host, paths))
-    if not lacking:
-        return ""
-    pinned = find(r"\A==([\d.]+\d)", torch_bound(host, key))
-    tagged = find(r"(?:torch|pt)(\d\.\d+)", version_of(host, key))  # 2.8.3+cu12torch2.8
-    cuda = find(r"libcudart\.so\.(\d+)", str([from_binary(host, path, elf_needed) for path in paths]))
-    # A string is __cxx11 in a symbol of the new C++ ABI, and Ss in one of the old.
-    has_new_abi = any(b"__cxx11" in one and re.match(TORCH_SYMBOL.encode(), one) for one in torch_symbols(host))
-    has_other_abi = re.search(r"(?<![a-z])Ss" if has_new_abi else "__cxx11", lacking)
-    traits = joined(
-        [pinned or tagged or "one", cuda and f"for CUDA {cuda}", has_other_abi and "with the other C++ ABI"], " "
-    )
-    return "built for another torch" + ("" if traits == "one" else f": {traits}")
-
-
-@shared
-def asked_packages(host: Host) -> List[str]:
-    """The modules that --package means. It may name a distribution instead."""
-    names = []
-    for name in host.options.package:
-        is_module = module_location(host, name)
-        names.append(name if is_module else main_module(host, package_key(name)) or name)
-    return unique(names)
-
-
-@shared
-def traceback_packages(host: Host) -> List[str]:
-    """The installed ones that a given error ran through last. Whatever else it names may be the user's own."""
-    modules = [module for failure in host.options.given_errors or () for module in failure.packages.split()]
-    dists = {module: dist_of(host, owner_of(host, module)) for module in reversed(modules) if module != "torch"}
-    return [module for module, dist in dists.items() if dist and is_safe_to_import(host, module, dist)][:4]
-
-
-@shared
-def tested_packages(host: Host) -> Dict[str, str]:
-    """What --test imports for each distribution that is built on torch; "" where nothing is safe to."""
-    keys = sorted(built_on_torch(host).intersection(distributions(host))) if host.options.test else []
-    return {key: main_module(host, key) for key in keys}
-
-
-@shared
-def extension_names(host: Host) -> List[str]:
-    known = [name for name in CORE_LIBRARIES if module_location(host, name)]
-    linked = [main_module(host, key) for key in sorted(linked_libraries(host))]
-    return unique([*known, *linked, *asked_packages(host), *traceback_packages(host)])
-
-
-@shared
-def import_stage(host: Host, name: str) -> str:
-    """Why a package is imported; "" if it is not. Some have libraries for many torches, so symbols only suggest."""
-    if not module_location(host, name):
-        return ""
-    if name in asked_packages(host):
-        return Stage.PACKAGE
-    if name in [*tested_packages(host).values(), *traceback_packages(host)]:
-        return Stage.EXAMINED
-    if name not in core_libraries(host) and built_for(host, name):
-        return Stage.SUSPECT
-    return ""
-
-
-@shared
-def extension_failures(host: Host, name: str) -> List[Failure]:
-    """That of loading its core library, which has the loader's own words; or else that of its import.
-
-    A package that is slow is not broken, so a time-out is none.
-    """
-    stage = import_stage(host, name)
-    imports = [one for one in package_answers(host, name).failures() if one.stage == Stage.PACKAGE] if stage else []
-    failures = [one for one in ask_child(host).failures() if one.subject == name]
-    failures = failures or [one._replace(stage=stage, subject=name) for one in imports]
-    return [one for one in failures if one.ending != Ending.TIMED_OUT]
-
-
-@shared
-def package_failures(host: Host) -> List[Failure]:
-    names = unique([*extension_names(host), *tested_packages(host).values()])
-    tasks = [Task(extension_failures, host, name).start() for name in names]
-    return [failure for task in tasks for failure in task.result()]
-
-
-def load_status(host: Host, name: str) -> str:
-    failures = extension_failures(host, name)
-    if failures:
-        return FAILED_STATUS.get(failures[0].stage, Status.FAILS)
-    if import_stage(host, name):
-        answers = package_answers(host, name)
-        stage = Stage.PACKAGE
-    elif name in core_libraries(host):
-        answers = ask_child(host)
-        stage = f"{Stage.LOAD} {name}"
-    elif compiled_parts(host, name):
-        return Status.FITS if torch_symbols(host) else "not checked"
-    else:
-        return "no compiled library found"
-    return Status.LOADS if answers.passed(stage) else f"not loaded ({answers.error(stage) or answers.reason})"
-
-
-def examine_extension(host: Host, name: str) -> Extension:
-    location = module_location(host, name)
-    key = extension_key(host, name)
-    if not location:
-        return Extension(name, status=Status.ABSENT)
-    dist = first(distributions(host).get(key, []))
-    own_version = import_stage(host, name) and package_answers(host, name).value(Stage.PACKAGE)
-    origin = dist and host.read(host.join(dist, "direct_url.json"))
-    folder = find(r'"url": *"file://(/[^"%]+)"', origin)
-    return Extension(
-        name=name,
-        archs=gpu_archs(host, compiled_parts(host, name)),
-        built_for=built_for(host, name),
-        version=one_line(first([own_version, version_on_disk(host, location), *installed_versions(host, key)]), 100),
-        requires=torch_bound(host, key),
-        status=load_status(host, name),
-        error=first(failure.text for failure in extension_failures(host, name)),
-        location=location if name in asked_packages(host) else "",
-        installer=installer_of(host, dist),
-        source=folder if re.search(r'"dir_info": *\{\}', origin) and host.is_folder(folder) else "",
-    )
-
-
-@probe("extensions extension_records")
-def probe_extensions(host: Host) -> Facts:
-    tasks = [Task(examine_extension, host, name).start() for name in extension_names(host)]
-    records = [task.result() for task in tasks]
-    failures = package_failures(host)
-    failed = unique(failure.subject for failure in failures)
-    records += [examine_extension(host, name) for name in failed if name not in extension_names(host)]
-    imports = {name: package_answers(host, name) for name in failed if import_stage(host, name)}
-    clues = []
-    for name in unique([*extension_names(host), *tested_packages(host).values()]):
-        status = find(r"\Anot loaded \((.*(?:timed out|no time|not started|interrupted).*)\)", load_status(host, name))
-        is_needed = name in [*asked_packages(host), *tested_packages(host).values()]
-        if status:
-            kind = Kind.UNCHECKED if is_needed and not status.startswith("the process") else Kind.UNFINISHED
-            clues.append(Clue(kind, f"whether {name} loads ({status})"))
-    texts = []
-    for one in records:
-        built_for = "" if one.status == Status.LOADS else one.built_for  # then it only has libraries for others too
-        status = one.status + (one.error and f" ({one.error})")
-        texts.append(joined([f"{one.name} {one.version}".strip(), status, built_for, one.archs, one.location]))
-    return {
-        "extensions": "; ".join(texts) or "N/A",
-        "extension_records": tuple(records),
-        "failures": failures,
-        "clues": clues,
-        "details": [(f"Traceback of import {name}", answers.trace(Stage.PACKAGE)) for name, answers in imports.items()],
-    }
-
-
-PADDLE_BACKENDS = {"ROCm": "rocm_version hip_version", "CUDA": "cuda_version", "XPU": "xpu_version xpu_xre_version"}
-
-
-@shared
-def paddle_build(host: Host) -> str:
-    location = module_location(host, "paddle")
-    if not location:
-        return "N/A"
-    values = {name: value for name, value in version_file(host, location).items() if value not in ("False", "0")}
-    versions = {backend: first(map(values.get, keys.split())) for backend, keys in PADDLE_BACKENDS.items()}
-    # The file has no word on some backends; their wheels are named paddlepaddle-dcu and the like.
-    is_special = not values or any(key.startswith("paddlepaddle-") for key in distributions(host))
-    backend = "paddle" in host.options.package and ask_child(host, "paddle").value(Stage.PADDLE)
-    backend = (
-        backend
-        or first(name for name in versions if versions[name])
-        or ("backend unknown (try --package paddle)" if is_special else "CPU")
-    )
-    cudnn = values.get("cudnn_version") if backend == "CUDA" else ""
-    return joined(
-        [
-            values.get("full_version") or "version unknown",
-            joined([backend, versions.get(backend)], " "),
-            cudnn and f"cuDNN {cudnn}",
-        ]
-    )
-
-
-@probe("paddle")
-def probe_paddle(host: Host) -> Facts:
-    return {"paddle": paddle_build(host)}
-
-
-# ---- Probes of real work: the steps of --test, each in a child of its own
-
-CPU_STEPS = {"training": "step_training", "DataLoader": "step_data_loader", "torch.compile": "step_compile"}
-GPU_STEPS = {
-    "matmul": "step_matmul",
-    "convolution": "step_convolution",
-    "attention": "step_attention",
-    "torch.compile": "step_compile",
-}
-MULTI_GPU_STEPS = {"copy between GPUs": "step_copy", "all-reduce": "step_all_reduce"}
-CACHE_VARIABLES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR")
-
-
-class Step(NamedTuple):
-    name: str
-    function: str  # the child's
-    devices: Sequence[str]
-
-
-class StepResult(NamedTuple):
-    text: str
-    failure: Optional[Failure] = None
-    trace: str = ""
-    clues: Sequence[Clue] = ()
-
-
-def steps_for(devices: Sequence[str]) -> List[Step]:
-    steps = [Step(name, function, ["cpu"]) for name, function in CPU_STEPS.items()]
-    for device, (name, function) in itertools.product(devices, GPU_STEPS.items()):
-        steps.append(Step(f"{name} on {device.replace(':', ' ')}", function, [device]))
-    if len(devices) > 1:
-        steps += [Step(name, function, list(devices)) for name, function in MULTI_GPU_STEPS.items()]
-    return steps
-
-
-def usable_devices(host: Host) -> Dict[str, bool]:
-    """Each that torch sees, and whether to try it. The wheels have no code for a Ryzen's own, which is no fault."""
-    answers = ask_child(host)
-    gpus = gpus_by_cuda(host)
-    devices = {}
-    archs = str(answers.value(Stage.ARCHS) or "").replace(";", " ").split()
-    for gpu in gpus:
-        devices[f"cuda:{gpu.number}"] = not discrete(gpus) or not is_integrated(gpu) or serves(archs, gpu, ())
-    others = [f"xpu:{index}" for index, _ in enumerate(answers.value(Stage.XPU_DEVICES) or ())]
-    return {**devices, **dict.fromkeys(others + ["mps"] * bool(answers.value(Stage.MPS_AVAILABLE)), True)}
-
-
-def writing_to_scratch(host: Host, environ: Variables) -> Dict[str, str]:
-    """A cache that the user chose gets a folder of ours inside it, so that the step shows whether it can be written."""
-    try:
-        folder = host.scratch_folder()
-    except OSError as problem:
-        raise Missing(f"no folder for temporary files: {problem.strerror}") from None
-    changed = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder)
-    for name in CACHE_VARIABLES:
-        changed[name] = host.scratch_folder(environ[name]) if environ.get(name) else folder
-    return {**environ, **changed, "NEO_CACHE_PERSISTENT": "0"}  # Intel's
-
-
-def run_step(host: Host, step: Step) -> StepResult:
-    job = dict(child_job(host), label=step.name, step=step.function, devices=step.devices)
-
-    def run_with(environ: Variables) -> Answers:
-        environ = writing_to_scratch(host, environ)
-        if step.devices == ["cpu"]:  # an optimizer touches any GPU that it sees, which may be full
-            environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
-        return ask_in_turn(host, job, environ)
-
-    def skipped(reason: str, *kinds: str) -> StepResult:
-        clues = [Clue(kind, f"the test '{step.name}' ({reason})") for kind in kinds]
-        return StepResult(f"{step.name}: skipped ({reason})", clues=clues)
-
-    answers = run_with(host.environ)
-    error = answers.error(Stage.TEST)
-    failures = answers.failures()
-    if Stage.TEST not in answers.replies and not failures:
-        return skipped(answers.reason, Kind.UNCHECKED)
-    if step.devices != ["cpu"] and said(error, "GPU full"):
-        return skipped("the GPU is full", Kind.UNFINISHED)
-    if answers.value(Stage.TEST) or said(error, "cannot compile"):
-        return skipped(answers.value(Stage.TEST) or one_line(error, 150))
-    if not failures:
-        return StepResult(f"{step.name}: ok in {answers.seconds:.1f} s")
-    text = f"{step.name}: failed in {answers.seconds:.1f} s ({failures[0].text})"
-    failure = failures[0]._replace(stage=Stage.TEST, subject=step.name)
-    return StepResult(
-        text, failure, answers.trace(failures[0].stage), guilty_variables(host, answers, run_with, step.name)
-    )
-
-
-@shared
-def step_results(host: Host) -> List[StepResult]:
-    if not host.options.test or not ask_child(host).value(Stage.IMPORT):
-        return []
-    devices = usable_devices(host)
-    tasks = [Task(run_step, host, step).start() for step in steps_for([one for one in devices if devices[one]])]
-    left_out = [one.replace(":", " ") for one in devices if not devices[one]]
-    reason = "skipped (an integrated GPU that this build has no code for)"
-    return [task.result() for task in tasks] + [StepResult(f"{one}: {reason}") for one in left_out]
-
-
-def step_failures(host: Host) -> List[Failure]:
-    with contextlib.suppress(Missing):
-        return unique(result.failure for result in step_results(host))
-    return []
-
-
-def import_result(host: Host, key: str, name: str) -> str:
-    """Its error is on the line of the extensions."""
-    if not name:
-        return f"import {key}: skipped (it has no package that is safe to import)"
-    answers = package_answers(host, name)
-    failures = extension_failures(host, name)
-    if answers.passed(Stage.PACKAGE):
-        return f"import {name}: ok in {answers.seconds:.1f} s"
-    if not failures:
-        return f"import {name}: skipped ({answers.error(Stage.PACKAGE) or answers.reason})"
-    if only_wants_gpu(failures[0]) and not nvidia_state(host).gpus:
-        return f"import {name}: skipped (it wants an NVIDIA GPU)"
-    return f"import {name}: failed in {answers.seconds:.1f} s"
-
-
-@probe("tests")
-def probe_tests(host: Host) -> Facts:
-    if not host.options.test:
-        return {"tests": "not run (see --test)"}
-    if not ask_child(host).value(Stage.IMPORT):
-        return {"tests": f"not run ({ask_child(host).reason})"}
-    results = step_results(host)
-    imports = [import_result(host, *package) for package in tested_packages(host).items()]
-    return {
-        "tests": "; ".join([*(result.text for result in results), *imports]),
-        "failures": step_failures(host),
-        "clues": unique(clue for result in results for clue in result.clues),
-        "details": [(f"Traceback of {one.failure.subject}", one.trace) for one in results if one.failure],
-    }
-
-
-# ---- Probes of NVIDIA's GPUs and driver
-
-SMI_FIELDS = ["index", "name", "uuid", "driver_version", "memory.total", "memory.used", "compute_cap"]
-NO_DEVICES = "nvidia-smi: No devices were found"
-PCI_DEVICES = "/sys/bus/pci/devices"
-PCI_NVIDIA, PCI_AMD, PCI_INTEL = "0x10de", "0x1002", "0x8086"
-
-
-class Nvidia(NamedTuple):
-    gpus: List[Gpu]
-    uuids: List[str]  # of GPUs and MIG slices; they never reach the report
-    driver: str
-    ceiling: str
-    reason: str  # why any of the above is empty
-    fault: str  # why the driver is broken, if it is
-
-
-def nvidia_smi(host: Host, *arguments: str) -> Result:
-    system = host.join(host.environ.get("SYSTEMROOT", ""), "System32")
-    legacy = host.join(host.environ.get("PROGRAMFILES", ""), "NVIDIA Corporation", "NVSMI")
-    return host.tool("nvidia-smi", *arguments, folders=["/usr/lib/wsl/lib", system, legacy])
-
-
-def parse_smi_banner(text: str) -> Tuple[str, str]:
-    """The driver and its CUDA ceiling. Driver 610 renamed both."""
-    return find(r"(?:Driver|KMD) Version *: *(\d+\.[\d.]+)", text), find(r"CUDA (?:UMD )?Version *: *(\d+\.\d+)", text)
-
-
-def parse_smi_list(text: str) -> List[Gpu]:
-    gpus = []
-    for block in re.split(r"^GPU (?=\d{1,4}: )", text, flags=re.M)[1:]:
-        index, _, name = block.splitlines()[0].partition(": ")
-        slices = collections.Counter(re.findall(r"^ +MIG (\S+)", block, re.M))
-        mig = "MIG " + " + ".join(f"{count}x {profile}" for profile, count in slices.items()) if slices else ""
-        gpus.append(Gpu("NVIDIA", index, one_line(name.partition("(UUID")[0], 100), notes=mig))
-    return gpus
-
-
-def parse_smi_table(text: str, fields: Sequence[str]) -> List[Dict[str, str]]:
-    """Rows of --query-gpu, less the cells such as [N/A] and the lines that are errors."""
-    rows = [list(map(str.strip, line.split(","))) for line in text.splitlines()]
-    if rows and "name" in rows[0]:
-        fields = [cell.partition(" [")[0] for cell in rows.pop(0)]
-    rows = [row for row in rows if len(row) == len(fields)]
-    return [{field: cell for field, cell in zip(fields, row) if not cell.startswith(("[", "N/A"))} for row in rows]
-
-
-def query_smi(host: Host) -> List[Dict[str, str]]:
-    for fields in (SMI_FIELDS, SMI_FIELDS[:-1]):  # an old nvidia-smi refuses the whole query over compute_cap
-        result = nvidia_smi(host, "--query-gpu=" + ",".join(fields), "--format=csv")
-        rows = parse_smi_table(result.out, fields)
-        if rows or not result.code:
-            break
-    return rows
-
-
-def smi_gpu(position: int, row: Dict[str, str]) -> Gpu:
-    capability, total, used = (numbers(row.get(field)) for field in ("compute_cap", "memory.total", "memory.used"))
-    return Gpu(
-        vendor="NVIDIA",
-        number=dotted(numbers(row.get("index"))) or str(position),
-        name=one_line(row.get("name", ""), 100),
-        arch="sm_{}{}".format(*capability) if len(capability) == 2 else "",
-        memory=size_text(total[0] * MIB) if total else "",
-        in_use=size_text(used[0] * MIB) if used > (64,) else "",  # the driver itself holds a little
-    )
-
-
-def pci_gpus(host: Host, vendor: str) -> List[str]:
-    """The folders of that vendor's GPUs, less those set aside for a virtual machine."""
-    gpus = []
-    for folder in (f"{PCI_DEVICES}/{name}" for name in host.listdir(PCI_DEVICES)):
-        if host.read(f"{folder}/vendor").strip() != vendor:
-            continue
-        if host.read(f"{folder}/class").startswith("0x03") and "vfio" not in host.read(f"{folder}/uevent"):
-            gpus.append(folder)
-    return gpus
-
-
-def pci_id(host: Host, folder: str) -> str:
-    return host.read(f"{folder}/device").strip()[len("0x") :]
-
-
-def nvidia_nodes(host: Host) -> List[str]:
-    return unique(find(r"\Anvidia(\d+)\Z", name) for name in host.listdir("/dev"))
-
-
-def nvidia_names_in_files(host: Host, place: str) -> List[str]:
-    """A container sees its host's /proc and PCI bus, so there only a device node counts."""
-    nodes = nvidia_nodes(host)
-    folder = "/proc/driver/nvidia/gpus"
-    listed = [key_values(host.read(f"{folder}/{bus}/information")) for bus in host.listdir(folder)]
-    if "container" in place:
-        listed = [one for one in listed if one.get("Device Minor") in nodes]
-    if listed:
-        return [one.get("Model", "").replace("Unknown", "") for one in listed]
-    if "Jetson" in place and (host.exists("/dev/nvgpu") or host.exists("/dev/nvhost-gpu")):
-        return ["Jetson GPU"]
-    on_bus = [] if place else pci_gpus(host, PCI_NVIDIA)
-    return [f"NVIDIA device {pci_id(host, folder)}" for folder in on_bus] or [""] * len(nodes)
-
-
-def smi_fault(result: Result, has_answered: object) -> str:
-    """It prints its errors on stdout, among the GPUs that did answer. Its exit code may be for a mere warning."""
-    errors = [line for line in f"{result.out}\n{result.err}".splitlines() if said(line, "nvidia-smi fails")]
-    if errors:
-        return "nvidia-smi: " + one_line(" ".join(errors[:3]), 300)
-    return result.complaint("nvidia-smi") if result.at_fault and not (has_answered and result.code) else ""
-
-
-def ask_nvidia_smi(host: Host) -> Nvidia:
-    banner_task = Task(nvidia_smi, host).start()
-    rows_task = Task(query_smi, host).start()
-    listing = nvidia_smi(host, "-L")
-    banner = banner_task.result()
-    rows = rows_task.result()
-    listed = parse_smi_list(listing.out)
-    (driver, ceiling) = parse_smi_banner(banner.out)
-    sees_none = not listed and said(listing.out + listing.err, "no devices")
-    fault = smi_fault(listing, listed or sees_none) or ("" if sees_none else smi_fault(banner, driver))
-    in_kernel = [host.read("/sys/module/nvidia/version"), find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version"))]
-    driver = driver or find(
-        r"(?<!\S)(\d{3}\.[\d.]+)", joined([*(row.get("driver_version") for row in rows), *in_kernel], " ")
-    )
-    if sees_none and not fault:
-        return Nvidia([], [], driver, ceiling, NO_DEVICES, "")
-    gpus = merge_gpus(listed, [smi_gpu(*numbered) for numbered in enumerate(rows)])
-    uuids = re.findall(r"\(UUID: ([^\s()]+)", listing.out) or unique(row.get("uuid", "") for row in rows)
-    complaint = listing.complaint("nvidia-smi") if listing.problem else "nvidia-smi does not say"
-    return Nvidia(gpus, uuids, driver, ceiling, fault or complaint, fault)
-
-
-@shared
-def nvidia_state(host: Host) -> Nvidia:
-    place = surroundings(host)
-    nvidia = ask_nvidia_smi(host)
-    if not nvidia.gpus and nvidia.reason != NO_DEVICES:
-        names = nvidia_names_in_files(host, place)
-        nvidia = nvidia._replace(gpus=[Gpu("NVIDIA", str(index), one_line(name)) for index, name in enumerate(names)])
-    if place:
-        return nvidia
-    # On bare metal the PCI bus is this machine's own, and settles whether there is a GPU.
-    if nvidia.reason == NO_DEVICES and pci_gpus(host, PCI_NVIDIA) and not host.environ.keys() & JOB_VARIABLES:
-        return nvidia._replace(fault=f"{NO_DEVICES}, though the PCI bus has an NVIDIA GPU")
-    if nvidia.gpus and not nvidia.driver and nvidia.reason == "nvidia-smi not found":
-        return nvidia._replace(fault="an NVIDIA GPU is present, but its driver is not loaded")
-    if not nvidia.gpus and host.listdir(PCI_DEVICES):  # the tool came with the machine's image
-        return nvidia._replace(fault="")
-    return nvidia
-
-
-def not_passed_in(host: Host) -> List[Clue]:
-    """No fault until the program asks for a GPU, since a container may be meant to have none."""
-    if "container" not in surroundings(host) or not torch_build(host).get("cuda"):
-        return []
-    if nvidia_state(host).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
-        return []
-    return [Clue(Kind.NOT_PASSED_IN, "the host has a GPU that this container was not given (docker run --gpus all)")]
-
-
-@probe("nvidia_driver_version driver_cuda_version")
-def probe_nvidia_driver(host: Host) -> Facts:
-    nvidia = nvidia_state(host)
-    unknown = Missing(nvidia_state(host).reason)
-    facts: Facts = {"nvidia_driver_version": nvidia.driver or unknown, "driver_cuda_version": "N/A"}
-    if nvidia.ceiling or nvidia.driver or nvidia.fault:
-        facts["driver_cuda_version"] = nvidia.ceiling or unknown
-    if nvidia.fault:
-        facts["clues"] = [Clue(Kind.DRIVER, nvidia.fault)]
-    elif nvidia.gpus and host.options.verbose:
-        facts["details"] = [("GPU topology", nvidia_smi(host, "topo", "-m").out)]
-    return facts
-
-
-# ---- Probes of AMD's, Intel's and Apple's GPUs
-
-KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
-
-
-def parse_rocminfo(text: str) -> List[Gpu]:
-    gpus: List[Gpu] = []
-    for block in re.split(r"^Agent \d+", text, flags=re.M)[1:]:
-        agent = key_values(block)
-        arch = find(r"\A(gfx[0-9a-f]+)", agent.get("Name"))
-        kib = find(r"Size: +(\d{1,15})\(\w+\) KB", block.partition("Pool Info")[2] or block.partition("Segment")[2])
-        if arch and agent.get("Device Type", "GPU").startswith("GPU"):
-            name = one_line(agent.get("Marketing Name", ""), 100)
-            gpus.append(Gpu("AMD", str(len(gpus)), name, arch, size_text(int(kib) * 1024) if kib else ""))
-    return gpus
-
-
-def kfd_gpus(host: Host, place: str) -> List[Gpu]:
-    gpus: List[Gpu] = []
-    for node in sorted(host.listdir(KFD_NODES), key=numbers):
-        text = "\n".join(host.read(f"{KFD_NODES}/{node}/{name}") for name in ("properties", "mem_banks/0/properties"))
-        values = collections.Counter({key: int(value) for key, value in re.findall(r"^(\w+) (\d{1,20})$", text, re.M)})
-        render = f"renderD{values['drm_render_minor']}"
-        is_passed_in = host.exists("/dev/kfd") and host.exists("/dev/dri", render)
-        if values["simd_count"] and (is_passed_in or "container" not in place):
-            name = one_line(host.read(f"/sys/class/drm/{render}/device/product_name"))
-            target = values["gfx_target_version"]
-            size = values["size_in_bytes"]  # 90010 is gfx90a
-            arch = gfx_name(target // 10000 % 100, target // 100 % 100, target % 100) if target else ""
-            notes = "integrated" if values["cpu_cores_count"] and not target else ""
-            gpus.append(Gpu("AMD", str(len(gpus)), name, arch, size_text(size) if size else "", notes))
-    return gpus
-
-
-@shared
-def rocminfo_result(host: Host) -> Result:
-    return host.tool("rocminfo", folders=[host.join(rocm_root(host)[0], "bin"), "/opt/rocm/bin"])
-
-
-def rocminfo_clues(host: Host) -> List[Clue]:
-    result = rocminfo_result(host)
-    if not result.at_fault or not torch_build(host).get("hip"):
-        return []
-    words = [line for line in f"{result.out}\n{result.err}".splitlines() if line.strip()][-3:]
-    return [Clue(Kind.ROCMINFO, joined([f"rocminfo {result.problem}", one_line(" ".join(words), 300)], ": "))]
-
-
-@shared
-def display_names(host: Host) -> List[str]:
-    """Windows lists each adapter that has a driver in the registry."""
-    if host.platform != "win32":
-        return []
-    names = (host.registry(rf"{DISPLAYS_KEY}\{number:04}", "DriverDesc") for number in range(16))
-    return [one_line(name, 100) for name in names if name]
-
-
-@shared
-def amd_gpus(host: Host) -> List[Gpu]:
-    by_name: List[Gpu] = []
-    for name in filter(re.compile("Radeon").search, display_names(host)):
-        arch = first(arch for arch, models in RADEON_FAMILIES.items() if re.search(models, name))
-        notes = "" if re.search(r"(?i)\b(RX|PRO|VII|R9)\b", name) else "integrated"
-        by_name.append(Gpu("AMD", str(len(by_name)), name, arch, notes=notes))
-    return merge_gpus(parse_rocminfo(rocminfo_result(host).out), kfd_gpus(host, surroundings(host)) or by_name)
-
-
-@probe("amdgpu_driver_version")
-def probe_amd_driver(host: Host) -> Facts:
-    version = host.read("/sys/module/amdgpu/version").strip()
-    version = version or find(r"ROCk module version (\S+) is loaded", rocminfo_result(host).out)
-    if not version and host.exists("/sys/module/amdgpu"):
-        version = f"that of kernel {host.kernel}"
-    applies = amd_gpus(host) and host.platform == "linux"
-    return {"amdgpu_driver_version": version or (Missing("no amdgpu module") if applies else "N/A")}
-
-
-def parse_displays(text: str) -> List[Gpu]:
-    """Reads macOS's system_profiler."""
-    gpus = []
-    for index, block in enumerate(text.split("Chipset Model:")[1:]):
-        name = one_line(block.partition("\n")[0], 100)
-        cores = find(r"Number of Cores: (\d+)", block)
-        notes = joined([cores and f"{cores} cores", find(r"^ *Metal[\w ]{0,20}: .{0,20}?(Metal .+)", block)])
-        gpus.append(Gpu("Apple", str(index), name, notes=notes))
-    return gpus
-
-
-def other_gpus(host: Host) -> List[Gpu]:
-    if host.platform == "darwin":
-        return parse_displays(host.tool("system_profiler", "SPDisplaysDataType").out)
-    on_bus = []
-    for folder in pci_gpus(host, PCI_INTEL):  # only the discrete ones and, in a container, those that were passed in
-        is_passed_in = any(host.exists("/dev/dri", node) for node in host.listdir(f"{folder}/drm"))
-        if re.fullmatch(DISCRETE_INTEL_IDS, pci_id(host, folder)) and (is_passed_in or not surroundings(host)):
-            on_bus.append(f"Intel discrete GPU {pci_id(host, folder)}")
-    names = re.findall(r"Device Name: ([^|\n]+)", host.tool("xpu-smi", "discovery").out)
-    names = names or [name for name in display_names(host) if "Intel" in name] or on_bus
-    return [Gpu("Intel", str(index), one_line(name, 100)) for index, name in enumerate(names)]
-
-
-# ---- Probes of all GPUs together, and of what torch makes of them
-
-
-def torch_devices(host: Host, stage: str, vendor: str) -> List[Gpu]:
-    gpus = []
-    for index, device in enumerate(ask_child(host).value(stage) or []):
-        arch = f"sm_{device['major']}{device['minor']}" if vendor == "NVIDIA" else str(device["gcnArchName"])
-        memory = size_text(device["total_memory"]) if isinstance(device["total_memory"], int) else ""
-        notes = f"driver {device['driver_version']}" if device["driver_version"] else ""
-        gpus.append(
-            Gpu(
-                vendor, str(index), one_line(device["name"] or "", 100), find(r"\A(sm_\d+|gfx\S+)", arch), memory, notes
-            )
-        )
-    return gpus
-
-
-def merge_gpus(preferred: List[Gpu], other: List[Gpu]) -> List[Gpu]:
-    """The longer list, since a mask may shorten either, with its gaps filled from the same GPU in the other."""
-    longer, shorter = (other, preferred) if len(other) > len(preferred) else (preferred, other)
-    gpus = []
-    for gpu, twin in zip(longer, shorter if len(shorter) == len(longer) else [Gpu()] * len(longer)):
-        model = gpu.name or gpu.arch
-        if model and model != twin.name:  # two lists may count in different orders, so the model decides first
-            twin = next((one for one in reversed(shorter) if model in (one.name, one.arch.split(":")[0])), twin)
-        gpus.append(Gpu(*map(first, zip(gpu, twin))))
-    return gpus
-
-
-def locked_node(host: Host, vendor: str) -> str:
-    """The device node that keeps this user from all of a vendor's GPUs, if one does."""
-    if vendor == "AMD" and host.exists("/dev/kfd") and not host.is_usable("/dev/kfd"):
-        return "/dev/kfd"
-    its_id = {"AMD": PCI_AMD, "Intel": PCI_INTEL}[vendor]
-    nodes = []
-    for name in host.listdir("/dev/dri"):
-        if name.startswith("renderD") and host.read(f"/sys/class/drm/{name}/device/vendor").strip() in ("", its_id):
-            nodes.append(f"/dev/dri/{name}")
-    return "" if any(map(host.is_usable, nodes)) else first(nodes)
-
-
-def access_clues(host: Host, vendor: str, count: int) -> List[Clue]:
-    if is_xpu_build(host):
-        vendor = "Intel"
-        count = 0
-    node = "" if vendor == "NVIDIA" else locked_node(host, vendor)
-    status = host.stat(node) if node else None
-    if status:
-        group = find(rf"^([\w.-]+):[^:\n]*:{status.st_gid}:", host.read("/etc/group"))
-        return [Clue(Kind.LOCKED_NODE, f"this user may not read and write {node}", group)]
-    uuids = nvidia_state(host).uuids if vendor == "NVIDIA" else []
-    variables = dict(host.environ)
-    listed = parse_rocminfo(rocminfo_result(host).out)
-    if vendor == "AMD" and listed and variables.pop("ROCR_VISIBLE_DEVICES", ""):  # rocminfo has applied this one
-        count = len(listed)
-    return mask_clues(variables, vendor, max(count, len(uuids)), uuids)
-
-
-def is_xpu_build(host: Host) -> bool:
-    build = torch_build(host)
-    return bool(build.get("xpu")) or flavour_of(build.get("__version__")) == "xpu"
-
-
-def torch_gpu_status(host: Host) -> Answer:
-    answers = ask_child(host)
-    build = torch_build(host)
-    if build.get("cuda") or build.get("hip"):
-        available = Stage.CUDA_AVAILABLE
-        devices = Stage.CUDA_DEVICES
-        init = Stage.CUDA_INIT
-    elif is_xpu_build(host):
-        available = Stage.XPU_AVAILABLE
-        devices = Stage.XPU_DEVICES
-        init = Stage.XPU_INIT
-    elif answers.value(Stage.MPS_AVAILABLE) or Stage.MPS_INIT in answers.replies:
-        available = Stage.MPS_AVAILABLE
-        devices = ""
-        init = Stage.MPS_INIT
-    else:
-        return ""
-    if answers.value(available):
-        count = len(answers.value(devices) or ()) if devices else 1
-        return torch_reason(answers.error(devices)) or f"ok, torch sees {count}"
-    warnings = [text for text in answers.warnings(available) if "Sysman" not in text]  # torch does without that
-    reason = first([*warnings, *map(answers.error, (available, devices, init))])
-    if reason:
-        return torch_reason(reason)
-    return "torch sees no GPU, and gives no reason" if available in answers.replies else answers.absence(available)
-
-
-def gpus_by_cuda(host: Host) -> List[Gpu]:
-    return torch_devices(host, Stage.CUDA_DEVICES, "AMD" if torch_build(host).get("hip") else "NVIDIA")
-
-
-@shared
-def all_gpus(host: Host) -> List[Gpu]:
-    """The vendors' tools and torch each know a part."""
-    amd_task = Task(amd_gpus, host).start()
-    others_task = Task(other_gpus, host).start()
-    nvidia = nvidia_state(host).gpus
-    amd = amd_task.result()
-    seen = gpus_by_cuda(host)
-    if torch_build(host).get("hip"):
-        amd = merge_gpus(seen, amd)
-    else:
-        nvidia = merge_gpus(nvidia, seen)
-    return nvidia + amd + merge_gpus(torch_devices(host, Stage.XPU_DEVICES, "Intel"), others_task.result())
-
-
-@probe("nvidia_gpu_models gpu_details gpu_status gpus torch_gpus")
-def probe_gpus(host: Host) -> Facts:
-    gpus = all_gpus(host)
-    nvidia = nvidia_state(host)
-    seen = gpus_by_cuda(host)
-    is_amds = first(gpu.vendor for gpu in gpus) == "AMD" or torch_build(host).get("hip")
-    vendor = "AMD" if is_amds else "NVIDIA"  # whose GPUs upstream's line lists
-    named = [gpu for gpu in gpus if gpu.vendor == vendor]
-    clues = access_clues(host, vendor, len(named)) + rocminfo_clues(host) + not_passed_in(host)
-    remarks = [] if seen else [clue.text for clue in clues]
-    status = torch_gpu_status(host)
-    remark = joined([*remarks, nvidia.fault], "; ")
-    models = []
-    for gpu in named:  # as upstream words them: NVIDIA's by number, and AMD's with their gfx target
-        number = f"GPU {gpu.number}: " if vendor == "NVIDIA" or named[1:] else ""
-        target = f" ({gpu.arch})" if is_amds and gpu.arch and all(one.arch for one in seen) else ""
-        models.append(number + (gpu.name or f"{vendor} GPU") + target)
-    return {
-        "nvidia_gpu_models": "\n".join(models) or Missing("no AMD GPU found" if is_amds else nvidia.reason),
-        "gpu_details": describe_gpus(gpus, vendor) or "N/A",
-        "gpu_status": (remark or status) if isinstance(status, Missing) else joined([status, remark], "; ") or "N/A",
-        "gpus": tuple(gpus),
-        "torch_gpus": tuple(seen),
-        "clues": clues,
-    }
-
-
-# ---- Probes of the toolkits: CUDA, ROCm and the system's cuDNN
-
-NVCC_RELEASE = r"release [\d.]+, V([\d.]+)"
-
-
-def first_root(host: Host, variables: Sequence[str], guesses: Mapping[str, str]) -> Tuple[str, str]:
-    """A toolkit's folder and how it was found. Like torch, this trusts a variable even if it leads nowhere."""
-    for name in variables:
-        if host.environ.get(name):
-            return host.environ[name], f"from {name}"
-    return next(((path, how) for how, path in guesses.items() if path and host.is_folder(path)), ("", ""))
-
-
-@shared
-def cuda_root(host: Host) -> Tuple[str, str]:
-    default = "/usr/local/cuda"
-    if host.platform == "win32":
-        parent = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"
-        default = first(host.join(parent, name) for name in host.listdir(parent) if name.startswith("v"))
-    guesses = {"from nvcc on PATH": host.parent(host.which("nvcc"), 2), "the default": default}
-    return first_root(host, ["CUDA_HOME", "CUDA_PATH"], guesses)
-
-
-@shared
-def rocm_root(host: Host) -> Tuple[str, str]:
-    above_hipcc = host.parent(host.real(host.which("hipcc")), 2)
-    guesses = {
-        "from the rocm-sdk-core wheel": find_module(host, "_rocm_sdk_core", host.path),
-        "from hipcc on PATH": re.sub(r"[\\/]hip$", "", above_hipcc),
-        "the default": "/opt/rocm",
-    }
-    return first_root(host, ["ROCM_HOME", "ROCM_PATH"], guesses)
-
-
-def header_version(text: str, prefix: str) -> str:
-    parts = [find(rf"^#define +{prefix}_{part}\w*[ \t]+(\d+)", text) for part in ("MAJOR", "MINOR", "PATCH")]
-    return dotted(parts) if all(parts) else ""
-
-
-def toolkit_home(host: Host, backend: str, root: Tuple[str, str], note: str) -> Answer:
-    """As in torch, a toolkit applies to its own kind of build only. Without torch, any that is found is shown."""
-    build = torch_build(host)
-    (path, how) = root
-    applies = build.get({"ROCm": "hip", "CUDA": "cuda"}[backend]) or backend in paddle_build(host)
-    if not path:
-        return Missing(f"no {backend} toolkit found") if applies else "N/A"
-    if build and not applies:
-        return "N/A"
-    if not host.exists(path):
-        note = "does not exist"
-    return f"{path} ({joined([how, note])})"
-
-
-@probe("cuda_runtime_version cuda_home")
-def probe_cuda_toolkit(host: Host) -> Facts:
-    root, how = cuda_root(host)
-    version = tool_version(host, ["nvcc", "--version"], NVCC_RELEASE)
-    note = ""
-    if root and not how.endswith("on PATH"):  # extensions are compiled by the nvcc there, whatever PATH has
-        own = tool_version(host, [host.join(root, "bin", "nvcc"), "--version"], NVCC_RELEASE)
-        if isinstance(own, str) and not host.which("nvcc"):
-            version = own
-        elif own != version:
-            note = f"nvcc {own}" if isinstance(own, str) else str(own)
-    return {
-        "cuda_runtime_version": "N/A" if torch_build(host).get("hip") else version,
-        "cuda_home": toolkit_home(host, "CUDA", (root, how), note),
-    }
-
-
-def rocm_version(host: Host, root: str) -> str:
-    files = (".info/version", "core/.info/version", ".info/version-rocm", ".info/version-dev")
-    version = find(r"^(\d+\.[\d.]+)", "\n".join(host.read(host.join(root, name)) for name in files))
-    return version or header_version(host.read(f"{root}/include/rocm-core/rocm_version.h"), "ROCM_VERSION")
-
-
-@probe("rocm_home")
-def probe_rocm_toolkit(host: Host) -> Facts:
-    root, how = rocm_root(host)
-    version = root and rocm_version(host, root)
-    usual = rocm_version(host, "/opt/rocm")
-    note = f"ROCm {version}" if version else "version unknown"
-    if usual and usual != version:  # as when a distribution's hipcc comes first
-        note += f"; /opt/rocm has ROCm {usual}"
-    return {"rocm_home": toolkit_home(host, "ROCm", (root, how), note)}
-
-
-def cudnn_header_version(host: Host, folder: str) -> str:
-    header = first(host.read(host.join(folder, name)) for name in ("cudnn_version.h", "cudnn.h"))
-    return header and header_version(header, "CUDNN")
-
-
-def system_cudnn(host: Host) -> Answer:
-    cuda = cuda_root(host)[0] or "/usr/local/cuda"
-    triplet = f"{host.machine}-linux-gnu"
-    for folder in unique(
-        [*host.entries_of("LD_LIBRARY_PATH"), host.join(cuda, "lib64"), f"/usr/lib/{triplet}", "/usr/lib64"]
-    ):
-        version = max(["", *(find(r"\Alibcudnn\.so\.([\d.]+)\Z", name) for name in host.listdir(folder))], key=numbers)
-        if version.isdigit():  # a wheel's library has only the major in its name, and the rest in the header beside it
-            version = cudnn_header_version(host, host.join(host.parent(folder.rstrip("/")), "include")) or version
-        if version:
-            return f"{version} (the system's, in {folder})"
-    for folder in (host.join(cuda, "include"), "/usr/include", f"/usr/include/{triplet}"):
-        if cudnn_header_version(host, folder):
-            return f"{cudnn_header_version(host, folder)} (the system's, in {folder})"
-    return Missing("none in torch or on the system")
-
-
-@probe("cudnn_version")
-def probe_cudnn(host: Host) -> Facts:
-    if torch_build(host).get("hip"):
-        return {"cudnn_version": "N/A"}
-    return {"cudnn_version": torch_cudnn(host) or system_cudnn(host)}
 
 
 # ---- Privacy: the gate that all text passes on its way into a report ------------------------------------------
@@ -5961,9 +2343,10 @@ PRODUCT_FIELDS = set(SystemEnv._fields[:27]) - {"conda_packages"}
 PRODUCT_FIELDS |= {"torch_build", "torch_cpu_libraries", "torch_gpu_libraries", "torch_gpu_architectures"}
 PRODUCT_FIELDS |= {"torch_features", "runs_in", "gpu_details", "gpus", "torch_gpus", "paddle"}
 PRODUCT_FIELDS |= {"script_version", "distributions", "module_owners", "bounds", "not_from_an_index"}
+PRODUCT_FIELDS |= {"usable_gpu_count", "shm_mib", "cuda_home_nvcc", "has_python_headers", "is_xpu_build"}
 # These hold constants of ours, and a host may be called "shadow" or "loads".
 CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
-CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names", "outcome"}
+CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names", "outcome", "places"}
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
 PLAIN_WORD = (
     r"(?i)root|users?|admin|host|localhost|home|usr|bin|lib|local|opt|dev|tmp|var|app|data|build|src|v?env|conda"
@@ -6410,11 +2793,11 @@ def home_redactions(identity: Identity) -> List[Redaction]:
     return redactions
 
 
-@functools.lru_cache(maxsize=1)
-def vocabulary() -> Set[str]:
-    """The words that a diagnosis reads. Alone they identify nobody, even if a user or a host is called so."""
-    patterns = [*(row.pattern for row in SIGNATURES), *PHRASES.values(), *STATED_BOUNDS]
-    return words_of(" ".join([*patterns, NOT_CONDA, NO_IMPORT, "ok torch sees nvcc shm"]))
+class Spared(NamedTuple):
+    """Words that identify nobody, even if a user or a host is called so."""
+
+    products: Set[str]  # the installed distributions
+    vocabulary: Set[str]  # what a diagnosis reads
 
 
 def words_of(pattern: str) -> Set[str]:
@@ -6439,11 +2822,11 @@ def is_product(match: "Match[str]", products: Set[str]) -> bool:
     return is_vendors_word and is_relevant(package_key(word))
 
 
-def name_redactions(name: str, mark: str, flags: str, products: Set[str]) -> Privacy:
+def name_redactions(name: str, mark: str, flags: str, spared: Spared) -> Privacy:
     """By position everywhere, and as a whole word in prose."""
 
     def is_a_products(match: "Match[str]") -> bool:
-        return is_product(match, products)
+        return is_product(match, spared.products)
 
     hint = name.lower()
     word = re.escape(name)
@@ -6458,29 +2841,29 @@ def name_redactions(name: str, mark: str, flags: str, products: Set[str]) -> Pri
     everywhere.append(Redaction(hint, rf"{flags}(?<=[/\\]){word}(?![\w-]|\.\w)", mark, is_a_products))
     if len(name) <= 2 or re.fullmatch(r"\d{5}", name):  # too likely to be something else
         return Privacy(everywhere)
-    start = r"(?<=inductor_)" if hint in vocabulary() else r"(?<![^\W_])(?<!<)"
+    start = r"(?<=inductor_)" if hint in spared.vocabulary else r"(?<![^\W_])(?<!<)"
     domain = r"(?:(?:\.[a-z][\w-]*){2,8})?" if mark == HOST else ""
     return Privacy(everywhere, [Redaction(hint, rf"{flags}{start}{word}{domain}(?![^\W_])", mark, is_a_products)])
 
 
-def secret_redactions(marks: Mapping[str, str]) -> List[Redaction]:
+def secret_redactions(marks: Mapping[str, str], spared: Spared) -> List[Redaction]:
     """A secret's value goes wherever it turns up. A short one could be part of any word, so it must stand alone."""
     redactions = []
     for value in sorted((plain_line(one) for one in marks if marks[one] == SECRET), key=len, reverse=True):
         pattern = re.escape(value) if len(value) >= 8 else rf"(?<![^\W_])(?<!<){re.escape(value)}(?![^\W_])"
-        if len(value) >= 4 and value.lower() not in vocabulary() and not re.fullmatch(PLAIN_WORD, value):
+        if len(value) >= 4 and value.lower() not in spared.vocabulary and not re.fullmatch(PLAIN_WORD, value):
             redactions.append(Redaction(value.lower(), pattern, SECRET))
     return redactions
 
 
-def privacy_for(identity: Identity, products: Set[str]) -> Privacy:
-    everywhere = [*secret_redactions(identity.marks), *PRIVATE_TEXT, *home_redactions(identity)]
+def privacy_for(identity: Identity, spared: Spared) -> Privacy:
+    everywhere = [*secret_redactions(identity.marks, spared), *PRIVATE_TEXT, *home_redactions(identity)]
     in_prose = [*ADDRESSES, BARE_KEY]
     for name in sorted(filter(None, identity.marks), key=len, reverse=True):
         mark = identity.marks[name]
         if mark != SECRET:
             flags = "(?i)" if identity.is_windows or mark == HOST else ""
-            its_own = name_redactions(defused(name), mark, flags, products)
+            its_own = name_redactions(defused(name), mark, flags, spared)
             everywhere += its_own.everywhere
             in_prose += its_own.in_prose
     return Privacy(everywhere + OTHERS_HOMES, in_prose, hides_addresses=True)
@@ -6605,6 +2988,3311 @@ def gated(finding: Finding) -> Finding:
     return finding
 
 
+# ---- Errors: a vendor's text becomes values, once -------------------------------------------------------------
+# `read_error` turns a Failure into an Error: the Signature that it has, the name that it misses, the bound that it
+# states, and what it points to on the machine. All later code tests those values, and only quotes the text.
+# Each Signature stands in the class of its finding, and Blame lists them all in SIGNATURES.
+
+
+class Symptom(enum.Enum):
+    """What a failure shows. A cause on the machine explains a failure by naming one of its symptoms."""
+
+    NO_GPU = "no GPU is found"
+    MASK = "a mask may hide the GPU"
+    DRIVER = "a call to the driver fails"
+    WRONG_LIBCUDA = "the wrong libcuda is loaded"
+    NO_CODE = "there is no code for this GPU"
+    GPU_COUNT = "more GPUs are asked for than there are"
+    LOAD = "a package's compiled part does not load"
+    DLL = "a DLL does not load, and Windows does not say which"
+    NO_LIBRARY = "a native library or a program is not found"
+    LIBRARY_CLASH = "a native library is the wrong one"
+    OTHER_BUILD = "a package was built for another torch"
+    MIXED_BUILDS = "parts of two builds meet"
+    BAD_FILE = "a library is not a whole file"
+    FILE_CUT = "a mapped file is shorter than it was"
+    EMPTY_RECORD = "a distribution seems to have no version"
+    NO_TORCH = "torch is not there"
+    NO_MODULE = "a top-level module is not there"
+    NO_WHEEL = "the index has no wheel of torch or a companion"
+    NO_NUMPY = "NumPy cannot be used"
+    NUMPY_1 = "a package was built for NumPy 1"
+    NVCC = "nvcc does not fit"
+    SHM = "shared memory may have run out"
+
+
+# A symptom; the name of a module, a distribution, a library or a variable; or a symptom of one distribution.
+Pointer = Union[Symptom, str, Tuple[Symptom, str]]
+
+
+class Signature(NamedTuple):
+    """A vendor's message, and what it means where the machine shows no better cause."""
+
+    pattern: str
+    example: str  # the tests hold the pattern to these two
+    near_miss: str
+    cause: str = ""  # this, the fix and the pointers may use the pattern's groups, and {text} for the whole error
+    fix: str = ""
+    on_windows: str = ""  # the fix there, if it is another
+    install: str = ""  # the requirement that mends it, if one does
+    points_to: Sequence[Union[Symptom, str]] = ()  # the surest first
+    harms: bool = False  # even as a warning that the program survived
+
+
+SIGNATURES: List[Tuple[str, Signature]] = []  # each with the id of its finding. The first that matches counts
+PHRASES: List["Phrase"] = []
+
+
+class Phrase:
+    """Some words of a vendor's, which prove no fault by themselves."""
+
+    def __init__(self, pattern: str, example: str) -> None:
+        self.pattern = pattern
+        self.example = example
+        PHRASES.append(self)
+
+    def match(self, text: str) -> Optional["Match[str]"]:
+        return re.search(self.pattern, text)
+
+    def is_in(self, text: str) -> bool:
+        return bool(self.match(text))
+
+    def part(self, name: str, text: str) -> str:
+        """One of its groups, or ""."""
+        match = self.match(text)
+        return (match.groupdict().get(name) or "") if match else ""
+
+
+NO_DEVICES_FOUND = Phrase(r"No devices (?:were )?found", "No devices were found")
+SMI_FAILS = Phrase(r"\A(?:Unable to|Failed to|NVIDIA-SMI has failed)", "Unable to determine the device handle for GPU0")
+DRIVERS_CUDA = Phrase(r"too old \(found version (?P<found>\d{4,5})\)", "The driver is too old (found version 12020).")
+GPU_WARNED_OF = Phrase(
+    r"(?:Warning: |\A)(?P<words>(?P<gpu>[^:]{1,80}) with CUDA capability (?P<arch>sm_\d+) is not compatible with"
+    r"(?: \w+){4})",
+    "UserWarning: X1 with CUDA capability sm_120 is not compatible with the current PyTorch install",
+)
+CODE_LISTED = Phrase(r"supports CUDA capabilities (?P<archs>[\w ]+)\.", "It supports CUDA capabilities sm_80 sm_90.")
+CUDA_WARNED_OF = Phrase(
+    r"CUDA initialization: (?P<reason>.{1,600}?)(?: return torch|$)", "CUDA initialization: Error 802"
+)
+TORCH_WITHHELD = Phrase(
+    r"import of torch halted|'torch' is not a package", "import of torch halted; None in sys.modules"
+)
+WITHOUT_NUMPY = Phrase(r"compiled without NumPy", "PyTorch was compiled without NumPy support")
+IMPORT_FAILS = Phrase(
+    r"ImportError|ModuleNotFoundError|Failed to import|unexpected keyword|partially initialized", "ImportError: x"
+)
+LOADERS_WORD = Phrase(r"undefined symbol|\.so\b|\.dll\b|\.dylib\b", "libx.so: invalid")
+DLL_NAMED = Phrase(r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']""", r'Error loading "C:\x\fbgemm.dll"')
+NO_SUCH_COMMAND = Phrase(
+    r"(?:^|: |')(?P<name>[\w.-]{1,60})(?:: (?:command )?not found|' is not recognized as)",
+    "job.sh: line 1: torchrun: command not found",
+)
+NO_VERSION_FOUND = Phrase(r"for (?P<name>[\w.-]+).*found=None", "Unable to compare versions for numpy>=1: found=None.")
+BUS_ERROR = Phrase(r"SIGBUS|Bus error", "Fatal Python error: Bus error")
+WORKER_LOST = Phrase(
+    r"ncclSystemError|workers are no longer alive|DataLoader worker .{0,60}exited unexpectedly",
+    "ncclSystemError: System call failed",
+)
+ASKS_FOR_A_GPU = Phrase(
+    r"(?i)\b(?:no|requires?|needs?|without|find any) (?:an? )?(?:nvidia|amd|cuda|gpus?|torch accelerator)\b"
+    r"|\b0 active drivers|CUDA is (?:not |un)available|only works on .{0,40}GPUs|NVML Shared Library Not Found",
+    "RuntimeError: 0 active drivers ([]). There should only be one.",
+)
+GPU_FULL = Phrase(
+    r"(?:CUDA|HIP|XPU|MPS)[\w :]{0,16}out of memory|OutOfMemoryError|_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY",
+    "CUDA error: out of memory",
+)
+CANNOT_COMPILE = Phrase(
+    r"GPUTooOldForTriton|too old to be supported by the triton|(?:torch\.compile|Dynamo) is not supported"
+    r"|not yet supported for torch\.compile|Device \w+ not supported",
+    "GPUTooOldForTriton: Found a GPU of capability 6.1",
+)
+LOST_MODULE = Phrase(r"No module named '?(?P<module>\w+(?:\.\w+)*)", "No module named 'triton.ops'")
+LOST_NAMES = [
+    LOST_MODULE,
+    Phrase(r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'", "cannot import name 'a' from 'b.c'"),
+    Phrase(
+        r"(?<!initialized )module '?(?P<module>[\w.]+)'? has no attribute '?(?P<name>\w+)",
+        "module 'torch' has no attribute 'compiler'",
+    ),
+    Phrase(
+        r"`np\.(?P<name>\w+)` was removed in the (?P<module>NumPy)", "`np.NaN` was removed in the NumPy 2.0 release."
+    ),
+]
+STATED_BOUNDS = [
+    Phrase(
+        r"(?:(?:[Rr]equires|[Ii]nstall|needs) [`'\"]?|(?<![\w.-])(?=\S{1,80} is required))"
+        r"(?P<name>[A-Za-z][\w.-]{1,60}) ?(?P<spec>(?:,? ?(?:[<>]=?|==) ?\d(?:[\w.]{0,20}\w)?){1,3})",
+        "Please install mmcv>=2.0.0rc4, <2.2.0",
+    ),
+    Phrase(
+        (
+            r"(?:[Uu]pgrade|[Uu]pdate) (?P<name>[\w.-]{2,60}) to (?:at least|>=) ?(?:version "
+            r"|v)?(?P<least>\d[\d.]{0,20}\d)"
+        ),
+        "upgrade torch to at least v2.6",
+    ),
+    Phrase(
+        r"incompatible version of (?P<name>[\w-]{2,60})\..{0,60} only versions above (?P<least>\d[\d.]{0,20}\d)",
+        "Found an incompatible version of torchao. Found version 0.10.0, but only versions above 0.16.0 are supported",
+    ),
+    Phrase(
+        r"requires version '(?P<least>[\d.]{1,20})' or newer of '(?P<name>[\w-]{2,60})'",
+        "Pandas requires version '2.8.4' or newer of 'numexpr'",
+    ),
+]
+LIBRARY = r"(?P<library>\b[\w+-]{1,80}(?:\.[\w+-]{1,20}){0,4}?\.(?:so(?:\.\d+){0,4}|dll|dylib))"  # libcudnn.so.9
+# What torch puts around the reason why it has no GPU.
+STOCK_WORDS = r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?"
+STOCK_ADVICE = r"\.? (?:Please |\(Triggered internally)"
+DEATHS = {  # in plain words
+    "SIGSEGV": "a segmentation fault: compiled code used memory that is not its own",
+    "SIGABRT": "it aborted, as compiled code does on an error that it cannot raise",
+    "SIGBUS": "a bus error: shared memory ran out, or a file that it had mapped is cut short",
+    "SIGILL": "an illegal instruction: the CPU lacks one that it uses",
+    "SIGFPE": "compiled code divided by zero",
+    "SIGINT": "it was interrupted, as by Ctrl-C",
+    "SIGTERM": "it was told to end, as by a scheduler or by kill",
+    "0xC0000005": "STATUS_ACCESS_VIOLATION: compiled code used memory that is not its own",
+    "0xC000001D": "STATUS_ILLEGAL_INSTRUCTION: the CPU lacks an instruction that it uses",
+    "0xC00000FD": "STATUS_STACK_OVERFLOW",
+    "0xC0000135": "STATUS_DLL_NOT_FOUND",
+    "0xC0000139": "STATUS_ENTRYPOINT_NOT_FOUND: a DLL is of another version",
+    "0xC000013A": "STATUS_CONTROL_C_EXIT",
+    "0xC0000374": "STATUS_HEAP_CORRUPTION",
+    "0xC0000409": "STATUS_STACK_BUFFER_OVERRUN: it aborted, as compiled code does on an error that it cannot raise",
+}
+
+
+class MissingName(NamedTuple):
+    """A module that is not there, or a name that a module lacks."""
+
+    module: str = ""
+    name: str = ""
+
+    @property
+    def dotted(self) -> str:
+        return joined(self, ".")
+
+    @property
+    def top_module(self) -> str:
+        return self.module.split(".")[0]
+
+
+class StatedBound(NamedTuple):
+    name: str = ""  # of the distribution that is wanted in another version
+    spec: str = ""
+
+
+class Error:
+    """What a Failure's text means. It is never saved."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+        self.text = failure.text
+        self.stage = failure.stage
+        self.modules = failure.packages.split()  # those that the traceback ran through, the innermost last
+        self.signature: Optional[Signature] = None
+        self.finding = ""  # that of its signature; none if that is no fault of the environment
+        self.groups: Dict[str, str] = {}
+        for finding, signature in SIGNATURES:
+            match = re.search(signature.pattern, self.text)
+            if match:
+                self.signature = signature
+                self.finding = finding
+                self.groups = match.groupdict("")
+                break
+
+    def filled(self, words: str) -> str:
+        """A signature's words, with the groups that this error has."""
+        return words.format(text=self.text, **self.groups)
+
+    @lazy
+    def missing(self) -> MissingName:
+        for phrase in LOST_NAMES:
+            if phrase.is_in(self.text):
+                module = phrase.part("module", self.text).replace("NumPy", "numpy")
+                return MissingName(module, phrase.part("name", self.text))
+        return MissingName()
+
+    @lazy
+    def bound(self) -> StatedBound:
+        for phrase in STATED_BOUNDS:
+            name = phrase.part("name", self.text)
+            if name:
+                spec = phrase.part("spec", self.text) or ">=" + phrase.part("least", self.text)
+                return StatedBound("torch" if name == "PyTorch" else package_key(name), spec.replace(" ", ""))
+        return StatedBound()
+
+    @property
+    def is_telling(self) -> bool:
+        return bool(self.signature or self.missing.module or self.bound.name)
+
+    @lazy
+    def pointers(self) -> List[Pointer]:
+        """What it points to, the surest first. A cause explains it only by holding one of these.
+
+        The first is the failure's own key, which only a retry's proof holds.
+        """
+        pointers: List[Pointer] = [self.failure.key, self.bound.name, *self.pointers_in_words()]
+        if NO_VERSION_FOUND.is_in(self.text):  # importlib.metadata's answer for a record that is empty
+            pointers = [(Symptom.EMPTY_RECORD, package_key(NO_VERSION_FOUND.part("name", self.text)))]
+        if self.stage == Stage.LOAD and Symptom.LIBRARY_CLASH not in pointers:
+            pointers.append(Symptom.LOAD)
+        if self.stage in DRIVER_STAGES:
+            pointers.append(Symptom.DRIVER)
+        if WORKER_LOST.is_in(self.text):
+            pointers.append(Symptom.SHM)
+        return unique(pointers)
+
+    def pointers_in_words(self) -> Iterator[Pointer]:
+        is_import = self.stage in (Stage.IMPORT, *PACKAGE_STAGES) and self.failure.ending == Ending.RAISED
+        is_loaders = LOADERS_WORD.is_in(self.text)
+        if self.signature:
+            for pointer in self.signature.points_to:
+                yield from words_in(self.filled(pointer)) if isinstance(pointer, str) else [pointer]
+        elif self.missing.module:
+            yield self.missing.dotted
+            yield package_key(self.missing.top_module)
+            yield from self.modules[-1:] if "." in self.missing.dotted else [Symptom.NO_MODULE]
+        elif self.failure.ending in (Ending.DIED, Ending.TIMED_OUT):  # where a process happened to be names nothing
+            if BUS_ERROR.is_in(self.text):
+                yield Symptom.FILE_CUT
+        elif is_import or is_loaders or IMPORT_FAILS.is_in(self.text):
+            if is_loaders or self.stage in PACKAGE_STAGES:
+                yield Symptom.LOAD
+            yield from words_in(self.text)
+            yield from self.modules[-1:]
+
+    def shows(self, *symptoms: Symptom) -> bool:
+        return any(symptom in self.pointers for symptom in symptoms)
+
+    @property
+    def only_wants_gpu(self) -> bool:
+        """Whether a package that failed may be sound on a machine that has a GPU."""
+        return self.shows(Symptom.NO_GPU) or (self.stage == Stage.EXAMINED and ASKS_FOR_A_GPU.is_in(self.text))
+
+    def raised_by(self, apart_from: str = "") -> str:
+        """The innermost module of the traceback; "" if that is the user's own."""
+        modules = reversed([self.failure.subject, *self.modules])
+        return first(module for module in modules if module != apart_from).replace(USERS_CODE, "")
+
+
+@functools.lru_cache(maxsize=4096)
+def read_error(failure: Failure) -> Error:
+    return Error(failure)
+
+
+def meaning_of(text: str) -> Error:
+    """Of some words that stand alone."""
+    return read_error(Failure(text=text))
+
+
+@functools.lru_cache(maxsize=1)
+def vocabulary() -> Set[str]:
+    """The words that a diagnosis reads. Alone they identify nobody, even if a user or a host is called so."""
+    patterns = [signature.pattern for _, signature in SIGNATURES] + [phrase.pattern for phrase in PHRASES]
+    return words_of(" ".join([*patterns, NOT_CONDA, NO_IMPORT, "ok torch sees nvcc shm"]))
+
+
+def library_stem(name: str) -> str:
+    """What a library shares with its wheel: lib:cudnn for libcudnn_ops.so.9, cudnn64_9.dll and nvidia-cudnn-cu13."""
+    stem = find(r"\A(?:lib|nvidia-(?:cuda-)?)?([a-z]*)", name.lower())
+    return "lib:" + {"runtime": "cudart", "cuda": "cudart", "cublaslt": "cublas", "nvtoolsext": "nvtx"}.get(stem, stem)
+
+
+def words_in(text: str) -> List[str]:
+    """Each word as it is, as the name of a distribution and, if it is a library, as its stem. Folders are left out."""
+    # All up to site-packages, and the folders of any other path
+    text = re.sub(r"(?<!\S)\S*[/\\](?:site|dist)-packages|(?<![^\s'\"(])(?!\S*-packages)\S*[/\\]", " ", text)
+    words = []
+    for word in re.findall(r"[\w+-]+(?:\.[\w+-]+)*", text):
+        words += [word, library_stem(word) if LOADERS_WORD.is_in(word) else package_key(word.split(".")[0])]
+    return words
+
+
+def gist(error: str) -> str:
+    """An error in one line. A long one keeps its start, its end, where causes go, and the line that has a meaning."""
+    whole = " ".join(error.split())
+    if len(whole) <= 400:
+        return whole
+    lines = [line for line in error.splitlines() if line.strip()]
+    signature = meaning_of(whole).signature
+    if not signature:
+        return " ... ".join(unique(map(both_ends, [lines[0], lines[-1]])))
+    telling = [line for line in lines if re.search(signature.pattern, line)][:1]
+    short = " ... ".join(unique(map(both_ends, [lines[0], *telling, lines[-1]])))
+    match = re.search(signature.pattern, whole)
+    return f"{short} ... {match.group()}" if match and not re.search(signature.pattern, short) else short
+
+
+def both_ends(line: str, most: int = 400) -> str:
+    line = " ".join(re.sub(r"(\b_Z\w{100})\w+", r"\1...", line).split())  # a C++ symbol can fill a screen
+    if len(line) > most:
+        line = without_credentials(line if len(line) < 40000 else f"{line[:20000]} ... {line[-20000:]}")
+    if len(line) <= most:
+        return line
+    return f"{one_line(line, most // 2)} {line[-most // 2 :].partition(' ')[2]}".strip()
+
+
+def torch_reason(text: str) -> str:
+    """torch's words on why it has no GPU, less its stock advice."""
+    words = re.split(STOCK_ADVICE, one_line(text, 2000))[0]
+    return one_line(re.sub(STOCK_WORDS, "", words))
+
+
+def packages_in(files: Iterable[str]) -> str:
+    """The top-level modules that a traceback's files belong to, the innermost last. Python's own are left out."""
+    modules: List[str] = []
+    for file in files:
+        module = find(r"(?:site|dist)-packages[/\\]+(\w+)", file)
+        if not module and re.search(r"<frozen |[/\\]python\d\.\d+t?[/\\]|[/\\]Lib[/\\]", file):
+            continue
+        module = module or USERS_CODE
+        modules = [one for one in modules[-20:] if one != module] + [module]
+    return " ".join(modules)
+
+
+# ---- Probes: each asks the Host about one thing, and hands the text to a pure parser --------------------------
+# A @probe fills some fields of the report, and may add clues and failures. All run at once, each in a thread.
+# What several of them need is a @shared source. Probes say what they saw, and never what it caused.
+
+Probe = Callable[[Host], Facts]
+PROBES: Dict[Probe, List[str]] = {}
+
+
+def shared(source: Callable[..., T]) -> Callable[..., T]:
+    """A source that is asked once in a run, however many probes need its answer."""
+
+    def once(host: Host, *arguments: str) -> T:
+        task: Task[T] = host.sources.setdefault((source, arguments), Task(source, host, *arguments))
+        return task.result()
+
+    return once
+
+
+@shared
+def entries(host: Host, folder: str) -> Set[str]:
+    """The names in a folder of the search path, which are asked for many times."""
+    return set(host.listdir(folder))
+
+
+def probe(fields: str) -> Callable[[Probe], Probe]:
+    """Registers a probe for these fields, which are all that is lost if it fails."""
+
+    def register(function: Probe) -> Probe:
+        PROBES[function] = fields.split()
+        return function
+
+    return register
+
+
+class Answers:
+    """What a child replied, by stage. A stage that it never reached has `reason` in place of a value."""
+
+    def __init__(self, reason: str, result: Optional[Result] = None, had_no_time: bool = False) -> None:
+        self.reason = reason
+        self.had_no_time = had_no_time  # it was never started, or was cut off before it could fail
+        self.replies: Dict[str, Dict[str, Any]] = {}
+        self.timed_out = False
+        self.seconds = 0.0
+        stage = ""
+        if not result:
+            return
+        for line in re.findall(r"^@@(\{.*\})", result.out, re.M):
+            with contextlib.suppress(ValueError, KeyError, RecursionError):
+                reply = json.loads(line)
+                stage = str(reply["stage"])  # the one that was announced last
+                if "warnings" in reply:
+                    self.replies[stage] = reply
+        if not stage and result.code is not None:  # torch is not to blame for what never got to it
+            self.reason = result.complaint("sys.executable did not run the import: it")
+        elif stage and stage not in self.replies and (result.at_fault or result.code == 0):
+            self.timed_out = result.code is None
+            ending = Ending.TIMED_OUT if self.timed_out else Ending.DIED
+            self.replies[stage] = {"error": last_words(result), "trace": result.err, "ending": ending}
+            self.reason = f"not reached: {stage_name(stage)} failed"
+        elif result.problem:
+            self.reason = f"the import {result.problem}"
+            self.had_no_time = result.code is None
+        if self.error(Stage.IMPORT):
+            self.reason = "import torch failed"
+
+    def error(self, stage: str) -> str:
+        return gist(self.replies.get(stage, {}).get("error", ""))
+
+    def passed(self, stage: str) -> bool:
+        return stage in self.replies and "error" not in self.replies[stage]
+
+    def warnings(self, stage: str) -> List[str]:
+        return list(self.replies.get(stage, {}).get("warnings", ()))
+
+    def value(self, stage: str) -> Any:
+        return self.replies.get(stage, {}).get("value")
+
+    def trace(self, stage: str) -> str:
+        return str(self.replies.get(stage, {}).get("trace", ""))
+
+    def absence(self, stage: str) -> Missing:
+        if stage not in self.replies:
+            return Missing(self.reason)
+        return Missing(self.error(stage) or "this torch does not say")
+
+    def text(self, stage: str) -> Answer:
+        return self.absence(stage) if self.value(stage) is None else str(self.value(stage))
+
+    def failures(self) -> List[Failure]:
+        """All that failed, less what a healthy torch may raise."""
+        failures = []
+        for key, reply in self.replies.items():
+            stage = key
+            subject = find(rf"\A{Stage.LOAD} (.+)", key)
+            if subject:
+                stage = Stage.LOAD
+            ending = reply.get("ending", Ending.RAISED)
+            may_raise = stage not in (*VITAL_STAGES, *PACKAGE_STAGES, Stage.TEST)
+            if "error" in reply and not (may_raise and ending == Ending.RAISED):
+                failures.append(Failure(stage, self.error(key), packages_in(reply.get("files", ())), ending, subject))
+        return failures
+
+    def harm(self) -> List[Failure]:
+        """The failures of torch itself."""
+        failures = [failure for failure in self.failures() if failure.stage not in PACKAGE_STAGES]
+        return [failure for failure in failures if not WITHOUT_NUMPY.is_in(failure.text)]
+
+
+def last_words(result: Result) -> str:
+    """How a child ended, where faulthandler says that it was, and what it printed last."""
+    said, *dump = re.split(r"Fatal Python error: |Windows fatal exception: |Timeout \(\d", result.err, maxsplit=1)
+    last_thread = re.split(r"[Tt]hread 0x", "".join(dump))[-1]
+    frames = re.findall(r'^  File "([^<"\n]+)", line (\d+)', last_thread, re.M)
+    places = [f"at {path}:{line}" for path, line in frames if not re.search("ctypes|importlib", path)]
+    words = " ".join([line for line in said.splitlines() if line.strip()][-3:])
+    ending = joined(["the process", result.problem or "exited early", *places[:1]], " ")
+    return joined([ending, one_line(words, 300)], ": ")
+
+
+# ---- Probes of the system: OS, compilers, CPU and variables
+
+VERSION_TOOLS = {
+    "gcc_version": (("gcc", "--version"), r"^\S+ (\(.{1,200}\) \d.{0,200})"),
+    "clang_version": (("clang", "--version"), r"clang version (\d.{0,200})"),
+    "cmake_version": (("cmake", "--version"), r"^cmake\d? (version \d.{0,200})"),
+    "msvc_version": (("cl",), r"C/C\+\+\D{0,80}(\d\d\.\d+\.[\d.]+)"),
+}
+CONTAINER_FILES = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
+CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_CONTAINER", "SINGULARITY_CONTAINER")
+JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID", "_CONDOR_SLOT", "FLUX_JOB_ID")
+WINDOWS_KEY = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion"
+PROCESSOR_KEY = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
+DISPLAYS_KEY = r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
+CPU_FEATURES = "avx avx2 avx_vnni avx512f avx512_vnni avx512_bf16 avx512_fp16 amx_tile asimd sve sve2 bf16 i8mm vxe"
+
+
+def tool_version(host: Host, command: Sequence[str], pattern: str) -> Answer:
+    result = host.tool(*command)
+    name = file_name(command[0])
+    version = "" if result.code else find(pattern, result.out + "\n" + result.err)
+    if not version and name == "gcc" and re.search("(clang|LLVM) version", result.out):
+        return Missing("gcc is Clang under another name")
+    return version or Missing(result.complaint(name))
+
+
+def probe_compiler(field: str, host: Host) -> Facts:
+    applies = field != "msvc_version" or host.platform == "win32"
+    return {field: tool_version(host, *VERSION_TOOLS[field]) if applies else "N/A"}
+
+
+PROBES.update({functools.partial(probe_compiler, field): [field] for field in VERSION_TOOLS})
+
+
+@probe("os libc_version python_platform runs_in")
+def probe_system(host: Host) -> Facts:
+    system: Answer = host.platform
+    libc: Answer = "N/A"
+    platform = [host.platform, host.kernel]
+    if host.platform == "linux":
+        release = key_values(host.read("/etc/os-release") or host.read("/usr/lib/os-release"), "=")
+        name = first([release.get("PRETTY_NAME"), release.get("NAME"), host.read("/etc/redhat-release"), "Linux"])
+        system = name.strip("\"' \n") + f" ({host.machine})"
+        platform = ["Linux", host.kernel, host.machine, host.libc and f"with-{host.libc.replace(' ', '')}"]
+        musl = not host.libc and find(r"^Version (\d\S*)", host.tool(f"/lib/ld-musl-{host.machine}.so.1").err)
+        libc = host.libc.replace(" ", "-") or (f"musl-{musl}" if musl else Missing("neither glibc nor musl"))
+    elif host.platform == "win32":
+        name = host.registry(WINDOWS_KEY, "ProductName") or "Windows"
+        version = host.windows()["version"]
+        if host.windows()["client"] and version >= (10, 0, 22000):
+            name = name.replace("Windows 10", "Windows 11")  # the registry never learnt the new name
+        system = f"Microsoft {name.replace('Microsoft ', '')} ({dotted(version)} {host.machine})"
+        platform = ["Windows", find(r"Windows (\d+)", name), dotted(version)]
+    elif host.platform == "darwin":
+        version = tool_version(host, ["sw_vers"], r"ProductVersion:[ \t]*(\S+)")
+        system = version if isinstance(version, Missing) else f"macOS {version} ({host.machine})"
+        platform = ["macOS", find(r"\A([\d.]+)\Z", str(version)), host.machine]
+    return {
+        "os": system,
+        "libc_version": libc,
+        "python_platform": joined(platform, "-"),
+        "runs_in": " on ".join(surroundings(host).values()) or "N/A",
+        "places": tuple(surroundings(host)),
+    }
+
+
+@shared
+def surroundings(host: Host) -> Dict[str, str]:
+    """Each Place that this process runs in, with the report's words for it."""
+    places = {}
+    by_cgroup = re.search(r"/(docker|kubepods|lxc|libpod)", host.read("/proc/1/cgroup"))
+    by_mark = any(map(host.exists, CONTAINER_FILES)) or host.environ.keys() & CONTAINER_VARIABLES
+    if host.platform == "linux" and (by_cgroup or by_mark):
+        places[Place.CONTAINER] = "container"
+    if "microsoft" in host.kernel.lower():
+        places[Place.WSL] = "WSL 2" if "standard" in host.kernel else "WSL"
+    if host.exists("/etc/nv_tegra_release"):
+        release = re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", host.read("/etc/nv_tegra_release"))
+        places[Place.JETSON] = f"Jetson (L4T {dotted(release.groups())})" if release else "Jetson"
+    return places
+
+
+def cgroup_folders(host: Host, controller: str) -> Iterator[str]:
+    """This process's cgroup, and all above it."""
+    for controllers, path in re.findall(r"^\d+:([^:\n]*):(/.*)", host.read("/proc/self/cgroup", 8192), re.M):
+        if controllers and controller not in controllers.split(","):
+            continue
+        parts = path.rstrip("/").split("/")
+        for depth in range(1, len(parts) + 1):
+            yield joined(["/sys/fs/cgroup", controllers, *parts[:depth]], "/")
+
+
+def cgroup_limit(host: Host, controller: str, *files: str) -> float:
+    """The tightest limit that these files set; for a CPU, its quota over its period."""
+    limit = float("inf")
+    for folder in cgroup_folders(host, controller):
+        words = " ".join(host.read(f"{folder}/{name}") for name in files).split()
+        if words and all(numbers(word) > (0,) for word in words):
+            amount, period, *_ = [*words, "1"]
+            limit = min(limit, float(amount) / float(period))
+    return limit
+
+
+def memory_total(host: Host) -> Tuple[int, float]:
+    """The machine's, and the limit that a cgroup sets."""
+    total = int(find(r"^MemTotal: +(\d{1,15}) kB", host.read("/proc/meminfo")) or 0) * 1024
+    return total, cgroup_limit(host, "memory", "memory.max", "memory.limit_in_bytes")
+
+
+def kills_for_memory(host: Host) -> Optional[int]:
+    """How many the kernel has made so far in the nearest cgroup that counts them."""
+    files = itertools.product(reversed(list(cgroup_folders(host, "memory"))), ("memory.events", "memory.oom_control"))
+    count = first(find(r"^oom_kill (\d+)", host.read(host.join(*file))) for file in files)
+    return int(count) if count else None
+
+
+def memory_verdict(host: Host, kills_before: Optional[int]) -> str:
+    """For a program that was killed."""
+    (total, limit) = memory_total(host)
+    kills = kills_for_memory(host)
+    applied = f"the memory limit was {size_text(min(limit, total))}" + (", all there is" if limit > total else "")
+    if kills is None:
+        count = "no cgroup counts kills"
+    else:
+        count = f"the cgroup counted {'no' if kills == kills_before else 'a'} kill"
+    return f"{applied}, and {count} for lack of memory" if total else "running out of memory is the usual cause"
+
+
+def parse_cpu(text: str) -> Dict[str, str]:
+    """Reads lscpu or /proc/cpuinfo. A CPU may mix several kinds of core."""
+    text = text.replace("\uff1a", ":")
+    models = re.findall(rf"^[ \t]*(?:{CPU_MODEL_LABEL}|cpu)[ \t]*:(.*)", text, re.M)
+    values = key_values(text)
+    return {
+        "model": " + ".join(dict.fromkeys(one_line(model) for model in models if model.strip(" \t\r-"))),
+        "count": values.get("CPU(s)") or values.get("CPU", ""),
+        "socket": values.get("Socket(s)", ""),
+        "NUMA node": values.get("NUMA node(s)", ""),
+        "flags": values.get("Flags") or values.get("flags") or values.get("Features", ""),
+    }
+
+
+def linux_cpu(host: Host) -> Dict[str, str]:
+    lscpu = host.tool("lscpu")
+    cpu = parse_cpu(host.read("/proc/cpuinfo", 16384))
+    if not lscpu.code:
+        cpu.update({key: value for key, value in parse_cpu(lscpu.out).items() if value})
+    (total, limit) = memory_total(host)
+    shm = host.capacity("/dev/shm")
+    usable = f" ({size_text(limit)} usable)" if limit < total else ""
+    memory = joined([size_text(total) + usable if total else "", f"/dev/shm {size_text(shm)}" if shm else ""])
+    return dict(cpu, memory=memory, lscpu=lscpu.out, reason=lscpu.problem and lscpu.complaint("lscpu"))
+
+
+def mac_cpu(host: Host) -> Dict[str, str]:
+    result = host.tool("sysctl", "machdep.cpu.brand_string", "hw.memsize", "hw.optional")
+    values = key_values(result.out)
+    names = {"avx1_0": "avx", "avx2_0": "avx2", "neon": "asimd", "FEAT_BF16": "bf16", "FEAT_I8MM": "i8mm"}
+    flags = [key.rpartition(".")[2] for key in values if values[key] == "1"]
+    memory = find(r"^hw.memsize: (\d{1,15})", result.out)
+    return {
+        "model": values.get("machdep.cpu.brand_string", ""),
+        "flags": " ".join(names.get(flag, flag) for flag in flags),
+        "memory": size_text(int(memory)) if memory else "",
+        "reason": result.complaint("sysctl"),
+    }
+
+
+def windows_cpu(host: Host) -> Dict[str, str]:
+    windows = host.windows()
+    model = one_line(host.registry(PROCESSOR_KEY, "ProcessorNameString"))
+    memory = windows["memory"]
+    return {"model": model, "flags": " ".join(windows["features"]), "memory": size_text(memory) if memory else ""}
+
+
+@probe("cpu_info")
+def probe_cpu(host: Host) -> Facts:
+    cpu = {"darwin": mac_cpu, "win32": windows_cpu}.get(host.platform, linux_cpu)(host)
+    usable = min(host.usable_cpus, cgroup_limit(host, "cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
+    counts = [f"{dotted(numbers(cpu.get('count'))) or host.cpu_count} ({round(usable, 1):g} usable)"]
+    counts += [counted(count, unit) for unit in ("socket", "NUMA node") for count in numbers(cpu.get(unit))]
+    features = " ".join(name for name in CPU_FEATURES.split() if name in cpu["flags"].split()) or "none"
+    lines = {
+        "Model name": cpu["model"],
+        "CPU(s)": joined(counts),
+        "Features": cpu["flags"] and features,
+        "Memory": cpu["memory"],
+    }
+    unknown = f"Could not collect ({cpu.get('reason') or 'the system does not say'})"
+    text = "\n".join(f"{label}: {value or unknown}" for label, value in lines.items())
+    shm = host.capacity("/dev/shm") if host.platform == "linux" else 0
+    return {
+        "cpu_info": text,
+        "shm_mib": f"{shm / MIB:.0f}" if shm else None,
+        "details": [("lscpu", cpu.get("lscpu", ""))],
+    }
+
+
+@probe("script_version python_version python_executable environment_variables caching_allocator_config")
+def probe_process(host: Host) -> Facts:
+    own = [package.split(".")[0].upper() + r"_\w+" for package in host.options.package]
+    wanted = "|".join([STEERING_VARIABLE, *own])
+    variables = {name: host.environ[name] for name in sorted(host.environ) if re.fullmatch(wanted, name)}
+    allocator = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
+    return {
+        "script_version": f"collect_env.py {__version__}",
+        "python_version": host.python_version,
+        "python_executable": host.executable or Missing("Python does not know its own path"),
+        "environment_variables": variables,
+        "caching_allocator_config": {name: variables[name] for name in allocator if variables.get(name)},
+    }
+
+
+# ---- Probes of packages: what is installed, and what installs more
+
+
+def distribution_key(folder: str, entry: str) -> str:
+    """The distribution whose metadata is this entry of a folder on the path, or ""."""
+    if entry == "EGG-INFO" and folder.endswith(".egg"):
+        entry = file_name(folder)
+    elif not entry.endswith((".dist-info", ".egg-info")) or entry.startswith("~"):  # pip leaves ~ ones when killed
+        return ""
+    return package_key(re.split(r"-\d", entry.rpartition(".")[0])[0])
+
+
+@shared
+def all_records(host: Host) -> List[Tuple[str, str, bool]]:
+    """Each metadata folder on the path: its distribution, its path, and whether it has lost its metadata."""
+    records = []
+    for folder in host.path:
+        for entry in sorted(entries(host, folder)):
+            key = distribution_key(folder, entry)
+            path = host.join(folder, entry)
+            if key:
+                records.append((key, path, entry.endswith(".dist-info") and not host.exists(path, "METADATA")))
+    return records
+
+
+@shared
+def distributions(host: Host) -> Dict[str, List[str]]:
+    """The metadata folders of each distribution, from the first place on the path that has it."""
+    found: Dict[str, List[str]] = {}
+    for key, path, is_empty in all_records(host):
+        if not is_empty and (key not in found or host.parent(found[key][0]) == host.parent(path)):
+            found.setdefault(key, []).append(path)
+    return found
+
+
+def metadata(host: Host, dist: str, most: int = MIB) -> str:
+    paths = (host.join(dist, "METADATA"), host.join(dist, "PKG-INFO"), dist) if dist else ()
+    return first(host.read(path, most) for path in paths).replace("\r", "").split("\n\n")[0]
+
+
+def name_and_version(host: Host, dist: str) -> Tuple[str, str]:
+    """From the metadata, or from the folder's name where that is damaged."""
+    head = metadata(host, dist, 4096)
+    stem = file_name(dist).rpartition(".")[0]
+    name = find(r"^Name: *([\w.-]{1,200}) *$", head) or find(r"\A([\w.]+)", stem)
+    return name, find(r"^Version: *([\w.!+-]{1,200})", head) or find(r"-(\d[\w.!+]*)", stem) or "unknown"
+
+
+def installer_of(host: Host, dist: str) -> str:
+    return dist and find(r"\A(\w{1,20})", host.read(host.join(dist, "INSTALLER"))).lower()
+
+
+def version_of(host: Host, key: str) -> str:
+    """Unknown where there are two records, since one is stale."""
+    dists = distributions(host).get(key, [])
+    return name_and_version(host, dists[0])[1] if len(dists) == 1 else ""
+
+
+@probe("distributions")
+def probe_distributions(host: Host) -> Facts:
+    """A folder's name has the version, which spares opening thousands of files."""
+
+    def version(dist: str) -> str:
+        return find(r"-(\d[\w.!+]*)\.dist-info\Z", dist) or name_and_version(host, dist)[1]
+
+    found = distributions(host)
+    versions = {key: joined(unique(map(version, found[key]))) for key in sorted(found)}
+    rows = "\n".join(f"{key}=={version}" for key, version in versions.items())
+    return {"distributions": versions, "details": [(EVERY_DISTRIBUTION, rows)]}
+
+
+@probe("pip_packages")
+def probe_pip_packages(host: Host) -> Facts:
+    """Those that a finding names are added later."""
+    found = distributions(host)
+    wanted = built_on_torch(host).union(map(package_key, host.options.package))
+    dists = [dist for key in sorted(found) if is_relevant(key) or key in wanted for dist in found[key]]
+    return {"pip_packages": "\n".join(unique("==".join(name_and_version(host, dist)) for dist in dists))}
+
+
+class CondaRecord(NamedTuple):
+    name: str
+    version: str
+    build: str
+    channel: str
+    depends: Sequence[str]  # such as "mkl >=2026.1.0,<2027.0a0"
+
+    @property
+    def row(self) -> str:
+        """As `conda list` has it."""
+        return joined(self[:4], " ")
+
+
+@shared
+def conda_records(host: Host) -> Dict[str, CondaRecord]:
+    records = {}
+    folder = host.join(host.prefix, "conda-meta")
+    for file in host.listdir(folder):
+        match = re.fullmatch(r"(?P<name>\S+)-(?P<version>[^\s-]+)-(?P<build>[^\s-]+)\.json", file)
+        if match:
+            head = host.read(host.join(folder, file), 32768)  # all of it can be megabytes
+            depends = re.findall(r'"([^"]+)"', find(r'"depends": *\[([^\]]*)\]', head))
+            name, version, build = match.groups()
+            url = find(r'"channel": *"([^"\s]+)"', head).rstrip("/")
+            channel = re.sub(r"^https?://[^/]+/(t/[^/]+/)?|/(noarch|(linux|osx|win)-\w+)$", "", url)
+            records[name] = CondaRecord(name, version, build, channel, depends)
+    return records
+
+
+@probe("conda_packages")
+def probe_conda_packages(host: Host) -> Facts:
+    records = conda_records(host)
+    named = {*built_on_torch(host), *(requirement.name for _, requirement, found in unmet(host) if found)}
+    rows = [records[name].row for name in sorted(records) if name in named or is_relevant(package_key(name))]
+    return {"conda_packages": "\n".join(rows) if records else Missing(NOT_CONDA)}
+
+
+def environment_of(host: Host, python: str) -> str:
+    """Equal for two interpreters that see the same packages. A venv's is a mere link to its base."""
+    prefix = host.parent(python, 2)
+    return host.real(prefix if host.exists(prefix, "pyvenv.cfg") else python)
+
+
+def python_named_in(script: str) -> str:
+    """A script names it at the top (#!/venv/bin/python3), and a Windows launcher near its end. A shim names none."""
+    python = find(r"""(?:#!|exec'? )"?((?:/|[A-Za-z]:\\)[^\n"]{0,500}?python[\d.]*t?(?:\.exe)?)["\s]""", script)
+    return "" if "/env " in python else python
+
+
+@probe("python_command installer shell")
+def probe_installer(host: Host) -> Facts:
+    own = environment_of(host, host.executable)
+    dists = distributions(host)
+    names = [name for name in ("python", "python3") if environment_of(host, host.which(name)) == own]
+    by_uv = installer_of(host, dist_of(host, "torch")) == "uv" or find(
+        r"^(uv) *=", host.read(host.join(host.prefix, "pyvenv.cfg"))
+    )
+    if host.prefix == host.base_prefix and any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path):
+        installer = "system"
+    elif "pip" in dists:
+        installer = "uv" if by_uv and host.which("uv") else "pip"
+    else:
+        installer = "uv" if by_uv or host.which("uv") else "ensurepip"
+    # cmd.exe sets PROMPT and PowerShell does not. That is no proof, so a fix names its shell.
+    shell = "cmd" if "PROMPT" in host.environ else "powershell"
+    facts: Facts = {"python_command": first([*names, host.executable]), "installer": installer}
+    facts["shell"] = shell if host.platform == "win32" and "MSYSTEM" not in host.environ else "sh"
+    pips = python_named_in(host.read(host.which("pip") or host.which("pip3")))
+    if pips and environment_of(host, pips) != own and not locate_torch(host).copies:
+        facts["clues"] = [Clue(Kind.OTHER_PIP, f"the pip on PATH installs into {pips}")]
+    return facts
+
+
+def conda_tool(host: Host) -> str:
+    """The one that made the environment, if it is at hand. conda's is often a shell function."""
+    history = host.read(host.join(host.prefix, "conda-meta", "history"), 4096)
+    tools = unique([find(r"^# cmd: \S*?(micromamba|mamba|conda)\S* [a-z]", history), "conda", "mamba", "micromamba"])
+    hooked = [file_name(host.environ.get(name, "")).partition(".")[0] for name in ("CONDA_EXE", "MAMBA_EXE")]
+    return first(tool for tool in tools if tool in hooked or host.which(tool)) or tools[0]
+
+
+@probe("manager manager_folder")
+def probe_manager(host: Host) -> Facts:
+    project = host.parent(host.prefix) if file_name(host.prefix) == ".venv" else ""
+    elsewhere = host.environ.get("UV_PROJECT_ENVIRONMENT")
+    if elsewhere:
+        project = host.cwd if host.real(host.join(host.cwd, elsewhere)) == host.real(host.prefix) else ""
+    is_poetrys = "poetry" in installer_of(host, dist_of(host, "torch")) or "pypoetry" in host.prefix
+    if re.search(r"[/\\]\.pixi[/\\]", host.prefix):
+        return {"manager": "pixi"}
+    if project and host.exists(project, "uv.lock"):
+        return {
+            "manager": "uv project",
+            "manager_folder": None if host.real(project) == host.real(host.cwd) else project,
+        }
+    if is_poetrys or host.exists(host.parent(host.prefix), "poetry.lock"):
+        return {"manager": "poetry"}
+    return (
+        {"manager": conda_tool(host), "manager_folder": host.prefix} if host.exists(host.prefix, "conda-meta") else {}
+    )
+
+
+# ---- Probes of torch: where it is, whether it imports, and how it was built
+
+VERSION_NAMES = ("debug", "cuda", "hip", "rocm", "xpu", "git_version")
+TRITON_NAMES = r"(pytorch-)?triton(-(rocm|xpu|windows))?"
+CONFIG_LINES = {
+    "GCC": r"- GCC (\S+)",
+    "Clang": r"- clang (\S+)",
+    "MSVC": r"- MSVC (\d+)",
+    "C++": r"- C\+\+ Version: (\d{4})",
+    "MKL": r"Math Kernel Library Version ([\d.]+)",
+    "oneDNN": r"(?:MKL-DNN|oneDNN) v([\d.]+)",
+    "OpenMP date": r"- OpenMP (\d+)",
+    "OpenMP": r"a\.k\.a\. OpenMP ([\d.]+)",
+    "LAPACK": r"- LAPACK is (enabled)",
+    "NNPACK": r"- NNPACK is (enabled)",
+    "capability": r"CPU capability usage: (.+)",
+    "CUDA": r"- CUDA Runtime ([\d.]+)",
+    "built CUDA": r"Built with CUDA Runtime ([\d.]+)",
+    "cuDNN": r"- (Cu[Dd]NN [\d.]+)",
+    "built cuDNN": r"Built with (Cu[Dd]NN [\d.]+)",
+    "Magma": r"- Magma ([\d.]+)",
+    "HIP": r"- HIP Runtime ([\d.]+)",
+    "built HIP": r"Built with HIP Runtime ([\d.]+)",
+    "MIOpen": r"- MIOpen ([\d.]+)",
+}
+
+
+class TorchPlace(NamedTuple):
+    copies: List[str]  # every install in sight; the first one wins
+    shadow: str  # what `import torch` would get in its place
+    path: List[str]  # a search path on which the winner wins
+    checkout: List[str]  # the working directory, if the winner was built there
+
+
+def module_in(host: Host, folder: str, name: str) -> str:
+    """The package or the file that `import name` would get from this folder, without running any of it."""
+    names = entries(host, folder)
+    suffixes = importlib.machinery.all_suffixes()
+    if name in names and any(host.exists(folder, name, "__init__" + suffix) for suffix in suffixes):
+        return host.join(folder, name)
+    return first(host.join(folder, name + suffix) for suffix in suffixes if name + suffix in names)
+
+
+def find_module(host: Host, name: str, folders: Iterable[str]) -> str:
+    return first(module_in(host, folder, name) for folder in folders)
+
+
+def is_built_torch(host: Host, folder: str) -> bool:
+    files = host.listdir(folder) + host.listdir(host.join(folder, "lib"))
+    return "version.py" in files and any(re.match(r"(_C\.|(lib)?torch).*(so|pyd|dll|dylib)$", name) for name in files)
+
+
+@shared
+def locate_torch(host: Host) -> TorchPlace:
+    path = sorted(host.path, key=lambda folder: host.real(folder) == host.real(host.cwd))
+    local = module_in(host, host.cwd, "torch")
+    if local and is_built_torch(host, local):
+        return TorchPlace([local], "", path, [host.cwd])
+    by_real_path: Dict[str, str] = {}
+    for module in unique(module_in(host, folder, "torch") for folder in path) or unique([host.hooked_module("torch")]):
+        by_real_path.setdefault(host.real(module), module)
+    found = list(by_real_path.values())
+    # A package is preferred to a lone torch.py, and one in the working directory counts only if it is the only one.
+    elsewhere = [one for one in found if host.real(one) != host.real(local)]
+    copies = list(filter(host.is_folder, elsewhere)) or list(filter(host.is_folder, found)) or elsewhere
+    ahead = [local, *found[: found.index(copies[0]) if copies else 0]]
+    shadows = [one for one in unique(ahead) if host.real(one) != host.real(first(copies))]
+    path.sort(key=lambda folder: folder in map(host.parent, shadows))
+    return TorchPlace(copies, first(shadows), path, [])
+
+
+def parse_assignments(text: str) -> Dict[str, Optional[str]]:
+    """The plain constants of a generated version.py, which is read and never run."""
+    pattern = r"""^(\w+)(?: *:[^=\n]+| *)= *(?:['"]([^'"\n]*)['"]|(None|True|False)\b)"""
+    return {name: None if word == "None" else word or quoted for name, quoted, word in re.findall(pattern, text, re.M)}
+
+
+def version_file(host: Host, folder: str) -> Dict[str, Optional[str]]:
+    paths = (host.join(folder, "version.py"), host.join(folder, "version", "__init__.py"))
+    return parse_assignments(host.read(paths[0], 65536) or host.read(paths[1], 65536))
+
+
+def version_on_disk(host: Host, folder: str) -> str:
+    return version_file(host, folder).get("__version__") or ""
+
+
+def child_job(host: Host, package: str = "") -> Dict[str, Any]:
+    place = locate_torch(host)
+    is_local = package and host.parent(module_location(host, package)) == host.cwd
+    return {
+        "path": place.path,
+        "checkout": place.checkout,
+        "folders": [host.cwd] if is_local else [],
+        "package": package,
+        "label": f"import {package or 'torch'}",
+        "step": "",
+        "seconds": NEVER,
+        "torch": bool(place.copies) and package != "paddle",
+        "shadow": place.shadow,
+        "numpy": bool(find_module(host, "numpy", place.path)),
+        "version_names": VERSION_NAMES,
+        "libraries": {} if package else core_libraries(host),
+    }
+
+
+@shared
+def ask_child(host: Host, package: str = "") -> Answers:
+    if host.options.no_import:
+        return Answers(NO_IMPORT)
+    if not locate_torch(host).copies and not package:
+        return Answers("torch is not installed")
+    return Answers(NOT_ASKED, host.child(child_job(host, package), host.environ))
+
+
+def ask_in_turn(host: Host, job: Mapping[str, Any], env: Variables) -> Answers:
+    """For the children of which there may be many. One that hangs may take half the time, and no more."""
+    share = host.timeout / 2
+    with host.turns:
+        began = time.monotonic()
+        has_its_share = host.time_left() >= share
+        answers = Answers(NOT_ASKED, host.child(dict(job, seconds=share), env))
+    if answers.timed_out and not has_its_share:
+        return Answers("no time was left", had_no_time=True)
+    answers.seconds = time.monotonic() - began
+    return answers
+
+
+@shared
+def package_answers(host: Host, name: str) -> Answers:
+    if host.options.no_import or name in asked_packages(host):
+        began = time.monotonic()
+        answers = ask_child(host, name)
+        answers.seconds = time.monotonic() - began
+        return answers
+    return ask_in_turn(host, child_job(host, name), host.environ)
+
+
+@shared
+def torch_build(host: Host) -> Dict[str, Any]:
+    """What torch.version holds: from the import, or else from the file."""
+    copies = locate_torch(host).copies
+    if not copies:
+        return {}
+    imported = ask_child(host).value(Stage.IMPORT) or {}
+    return {**version_file(host, copies[0]), **imported}
+
+
+def unpack_version(number: int, wide_from: int) -> str:
+    """cuDNN and NCCL pack a version into one number. From `wide_from` on, its minor has two digits."""
+    scale = 10000 if number >= wide_from else 1000
+    return dotted([number // scale, number % scale // 100, number % 100])
+
+
+def decode_cudnn(number: int) -> str:
+    return unpack_version(number, wide_from=90000)
+
+
+def repair_cudnn(printed: str) -> str:
+    """torch prints cuDNN 9 by the formula for 8 (90.1 for 9.1.0), and once printed 7 by CUDA's (7.10.2 for 7.1.2)."""
+    spelling, _, version = printed.partition(" ")
+    major, minor, patch = (*numbers(version), 0, 0, 0)[:3]
+    if spelling == "CudNN":
+        return decode_cudnn(major * 1000 + minor * 10 + patch)
+    if major >= 90:
+        return decode_cudnn(major * 1000 + minor * 100 + patch)
+    return dotted([major, minor, patch]) if major else ""
+
+
+def repair_hip(printed: str) -> str:
+    """Old torch prints HIP's number by CUDA's formula: 40321.30 for 4.3.21300, and 0.40.2 for 4.2."""
+    major, minor, patch = (*numbers(printed), 0, 0, 0)[:3]
+    number = major * 1000 + minor * 10 + patch
+    if major >= 1000:
+        return dotted([number // 10**7, number // 10**5 % 100, number % 10**5])
+    return dotted(divmod(number, 100)) if number and not major else printed
+
+
+def parse_config(text: str) -> Dict[str, str]:
+    """Reads torch.__config__.show(). Its build settings keep their own names, such as BUILD_TYPE."""
+    config = {name: find(pattern, text) for name, pattern in CONFIG_LINES.items()}
+    config.update({name: repair_cudnn(config[name]) for name in ("cuDNN", "built cuDNN")})
+    config.update({name: repair_hip(config[name]) for name in ("HIP", "built HIP")})
+    config["MSVC"] = re.sub(r"^(\d\d)(\d\d)", r"\1.\2.", config["MSVC"]).rstrip(".")
+    config["archs"] = " ".join(dict.fromkeys(re.findall(r"code=((?:sm|compute)_\w+)", text)))
+    for setting in re.split(r", (?=[A-Z][A-Z0-9_]{0,60}=)", find(r"Build settings: (.*)", text)):  # values hold commas
+        name, _, value = setting.partition("=")
+        config[name] = value.strip(" ,")
+    for switch in re.findall(r"[-/]D(USE_\w+)(?!\S)", config.get("CXX_FLAGS", "")):
+        config.setdefault(switch, "ON")
+    if config["NNPACK"]:
+        config.setdefault("USE_NNPACK", "ON")
+    return config
+
+
+@shared
+def torch_config(host: Host) -> Dict[str, str]:
+    text = ask_child(host).value(Stage.CONFIG)
+    return collections.defaultdict(str, parse_config(str(text)) if text else {})
+
+
+def is_on(switch: str) -> bool:
+    return switch.upper() in ("1", "ON", "TRUE", "YES")
+
+
+def loaded_and_built(loaded: str, built: str) -> str:
+    if loaded and built and loaded != built:
+        return f"{loaded} (built with {built})"
+    return loaded or built
+
+
+def torch_probe(fields: str) -> Callable[[Probe], Probe]:
+    """Registers a probe whose fields are all N/A where there is no torch."""
+
+    def register(function: Probe) -> Probe:
+        def guarded(host: Host) -> Facts:
+            return function(host) if locate_torch(host).copies else dict.fromkeys(fields.split(), "N/A")
+
+        return probe(fields)(guarded)
+
+    return register
+
+
+@probe("torch_location torch_import")
+def probe_import(host: Host) -> Facts:
+    copies = locate_torch(host).copies
+    answers = ask_child(host)
+    if not copies:
+        leftover = first(host.join(folder, "torch") for folder in host.path if host.exists(folder, "torch"))
+        return {
+            "torch_location": "N/A",
+            "torch_import": "not installed" + (leftover and f" ({leftover} is a leftover folder)"),
+        }
+    harm = answers.harm()
+    in_the_way = joined(file_name(clue.subject) for clue in hidden_modules(host))
+    outcome: Answer = "ok" + (in_the_way and f", but it was tried without the working directory's {in_the_way}")
+    if harm:
+        outcome = f"failed: {harm[0].text}"
+        if harm[0].stage != Stage.IMPORT:
+            outcome = f"ok, but {stage_name(harm[0].stage)} {outcome}"
+    elif not answers.passed(Stage.IMPORT):
+        outcome = answers.absence(Stage.IMPORT)
+    warning = first(text for text in answers.warnings(Stage.IMPORT) if meaning_of(text).shows(Symptom.NUMPY_1))
+    details = [(stage_name(Stage.CONFIG), str(answers.value(Stage.CONFIG) or ""))]
+    return {
+        "torch_location": re.sub(r".__init__\.py$", "", str(torch_build(host).get("__file__") or copies[0])),
+        "torch_import": outcome,
+        "failures": harm,
+        "clues": [Clue(Kind.NUMPY, torch_reason(warning))] if warning else [],
+        "details": details + [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in harm],
+    }
+
+
+@torch_probe("torch_version is_debug_build cuda_compiled_version hip_compiled_version rocm_compiled_version")
+def probe_torch_version(host: Host) -> Facts:
+    build = torch_build(host)
+    unknown = Missing("torch/version.py does not say")
+    if not build:
+        raise unknown
+    cuda = build.get("cuda", unknown)
+    hip = "N/A"
+    rocm = "N/A"
+    if build.get("hip"):
+        cuda = "N/A"
+        hip = build["hip"]
+        rocm = build.get("rocm") or ""
+    return {
+        "torch_version": build.get("__version__") or unknown,
+        "is_debug_build": str(build["debug"]) if "debug" in build else unknown,
+        "cuda_compiled_version": cuda,
+        "hip_compiled_version": hip,
+        "rocm_compiled_version": rocm or unknown,
+    }
+
+
+@torch_probe("is_cuda_available cuda_module_loading is_xpu_available is_mps_available is_xnnpack_available")
+def probe_backends(host: Host) -> Facts:
+    answers = ask_child(host)
+    unavailable = answers.value(Stage.CUDA_AVAILABLE) is False
+    return {
+        "is_cuda_available": answers.text(Stage.CUDA_AVAILABLE),
+        "cuda_module_loading": "N/A" if unavailable else answers.text(Stage.MODULE_LOADING),
+        "is_xpu_available": answers.text(Stage.XPU_AVAILABLE),
+        "is_mps_available": answers.text(Stage.MPS_AVAILABLE),
+        "is_xnnpack_available": answers.text(Stage.XNNPACK),
+    }
+
+
+def name_each(versions: Mapping[str, Answer]) -> str:
+    return joined(f"{name} {version}" for name, version in versions.items() if version and isinstance(version, str))
+
+
+@torch_probe("torch_build torch_cpu_libraries torch_features")
+def probe_build(host: Host) -> Facts:
+    config = torch_config(host).copy()  # a look-up adds its key, and other probes read it too
+    if not any(config.values()):
+        raise ask_child(host).absence(Stage.CONFIG)
+    # Clang claims to be GCC 4.2 too.
+    compiler = first(f"{name} {config[name]}" for name in ("MSVC", "Clang", "GCC") if config[name])
+    year = {"1997": "98"}.get(config["C++"], config["C++"][2:])
+    commit = find(r"\A([0-9a-f]{7})", config["COMMIT_SHA"] or torch_build(host).get("git_version"))
+    switch = find(r"CXX11_ABI=([01])", config["CXX_FLAGS"]) or ask_child(host).value(Stage.ABI)
+    abi = ""
+    if switch is not None and host.platform == "linux":
+        abi = "CXX11 ABI" if is_on(str(switch)) else "pre-CXX11 ABI"
+    summary = joined([config["BUILD_TYPE"], compiler, year and f"C++{year}", abi, commit and f"commit {commit}"])
+
+    built_with = {name: "yes" if is_on(config[f"USE_{name}"]) else "none" for name in ("MKL", "MKLDNN", "OPENMP")}
+    libraries = {
+        "MKL": config["MKL"] or built_with["MKL"],
+        "oneDNN": config["oneDNN"] or built_with["MKLDNN"],
+        "OpenMP": config["OpenMP"] or config["OpenMP date"] or built_with["OPENMP"],
+        "BLAS": config["BLAS_INFO"] or config["BLAS"],
+        "LAPACK": config["LAPACK_INFO"] or config["LAPACK"],
+    }
+    names = [
+        key[4:]
+        for key in sorted(config)
+        if config[key] and re.match(r"USE_(?!(CUDA|CUDNN|ROCM|MKL|MKLDNN|OPENMP)$)", key)
+    ]
+    on = [name for name in names if is_on(config[f"USE_{name}"])]
+    off = " ".join(name for name in names if name not in on)
+    return {
+        "torch_build": summary or Missing("this torch does not say"),
+        "torch_cpu_libraries": joined([name_each(libraries), config["capability"]], "; "),
+        "torch_features": joined([" ".join(on) or "none", off], "; off: "),
+    }
+
+
+def dnn_number(answers: Answers) -> int:
+    number = answers.value(Stage.CUDNN) or answers.value(Stage.CUDNN_AGAIN)
+    return number if isinstance(number, int) else 0
+
+
+def torch_cudnn(host: Host) -> Answer:
+    """The cuDNN that torch loads; "" if it was built without."""
+    answers = ask_child(host)
+    config = torch_config(host)
+    number = dnn_number(answers)
+    loaded = decode_cudnn(number) if number else config["cuDNN"]
+    if loaded:
+        return loaded_and_built(loaded, config["built cuDNN"] or config["CUDNN_VERSION"])
+    if answers.passed(Stage.CUDNN) or not torch_build(host).get("cuda"):
+        return ""
+    return answers.absence(Stage.CUDNN)
+
+
+@torch_probe("torch_gpu_libraries torch_gpu_architectures hip_runtime_version miopen_runtime_version")
+def probe_gpu_build(host: Host) -> Facts:
+    answers = ask_child(host)
+    config = torch_config(host)
+    build = torch_build(host)
+    facts: Facts = {"hip_runtime_version": "N/A", "miopen_runtime_version": "N/A", "torch_gpu_architectures": "N/A"}
+    if not build:
+        raise answers.absence(Stage.IMPORT)
+    if not build.get("hip") and not build.get("cuda"):
+        return dict(
+            facts, torch_gpu_libraries=xpu_libraries(build.get("xpu")), is_xpu_build=str(bool(build.get("xpu")))
+        )
+    nccl = answers.value(Stage.NCCL) or []
+    nccl = unpack_version(nccl, wide_from=10000) if isinstance(nccl, int) else dotted(nccl[:3])
+    if config["USE_NCCL"] and not is_on(config["USE_NCCL"]):
+        nccl = "none"
+    if build.get("hip"):
+        hip = loaded_and_built(config["HIP"], config["built HIP"])
+        number = dnn_number(answers)
+        loaded = dotted([number // 10**6, number // 1000 % 1000, number % 1000]) if number else ""
+        miopen = loaded_and_built(loaded, config["MIOpen"]) or answers.absence(Stage.CUDNN)
+        has_no_gpu = answers.value(Stage.CUDA_AVAILABLE) is False
+        absence = Missing("torch gives it only with a usable GPU") if has_no_gpu else answers.absence(Stage.CONFIG)
+        facts.update(hip_runtime_version=hip or absence, miopen_runtime_version=miopen)
+        libraries = {"HIP": hip or build["hip"], "MIOpen": miopen, "RCCL": nccl}
+    else:
+        cuda = loaded_and_built(config["CUDA"], config["built CUDA"]) or build["cuda"]
+        libraries = {"CUDA": cuda, "cuDNN": torch_cudnn(host) or "none", "NCCL": nccl}
+    libraries["Magma"] = config["Magma"] or {True: "yes", False: "none"}.get(answers.value(Stage.MAGMA), "")
+    archs = str(answers.value(Stage.ARCHS) or config["archs"]).replace(";", " ") or answers.absence(Stage.ARCHS)
+    return dict(facts, torch_gpu_libraries=name_each(libraries), torch_gpu_architectures=archs)
+
+
+def cxx_compiler(host: Host) -> str:
+    """The one that torch.compile would take."""
+    name = host.environ.get("CXX") or {"darwin": "clang++", "win32": "cl"}.get(host.platform, "g++")
+    if not host.which(name):
+        return f"{file_name(name)} missing"
+    result = host.tool(name) if name == "cl" else host.tool(name, "--version")
+    version = find(r"(?<![\w.(-])(\d+\.\d+\.\d+)(?![\w)-])", re.sub(r"\([^)\n]{0,200}\)", "", result.out + result.err))
+    return f"{file_name(name)} {version}" if version and not result.code else result.complaint(file_name(name))
+
+
+@torch_probe("compile_tools")
+def probe_compile_tools(host: Host) -> Facts:
+    triton = joined(
+        f"{key} {version_of(host, key)}".strip() for key in distributions(host) if re.fullmatch(TRITON_NAMES, key)
+    )
+    include = host.join(host.base_prefix, "include")
+    version = dotted(numbers(host.python_version)[:2])
+    folders = ["", *(name for name in host.listdir(include) if re.fullmatch(rf"python{version}[a-z]*", name))]
+    is_found = host.exists(host.base_prefix, "Headers") or any(host.exists(include, one, "Python.h") for one in folders)
+    return {
+        "compile_tools": joined(
+            [cxx_compiler(host), f"Python.h {'found' if is_found else 'missing'}", triton or "no triton"]
+        ),
+        "has_python_headers": str(is_found),
+    }
+
+
+# ---- Probes of binary files
+# Each layout is unpacked where it is used, under its name in the specification; an x is a byte that is skipped.
+# ELF: https://refspecs.linuxfoundation.org/elf/gabi4+/
+# PE: https://learn.microsoft.com/windows/win32/debug/pe-format
+
+
+def read_bytes(file: BinaryIO, offset: int, size: int) -> bytes:
+    """Raises EOFError unless so many bytes are there: a damaged file can give any offset."""
+    if offset + size > file.seek(0, io.SEEK_END):
+        raise EOFError
+    file.seek(offset)
+    return file.read(min(size, 48 * MIB))  # a multiple of each table's rows
+
+
+def unpack(file: BinaryIO, offset: int, layout: str) -> Tuple[Any, ...]:
+    return struct.unpack(layout, read_bytes(file, offset, struct.calcsize(layout)))
+
+
+def name_at(names: bytes, offset: int) -> bytes:
+    return names[offset : names.find(b"\0", offset, offset + 4096)][:4096]
+
+
+def text_at(file: BinaryIO, offset: int) -> str:
+    read_bytes(file, offset, 0)
+    return file.read(256).partition(b"\0")[0].decode("ascii", "replace")
+
+
+def from_binary(host: Host, path: str, read: Callable[[BinaryIO], Iterable[T]]) -> List[T]:
+    """As much as is sound: nothing if the file is absent or of another format."""
+    found: List[T] = []
+    with contextlib.suppress(OSError, ValueError, EOFError, LookupError, struct.error), host.open(path) as file:
+        found.extend(read(file))
+    return found
+
+
+def elf_sections(file: BinaryIO) -> Dict[bytes, Tuple[int, int]]:
+    """The offset and size of each, by name. Raises ValueError for another format, and EOFError if it is cut short."""
+    magic, table_offset, count, names_index = unpack(file, 0, "<6s34xQ12xHH")  # Elf64_Ehdr
+    if magic != b"\x7fELF\x02\x01" or names_index >= count:
+        raise ValueError("no 64-bit ELF file with a section table")
+    sections = list(struct.iter_unpack("<I20xQQ24x", read_bytes(file, table_offset, count * 64)))  # Elf64_Shdr
+    names = read_bytes(file, *sections[names_index][1:])
+    return {name_at(names, name_offset): (offset, size) for name_offset, offset, size in sections}
+
+
+def is_cut_short(host: Host, path: str) -> Optional[bool]:
+    """Whether an ELF file lacks its section table, or part of a segment, which may follow that. None for others."""
+    try:
+        with host.open(path) as file:
+            elf_sections(file)
+            table_offset, count = unpack(file, 0, "<32xQ16xH")  # Elf64_Ehdr
+            for offset, size in struct.iter_unpack("<8xQ16xQ16x", read_bytes(file, table_offset, count * 56)):
+                read_bytes(file, offset + size, 0)  # the end of an Elf64_Phdr's segment
+        return False
+    except EOFError:
+        return True
+    except (OSError, ValueError):
+        return None
+
+
+def elf_needed(file: BinaryIO) -> List[str]:
+    """The libraries that this one links."""
+    sections = elf_sections(file)
+    entries = struct.iter_unpack("<qQ", read_bytes(file, *sections[b".dynamic"])[:16000])  # Elf64_Dyn
+    return [text_at(file, sections[b".dynstr"][0] + value) for tag, value in entries if tag == 1]  # DT_NEEDED
+
+
+def symbol_table(file: BinaryIO) -> Tuple[Iterator[Tuple[int, ...]], bytes]:
+    """Each Elf64_Sym's name, binding and section, which is 0 if another library must define it; and the names."""
+    sections = elf_sections(file)
+    table = read_bytes(file, *sections[b".dynsym"])
+    names = read_bytes(file, *sections[b".dynstr"])
+    return struct.iter_unpack("<IBxH16x", table), names
+
+
+def defined_symbols(file: BinaryIO) -> List[bytes]:
+    symbols, names = symbol_table(file)
+    return [name_at(names, offset) for offset, _, section in symbols if section]
+
+
+def needed_symbols(file: BinaryIO) -> List[bytes]:
+    """Those that a library cannot do without: the binding 2 is STB_WEAK."""
+    symbols, names = symbol_table(file)
+    return [name_at(names, offset) for offset, info, section in symbols if not section and info >> 4 != 2]
+
+
+def all_symbols(file: BinaryIO) -> List[bytes]:
+    """Defined or not. Splitting is quick, but misses each name that the linker kept as the tail of another."""
+    symbols, names = symbol_table(file)
+    tails = [name_at(names, offset) for offset, _, _ in symbols if names[offset - 1]]
+    return names.split(b"\0", MIB) + tails
+
+
+def pe_imports(file: BinaryIO) -> Iterator[str]:
+    """The DLLs that this one needs in order to load."""
+    (start,) = unpack(file, 0, "<60xI")  # IMAGE_DOS_HEADER
+    magic, count, optional_size, width, imports = unpack(file, start, "<4s2xH12xH2xH118xI")  # IMAGE_NT_HEADERS64
+    if magic != b"PE\0\0" or width != 0x20B:
+        raise ValueError("no 64-bit PE file")
+    table = read_bytes(file, start + 24 + optional_size, min(count, 96) * 40)
+    sections = list(struct.iter_unpack("<8xII4xI16x", table))  # IMAGE_SECTION_HEADER
+
+    def offset_of(address: int) -> int:
+        """Raises IndexError for the address 0, which ends the list of imports."""
+        return [int(offset + address - base) for size, base, offset in sections if 0 <= address - base < size][0]
+
+    for index in range(1000):
+        (name_address,) = unpack(file, offset_of(imports) + index * 20, "<12xI")  # IMAGE_IMPORT_DESCRIPTOR
+        yield text_at(file, offset_of(name_address))
+
+
+def fatbin_archs(file: BinaryIO) -> Iterator[str]:
+    """The GPU code in a library. An entry's layout is not published; a real test holds it to what nvcc writes."""
+    position, size = elf_sections(file)[b".nv_fatbin"]
+    section_end = position + size
+    while position < section_end:
+        magic, header_size, payload_size = unpack(file, position, "<I2xHQ")  # fatBinaryHeader, in fatbinary.h
+        if magic != 0xBA55ED50 or header_size < 16:
+            return
+        position += header_size
+        container_end = min(position + payload_size, section_end)
+        while position < container_end:
+            kind, header_size, payload_size, arch, flags = unpack(file, position, "<H2xIQ12xI8xQ")
+            if header_size < 48:
+                return
+            if kind in (1, 2):
+                yield f"{'compute' if kind == 1 else 'sm'}_{arch}" + {1: "a", 2: "f"}.get(flags >> 20 & 3, "")
+            position += header_size + payload_size
+
+
+# ---- Probes of requirements: what each distribution, and the project in the working directory, declares that it needs
+
+
+class Requirement(NamedTuple):
+    name: str
+    extras: str
+    spec: str
+    is_condas: bool = False  # then it is about conda's own records
+
+    @property
+    def text(self) -> str:
+        return f"{self.name}[{self.extras}]{self.spec}" if self.extras else self.name + self.spec
+
+
+# cuda-toolkit[cublas] (==13.0.3) ; platform_system == "Linux". One with a URL is no bound, and is left out.
+REQUIREMENT = r" *([\w.-]+) *(?:\[([^\]\n]*)\])?([ (]*[=!~<>][^;@\n]*)?[ \t]*(?:;(.{0,1000}))?$"
+MARKER_TEST = r"""\b(?P<name>\w+) *(?P<operator>[<>]=?|[=!~]=) *['"](?P<wanted>[^'"]*)['"]"""
+
+
+def marker_holds(marker: str, values: Mapping[str, Sequence[str]]) -> bool:
+    """Evaluates a requirement's marker. A test that it does not know counts as false, which raises no alarm."""
+
+    def compare(test: "Match[str]") -> str:
+        name, operator, wanted = test.groups()
+        if name not in values:
+            return "False"
+        if name.endswith("_version"):
+            return str(meets(values[name][0], operator + wanted))
+        return str(operator == ("==" if wanted in values[name] else "!="))
+
+    def combine(flat: str) -> str:
+        return str(any(set(terms.split()) <= {"True", "and"} for terms in flat.split(" or ")))
+
+    marker = re.sub(MARKER_TEST, compare, marker)
+    for _ in range(marker.count("(")):
+        marker = re.sub(r"\(([^()]*)\)", lambda match: f" {combine(match.group(1))} ", marker)
+    return combine(marker) == "True"
+
+
+def requirements(host: Host, text: str, extras: str = "", label: str = "Requires-Dist:") -> List[Requirement]:
+    """Those in the text that apply to this machine."""
+    found = []
+    for name, its_extras, spec, marker in re.findall(f"^{label}{REQUIREMENT}", text, re.M):
+        if not marker or ((extras or "extra" not in marker) and marker_holds(marker, marker_values(host, extras))):
+            found.append(Requirement(package_key(name), its_extras.replace(" ", ""), re.sub(r"[()\s]", "", spec)))
+    return found
+
+
+def marker_values(host: Host, extras: str) -> Dict[str, List[str]]:
+    return {
+        "sys_platform": [host.platform],
+        "platform_system": ["Windows" if host.platform == "win32" else host.platform.capitalize()],
+        "platform_machine": [host.machine],
+        "python_version": [dotted(numbers(host.python_version)[:2])],
+        "python_full_version": [dotted(numbers(host.python_version))],
+        "extra": extras.split(","),
+    }
+
+
+@shared
+def project_files(host: Host) -> List[str]:
+    """The text of requirements.txt, and of the files that it includes with -r, less their comments."""
+    paths = [host.join(host.cwd, PROJECT)]
+    texts = []
+    for path in itertools.islice(paths, 20):
+        with contextlib.suppress(OSError, ValueError), host.open(path) as file:
+            data = file.read(MIB)
+            text = "\n".join(data.decode(json.detect_encoding(data), "replace").splitlines()).replace("\\\n", " ")
+            text = re.sub(r"(?m)(?:^|[ \t])#.*", "", text).replace("\t", " ")
+            for included in re.findall(r"^ *(?:-r|--requirement)[ =]*(\S+)", text, re.M):
+                paths.append(host.paths.normpath(host.join(host.parent(path), included)))
+            texts.append(text)
+    return texts
+
+
+def project_requirements(host: Host) -> List[Requirement]:
+    without_options = re.sub(r"(?<=\S) +--\w.*", "", "\n".join(project_files(host)))  # such as --hash=...
+    return requirements(host, without_options, label="")
+
+
+def names_with_a_source(text: str) -> List[str]:
+    """Those that requirements take from a URL or a path. Without a name, the last part of that may be one."""
+    names = re.findall(r"""(?:^|["']|Requires-Dist:) *([\w.-]+) *(?:\[[^\]\n]*\])? *@ *[\w+.]*[:/]""", text, re.M)
+    names += re.findall(r"[#&]egg=([\w.-]+)", text)
+    for place in re.findall(r"^ *(?:(?:-e|--editable)[ =]*)?(?!-)([^\s#?]*[/\\][^\s#?]*|\S+\.whl)", text, re.M):
+        without_revision = re.sub(r"(?:\.git(?:@.*)?|@[^/]*|/archive/.*|)/?\Z", "", place, count=1)
+        names.append(re.split(r"-\d|\[", file_name(without_revision))[0])
+    return [package_key(name) for name in names if name.strip(".")]
+
+
+def names_from_elsewhere(host: Host) -> List[str]:
+    """What the project does not take from the default index. There a stranger may have a package of that name."""
+    text = "\n".join(project_files(host))
+    names = names_with_a_source(text)
+    indexes = re.findall(r"(?:^| )(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]*(\S+)", text, re.M)
+    if "--no-index" in text or not all(re.match(PUBLIC_INDEX, index) for index in indexes):
+        names += [requirement.name for requirement in project_requirements(host)]
+    pyproject = host.read(host.join(host.cwd, "pyproject.toml"))
+    names += names_with_a_source("\n".join(re.findall(r"""["'][^"'\n]+@[^"'\n]+""", pyproject)))
+    # uv's and Poetry's spelling: clip = { git = "..." }
+    with_table = re.findall(r'^ *"?([\w.-]+)"? *= *\[?\s*\{.*\b(?:git|path|url|index|source) *=', pyproject, re.M)
+    return names + [package_key(name) for name in with_table if package_key(name) not in ("torch", *COMPANIONS)]
+
+
+def conda_spec(dependency: str) -> str:
+    """A conda bound in pip's spelling; "" where it has none, or offers alternatives."""
+    spec = find(r"\A\S+ ([^\s|]+)(?: |\Z)", dependency)
+    if re.fullmatch(r"=?\d[\d.]*\*?", spec):
+        return f"=={spec.strip('=.*')}.*"
+    return spec if re.fullmatch(r"(?:,?(?:[=!]=|[<>]=?)[\w.*]+)+", spec) else ""
+
+
+@shared
+def torch_dists(host: Host) -> List[str]:
+    """The metadata beside the winning torch, the one that matches its files first."""
+    copies = locate_torch(host).copies
+    dists = distributions(host).get("torch", [])
+    if not copies:
+        return dists
+    version = version_on_disk(host, copies[0])
+
+    def distance(dist: str) -> Tuple[bool, bool, bool]:
+        recorded = name_and_version(host, dist)[1]
+        return numbers(recorded) != numbers(version), recorded != version, "+" in recorded
+
+    return sorted((dist for dist in dists if host.parent(dist) == host.parent(copies[0])), key=distance)
+
+
+def dist_of(host: Host, key: str) -> str:
+    """Its metadata folder. Of two, one is stale and would mislead; only for torch can its files tell which."""
+    dists = torch_dists(host)[:1] if key == "torch" else distributions(host).get(key, [])
+    return dists[0] if len(dists) == 1 else ""
+
+
+@shared
+def installed_versions(host: Host, key: str) -> List[str]:
+    """That of the torch that wins comes from its files, since its records may be stale."""
+    copies = locate_torch(host).copies
+    if key == "torch" and copies:
+        return unique([version_on_disk(host, copies[0])]) or ["unknown"]
+    return [name_and_version(host, dist)[1] for dist in distributions(host).get(key, [])]
+
+
+def is_faithful(host: Host, key: str) -> bool:
+    """Whether its record tells how it should be. conda and distributions patch bounds, and strip and move files."""
+    return installer_of(host, dist_of(host, key)) in ("", "pip", "uv", "poetry", "pdm")
+
+
+@shared
+def declared(host: Host) -> Dict[str, List[Requirement]]:
+    """The one walk: what each requires, by pip's records and by conda's, with the extras that others ask of it."""
+    if not torch_dists(host) and not locate_torch(host).copies and not host.options.given_errors:
+        return {}
+    needs = {key: requirements(host, metadata(host, dist_of(host, key))) for key in distributions(host)}
+    for name, extras, *_ in unique(one for its_own in needs.values() for one in its_own if one.extras):
+        if name in needs:
+            needs[name] = unique(needs[name] + requirements(host, metadata(host, dist_of(host, name)), extras))
+    for name in needs.keys() & BOUND_IN_EXTRA:
+        in_extra = requirements(host, metadata(host, dist_of(host, name)), "torch")
+        needs[name] += [one for one in in_extra if one.name == "torch"]
+    for record in conda_records(host).values():
+        for dependency in record.depends:
+            owner, name = (re.sub(r"^(py|lib)torch$", "torch", one) for one in (record.name, dependency.split(" ")[0]))
+            needs.setdefault(owner, []).append(Requirement(name, "", conda_spec(dependency), is_condas=True))
+    return {**needs, PROJECT: project_requirements(host)}
+
+
+@shared
+def needed_by_torch(host: Host) -> List[str]:
+    """torch, and all that pip brought for it."""
+    keys = ["torch"]
+    for key in keys:
+        keys += unique(one.name for one in declared(host).get(key, []) if one.name not in keys and not one.is_condas)
+    return keys
+
+
+@shared
+def built_on_torch(host: Host) -> Set[str]:
+    """The distributions that require torch, or link its libraries."""
+    keys = {key for key, needs in declared(host).items() if "torch" in (one.name for one in needs)}
+    return keys.union(linked_libraries(host)) - {"torch", PROJECT}
+
+
+@shared
+def unmet(host: Host) -> List[Tuple[str, Requirement, str]]:
+    """Each requirement that is not met, with who declares it, and the version that is there if any is."""
+    found = []
+    for owner, needs in declared(host).items():
+        for one in needs:
+            versions = installed_versions(host, one.name)
+            if one.is_condas:
+                record = conda_records(host).get("pytorch" if one.name == "torch" else one.name)
+                versions = [record.version if record else "unknown"]
+            if not any(satisfies(version, one.spec) for version in versions):
+                found.append((owner, one, first(versions)))
+    return found
+
+
+def requirement_clues(host: Host) -> List[Clue]:
+    """What is missing counts only for torch itself: people install without dependencies on purpose."""
+    own_libraries = host.listdir(host.join(first(locate_torch(host).copies), "lib"))
+    clues = []
+    lost = {package_key(read_error(failure).missing.module) for failure in all_failures(host)}
+    for owner, one, version in unmet(host):
+        is_for_torch = owner in needed_by_torch(host) and not one.is_condas
+        need = f"needs {one.name}{one.spec}, " + (f"but {version} is installed" if version else "which is missing")
+        if is_for_torch and re.match(GPU_WHEEL, one.name):
+            if "lib:cublas" not in map(library_stem, own_libraries):  # or it carries NVIDIA's libraries itself
+                clues.append(Clue(Kind.PIN, f"torch {need}", one.text, one.name))
+        elif version and not (owner in COMPANIONS and one.name == "torch"):  # that is companion-mismatch
+            is_around_torch = owner in needed_by_torch(host) or owner in built_on_torch(host)
+            kind = Kind.CONFLICT if is_around_torch and (one.is_condas or is_faithful(host, owner)) else Kind.QUARREL
+            named = owner if owner == "torch" else f"{owner} {version_of(host, owner)}".strip()
+            clues.append(Clue(kind, f"{named} {need}", one.name + one.spec, owner))
+        elif is_for_torch and not version:
+            is_there = find_module(host, one.name.replace("-", "_"), host.path)  # without its record
+            may_be_absent = is_there or re.match(OPTIONAL_TO_TORCH, one.name) or not is_faithful(host, "torch")
+            if one.name in lost or not may_be_absent:
+                clues.append(Clue(Kind.REQUIREMENT, f"torch {need}", one.text, one.name))
+    return unique(sorted(clues, key=lambda clue: clue.kind == Kind.QUARREL))[:200]
+
+
+def missing_kernels(host: Host) -> List[Clue]:
+    """AMD's own wheels keep the kernels for each GPU in a package of its own, which an extra of torch's brings."""
+    installed = distributions(host)
+    is_split = AMD_KERNELS in metadata(host, dist_of(host, "torch")) + " ".join(installed)
+    if not is_split or "HSA_OVERRIDE_GFX_VERSION" in host.environ:
+        return []
+    names = unique(AMD_KERNELS + gpu.arch for gpu in capable(amd_gpus(host)) or amd_gpus(host) if gpu.arch)
+    lacking = [name for name in names if name not in installed]
+    return [
+        Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name)
+        for name in lacking
+    ]
+
+
+def wanted_clues(host: Host, failure: Failure) -> List[Clue]:
+    """A requirement, of the project or of a package in the traceback, that would bring what the failure misses."""
+    module = read_error(failure).missing.top_module or read_error(failure).bound.name
+    for owner in [PROJECT, *(owner_of(host, one) for one in reversed(failure.packages.split()))]:
+        text = metadata(host, dist_of(host, owner))
+        in_extras = requirements(host, text, ",".join(re.findall(r"^Provides-Extra: *(\S+)", text, re.M)))
+        for one in declared(host).get(owner, []) + in_extras:
+            is_its_name = one.name.replace("-headless", "") in (package_key(module), MODULE_PACKAGES.get(module))
+            if is_its_name and not one.is_condas and one.name not in distributions(host):
+                return [Clue(Kind.WANTED, f"{owner} asks for {one.text}", one.text, module)]
+    return []
+
+
+def has_own_source(host: Host, dist: str) -> bool:
+    """pip notes where a package came from unless that was an index. conda's notes are of its own build machine."""
+    return host.exists(dist, "direct_url.json") and installer_of(host, dist) != "conda"
+
+
+@probe("bounds")
+def probe_bounds(host: Host) -> Facts:
+    """For the commands, which must break none."""
+    bounds = collections.defaultdict(list)
+    for owner, needs in declared(host).items():
+        for one in needs:
+            is_relevant_to_commands = one.name in distributions(host) or owner == "torch"
+            if one.spec and one.name != owner and is_relevant_to_commands and not one.is_condas:
+                bounds[one.name].append(owner + one.spec)
+    dists = {key: dist_of(host, key) for key in declared(host)}
+    elsewhere = [key for key, dist in dists.items() if dist and has_own_source(host, dist)]
+    return {
+        "bounds": {name: " ".join(unique(bounds[name])) for name in sorted(bounds)},
+        "not_from_an_index": unique(elsewhere + names_from_elsewhere(host)),
+    }
+
+
+# ---- Probes of damage: files that are not as their installer recorded them
+
+
+class Library(NamedTuple):
+    dist: str  # the metadata folder that records it
+    name: str  # relative to site-packages
+    path: str
+    size: int  # as recorded
+
+
+def record_of(host: Host, dist: str) -> str:
+    """Each of its rows follows a line end."""
+    return "\n" + host.read(host.join(dist, "RECORD"), 8 * MIB)
+
+
+@shared
+def recorded_libraries(host: Host, dist: str) -> List[Library]:
+    record = record_of(host, dist)
+    libraries = []
+    # Searching for the suffix, not the whole row, is five times as fast on torch's 12,000 rows.
+    for match in re.finditer(r"\.(?:so[.\d]{0,20}|dll|dylib|pyd)(?=,[^,\n]{0,200},(\d{0,15}))", record):
+        name = record[max(0, match.end() - 500) : match.end()].rpartition("\n")[2]
+        path = host.paths.normpath(host.join(host.parent(dist), name))
+        libraries.append(Library(dist, name, path, int(match.group(1) or 0)))
+    return libraries
+
+
+@shared
+def all_libraries(host: Host) -> List[Library]:
+    dists = itertools.chain.from_iterable(distributions(host).values())
+    return [library for dist in dists for library in recorded_libraries(host, dist)]
+
+
+@shared
+def shipped_libraries(host: Host) -> List[Library]:
+    """Those of torch, of what it requires, and of NumPy."""
+    dists = {dist_of(host, key) for key in [*needed_by_torch(host), "numpy"]} if torch_dists(host) else set()
+    return [library for library in all_libraries(host) if library.dist in dists]
+
+
+@shared
+def top_modules(host: Host, dist: str) -> List[str]:
+    """The packages and modules that a distribution installs. Those of a namespace have a dot: google.protobuf."""
+    record = record_of(host, dist)
+    recorded = re.findall(r"\n(?!__editable__)(\w+)(?:/__init__)?\.py,", record)
+    recorded = recorded or [name.replace("/", ".") for name in re.findall(r"\n(\w+/\w+)/__init__\.py,", record)]
+    return unique(recorded or host.read(host.join(dist, "top_level.txt")).split())
+
+
+def is_safe_to_import(host: Host, module: str, dist: str) -> bool:
+    """A package is, and a lone file that came from an index. Any other may be the user's script, which would run."""
+    location = module_location(host, module)
+    if host.is_folder(location):
+        return True
+    is_installed = dist.endswith(".dist-info") and host.parent(location) == host.parent(dist)
+    return is_installed and not has_own_source(host, dist)
+
+
+@shared
+def main_module(host: Host, key: str) -> str:
+    """What to import for a distribution: PIL for pillow."""
+    dist = first(distributions(host).get(key, []))
+    modules = top_modules(host, dist) or [key.replace("-", "_")] if dist else []
+    modules = [name for name in modules if not re.fullmatch(r"_.*|tests?|docs?|examples?|benchmarks?|setup", name)]
+    modules.sort(key=lambda name: package_key(name) != key)
+    return first(name for name in modules if is_safe_to_import(host, name, dist))
+
+
+@shared
+def owner_of(host: Host, module: str) -> str:
+    """The distribution that installed a top-level module, or ""."""
+    found = distributions(host)
+    if package_key(module) in found:
+        return package_key(module)
+    return first(key for key in found for dist in found[key] if module in top_modules(host, dist))
+
+
+class Harm(enum.Enum):
+    GONE = "gone"
+    CUT = "cut short"
+    RESIZED = "resized"
+    OVERWRITTEN = "overwritten"
+
+
+class Damage(NamedTuple):
+    harm: Harm
+    by: str = ""  # the distribution that overwrote it
+
+
+def damage_to(host: Host, library: Library, named: Set[Pointer]) -> Optional[Damage]:
+    """What is wrong with a library, if anything. `named` is what torch's own failures point to."""
+    status = host.stat(library.path)
+    name = file_name(library.name)
+    if status and library.size in (0, status.st_size):
+        return None
+    if name.startswith("libhsa-runtime64") and Place.WSL in surroundings(host):  # AMD's guide has it deleted there
+        return None
+    is_cut = is_cut_short(host, library.path)
+    owner = package_key(name_and_version(host, library.dist)[0])
+    if not (is_faithful(host, owner) or is_cut or name in named):
+        return None
+    if not status:
+        return Damage(Harm.GONE)
+    for other in all_libraries(host):
+        if (other.path, other.size) == (library.path, status.st_size):
+            rival = name_and_version(host, other.dist)[0]
+            if package_key(rival) != owner:
+                return Damage(Harm.OVERWRITTEN, by=rival)
+    is_named = name in named or (owner != "torch" and library_stem(name) in named)
+    if is_cut is None:  # a format whose end we cannot tell
+        is_cut = is_named or Symptom.DLL in named or not status.st_size
+    if is_cut and status.st_size < library.size:
+        return Damage(Harm.CUT)
+    if is_named and owner != "torch":  # libraries get stripped, so a size alone says little
+        return Damage(Harm.RESIZED)
+    return None
+
+
+def damage_clue(host: Host, dist: str, damage: Damage, files: Sequence[str], names: Iterable[str]) -> Clue:
+    name, version = name_and_version(host, dist)
+    which = f"{files[0]} and {len(files) - 1} more of {name} are" if files[1:] else f"{files[0]} of {name} is"
+    text = joined([f"{which} {damage.harm.value}", damage.by], " by ")
+    return Clue(Kind.DAMAGE, text, f"{name}=={version}", damage.by, " ".join(names))
+
+
+def damaged_libraries(host: Host) -> List[Clue]:
+    failures = [] if import_culprits(host) else ask_child(host).harm()
+    named = {pointer for failure in failures for pointer in read_error(failure).pointers}
+    damaged = collections.defaultdict(list)
+    for library in shipped_libraries(host):
+        damage = damage_to(host, library, named)
+        if damage:
+            damaged[library.dist, damage].append(file_name(library.name))
+    clues = []
+    for (dist, damage), files in damaged.items():
+        names = [*files, CUT_SHORT] if damage.harm == Harm.CUT else files
+        clues.append(damage_clue(host, dist, damage, files, names))
+    return clues
+
+
+def lost_modules(host: Host) -> List[Clue]:
+    """After a failure: a module that an error misses, and that its installer did put there."""
+    clues = []
+    for module, name in unique(read_error(failure).missing for failure in all_failures(host)):
+        dist = module and dist_of(host, owner_of(host, module.split(".")[0]))
+        row = rf"\n({re.escape(module.replace('.', '/'))}(?:/{name or '__init__'})?(?:/__init__)?\.py),[^,\n]*,[1-9]"
+        for file in re.findall(row, dist and record_of(host, dist)):
+            status = host.stat(host.paths.normpath(host.join(host.parent(dist), file)))
+            if not status or not status.st_size:
+                damage = Damage(Harm.CUT if status else Harm.GONE)
+                clues.append(damage_clue(host, dist, damage, [file], [joined([module, name], ".")]))
+    return clues
+
+
+# ---- Probes of variables: what fails with one and works without it is proof
+
+LOADER_SEPARATORS = {"LD_PRELOAD": "[: ]", "LD_LIBRARY_PATH": "[:;]"}
+# These are not torch's to obey, or only describe the image.
+BYSTANDER_VARIABLE = r"PYTHON\w+|LD_\w+|NVIDIA_\w+|\w+_VERSION(?<!GFX_VERSION)"
+Rerun = Callable[[Mapping[str, str]], Answers]
+
+
+class Suspect(NamedTuple):
+    variable: str
+    entry: str = ""  # one of the loader's variables is tried entry by entry
+
+
+def loader_entries(host: Host, variable: str) -> List[str]:
+    value = host.environ.get(variable)
+    return re.split(LOADER_SEPARATORS[variable], value) if value else []
+
+
+def environ_without(host: Host, suspects: Sequence[Suspect]) -> Dict[str, str]:
+    environ = dict(host.environ)
+    for variable, _ in suspects:
+        if variable in LOADER_SEPARATORS:
+            kept = [entry for entry in loader_entries(host, variable) if Suspect(variable, entry) not in suspects]
+            environ[variable] = ":".join(kept)
+        else:
+            del environ[variable]
+    return environ
+
+
+def suspect_groups(host: Host, failure: Failure, error: str) -> List[List[Suspect]]:
+    """What to try it without, the likeliest first. The loader's entries go before the variables that steer torch."""
+    held = {Suspect("LD_PRELOAD", entry): [file_name(entry)] for entry in unique(loader_entries(host, "LD_PRELOAD"))}
+    for entry in loader_entries(host, "LD_LIBRARY_PATH"):
+        held[Suspect("LD_LIBRARY_PATH", entry)] = host.listdir(entry or ".")
+    shipped = {file_name(library.name) for library in shipped_libraries(host)}
+    shipped.update(host.listdir(host.join(first(locate_torch(host).copies), "lib")))
+    if read_error(failure).shows(Symptom.WRONG_LIBCUDA):
+        shipped.add("libcuda.so.1")
+    spared = BYSTANDER_VARIABLE
+    if failure.stage == Stage.TEST:  # a step that uses a GPU must keep to those that it was given
+        spared += r"|\w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|ONEAPI_DEVICE_SELECTOR"
+    names = [
+        name
+        for name in sorted(host.environ)
+        if re.fullmatch(STEERING_VARIABLE, name) and not re.search(SECRET_NAME, name)
+    ]
+    values = {Suspect(name): host.environ[name] for name in names if not re.fullmatch(spared, name)}
+    return [
+        [suspect for suspect, files in held.items() if shipped.intersection(files)],
+        [suspect for suspect, files in held.items() if files and "libpython" not in " ".join(files)],
+        [suspect for suspect, value in values.items() if suspect.variable in error or (value[3:] and value in error)],
+        list(values),
+    ]
+
+
+def fewest(suspects: List[Suspect], gone: List[Suspect], cures: Callable[[List[Suspect]], bool]) -> List[Suspect]:
+    """By bisection: those of the suspects that must go, given that it works once they and `gone` all have."""
+    if len(suspects) == 1:
+        return suspects
+    left = suspects[: len(suspects) // 2]
+    right = suspects[len(suspects) // 2 :]
+    for half in (left, right):
+        if cures(gone + half):
+            return fewest(half, gone, cures)
+    guilty = fewest(left, gone + right, cures)
+    return guilty + fewest(right, gone + guilty, cures)
+
+
+def guilty_variables(host: Host, before: Answers, rerun: Rerun, step: str = "") -> List[Clue]:
+    """Tries what failed first again without some variables. `step` is that of --test, if one failed."""
+    failures = before.failures()
+    no_gpu = Failure(Stage.CUDA_INIT, before.error(Stage.CUDA_INIT))
+    if read_error(no_gpu).shows(Symptom.WRONG_LIBCUDA):
+        failures.insert(0, no_gpu)
+    if not failures or before.timed_out:  # a warm cache would fake the proof
+        return []
+    needs_gpu = failures[0] == no_gpu or before.value(Stage.CUDA_AVAILABLE)  # losing the driver hides some errors
+
+    @functools.lru_cache(maxsize=None)
+    def cured(*suspects: Suspect) -> List[Failure]:
+        """Those that go away without them; none if the first one stays."""
+        after = rerun(environ_without(host, suspects))
+        if after.timed_out or not after.replies:
+            raise Missing("the retry gave no answer")
+        gone = [one for one in failures if one == no_gpu or after.passed(f"{one.stage} {one.subject}".strip())]
+        return gone if failures[0] in gone and (after.value(Stage.CUDA_AVAILABLE) or not needs_gpu) else []
+
+    groups = suspect_groups(host, failures[0], before.trace(failures[0].stage) + failures[0].text)
+    try:
+        guilty = next((group for group in groups if group and cured(*group)), [])
+        if not guilty or cured():  # the control run: a failure that does not recur proves nothing
+            return []
+        guilty = fewest(guilty, [], lambda suspects: bool(cured(*suspects)))
+        keys = " ".join((Failure(Stage.TEST, subject=step) if step else one).key for one in cured(*guilty))
+    except Missing:
+        return []
+    if not keys:
+        return []
+    clues = []
+    for name, entry in guilty:
+        if name in LOADER_SEPARATORS:
+            text = f"torch fails with {entry or '.'} in {name}, and works without it"
+            clues.append(Clue(Kind.OVERRIDE, text, name, environ_without(host, guilty)[name], keys))
+        else:
+            text = f"torch fails with {name}={one_line(host.environ[name], 200)}, and works without it"
+            clues.append(Clue(Kind.VARIABLE, text, name, names=keys))
+    return clues
+
+
+@shared
+def import_culprits(host: Host) -> List[Clue]:
+    return guilty_variables(host, ask_child(host), lambda env: Answers(NOT_ASKED, host.child(child_job(host), env)))
+
+
+def dead_ends(host: Host) -> List[Clue]:
+    """People append to these as they do to PATH, which gives CUDA_HOME=:/usr/local/cuda."""
+    clues = []
+    for name in ("CUDA_HOME", "ROCM_HOME"):
+        value = host.environ.get(name)
+        if value and host.is_gone(value):
+            better = first(entry for entry in host.entries_of(name) if host.is_folder(entry))
+            clues.append(Clue(Kind.DEAD_END, f"{name}={value} leads to no folder", name, better))
+    # "ib,eth" are prefixes, "=eth0" is a whole name, and "^docker" names those to avoid.
+    name = "NCCL_SOCKET_IFNAME"
+    interfaces = host.listdir("/sys/class/net")
+    value = host.environ.get(name) or "^"
+    wanted = [entry.partition(":")[0] for entry in value.lstrip("=").split(",")]
+    found = [one for one in interfaces if one in wanted or (value[0] != "=" and one.startswith(tuple(wanted)))]
+    if interfaces and not found and value[0] != "^":
+        clues.append(Clue(Kind.DEAD_END, f"{name}={value} names no network interface of this machine", name))
+    return clues
+
+
+# ---- Probes of the Python: is it the one that torch was installed for, and does it find the right modules?
+
+
+def wheel_of_other_python(host: Host) -> List[Clue]:
+    copy = first(locate_torch(host).copies)
+    files = [name for name in host.listdir(copy) if re.fullmatch(r"_C\..*(so|pyd)", name)]
+    tags = [find(r"\A_C\.(?:cpython-|cp)3(\d+t?)", name) for name in files]  # _C.cpython-311-x86_64-linux-gnu.so
+    own = dotted(numbers(host.python_version)[1:2]) + ("t" if "free-threading" in host.python_version else "")
+    if not tags or not all(tags) or own in tags or ask_child(host).value(Stage.IMPORT):
+        return []
+    version = version_on_disk(host, copy)
+    text = f"torch {version} was installed for Python 3.{tags[0]}, and this is Python 3.{own}"
+    return [Clue(Kind.OTHER_PYTHON, text, version, f"3.{tags[0]}")]
+
+
+def left_behind(host: Host) -> List[Clue]:
+    """A virtual environment follows its base to a new version, and its packages stay in the old one's folder."""
+    if host.prefix == host.base_prefix:
+        return []
+    own = dotted(numbers(host.python_version)[:2])
+    for name in host.listdir(host.join(host.prefix, "lib")):
+        python = find(r"\Apython(3\.\d+)\Z", name)
+        version = version_on_disk(host, host.join(host.prefix, "lib", name, "site-packages", "torch"))
+        if version and python not in ("", own):
+            text = f"torch {version} was installed for Python {python}, and the environment's base has become {own}"
+            return [Clue(Kind.OTHER_PYTHON, text, version, python)]
+    return []
+
+
+def new_place_of(host: Host, venv: str) -> str:
+    """The environment nearby whose activate script still names the old place."""
+    for folder in unique([host.cwd, host.parent(host.cwd), host.parent(venv)]):
+        for place in (host.join(folder, name) for name in host.listdir(folder)[:500]):
+            if re.search(re.escape(venv) + r"(?![\w./-])", host.read(host.join(place, "bin", "activate"), 16384)):
+                return place
+    return ""
+
+
+def moved_venv(host: Host) -> List[Clue]:
+    """Its activate script puts a folder on PATH that has no Python, so the shell takes the next one."""
+    venv = host.environ.get("VIRTUAL_ENV")
+    if not venv or host.prefix != host.base_prefix:
+        return []
+    if host.exists(venv, "bin", "python") or host.exists(venv, "Scripts"):
+        return []
+    if host.exists(venv, "pyvenv.cfg"):
+        return [Clue(Kind.MOVED_VENV, f"the active environment {venv} has lost its base, so another Python runs")]
+    place = new_place_of(host, venv)
+    fate = f"was moved to {place}" if place else "was moved or deleted"
+    return [Clue(Kind.MOVED_VENV, f"the active environment {venv} {fate}, so another Python runs", place)]
+
+
+def python_of_site(host: Host, site: str) -> str:
+    """The Python that a site-packages folder belongs to, by its path alone; "" if that is this one, or unknown."""
+    site = re.sub(r"^~", lambda _: host.environ.get("HOME", "~"), site)  # as IPython shortens it
+    place = re.fullmatch(r"(.+)(?:/lib(?:64)?/(python3\.\d+t?)/|\\[Ll]ib\\)(?:site|dist)-packages", site)
+    is_ours = host.real(host.join(host.cwd, site)) in map(host.real, host.path)
+    if not place or is_ours or re.search(r"^\.|pip-build-env|builds-v\d", site):  # those are an installer's own
+        return ""
+    prefix, name = place.groups()
+    if not name:
+        in_venv = host.exists(prefix, "pyvenv.cfg") or (not host.exists(prefix) and prefix.lower().endswith("venv"))
+        return prefix + (r"\Scripts\python.exe" if in_venv else r"\python.exe")
+    is_shared = prefix.endswith((".local", "/usr/local")) and not host.exists(prefix, "bin", name)
+    return name if is_shared else f"{prefix}/bin/{name}"
+
+
+PYTHON_NAME = r"(?i)python[\d.]*t?(\.exe)?"
+
+
+def descendants(host: Host, pid: str) -> List[str]:
+    """With the process itself, and up to a few hundred. Only Linux tells."""
+    found = [pid]
+    for parent in itertools.islice(found, 300):
+        found += host.read(f"/proc/{parent}/task/{parent}/children").split()
+    return found[:300]
+
+
+def pythons_at_work(host: Host, pid: int) -> List[str]:
+    """Those below a process that run a script or a module. A tool such as conda or Poetry has a Python of its own."""
+    pythons = []
+    for process in descendants(host, str(pid)):
+        program, *arguments = host.read(f"/proc/{process}/cmdline", 4096).split("\0")
+        if not re.fullmatch(PYTHON_NAME, file_name(program)):
+            continue
+        if "/" in program:
+            python = host.paths.normpath(host.join(host.real(f"/proc/{process}/cwd"), program))
+        else:
+            its_path = find(r"(?:\A|\0)PATH=([^\0]*)", host.read(f"/proc/{process}/environ")).split(":")
+            paths = [host.join(folder, program) for folder in its_path]
+            python = first(path for path in paths if host.is_program(path))
+        runs_code = any(word == "-m" or word.endswith(".py") for word in arguments[:4])
+        is_shim = host.read(python, 2) == "#!"
+        if python and not is_shim and (runs_code or is_this_python(host, python)):
+            pythons.append(python)
+    return pythons
+
+
+def is_this_python(host: Host, python: str) -> bool:
+    return environment_of(host, python) == environment_of(host, host.executable)
+
+
+def python_of_command(host: Host) -> str:
+    """The one that the command of --run names, after any launcher such as env; or that its script's first line does."""
+    for position, word in enumerate(host.options.run):
+        has_folder = word != file_name(word)
+        if position and not has_folder:  # a launcher may change PATH
+            continue
+        path = host.which(host.join(host.cwd, word) if has_folder else word)
+        head = host.read(path)
+        if re.fullmatch(PYTHON_NAME, file_name(path)) and head and not head.startswith("#!"):
+            return str(host.paths.normpath(path))
+        if python_named_in(head):
+            return python_named_in(head)
+    return ""
+
+
+def programs_python(host: Host) -> List[Clue]:
+    """The traceback shows it best; then what was seen to run; then the command; then a module that it lacked."""
+    errors = [error for error in host.options.given_errors or () if error.ending != Ending.SURVIVED]
+    site = first(error.site for error in errors)
+    script = host.script if host.exists(host.script) else "collect_env.py"
+    script = script.replace(host.join(host.cwd, ""), "", 1)
+    known = unique([*host.options.pythons[::-1], python_of_command(host)])
+    if site:
+        python = python_of_site(host, site)
+    elif any(is_this_python(host, one) for one in known):
+        return []
+    else:
+        python = first(known)
+    if python:
+        text = f"The program ran under {python}, and this report is about {host.executable}"
+        return [Clue(Kind.PROGRAMS_PYTHON, text, python, script)]
+
+    module = first(read_error(error).missing.module for error in errors if LOST_MODULE.is_in(error.text))
+    if host.options.run and not site and module.isidentifier() and find_module(host, module, host.path):
+        text = f"The program ran under another Python, since it found no {module}, which {host.executable} has"
+        return [Clue(Kind.PROGRAMS_PYTHON, text, detail=script)]
+    return []
+
+
+def own_program(host: Host, name: str) -> str:
+    """The path of a program that was installed into this environment, if PATH does not lead to one of that name."""
+    if not name or name != file_name(name) or host.which(name):
+        return ""
+    folders = [host.parent(host.executable), host.join(host.prefix, "Scripts")]
+    return host.which(name, [*folders, host.join(host.parent(host.user_site, 3), "bin")])
+
+
+def programs_off_path(host: Host, failure: Failure) -> List[Clue]:
+    name = NO_SUCH_COMMAND.part("name", failure.text)
+    path = own_program(host, name)
+    if not path:
+        return []
+    activate = host.join(host.parent(path), "activate")
+    text = f"{name} is installed in {host.parent(path)}, and that folder is not on PATH"
+    return [Clue(Kind.OFF_PATH, text, name, activate if host.exists(activate) else "")]
+
+
+@shared
+def hidden_modules(host: Host) -> List[Clue]:
+    """The child had the working directory off its path, so these files were not run."""
+    clues = []
+    for name, file in sorted((ask_child(host).value(Stage.MODULES) or {}).items()):
+        local = module_in(host, host.cwd, name)
+        if local and name != "torch" and host.real(local) not in (host.real(file), host.real(host.parent(file))):
+            clues.append(Clue(Kind.HIDDEN_MODULE, f"{local} is imported in place of the module {name}", local))
+    return clues
+
+
+# ---- Probes of native libraries that cannot be found
+
+
+def libraries_in_traceback(host: Host, failure: Failure) -> List[Library]:
+    """Those of the distributions that it ran through, the innermost first."""
+    modules = [failure.subject or "torch", *failure.packages.split()]
+    owners = [owner_of(host, module) for module in reversed(modules)]
+    dists = [dist for owner in owners for dist in distributions(host).get(owner, [])]
+    return [library for dist in unique(dists) for library in recorded_libraries(host, dist)]
+
+
+def lost_library_clue(host: Host, name: str, needer: Optional[Library], folder: str = "") -> Clue:
+    text = f"{name} cannot be found"
+    if needer:
+        text += f", and {file_name(needer.name)} of {name_and_version(host, needer.dist)[0]} needs it"
+    return Clue(Kind.LOST_LIBRARY, text, name, folder, file_name(needer.name) if needer else "")
+
+
+def lost_shared_object(host: Host, failure: Failure) -> List[Clue]:
+    """Linux and macOS name the library themselves."""
+    name = read_error(failure).groups.get("library")
+    if not name or not read_error(failure).shows(Symptom.NO_LIBRARY):
+        return []
+    needers = [one for one in libraries_in_traceback(host, failure) if name in from_binary(host, one.path, elf_needed)]
+    # A wheel may carry a renamed part of a library, such as libcudnn-463fd6d5.so.8.9.7, which asks for the rest.
+    renamed = rf"{library_stem(name).replace(':', '')}-\w{{8}}{re.escape(name[name.find('.so') :])}"
+    needers += [one for one in all_libraries(host) if re.match(renamed, file_name(one.name))]
+    needer = needers[0] if needers else None
+    spellings = (name, re.sub(r"(\.so\.\d+)[.\d]+$", r"\1", name))  # a wheel has libcudnn.so.9 for 9.1.0
+    copies = [one.path for one in all_libraries(host) if file_name(one.name) in spellings]
+    return [lost_library_clue(host, name, needer, host.parent(first(path for path in copies if host.exists(path))))]
+
+
+@shared
+def dlls_in_reach(host: Host) -> Set[str]:
+    """More than Windows would look at, so that what is not among them is surely missing."""
+    folders = [host.join(host.environ.get("SYSTEMROOT", r"C:\Windows"), "System32"), *host.entries_of("PATH")]
+    for prefix, part in itertools.product((host.prefix, host.base_prefix), ("", "bin", "DLLs", r"Library\bin")):
+        folders.append(host.join(prefix, part))
+    folders += unique(host.parent(library.path) for library in all_libraries(host))
+    return {name.lower() for folder in folders for name in host.listdir(folder)}
+
+
+def lost_dlls(host: Host, failure: Failure) -> List[Clue]:
+    """Windows names the library that asked, never the one that is missing. The import tables do."""
+    own = {file_name(library.name).lower(): library for library in libraries_in_traceback(host, failure)}
+    named = file_name(DLL_NAMED.part("path", failure.text)).lower()
+    queue = [named] if named in own else [name for name in own if name.endswith(".pyd")]
+    clues: Dict[str, Clue] = {}
+    for asker in queue:
+        for name in from_binary(host, own[asker].path, pe_imports):
+            if name.lower() in own and name.lower() not in queue:
+                queue.append(name.lower())
+            # Those of an API set are virtual.
+            if not re.match(r"(?i)(api|ext)-ms-", name) and name.lower() not in dlls_in_reach(host):
+                clues.setdefault(name.lower(), lost_library_clue(host, name, own[asker]))
+    return list(clues.values())
+
+
+# ---- Probes of the install as a whole
+
+
+def other_copies(host: Host) -> List[Clue]:
+    copies = locate_torch(host).copies
+    dists = torch_dists(host)
+    if not copies:
+        return []
+    version, *hidden = [version_on_disk(host, copy) or "of unknown version" for copy in copies]
+    if hidden:
+        folder = host.parent(copies[0])
+        entries = host.entries_of("PYTHONPATH")
+        text = f"torch {version} in {folder} wins over torch {hidden[0]} in {host.parent(copies[1])}"
+        kept = [one for one in entries if not one or host.real(host.join(host.cwd, one)) != host.real(folder)]
+        if kept != entries:
+            return [Clue(Kind.PYTHONPATH_COPY, text, hidden[0], host.paths.pathsep.join(kept))]
+        kind = Kind.USER_SITE_COPY if host.real(folder) == host.real(host.user_site) else Kind.OTHER_COPY
+        return [Clue(kind, text, hidden[0], joined(dists))]
+    record = conda_records(host).get("pytorch")
+    by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in dists)
+    if record and by_pip and copies[0].startswith(host.prefix):
+        return [
+            Clue(
+                Kind.PIP_OVER_CONDA,
+                f"pip and conda (pytorch {record.version}) both installed torch, and the files of {version} win",
+            )
+        ]
+    recorded = [name_and_version(host, dist)[1] for dist in dists]
+    if len(set(recorded)) > 1 and numbers(recorded[0]) != numbers(version):
+        return [Clue(Kind.OTHER_COPY, f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
+    stale = [dist for dist, its_version in zip(dists, recorded) if its_version != recorded[0]]
+    return [Clue(Kind.STALE_RECORD, f"torch {version} wins over {file_name(dist)}", dist) for dist in stale]
+
+
+def foreign_libraries(host: Host) -> List[str]:
+    """The GPU libraries that the child loaded from somewhere other than their wheels."""
+    own = {file_name(one.name): one.path for one in shipped_libraries(host) if one.name.startswith("nvidia")}
+    mapped = [path for path in ask_child(host).value(Stage.MAPPED) or [] if file_name(path) in own]
+    return [path for path in mapped if path != host.real(own[file_name(path)])]
+
+
+@shared
+def all_failures(host: Host) -> List[Failure]:
+    seen = [*ask_child(host).harm(), *package_failures(host), *step_failures(host)]
+    return [*seen, *(host.options.given_errors or ())]
+
+
+def sound_install(host: Host) -> str:
+    """It claims only what was checked."""
+    if not locate_torch(host).copies:
+        return "N/A"
+    installer = installer_of(host, dist_of(host, "torch"))
+    checks = []
+    if not is_faithful(host, "torch"):
+        checks = ["requirements met"] if "pytorch" in conda_records(host) else []
+    elif torch_dists(host):
+        absent = unique(one.name for owner, one, _ in unmet(host) if owner in needed_by_torch(host))
+        checks = [joined(["requirements met", some(absent, 3, ", ")], " but for ")]
+        checks += ["files intact"] if shipped_libraries(host) else []
+    return joined([joined(["one copy", installer], ", by "), joined(checks)], "; ")
+
+
+@probe("torch_install")
+def probe_install(host: Host) -> Facts:
+    unmet(host)  # it reads every record, which is best done while torch imports
+    shadow = locate_torch(host).shadow
+    clues = wheel_of_other_python(host) if locate_torch(host).copies else left_behind(host) or moved_venv(host)
+    if shadow:
+        clues.append(Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow))
+    clues += hidden_modules(host) + other_copies(host) + requirement_clues(host) + missing_kernels(host)
+    clues += damaged_libraries(host) + lost_modules(host) + import_culprits(host)
+    empty = [
+        Clue(Kind.EMPTY_RECORD, f"{file_name(path)} has no METADATA", path, key)
+        for key, path, is_empty in all_records(host)
+        if is_empty
+    ]
+    foreign = some(foreign_libraries(host), 1, " ")
+    state = some([clue.text for clue in clues if clue.kind != Kind.QUARREL]) or sound_install(host)
+    remarks = [some([clue.text for clue in empty]), foreign and f"loaded from elsewhere: {foreign}"]
+    return {
+        "torch_install": joined([state, *remarks], "; "),
+        "clues": clues + empty[:100] + dead_ends(host),
+        "named": [requirement_name(clue.subject) for clue in clues if clue.kind in (Kind.CONFLICT, Kind.DAMAGE)],
+    }
+
+
+@probe("module_owners")
+def probe_failures(host: Host) -> Facts:
+    """Who is behind the modules and the libraries that the failures name."""
+    modules = []
+    clues = programs_python(host)
+    for failure in all_failures(host):
+        modules += [*failure.packages.split(), read_error(failure).missing.top_module, read_error(failure).bound.name]
+        is_dll = host.platform == "win32" and read_error(failure).shows(Symptom.DLL)
+        clues += programs_off_path(host, failure)
+        clues += wanted_clues(host, failure) + (lost_dlls if is_dll else lost_shared_object)(host, failure)
+    owners = {
+        module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE and owner_of(host, module)
+    }
+    return {"module_owners": owners, "named": list(owners.values()), "clues": unique(clues)}
+
+
+# ---- Probes of extensions: compiled packages that must fit torch
+#
+#   Stage      For                                        What is loaded                  Where
+#   LOAD       each of CORE_LIBRARIES                     its one core library            in torch's child
+#   PACKAGE    each --package                             the package                     in a child of its own
+#   EXAMINED   --test, and the packages in a traceback    the package                     the same, four at a time
+#   SUSPECT    any other whose symbols do not fit torch   the package                     the same
+
+
+@shared
+def module_location(host: Host, module: str) -> str:
+    """That of its top-level package. A folder with no __init__.py counts if it was asked for, or is a namespace."""
+    folders = locate_torch(host).path
+    name = module.split(".")[0]
+    is_asked = any(package.split(".")[0] == name for package in host.options.package)
+    if is_asked and name != "torch":
+        folders = [host.cwd, *folders]
+    location = find_module(host, name, folders) or host.hooked_module(name)
+    if location or not (is_asked or name != module):
+        return location
+    return first(host.join(folder, name) for folder in folders if name in entries(host, folder))
+
+
+@shared
+def core_libraries(host: Host) -> Dict[str, str]:
+    """The library to load for each extension. A companion that has lost it is imported instead."""
+    found = {}
+    for name, stems in CORE_LIBRARIES.items():
+        location = module_location(host, name)
+        suffixes = (*importlib.machinery.EXTENSION_SUFFIXES, ".so")
+        paths = (host.paths.normpath(host.join(location, stem + suffix)) for stem in stems for suffix in suffixes)
+        library = location and first(path for path in paths if host.exists(path))
+        if library or (location and name in COMPANIONS):
+            found[name] = library
+    return found
+
+
+def compiled_files(host: Host, path: str, depth: int = 5) -> Iterator[str]:
+    if re.search(r"\.so(\.\d+){0,4}$", path):
+        yield path
+    elif depth and file_name(path) not in ("__pycache__", "include") and not path.endswith(".py"):
+        for name in host.listdir(path):
+            yield from compiled_files(host, host.join(path, name), depth - 1)
+
+
+def gpu_archs(host: Host, paths: Iterable[str]) -> str:
+    archs = {arch for path in paths for arch in from_binary(host, path, fatbin_archs)}
+    return " ".join(sorted(archs, key=lambda arch: (arch[0] == "c", numbers(arch.partition("_")[2]), arch)))
+
+
+@shared
+def linked_libraries(host: Host) -> Dict[str, List[str]]:
+    """The libraries that link torch's, for each distribution that has any."""
+    linked: Dict[str, List[str]] = {}
+    for key, dists in distributions(host).items():
+        if key != "torch" and not re.match(GPU_WHEEL, key) and locate_torch(host).copies:
+            for library in (one for dist in dists for one in recorded_libraries(host, dist)):
+                if re.search(rf"\b{TORCH_LIBRARY}", " ".join(from_binary(host, library.path, elf_needed))):
+                    linked.setdefault(key, []).append(library.path)
+    return linked
+
+
+def symbols_in(host: Host, paths: Iterable[str], read: Callable[[BinaryIO], List[bytes]]) -> Set[bytes]:
+    return set(itertools.chain.from_iterable(from_binary(host, path, read) for path in paths))
+
+
+@shared
+def torch_symbols(host: Host) -> Set[bytes]:
+    """What one of its libraries needs of torch, another defines."""
+    folder = host.join(first(locate_torch(host).copies), "lib")
+    own = [name for name in host.listdir(folder) if re.match(r"lib(torch|c10|caffe2|shm).*\.so$", name)]
+    return symbols_in(host, (host.join(folder, name) for name in own), all_symbols)
+
+
+def lacking_symbols(host: Host, paths: Sequence[str]) -> List[str]:
+    """What these libraries need of torch's, and neither torch nor any extension has."""
+    needed = set(filter(re.compile(TORCH_SYMBOL.encode()).match, symbols_in(host, paths, needed_symbols)))
+    if not needed or not torch_symbols(host):
+        return []
+    lacking = needed - torch_symbols(host)
+    if lacking:
+        extensions = itertools.chain(paths, *linked_libraries(host).values())
+        lacking -= symbols_in(host, extensions, defined_symbols)
+    return sorted(name.decode("ascii", "replace") for name in lacking)
+
+
+@shared
+def extension_key(host: Host, name: str) -> str:
+    """Its distribution; none for a package of the user's own."""
+    is_local = host.parent(module_location(host, name)) == host.cwd and host.cwd not in host.path
+    return "" if is_local else owner_of(host, name.split(".")[0]) or owner_of(host, name)
+
+
+@shared
+def compiled_parts(host: Host, name: str) -> List[str]:
+    """An extension's libraries. One that was asked for may be a checkout, which has no record of them."""
+    core = core_libraries(host).get(name)
+    is_asked = name in asked_packages(host)
+    if core is not None and not is_asked:
+        return unique([core])
+    files = [core, *linked_libraries(host).get(extension_key(host, name), [])]
+    if is_asked:
+        files += compiled_files(host, module_location(host, name))
+    return unique(files)
+
+
+def torch_bound(host: Host, key: str) -> str:
+    """conda's, where it has one, since conda pairs releases in its own way."""
+    bounds = [one for one in declared(host).get(key, []) if one.name == "torch"]
+    return joined(unique(one.spec for one in bounds if one.is_condas), ",") or joined((one.spec for one in bounds), ",")
+
+
+@shared
+def built_for(host: Host, name: str) -> str:
+    """Nothing if its symbols fit this torch. Otherwise, what its pin, its version and its links tell of its own."""
+    paths = compiled_parts(host, name)
+    key = extension_key(host, name)
+    lacking = " ".join(lacking_symbols(host, paths))
+    if not lacking:
+        return ""
+    pinned = find(r"\A==([\d.]+\d)", torch_bound(host, key))
+    tagged = find(r"(?:torch|pt)(\d\.\d+)", version_of(host, key))  # 2.8.3+cu12torch2.8
+    cuda = find(r"libcudart\.so\.(\d+)", str([from_binary(host, path, elf_needed) for path in paths]))
+    # A string is __cxx11 in a symbol of the new C++ ABI, and Ss in one of the old.
+    has_new_abi = any(b"__cxx11" in one and re.match(TORCH_SYMBOL.encode(), one) for one in torch_symbols(host))
+    has_other_abi = re.search(r"(?<![a-z])Ss" if has_new_abi else "__cxx11", lacking)
+    traits = joined(
+        [pinned or tagged or "one", cuda and f"for CUDA {cuda}", has_other_abi and "with the other C++ ABI"], " "
+    )
+    return "built for another torch" + ("" if traits == "one" else f": {traits}")
+
+
+@shared
+def asked_packages(host: Host) -> List[str]:
+    """The modules that --package means. It may name a distribution instead."""
+    names = []
+    for name in host.options.package:
+        is_module = module_location(host, name)
+        names.append(name if is_module else main_module(host, package_key(name)) or name)
+    return unique(names)
+
+
+@shared
+def traceback_packages(host: Host) -> List[str]:
+    """The installed ones that a given error ran through last. Whatever else it names may be the user's own."""
+    modules = [module for failure in host.options.given_errors or () for module in failure.packages.split()]
+    dists = {module: dist_of(host, owner_of(host, module)) for module in reversed(modules) if module != "torch"}
+    return [module for module, dist in dists.items() if dist and is_safe_to_import(host, module, dist)][:4]
+
+
+@shared
+def tested_packages(host: Host) -> Dict[str, str]:
+    """What --test imports for each distribution that is built on torch; "" where nothing is safe to."""
+    keys = sorted(built_on_torch(host).intersection(distributions(host))) if host.options.test else []
+    return {key: main_module(host, key) for key in keys}
+
+
+@shared
+def extension_names(host: Host) -> List[str]:
+    known = [name for name in CORE_LIBRARIES if module_location(host, name)]
+    linked = [main_module(host, key) for key in sorted(linked_libraries(host))]
+    return unique([*known, *linked, *asked_packages(host), *traceback_packages(host)])
+
+
+@shared
+def import_stage(host: Host, name: str) -> str:
+    """Why a package is imported; "" if it is not. Some have libraries for many torches, so symbols only suggest."""
+    if not module_location(host, name):
+        return ""
+    if name in asked_packages(host):
+        return Stage.PACKAGE
+    if name in [*tested_packages(host).values(), *traceback_packages(host)]:
+        return Stage.EXAMINED
+    if name not in core_libraries(host) and built_for(host, name):
+        return Stage.SUSPECT
+    return ""
+
+
+@shared
+def extension_failures(host: Host, name: str) -> List[Failure]:
+    """That of loading its core library, which has the loader's own words; or else that of its import.
+
+    A package that is slow is not broken, so a time-out is none.
+    """
+    stage = import_stage(host, name)
+    imports = [one for one in package_answers(host, name).failures() if one.stage == Stage.PACKAGE] if stage else []
+    failures = [one for one in ask_child(host).failures() if one.subject == name]
+    failures = failures or [one._replace(stage=stage, subject=name) for one in imports]
+    return [one for one in failures if one.ending != Ending.TIMED_OUT]
+
+
+@shared
+def package_failures(host: Host) -> List[Failure]:
+    names = unique([*extension_names(host), *tested_packages(host).values()])
+    tasks = [Task(extension_failures, host, name).start() for name in names]
+    return [failure for task in tasks for failure in task.result()]
+
+
+def load_attempt(host: Host, name: str) -> Optional[Tuple[Answers, str]]:
+    """The child that was to load an extension, and in which stage; None if none was."""
+    if import_stage(host, name):
+        return package_answers(host, name), Stage.PACKAGE
+    if name in core_libraries(host):
+        return ask_child(host), f"{Stage.LOAD} {name}"
+    return None
+
+
+def load_status(host: Host, name: str) -> str:
+    failures = extension_failures(host, name)
+    attempt = load_attempt(host, name)
+    if failures:
+        return FAILED_STATUS.get(failures[0].stage, Status.FAILS)
+    if attempt:
+        answers, stage = attempt
+        return Status.LOADS if answers.passed(stage) else f"not loaded ({answers.error(stage) or answers.reason})"
+    if compiled_parts(host, name):
+        return Status.FITS if torch_symbols(host) else "not checked"
+    return "no compiled library found"
+
+
+def unfinished_loads(host: Host, name: str) -> List[Clue]:
+    """A package that is slow is worth a warning. One that the verdict needs, and that got no chance, is worth more."""
+    attempt = load_attempt(host, name)
+    if not attempt or extension_failures(host, name):
+        return []
+    answers, stage = attempt
+    if stage in answers.replies:
+        is_slow = answers.replies[stage].get("ending") == Ending.TIMED_OUT
+        return [Clue(Kind.UNFINISHED, f"whether {name} loads ({answers.error(stage)})")] if is_slow else []
+    is_needed = name in [*asked_packages(host), *tested_packages(host).values()]
+    kind = Kind.UNCHECKED if is_needed else Kind.UNFINISHED
+    return [Clue(kind, f"whether {name} loads ({answers.reason})")] if answers.had_no_time else []
+
+
+def examine_extension(host: Host, name: str) -> Extension:
+    location = module_location(host, name)
+    key = extension_key(host, name)
+    if not location:
+        return Extension(name, status=Status.ABSENT)
+    dist = first(distributions(host).get(key, []))
+    own_version = import_stage(host, name) and package_answers(host, name).value(Stage.PACKAGE)
+    origin = dist and host.read(host.join(dist, "direct_url.json"))
+    folder = find(r'"url": *"file://(/[^"%]+)"', origin)
+    return Extension(
+        name=name,
+        archs=gpu_archs(host, compiled_parts(host, name)),
+        built_for=built_for(host, name),
+        version=one_line(first([own_version, version_on_disk(host, location), *installed_versions(host, key)]), 100),
+        requires=torch_bound(host, key),
+        status=load_status(host, name),
+        error=first(failure.text for failure in extension_failures(host, name)),
+        location=location if name in asked_packages(host) else "",
+        installer=installer_of(host, dist),
+        source=folder if re.search(r'"dir_info": *\{\}', origin) and host.is_folder(folder) else "",
+    )
+
+
+@probe("extensions extension_records")
+def probe_extensions(host: Host) -> Facts:
+    tasks = [Task(examine_extension, host, name).start() for name in extension_names(host)]
+    records = [task.result() for task in tasks]
+    failures = package_failures(host)
+    failed = unique(failure.subject for failure in failures)
+    records += [examine_extension(host, name) for name in failed if name not in extension_names(host)]
+    imports = {name: package_answers(host, name) for name in failed if import_stage(host, name)}
+    clues = []
+    for name in unique([*extension_names(host), *tested_packages(host).values()]):
+        clues += unfinished_loads(host, name)
+    texts = []
+    for one in records:
+        built_for = "" if one.status == Status.LOADS else one.built_for  # then it only has libraries for others too
+        status = one.status + (one.error and f" ({one.error})")
+        texts.append(joined([f"{one.name} {one.version}".strip(), status, built_for, one.archs, one.location]))
+    return {
+        "extensions": "; ".join(texts) or "N/A",
+        "extension_records": tuple(records),
+        "failures": failures,
+        "clues": clues,
+        "details": [(f"Traceback of import {name}", answers.trace(Stage.PACKAGE)) for name, answers in imports.items()],
+    }
+
+
+PADDLE_BACKENDS = {"ROCm": "rocm_version hip_version", "CUDA": "cuda_version", "XPU": "xpu_version xpu_xre_version"}
+
+
+class Paddle(NamedTuple):
+    version: str = ""
+    backend: str = ""
+    backend_version: str = ""
+    cudnn: str = ""
+
+
+@shared
+def paddle_build(host: Host) -> Paddle:
+    """Empty if it is not installed."""
+    location = module_location(host, "paddle")
+    if not location:
+        return Paddle()
+    values = {name: value for name, value in version_file(host, location).items() if value not in ("False", "0")}
+    versions = {backend: first(map(values.get, keys.split())) for backend, keys in PADDLE_BACKENDS.items()}
+    # The file has no word on some backends; their wheels are named paddlepaddle-dcu and the like.
+    is_special = not values or any(key.startswith("paddlepaddle-") for key in distributions(host))
+    backend = first(name for name in versions if versions[name])
+    if "paddle" in host.options.package:
+        backend = ask_child(host, "paddle").value(Stage.PADDLE) or backend
+    if not backend and not is_special:
+        backend = "CPU"
+    cudnn = values.get("cudnn_version") if backend == "CUDA" else ""
+    return Paddle(values.get("full_version") or "version unknown", backend, versions.get(backend, ""), cudnn or "")
+
+
+@probe("paddle")
+def probe_paddle(host: Host) -> Facts:
+    paddle = paddle_build(host)
+    if not paddle.version:
+        return {"paddle": "N/A"}
+    backend = joined([paddle.backend, paddle.backend_version], " ") or "backend unknown (try --package paddle)"
+    return {"paddle": joined([paddle.version, backend, paddle.cudnn and f"cuDNN {paddle.cudnn}"])}
+
+
+# ---- Probes of real work: the steps of --test, each in a child of its own
+
+CPU_STEPS = {"training": "step_training", "DataLoader": "step_data_loader", "torch.compile": "step_compile"}
+GPU_STEPS = {
+    "matmul": "step_matmul",
+    "convolution": "step_convolution",
+    "attention": "step_attention",
+    "torch.compile": "step_compile",
+}
+MULTI_GPU_STEPS = {"copy between GPUs": "step_copy", "all-reduce": "step_all_reduce"}
+CACHE_VARIABLES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR")
+
+
+class Step(NamedTuple):
+    name: str
+    function: str  # the child's
+    devices: Sequence[str]
+
+
+class StepResult(NamedTuple):
+    text: str
+    failure: Optional[Failure] = None
+    trace: str = ""
+    clues: Sequence[Clue] = ()
+
+
+def steps_for(devices: Sequence[str]) -> List[Step]:
+    steps = [Step(name, function, ["cpu"]) for name, function in CPU_STEPS.items()]
+    for device, (name, function) in itertools.product(devices, GPU_STEPS.items()):
+        steps.append(Step(f"{name} on {device.replace(':', ' ')}", function, [device]))
+    if len(devices) > 1:
+        steps += [Step(name, function, list(devices)) for name, function in MULTI_GPU_STEPS.items()]
+    return steps
+
+
+def usable_devices(host: Host) -> Dict[str, bool]:
+    """Each that torch sees, and whether to try it. The wheels have no code for a Ryzen's own, which is no fault."""
+    answers = ask_child(host)
+    gpus = gpus_by_cuda(host)
+    devices = {}
+    archs = str(answers.value(Stage.ARCHS) or "").replace(";", " ").split()
+    for gpu in gpus:
+        devices[f"cuda:{gpu.number}"] = not discrete(gpus) or not is_integrated(gpu) or serves(archs, gpu, ())
+    others = [f"xpu:{index}" for index, _ in enumerate(answers.value(Stage.XPU_DEVICES) or ())]
+    if answers.value(Stage.MPS_AVAILABLE):
+        others.append("mps")
+    return {**devices, **dict.fromkeys(others, True)}
+
+
+def writing_to_scratch(host: Host, environ: Variables) -> Dict[str, str]:
+    """A cache that the user chose gets a folder of ours inside it, so that the step shows whether it can be written."""
+    try:
+        folder = host.scratch_folder()
+    except OSError as problem:
+        raise Missing(f"no folder for temporary files: {problem.strerror}") from None
+    changed = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder)
+    for name in CACHE_VARIABLES:
+        changed[name] = host.scratch_folder(environ[name]) if environ.get(name) else folder
+    return {**environ, **changed, "NEO_CACHE_PERSISTENT": "0"}  # Intel's
+
+
+def run_step(host: Host, step: Step) -> StepResult:
+    job = dict(child_job(host), label=step.name, step=step.function, devices=step.devices)
+
+    def run_with(environ: Variables) -> Answers:
+        environ = writing_to_scratch(host, environ)
+        if step.devices == ["cpu"]:  # an optimizer touches any GPU that it sees, which may be full
+            environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
+        return ask_in_turn(host, job, environ)
+
+    def skipped(reason: str, *kinds: str) -> StepResult:
+        clues = [Clue(kind, f"the test '{step.name}' ({reason})") for kind in kinds]
+        return StepResult(f"{step.name}: skipped ({reason})", clues=clues)
+
+    answers = run_with(host.environ)
+    error = answers.error(Stage.TEST)
+    failures = answers.failures()
+    if Stage.TEST not in answers.replies and not failures:
+        return skipped(answers.reason, Kind.UNCHECKED)
+    if step.devices != ["cpu"] and GPU_FULL.is_in(error):
+        return skipped("the GPU is full", Kind.UNFINISHED)
+    if answers.value(Stage.TEST) or CANNOT_COMPILE.is_in(error):
+        return skipped(answers.value(Stage.TEST) or one_line(error, 150))
+    if not failures:
+        return StepResult(f"{step.name}: ok in {answers.seconds:.1f} s")
+    text = f"{step.name}: failed in {answers.seconds:.1f} s ({failures[0].text})"
+    failure = failures[0]._replace(stage=Stage.TEST, subject=step.name)
+    return StepResult(
+        text, failure, answers.trace(failures[0].stage), guilty_variables(host, answers, run_with, step.name)
+    )
+
+
+@shared
+def step_results(host: Host) -> List[StepResult]:
+    if not host.options.test or not ask_child(host).value(Stage.IMPORT):
+        return []
+    devices = usable_devices(host)
+    tasks = [Task(run_step, host, step).start() for step in steps_for([one for one in devices if devices[one]])]
+    left_out = [one.replace(":", " ") for one in devices if not devices[one]]
+    reason = "skipped (an integrated GPU that this build has no code for)"
+    return [task.result() for task in tasks] + [StepResult(f"{one}: {reason}") for one in left_out]
+
+
+def step_failures(host: Host) -> List[Failure]:
+    with contextlib.suppress(Missing):
+        return unique(result.failure for result in step_results(host))
+    return []
+
+
+def import_result(host: Host, key: str, name: str) -> str:
+    """Its error is on the line of the extensions."""
+    if not name:
+        return f"import {key}: skipped (it has no package that is safe to import)"
+    answers = package_answers(host, name)
+    failures = extension_failures(host, name)
+    if answers.passed(Stage.PACKAGE):
+        return f"import {name}: ok in {answers.seconds:.1f} s"
+    if not failures:
+        return f"import {name}: skipped ({answers.error(Stage.PACKAGE) or answers.reason})"
+    if read_error(failures[0]).only_wants_gpu and not nvidia_state(host).gpus:
+        return f"import {name}: skipped (it wants an NVIDIA GPU)"
+    return f"import {name}: failed in {answers.seconds:.1f} s"
+
+
+@probe("tests")
+def probe_tests(host: Host) -> Facts:
+    if not host.options.test:
+        return {"tests": "not run (see --test)"}
+    if not ask_child(host).value(Stage.IMPORT):
+        return {"tests": f"not run ({ask_child(host).reason})"}
+    results = step_results(host)
+    imports = [import_result(host, *package) for package in tested_packages(host).items()]
+    return {
+        "tests": "; ".join([*(result.text for result in results), *imports]),
+        "failures": step_failures(host),
+        "clues": unique(clue for result in results for clue in result.clues),
+        "details": [(f"Traceback of {one.failure.subject}", one.trace) for one in results if one.failure],
+    }
+
+
+# ---- Probes of NVIDIA's GPUs and driver
+
+SMI_FIELDS = ["index", "name", "uuid", "driver_version", "memory.total", "memory.used", "compute_cap"]
+NO_DEVICES = "nvidia-smi: No devices were found"
+PCI_DEVICES = "/sys/bus/pci/devices"
+PCI_NVIDIA, PCI_AMD, PCI_INTEL = "0x10de", "0x1002", "0x8086"
+
+
+class Nvidia(NamedTuple):
+    gpus: List[Gpu]
+    uuids: List[str]  # of GPUs and MIG slices; they never reach the report
+    driver: str
+    ceiling: str
+    reason: str  # why any of the above is empty
+    fault: str  # why the driver is broken, if it is
+
+
+def smi_folders(host: Host) -> List[str]:
+    system = host.join(host.environ.get("SYSTEMROOT", ""), "System32")
+    legacy = host.join(host.environ.get("PROGRAMFILES", ""), "NVIDIA Corporation", "NVSMI")
+    return ["/usr/lib/wsl/lib", system, legacy]
+
+
+def nvidia_smi(host: Host, *arguments: str) -> Result:
+    return host.tool("nvidia-smi", *arguments, folders=smi_folders(host))
+
+
+def parse_smi_banner(text: str) -> Tuple[str, str]:
+    """The driver and its CUDA ceiling. Driver 610 renamed both."""
+    return find(r"(?:Driver|KMD) Version *: *(\d+\.[\d.]+)", text), find(r"CUDA (?:UMD )?Version *: *(\d+\.\d+)", text)
+
+
+def parse_smi_list(text: str) -> List[Gpu]:
+    gpus = []
+    for block in re.split(r"^GPU (?=\d{1,4}: )", text, flags=re.M)[1:]:
+        index, _, name = block.splitlines()[0].partition(": ")
+        slices = collections.Counter(re.findall(r"^ +MIG (\S+)", block, re.M))
+        mig = "MIG " + " + ".join(f"{count}x {profile}" for profile, count in slices.items()) if slices else ""
+        gpus.append(Gpu("NVIDIA", index, one_line(name.partition("(UUID")[0], 100), notes=mig))
+    return gpus
+
+
+def parse_smi_table(text: str, fields: Sequence[str]) -> List[Dict[str, str]]:
+    """Rows of --query-gpu, less the cells such as [N/A] and the lines that are errors."""
+    rows = [list(map(str.strip, line.split(","))) for line in text.splitlines()]
+    if rows and "name" in rows[0]:
+        fields = [cell.partition(" [")[0] for cell in rows.pop(0)]
+    rows = [row for row in rows if len(row) == len(fields)]
+    return [{field: cell for field, cell in zip(fields, row) if not cell.startswith(("[", "N/A"))} for row in rows]
+
+
+def query_smi(host: Host) -> List[Dict[str, str]]:
+    for fields in (SMI_FIELDS, SMI_FIELDS[:-1]):  # an old nvidia-smi refuses the whole query over compute_cap
+        result = nvidia_smi(host, "--query-gpu=" + ",".join(fields), "--format=csv")
+        rows = parse_smi_table(result.out, fields)
+        if rows or not result.code:
+            break
+    return rows
+
+
+def smi_gpu(position: int, row: Dict[str, str]) -> Gpu:
+    capability, total, used = (numbers(row.get(field)) for field in ("compute_cap", "memory.total", "memory.used"))
+    return Gpu(
+        vendor="NVIDIA",
+        number=dotted(numbers(row.get("index"))) or str(position),
+        name=one_line(row.get("name", ""), 100),
+        arch="sm_{}{}".format(*capability) if len(capability) == 2 else "",
+        memory=size_text(total[0] * MIB) if total else "",
+        in_use=size_text(used[0] * MIB) if used > (64,) else "",  # the driver itself holds a little
+    )
+
+
+def pci_gpus(host: Host, vendor: str) -> List[str]:
+    """The folders of that vendor's GPUs, less those set aside for a virtual machine."""
+    gpus = []
+    for folder in (f"{PCI_DEVICES}/{name}" for name in host.listdir(PCI_DEVICES)):
+        if host.read(f"{folder}/vendor").strip() != vendor:
+            continue
+        if host.read(f"{folder}/class").startswith("0x03") and "vfio" not in host.read(f"{folder}/uevent"):
+            gpus.append(folder)
+    return gpus
+
+
+def pci_id(host: Host, folder: str) -> str:
+    return host.read(f"{folder}/device").strip()[len("0x") :]
+
+
+def nvidia_nodes(host: Host) -> List[str]:
+    return unique(find(r"\Anvidia(\d+)\Z", name) for name in host.listdir("/dev"))
+
+
+def nvidia_names_in_files(host: Host) -> List[str]:
+    """A container sees its host's /proc and PCI bus, so there only a device node counts."""
+    nodes = nvidia_nodes(host)
+    folder = "/proc/driver/nvidia/gpus"
+    listed = [key_values(host.read(f"{folder}/{bus}/information")) for bus in host.listdir(folder)]
+    places = surroundings(host)
+    if Place.CONTAINER in places:
+        listed = [one for one in listed if one.get("Device Minor") in nodes]
+    if listed:
+        return [one.get("Model", "").replace("Unknown", "") for one in listed]
+    if Place.JETSON in places and (host.exists("/dev/nvgpu") or host.exists("/dev/nvhost-gpu")):
+        return ["Jetson GPU"]
+    on_bus = [] if places else pci_gpus(host, PCI_NVIDIA)
+    return [f"NVIDIA device {pci_id(host, folder)}" for folder in on_bus] or [""] * len(nodes)
+
+
+def smi_fault(result: Result, has_answered: object) -> str:
+    """It prints its errors on stdout, among the GPUs that did answer. Its exit code may be for a mere warning."""
+    errors = [line for line in f"{result.out}\n{result.err}".splitlines() if SMI_FAILS.is_in(line)]
+    if errors:
+        return "nvidia-smi: " + one_line(" ".join(errors[:3]), 300)
+    return result.complaint("nvidia-smi") if result.at_fault and not (has_answered and result.code) else ""
+
+
+def ask_nvidia_smi(host: Host) -> Nvidia:
+    banner_task = Task(nvidia_smi, host).start()
+    rows_task = Task(query_smi, host).start()
+    listing = nvidia_smi(host, "-L")
+    banner = banner_task.result()
+    rows = rows_task.result()
+    listed = parse_smi_list(listing.out)
+    (driver, ceiling) = parse_smi_banner(banner.out)
+    sees_none = not listed and NO_DEVICES_FOUND.is_in(listing.out + listing.err)
+    fault = smi_fault(listing, listed or sees_none) or ("" if sees_none else smi_fault(banner, driver))
+    in_kernel = [host.read("/sys/module/nvidia/version"), find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version"))]
+    driver = driver or find(
+        r"(?<!\S)(\d{3}\.[\d.]+)", joined([*(row.get("driver_version") for row in rows), *in_kernel], " ")
+    )
+    if sees_none and not fault:
+        return Nvidia([], [], driver, ceiling, NO_DEVICES, "")
+    gpus = merge_gpus(listed, [smi_gpu(*numbered) for numbered in enumerate(rows)])
+    uuids = re.findall(r"\(UUID: ([^\s()]+)", listing.out) or unique(row.get("uuid", "") for row in rows)
+    complaint = listing.complaint("nvidia-smi") if listing.problem else "nvidia-smi does not say"
+    return Nvidia(gpus, uuids, driver, ceiling, fault or complaint, fault)
+
+
+@shared
+def nvidia_state(host: Host) -> Nvidia:
+    nvidia = ask_nvidia_smi(host)
+    if not nvidia.gpus and nvidia.reason != NO_DEVICES:
+        names = nvidia_names_in_files(host)
+        nvidia = nvidia._replace(gpus=[Gpu("NVIDIA", str(index), one_line(name)) for index, name in enumerate(names)])
+    if surroundings(host):
+        return nvidia
+    # On bare metal the PCI bus is this machine's own, and settles whether there is a GPU.
+    if nvidia.reason == NO_DEVICES and pci_gpus(host, PCI_NVIDIA) and not host.environ.keys() & JOB_VARIABLES:
+        return nvidia._replace(fault=f"{NO_DEVICES}, though the PCI bus has an NVIDIA GPU")
+    if nvidia.gpus and not nvidia.driver and not host.which("nvidia-smi", smi_folders(host)):
+        return nvidia._replace(fault="an NVIDIA GPU is present, but its driver is not loaded")
+    if not nvidia.gpus and host.listdir(PCI_DEVICES):  # the tool came with the machine's image
+        return nvidia._replace(fault="")
+    return nvidia
+
+
+def not_passed_in(host: Host) -> List[Clue]:
+    """No fault until the program asks for a GPU, since a container may be meant to have none."""
+    if Place.CONTAINER not in surroundings(host) or not torch_build(host).get("cuda"):
+        return []
+    if nvidia_state(host).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
+        return []
+    return [Clue(Kind.NOT_PASSED_IN, "the host has a GPU that this container was not given (docker run --gpus all)")]
+
+
+@probe("nvidia_driver_version driver_cuda_version")
+def probe_nvidia_driver(host: Host) -> Facts:
+    nvidia = nvidia_state(host)
+    unknown = Missing(nvidia_state(host).reason)
+    facts: Facts = {"nvidia_driver_version": nvidia.driver or unknown, "driver_cuda_version": "N/A"}
+    if nvidia.ceiling or nvidia.driver or nvidia.fault:
+        facts["driver_cuda_version"] = nvidia.ceiling or unknown
+    if nvidia.fault:
+        facts["clues"] = [Clue(Kind.DRIVER, nvidia.fault)]
+    elif nvidia.gpus and host.options.verbose:
+        facts["details"] = [("GPU topology", nvidia_smi(host, "topo", "-m").out)]
+    return facts
+
+
+# ---- Probes of AMD's, Intel's and Apple's GPUs
+
+KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
+
+
+def parse_rocminfo(text: str) -> List[Gpu]:
+    gpus: List[Gpu] = []
+    for block in re.split(r"^Agent \d+", text, flags=re.M)[1:]:
+        agent = key_values(block)
+        arch = find(r"\A(gfx[0-9a-f]+)", agent.get("Name"))
+        kib = find(r"Size: +(\d{1,15})\(\w+\) KB", block.partition("Pool Info")[2] or block.partition("Segment")[2])
+        if arch and agent.get("Device Type", "GPU").startswith("GPU"):
+            name = one_line(agent.get("Marketing Name", ""), 100)
+            gpus.append(Gpu("AMD", str(len(gpus)), name, arch, size_text(int(kib) * 1024) if kib else ""))
+    return gpus
+
+
+def kfd_gpus(host: Host) -> List[Gpu]:
+    gpus: List[Gpu] = []
+    for node in sorted(host.listdir(KFD_NODES), key=numbers):
+        text = "\n".join(host.read(f"{KFD_NODES}/{node}/{name}") for name in ("properties", "mem_banks/0/properties"))
+        values = collections.Counter({key: int(value) for key, value in re.findall(r"^(\w+) (\d{1,20})$", text, re.M)})
+        render = f"renderD{values['drm_render_minor']}"
+        is_passed_in = host.exists("/dev/kfd") and host.exists("/dev/dri", render)
+        if values["simd_count"] and (is_passed_in or Place.CONTAINER not in surroundings(host)):
+            name = one_line(host.read(f"/sys/class/drm/{render}/device/product_name"))
+            target = values["gfx_target_version"]
+            size = values["size_in_bytes"]  # 90010 is gfx90a
+            arch = gfx_name(target // 10000 % 100, target // 100 % 100, target % 100) if target else ""
+            notes = "integrated" if values["cpu_cores_count"] and not target else ""
+            gpus.append(Gpu("AMD", str(len(gpus)), name, arch, size_text(size) if size else "", notes))
+    return gpus
+
+
+@shared
+def rocminfo_result(host: Host) -> Result:
+    return host.tool("rocminfo", folders=[host.join(rocm_root(host)[0], "bin"), "/opt/rocm/bin"])
+
+
+def rocminfo_clues(host: Host) -> List[Clue]:
+    result = rocminfo_result(host)
+    if not result.at_fault or not torch_build(host).get("hip"):
+        return []
+    words = [line for line in f"{result.out}\n{result.err}".splitlines() if line.strip()][-3:]
+    return [Clue(Kind.ROCMINFO, joined([f"rocminfo {result.problem}", one_line(" ".join(words), 300)], ": "))]
+
+
+@shared
+def display_names(host: Host) -> List[str]:
+    """Windows lists each adapter that has a driver in the registry."""
+    if host.platform != "win32":
+        return []
+    names = (host.registry(rf"{DISPLAYS_KEY}\{number:04}", "DriverDesc") for number in range(16))
+    return [one_line(name, 100) for name in names if name]
+
+
+@shared
+def amd_gpus(host: Host) -> List[Gpu]:
+    by_name: List[Gpu] = []
+    for name in filter(re.compile("Radeon").search, display_names(host)):
+        arch = first(arch for arch, models in RADEON_FAMILIES.items() if re.search(models, name))
+        notes = "" if re.search(r"(?i)\b(RX|PRO|VII|R9)\b", name) else "integrated"
+        by_name.append(Gpu("AMD", str(len(by_name)), name, arch, notes=notes))
+    return merge_gpus(parse_rocminfo(rocminfo_result(host).out), kfd_gpus(host) or by_name)
+
+
+@probe("amdgpu_driver_version")
+def probe_amd_driver(host: Host) -> Facts:
+    version = host.read("/sys/module/amdgpu/version").strip()
+    version = version or find(r"ROCk module version (\S+) is loaded", rocminfo_result(host).out)
+    if not version and host.exists("/sys/module/amdgpu"):
+        version = f"that of kernel {host.kernel}"
+    applies = amd_gpus(host) and host.platform == "linux"
+    return {"amdgpu_driver_version": version or (Missing("no amdgpu module") if applies else "N/A")}
+
+
+def parse_displays(text: str) -> List[Gpu]:
+    """Reads macOS's system_profiler."""
+    gpus = []
+    for index, block in enumerate(text.split("Chipset Model:")[1:]):
+        name = one_line(block.partition("\n")[0], 100)
+        cores = find(r"Number of Cores: (\d+)", block)
+        notes = joined([cores and f"{cores} cores", find(r"^ *Metal[\w ]{0,20}: .{0,20}?(Metal .+)", block)])
+        gpus.append(Gpu("Apple", str(index), name, notes=notes))
+    return gpus
+
+
+def other_gpus(host: Host) -> List[Gpu]:
+    if host.platform == "darwin":
+        return parse_displays(host.tool("system_profiler", "SPDisplaysDataType").out)
+    on_bus = []
+    for folder in pci_gpus(host, PCI_INTEL):  # only the discrete ones and, in a container, those that were passed in
+        is_passed_in = any(host.exists("/dev/dri", node) for node in host.listdir(f"{folder}/drm"))
+        if re.fullmatch(DISCRETE_INTEL_IDS, pci_id(host, folder)) and (is_passed_in or not surroundings(host)):
+            on_bus.append(f"Intel discrete GPU {pci_id(host, folder)}")
+    names = re.findall(r"Device Name: ([^|\n]+)", host.tool("xpu-smi", "discovery").out)
+    names = names or [name for name in display_names(host) if "Intel" in name] or on_bus
+    return [Gpu("Intel", str(index), one_line(name, 100)) for index, name in enumerate(names)]
+
+
+# ---- Probes of all GPUs together, and of what torch makes of them
+
+
+def torch_devices(host: Host, stage: str, vendor: str) -> List[Gpu]:
+    gpus = []
+    for index, device in enumerate(ask_child(host).value(stage) or []):
+        arch = f"sm_{device['major']}{device['minor']}" if vendor == "NVIDIA" else str(device["gcnArchName"])
+        memory = size_text(device["total_memory"]) if isinstance(device["total_memory"], int) else ""
+        notes = f"driver {device['driver_version']}" if device["driver_version"] else ""
+        gpus.append(
+            Gpu(
+                vendor, str(index), one_line(device["name"] or "", 100), find(r"\A(sm_\d+|gfx\S+)", arch), memory, notes
+            )
+        )
+    return gpus
+
+
+def merge_gpus(preferred: List[Gpu], other: List[Gpu]) -> List[Gpu]:
+    """The longer list, since a mask may shorten either, with its gaps filled from the same GPU in the other."""
+    longer, shorter = (other, preferred) if len(other) > len(preferred) else (preferred, other)
+    gpus = []
+    for gpu, twin in zip(longer, shorter if len(shorter) == len(longer) else [Gpu()] * len(longer)):
+        model = gpu.name or gpu.arch
+        if model and model != twin.name:  # two lists may count in different orders, so the model decides first
+            twin = next((one for one in reversed(shorter) if model in (one.name, one.arch.split(":")[0])), twin)
+        gpus.append(Gpu(*map(first, zip(gpu, twin))))
+    return gpus
+
+
+def locked_node(host: Host, vendor: str) -> str:
+    """The device node that keeps this user from all of a vendor's GPUs, if one does."""
+    if vendor == "AMD" and host.exists("/dev/kfd") and not host.is_usable("/dev/kfd"):
+        return "/dev/kfd"
+    its_id = {"AMD": PCI_AMD, "Intel": PCI_INTEL}[vendor]
+    nodes = []
+    for name in host.listdir("/dev/dri"):
+        if name.startswith("renderD") and host.read(f"/sys/class/drm/{name}/device/vendor").strip() in ("", its_id):
+            nodes.append(f"/dev/dri/{name}")
+    return "" if any(map(host.is_usable, nodes)) else first(nodes)
+
+
+def access_clues(host: Host, vendor: str, count: int) -> List[Clue]:
+    if is_xpu_build(host):
+        vendor = "Intel"
+        count = 0
+    node = "" if vendor == "NVIDIA" else locked_node(host, vendor)
+    status = host.stat(node) if node else None
+    if status:
+        group = find(rf"^([\w.-]+):[^:\n]*:{status.st_gid}:", host.read("/etc/group"))
+        return [Clue(Kind.LOCKED_NODE, f"this user may not read and write {node}", group)]
+    uuids = nvidia_state(host).uuids if vendor == "NVIDIA" else []
+    variables = dict(host.environ)
+    listed = parse_rocminfo(rocminfo_result(host).out)
+    if vendor == "AMD" and listed and variables.pop("ROCR_VISIBLE_DEVICES", ""):  # rocminfo has applied this one
+        count = len(listed)
+    return mask_clues(variables, vendor, max(count, len(uuids)), uuids)
+
+
+def is_xpu_build(host: Host) -> bool:
+    build = torch_build(host)
+    return bool(build.get("xpu")) or flavour_of(build.get("__version__")) == "xpu"
+
+
+class GpuStatus(NamedTuple):
+    words: Answer
+    usable: Optional[int] = None  # how many, if torch can use any
+
+
+def torch_gpu_status(host: Host) -> GpuStatus:
+    answers = ask_child(host)
+    build = torch_build(host)
+    if build.get("cuda") or build.get("hip"):
+        available, devices, init = Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT
+    elif is_xpu_build(host):
+        available, devices, init = Stage.XPU_AVAILABLE, Stage.XPU_DEVICES, Stage.XPU_INIT
+    elif answers.value(Stage.MPS_AVAILABLE) or Stage.MPS_INIT in answers.replies:
+        available, devices, init = Stage.MPS_AVAILABLE, "", Stage.MPS_INIT
+    else:
+        return GpuStatus("")
+    if answers.value(available):
+        if answers.error(devices):
+            return GpuStatus(torch_reason(answers.error(devices)))
+        count = len(answers.value(devices) or ()) if devices else 1
+        return GpuStatus(f"ok, torch sees {count}", count)
+    warnings = [text for text in answers.warnings(available) if "Sysman" not in text]  # torch does without that
+    reason = first([*warnings, *map(answers.error, (available, devices, init))])
+    if reason:
+        return GpuStatus(torch_reason(reason))
+    if available in answers.replies:
+        return GpuStatus("torch sees no GPU, and gives no reason")
+    return GpuStatus(answers.absence(available))
+
+
+def gpus_by_cuda(host: Host) -> List[Gpu]:
+    return torch_devices(host, Stage.CUDA_DEVICES, "AMD" if torch_build(host).get("hip") else "NVIDIA")
+
+
+@shared
+def all_gpus(host: Host) -> List[Gpu]:
+    """The vendors' tools and torch each know a part."""
+    amd_task = Task(amd_gpus, host).start()
+    others_task = Task(other_gpus, host).start()
+    nvidia = nvidia_state(host).gpus
+    amd = amd_task.result()
+    seen = gpus_by_cuda(host)
+    if torch_build(host).get("hip"):
+        amd = merge_gpus(seen, amd)
+    else:
+        nvidia = merge_gpus(nvidia, seen)
+    return nvidia + amd + merge_gpus(torch_devices(host, Stage.XPU_DEVICES, "Intel"), others_task.result())
+
+
+@probe("nvidia_gpu_models gpu_details gpu_status gpus torch_gpus")
+def probe_gpus(host: Host) -> Facts:
+    gpus = all_gpus(host)
+    nvidia = nvidia_state(host)
+    seen = gpus_by_cuda(host)
+    is_amds = first(gpu.vendor for gpu in gpus) == "AMD" or torch_build(host).get("hip")
+    vendor = "AMD" if is_amds else "NVIDIA"  # whose GPUs upstream's line lists
+    named = [gpu for gpu in gpus if gpu.vendor == vendor]
+    clues = access_clues(host, vendor, len(named)) + rocminfo_clues(host) + not_passed_in(host)
+    remarks = [] if seen else [clue.text for clue in clues]
+    status, count = torch_gpu_status(host)
+    remark = joined([*remarks, nvidia.fault], "; ")
+    models = []
+    for gpu in named:  # as upstream words them: NVIDIA's by number, and AMD's with their gfx target
+        number = f"GPU {gpu.number}: " if vendor == "NVIDIA" or named[1:] else ""
+        target = f" ({gpu.arch})" if is_amds and gpu.arch and all(one.arch for one in seen) else ""
+        models.append(number + (gpu.name or f"{vendor} GPU") + target)
+    return {
+        "nvidia_gpu_models": "\n".join(models) or Missing("no AMD GPU found" if is_amds else nvidia.reason),
+        "gpu_details": describe_gpus(gpus, vendor) or "N/A",
+        "gpu_status": (remark or status) if isinstance(status, Missing) else joined([status, remark], "; ") or "N/A",
+        "usable_gpu_count": None if count is None else str(count),
+        "gpus": tuple(gpus),
+        "torch_gpus": tuple(seen),
+        "clues": clues,
+    }
+
+
+# ---- Probes of the toolkits: CUDA, ROCm and the system's cuDNN
+
+BY_NVCC = "from nvcc on PATH"
+NVCC_RELEASE = r"release [\d.]+, V([\d.]+)"
+
+
+def first_root(host: Host, variables: Sequence[str], guesses: Mapping[str, str]) -> Tuple[str, str]:
+    """A toolkit's folder and how it was found. Like torch, this trusts a variable even if it leads nowhere."""
+    for name in variables:
+        if host.environ.get(name):
+            return host.environ[name], f"from {name}"
+    return next(((path, how) for how, path in guesses.items() if path and host.is_folder(path)), ("", ""))
+
+
+@shared
+def cuda_root(host: Host) -> Tuple[str, str]:
+    default = "/usr/local/cuda"
+    if host.platform == "win32":
+        parent = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"
+        default = first(host.join(parent, name) for name in host.listdir(parent) if name.startswith("v"))
+    guesses = {BY_NVCC: host.parent(host.which("nvcc"), 2), "the default": default}
+    return first_root(host, ["CUDA_HOME", "CUDA_PATH"], guesses)
+
+
+@shared
+def rocm_root(host: Host) -> Tuple[str, str]:
+    above_hipcc = host.parent(host.real(host.which("hipcc")), 2)
+    guesses = {
+        "from the rocm-sdk-core wheel": find_module(host, "_rocm_sdk_core", host.path),
+        "from hipcc on PATH": re.sub(r"[\\/]hip$", "", above_hipcc),
+        "the default": "/opt/rocm",
+    }
+    return first_root(host, ["ROCM_HOME", "ROCM_PATH"], guesses)
+
+
+def header_version(text: str, prefix: str) -> str:
+    parts = [find(rf"^#define +{prefix}_{part}\w*[ \t]+(\d+)", text) for part in ("MAJOR", "MINOR", "PATCH")]
+    return dotted(parts) if all(parts) else ""
+
+
+def toolkit_home(host: Host, backend: str, root: Tuple[str, str], note: str) -> Answer:
+    """As in torch, a toolkit applies to its own kind of build only. Without torch, any that is found is shown."""
+    build = torch_build(host)
+    (path, how) = root
+    applies = build.get({"ROCm": "hip", "CUDA": "cuda"}[backend]) or backend == paddle_build(host).backend
+    if not path:
+        return Missing(f"no {backend} toolkit found") if applies else "N/A"
+    if build and not applies:
+        return "N/A"
+    if not host.exists(path):
+        note = "does not exist"
+    return f"{path} ({joined([how, note])})"
+
+
+@probe("cuda_runtime_version cuda_home")
+def probe_cuda_toolkit(host: Host) -> Facts:
+    root, how = cuda_root(host)
+    version = tool_version(host, ["nvcc", "--version"], NVCC_RELEASE)
+    note = ""
+    other_nvcc = None
+    if root and how != BY_NVCC:  # extensions are compiled by the nvcc there, whatever PATH has
+        own = tool_version(host, [host.join(root, "bin", "nvcc"), "--version"], NVCC_RELEASE)
+        if isinstance(own, Missing):
+            note = str(own)
+        elif not host.which("nvcc"):
+            version = own
+        elif own != version:
+            note = f"nvcc {own}"
+            other_nvcc = own
+    return {
+        "cuda_runtime_version": "N/A" if torch_build(host).get("hip") else version,
+        "cuda_home": toolkit_home(host, "CUDA", (root, how), note),
+        "cuda_home_nvcc": other_nvcc,
+    }
+
+
+def rocm_version(host: Host, root: str) -> str:
+    files = (".info/version", "core/.info/version", ".info/version-rocm", ".info/version-dev")
+    version = find(r"^(\d+\.[\d.]+)", "\n".join(host.read(host.join(root, name)) for name in files))
+    return version or header_version(host.read(f"{root}/include/rocm-core/rocm_version.h"), "ROCM_VERSION")
+
+
+@probe("rocm_home")
+def probe_rocm_toolkit(host: Host) -> Facts:
+    root, how = rocm_root(host)
+    version = root and rocm_version(host, root)
+    usual = rocm_version(host, "/opt/rocm")
+    note = f"ROCm {version}" if version else "version unknown"
+    if usual and usual != version:  # as when a distribution's hipcc comes first
+        note += f"; /opt/rocm has ROCm {usual}"
+    return {"rocm_home": toolkit_home(host, "ROCm", (root, how), note)}
+
+
+def cudnn_header_version(host: Host, folder: str) -> str:
+    header = first(host.read(host.join(folder, name)) for name in ("cudnn_version.h", "cudnn.h"))
+    return header and header_version(header, "CUDNN")
+
+
+def system_cudnn(host: Host) -> Answer:
+    cuda = cuda_root(host)[0] or "/usr/local/cuda"
+    triplet = f"{host.machine}-linux-gnu"
+    for folder in unique(
+        [*host.entries_of("LD_LIBRARY_PATH"), host.join(cuda, "lib64"), f"/usr/lib/{triplet}", "/usr/lib64"]
+    ):
+        version = max(["", *(find(r"\Alibcudnn\.so\.([\d.]+)\Z", name) for name in host.listdir(folder))], key=numbers)
+        if version.isdigit():  # a wheel's library has only the major in its name, and the rest in the header beside it
+            version = cudnn_header_version(host, host.join(host.parent(folder.rstrip("/")), "include")) or version
+        if version:
+            return f"{version} (the system's, in {folder})"
+    for folder in (host.join(cuda, "include"), "/usr/include", f"/usr/include/{triplet}"):
+        if cudnn_header_version(host, folder):
+            return f"{cudnn_header_version(host, folder)} (the system's, in {folder})"
+    return Missing("none in torch or on the system")
+
+
+@probe("cudnn_version")
+def probe_cudnn(host: Host) -> Facts:
+    if torch_build(host).get("hip"):
+        return {"cudnn_version": "N/A"}
+    return {"cudnn_version": torch_cudnn(host) or system_cudnn(host)}
+
+
 # ---- Collect: run the probes at once, fill the tuple, and make it safe to paste -------------------------------
 # Each probe gets a thread and the same deadline. One that is stuck or has a bug costs its own fields, and no more.
 
@@ -6635,16 +6323,20 @@ def identity_of(host: Host, login: str, homes: Sequence[str]) -> Identity:
     return Identity([home, *homes], marks, is_windows)
 
 
+def spared_in(env: SystemEnv) -> Spared:
+    return Spared(products_in(env), vocabulary())
+
+
 def redacted(env: SystemEnv, host: Host, user: Task[Tuple[str, List[str]]]) -> SystemEnv:
     options = host.options
     known = {**private_values(host.environ.items()), **private_in_command(options.run)}
     if options.no_redact:
-        return made_safe(env, Privacy(secret_redactions(known)))
+        return made_safe(env, Privacy(secret_redactions(known, spared_in(env))))
     login, homes = user.result() if user.done.is_set() else ("", [])
     identity = identity_of(host, login, homes)
     prose = scrubbed(f"{options.log_end}\n{prose_of(env)}", home_redactions(identity))
     marks = {**recognised_in(prose), **known, **identity.marks}
-    return made_safe(env, privacy_for(identity._replace(marks=marks), products_in(env)))
+    return made_safe(env, privacy_for(identity._replace(marks=marks), spared_in(env)))
 
 
 def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts:
@@ -6759,6 +6451,7 @@ JSON_CONTAINERS = {
     "module_owners": dict,
     "bounds": dict,
     "not_from_an_index": list,
+    "places": list,
     "ignored_findings": list,
 }
 JSON_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*){0,50000}"'
@@ -6912,7 +6605,28 @@ def json_field(field: str, value: Any) -> Any:
         return tuple(
             record(**{key: one[key] for key in record._fields if isinstance(one.get(key), str)}) for one in value
         )
-    return value
+    return tuple(value) if field == "places" else value
+
+
+def with_values_of_lines(env: SystemEnv) -> SystemEnv:
+    """For a report that has only its lines, or is from before 1.3: the values that rules need of them."""
+    clues = []
+    for clue in env.clues:
+        if clue.kind == Kind.DAMAGE and not clue.names:  # before 1.2, only its text had the first file
+            clue = clue._replace(names=f"{clue.text.split(' ')[0]} {CUT_SHORT}")
+        elif clue.kind == Kind.LOST_LIBRARY:
+            clue = clue._replace(names=find(r", and (\S+) of \S+ needs it", clue.text))
+        clues.append(clue)
+    headers = find(r"Python\.h (found|missing)", env.compile_tools)
+    return env._replace(
+        clues=tuple(clues),
+        places=tuple(place for place in (Place.CONTAINER, Place.WSL, Place.JETSON) if place in str(env.runs_in)),
+        usable_gpu_count=find(r"\Aok, torch sees (\d{1,4})", env.gpu_status) or None,
+        shm_mib=find(r"/dev/shm (\d{1,4}) MiB", env.cpu_info) or None,
+        cuda_home_nvcc=find(r", nvcc ([\d.]+)\)$", env.cuda_home) or None,
+        has_python_headers=str(headers == "found") if headers else None,
+        is_xpu_build=str(str(env.torch_gpu_libraries).startswith("XPU")),
+    )
 
 
 def migrated(env: SystemEnv) -> SystemEnv:
@@ -6950,7 +6664,9 @@ def env_from_json(report: Dict[str, Any]) -> SystemEnv:
     facts = {field: json_field(field, saved[field]) for field in SystemEnv._fields if field in saved}
     env = assemble({**NOTHING_KNOWN, **facts})
     env = env._replace(missing={**env.missing, **facts.get("missing", {})})
-    return env if "origin" in saved else migrated(env)
+    if "origin" not in saved:
+        env = migrated(env)
+    return env if "places" in saved else with_values_of_lines(env)
 
 
 class Hit(NamedTuple):
@@ -7101,15 +6817,15 @@ def whole_findings(text: str, spans: Spans) -> Tuple[Optional[List[Finding]], bo
 def read_torch_warnings(text: str) -> Facts:
     """What torch said while upstream ran: an old report has no other word on architectures or on a failure."""
     text = " ".join(text.split())
-    unfit = said(text, "GPU warned of")
-    warned = said(text, "CUDA warned of")
+    unfit = GPU_WARNED_OF.match(text)
     if unfit:
         return {
             "gpu_status": unfit["words"],
             "torch_gpus": (Gpu("NVIDIA", name=unfit["gpu"], arch=unfit["arch"]),),
-            "torch_gpu_architectures": said(text, "code listed").get("archs") or Missing(NOT_IN_REPORT),
+            "torch_gpu_architectures": CODE_LISTED.part("archs", text) or Missing(NOT_IN_REPORT),
         }
-    return {"gpu_status": torch_reason(warned["reason"])} if warned else {}
+    reason = CUDA_WARNED_OF.part("reason", text)
+    return {"gpu_status": torch_reason(reason)} if reason else {}
 
 
 def labelled_values(text: str, spans: Spans, is_intact: bool) -> Facts:
@@ -7239,14 +6955,14 @@ def env_from_text(text: str) -> Tuple[SystemEnv, str]:
         isinstance(one, Missing) and str(one) not in (NO_REASON, NOT_IN_REPORT) for one in facts.values()
     )
     if gives_reasons or spans.keys() & {"script_version", "python_executable", "torch_import"}:  # it is ours
-        return assemble({**facts, **read_our_sections(text, spans)}), text_beside(text, spans)
+        return with_values_of_lines(assemble({**facts, **read_our_sections(text, spans)})), text_beside(text, spans)
     variables = re.findall(
         r"(?<!\S)([A-Z][A-Z0-9_]{0,80})=((?:(?! [A-Z][A-Z0-9_]{0,80}=).)*)", tail.partition("vLLM Version")[2]
     )
     facts["environment_variables"] = {name: value.strip() for name, value in variables} or Missing(NOT_IN_REPORT)
     warnings = "".join(text[max(0, start - 4096) : start].rsplit("Collecting environment", 1)[1:])
     facts.update(read_torch_warnings(warnings), **read_intel_lines(text, spans))
-    return assemble(facts), text_beside(text, spans)
+    return with_values_of_lines(assemble(facts)), text_beside(text, spans)
 
 
 def decoded_json(text: str, start: int) -> Tuple[Any, int]:
@@ -7586,10 +7302,6 @@ def is_mild(line: str) -> bool:
     return bool(re.search(f"{CHATTER}|{WARNING_LINE}", line[:300]))
 
 
-def is_telling(text: str) -> bool:
-    return bool(meaning_of(text).pattern or lacking_in(text)[0] or stated_bound(text)[0])
-
-
 def is_echo(link: Link) -> bool:
     return bool(re.search(f"{ECHO}|{DEATH}|^what", link.line))
 
@@ -7606,7 +7318,7 @@ def message_lines(link: Link) -> List[str]:
         return [link.line.partition("failed")[0] + "failed.", re.split(r" was not an allowed|\. Please", reason)[0]]
     for count in range(min(len(rest), 8) + 1):
         text = " ".join([link.line, *rest[:count]])
-        if is_telling(text) and not (text.endswith((",", "from")) and rest[count:]):
+        if meaning_of(text).is_telling and not (text.endswith((",", "from")) and rest[count:]):
             return [link.line, *rest[:count]]
     later = first(line for line in rest if meaning_of(line).finding)
     if later:
@@ -7725,8 +7437,8 @@ def ending_of(links: Sequence[Link], others_went_on: Callable[[int], bool], know
                 return ending
             before = (chains[index - 1][-1] if index else links[0]).after
             is_from_outside = re.search(r"Killed|SIG(?:KILL|TERM|INT)|oom[-_]kill|CANCELLED", message_of(chain[0]))
-            words = [] if is_from_outside else last_words_in(before[-4:] if is_death(chain[0]) else before[-40:])
-            if words and not (index and words[0].line in message_lines(chains[index - 1][-1])):
+            words = last_words_in(before[-4:] if is_death(chain[0]) else before[-40:])
+            if words and not is_from_outside and not (index and words[0].line in message_lines(chains[index - 1][-1])):
                 return words + ending
         elif ending:
             break
@@ -7748,7 +7460,12 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
     def rank(link: Link) -> Tuple[bool, ...]:
         text = message_of(link)
         wraps = re.search(rf"{ECHO}|Caught \w+ in |ProcessRaised", link.line)
-        marks = meaning_of(text).pattern, is_telling(text), not is_echo(link), frames_of(link) and not wraps
+        marks = (
+            meaning_of(text).signature,
+            meaning_of(text).is_telling,
+            not is_echo(link),
+            frames_of(link) and not wraps,
+        )
         return (*map(bool, marks), "-packages" in str(link.frames[-3:]))
 
     links = [*ending[:-20][:20], *ending[-20:]][::-1]
@@ -7764,7 +7481,7 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
     # Only an import statement in a package is that package's. A pickle or a config names the user's own modules.
     source = re.split(r'File "[^"]*", line \d+', "\n".join(best.frames))[-1]
     is_statement = "-packages" in first(files[-1:]) and ("\n" not in source or re.search(r"\bimport |<module>", source))
-    if said(texts[0], "lost module") and files and not is_statement:
+    if LOST_MODULE.is_in(texts[0]) and files and not is_statement:
         files.append(USERS_CODE)
     users_own = [frame for frame in frames if packages_in([frame]) == USERS_CODE][-1:]
     trace = ["  " + frame for frame in unique([*(one for one in users_own if one not in frames[-3:]), *frames[-3:]])]
@@ -7816,7 +7533,8 @@ def harmful_warnings(lines: Sequence[str], is_alone: bool) -> List[Failure]:
     harmful = {}
     for line in unique(line for line in lines if re.search(WARNING_LINE, line[:300]))[:200]:
         meaning = meaning_of(line)
-        if (meaning.harms or (is_alone and meaning.finding)) and not re.search(CHATTER, line):
+        harms = meaning.signature and meaning.signature.harms
+        if (harms or (is_alone and meaning.finding)) and not re.search(CHATTER, line):
             harmful[meaning.finding] = Failure(Stage.GIVEN, gist(line), ending=Ending.SURVIVED)
     return list(harmful.values())
 
@@ -7872,17 +7590,6 @@ HIDDEN_COPY_KINDS = (Kind.PYTHONPATH_COPY, Kind.USER_SITE_COPY, Kind.OTHER_COPY)
 TORCH_FAMILY = ("torch", *COMPANIONS)
 
 
-class lazy(Generic[T]):
-    """A property that is worked out once. Python has its own from 3.8 on."""
-
-    def __init__(self, work: Callable[[Any], T]) -> None:
-        self.work = work
-
-    def __get__(self, owner: Any, _: object = None) -> T:
-        value = vars(owner)[self.work.__name__] = self.work(owner)
-        return value
-
-
 def part_to_judge(env: SystemEnv) -> SystemEnv:
     """A text report of ours is taken at its word, so only upstream's lines are left to judge what came with it.
 
@@ -7897,7 +7604,8 @@ def part_to_judge(env: SystemEnv) -> SystemEnv:
     judged = str([env.torch_import, env.extensions, env.tests]) if env.printed_findings else ""
     judged += joined(error.text for error in env.given_errors or () if error.stage == Stage.QUOTED)
     errors = [error for error in env.given_errors or () if error.text[-80:] not in judged]
-    kept = {field: getattr(env, field) for field in ("origin", "missing", "clues", "gpu_status", "wanted_gpus")}
+    fields = ("origin", "missing", "clues", "gpu_status", "usable_gpu_count", "shm_mib", "wanted_gpus")
+    kept = {field: getattr(env, field) for field in fields}
     return SystemEnv(*env[:27], environment_variables=env.environment_variables, given_errors=errors, **kept)
 
 
@@ -7940,7 +7648,7 @@ def torch_of(env: SystemEnv) -> Torch:
         return torch._replace(kind="rocm")
     if cuda:
         return torch._replace(kind="cuda", cuda=cuda)
-    if env.is_xpu_available == "True" or str(env.torch_gpu_libraries).startswith("XPU"):
+    if env.is_xpu_available == "True" or env.is_xpu_build == "True":
         return torch._replace(kind="xpu")
     without_cuda = env.cuda_compiled_version is None and "cuda_compiled_version" not in env.missing
     return torch._replace(kind="cpu") if without_cuda and torch.release and not torch.kind else torch
@@ -8060,6 +7768,31 @@ def is_misfit(torch: Torch, one: Extension) -> bool:
     return its.release[:2] != wanted[:2]
 
 
+class UnmetBound(NamedTuple):
+    requirement: str
+    owner: str  # who declares it
+    text: str
+    is_absent: bool  # nothing of that name is installed
+    is_around_torch: bool  # its owner is torch, or is built on it
+
+    @property
+    def name(self) -> str:
+        return requirement_name(self.requirement)
+
+    @property
+    def spec(self) -> str:
+        return requirement_spec(self.requirement)
+
+
+class WheelRequest(NamedTuple):
+    """An installer's search for torch or a companion, which found nothing."""
+
+    name: str
+    spec: str
+    versions: Sequence[Version]  # of torch: those that would have done, on some platform
+    is_pythons_fault: bool  # it has no wheel for this Python and platform
+
+
 class Case(Packages):
     """All that the rules know."""
 
@@ -8071,17 +7804,41 @@ class Case(Packages):
         self.torch = torch_of(env)
         self.is_windows = self.platform.system == "windows"
         self.is_mac = self.platform.system == "macos"
-        system = f"{env.runs_in} {env.os} {env.python_platform}"
-        self.is_wsl = bool(re.search("WSL|-[Mm]icrosoft", system))
-        self.is_container = "container" in str(env.runs_in)
-        self.is_jetson = bool(re.search(r"Jetson|tegra|\(nvgpu\)", f"{system} {env.nvidia_gpu_models}"))
-        self.is_emulated = (
-            self.is_mac and "x86_64" in system and bool(re.search(r"Apple M\d|VirtualApple", str(env.cpu_info)))
-        )
+        system = f"{env.os} {env.python_platform}"
+        self.is_container = Place.CONTAINER in env.places
+        self.is_wsl = Place.WSL in env.places or bool(re.search("WSL|-[Mm]icrosoft", system))
+        is_tegra = re.search(r"Jetson|tegra|\(nvgpu\)", f"{system} {env.nvidia_gpu_models}")
+        self.is_jetson = Place.JETSON in env.places or bool(is_tegra)
+        is_apple_silicon = re.search(r"Apple M\d|VirtualApple", str(env.cpu_info))
+        self.is_emulated = self.is_mac and "x86_64" in system and bool(is_apple_silicon)
         self.variables = env.environment_variables or {}
+        self.shm_mib = first_number(env.shm_mib)
+        self.lacks_python_headers = env.has_python_headers == "False"
+        # Extensions are compiled by the nvcc in CUDA_HOME, where that is another than the one on PATH.
+        self.nvcc = numbers(env.cuda_home_nvcc or env.cuda_runtime_version)
+
+        self.python_executable = env.python_executable or ""
+        self.python_command = env.python_command or "python"
+        self.installer = env.installer
+        self.manager = env.manager or ""
+        self.manager_folder = env.manager_folder or ""
         self.shell = env.shell or ("powershell" if self.is_windows else "sh")
+        self.not_from_an_index = env.not_from_an_index
+
         self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
-        self.wanted_gpus = (*numbers(env.wanted_gpus), 0)[0]
+        self.gpu_refusal = meaning_of(self.gpu_status)
+        self.torch_gpus = env.torch_gpus
+        self.wanted_gpus = first_number(env.wanted_gpus)
+
+    @lazy
+    def why_torch_was_not_asked(self) -> str:
+        """Empty if it was, or if the user said not to."""
+        reason = self.env.missing.get("torch_import", NO_IMPORT)
+        return reason if self.has_records and reason != NO_IMPORT else ""
+
+    @lazy
+    def lacks_wheels(self) -> bool:
+        return self.lacks_torch and not releases_for(self.platform) and self.installer != "system"
 
     @lazy
     def lacks_torch(self) -> bool:
@@ -8094,6 +7851,10 @@ class Case(Packages):
     def is_built_for_numpy_1(self) -> bool:
         may_be_rebuilt = "conda-forge" in self.conda_row("torch") or self.env.installer == "system"
         return is_release(self.torch.version) and self.takes_only_numpy_1(self.torch.release) and not may_be_rebuilt
+
+    @lazy
+    def has_numpy_1(self) -> bool:
+        return () < numbers(self.version("numpy")) < (2,)
 
     def takes_only_numpy_1(self, release: Version) -> bool:
         return release < ((2, 4, 1) if self.is_windows else (2, 3))
@@ -8117,33 +7878,69 @@ class Case(Packages):
     def clues(self, *kinds: str) -> List[Clue]:
         return [clue for kind in kinds for clue in self.clues_by_kind[kind]]
 
+    def clue(self, *kinds: str) -> Optional[Clue]:
+        return next(iter(self.clues(*kinds)), None)
+
     @lazy
-    def failures(self) -> List[Failure]:
+    def errors(self) -> List[Error]:
         """Less those of packages that only follow from torch's own failure, or from a machine without a GPU."""
-        failures = []
-        has_gpu = bool(self.gpus_of("NVIDIA"))
+        errors = []
         if not self.has_records and self.env.torch_version == "N/A" and "torch" in self.pip:
-            failures.append(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it"))
-        for one in self.env.failures or ():
-            if one.stage not in PACKAGE_STAGES or not (
-                said(one.text, "torch withheld") or (only_wants_gpu(one) and not has_gpu)
-            ):
-                failures.append(one)
-        return failures + [one._replace(stage=Stage.GIVEN) for one in self.env.given_errors or ()][-8:]
+            errors.append(read_error(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it")))
+        for error in map(read_error, self.env.failures or ()):
+            only_follows = TORCH_WITHHELD.is_in(error.text) or (error.only_wants_gpu and not self.gpus_of("NVIDIA"))
+            if error.stage not in PACKAGE_STAGES or not only_follows:
+                errors.append(error)
+        given = [read_error(one._replace(stage=Stage.GIVEN)) for one in self.env.given_errors or ()]
+        return errors + given[-8:]
 
-    def failures_in(self, *stages: str) -> List[Failure]:
-        return [failure for failure in self.failures if failure.stage in stages]
+    def errors_in(self, *stages: str) -> List[Error]:
+        return [error for error in self.errors if error.stage in stages]
 
     @lazy
-    def lost_requirement(self) -> Optional[Clue]:
+    def unmet_bounds(self) -> List[UnmetBound]:
+        bounds = []
+        for clue in self.clues(Kind.CONFLICT, Kind.REQUIREMENT, Kind.QUARREL)[:200]:
+            is_absent = clue.kind == Kind.REQUIREMENT
+            bounds.append(
+                UnmetBound(
+                    requirement=clue.subject,
+                    owner="torch" if is_absent else clue.detail,
+                    text=clue.text,
+                    is_absent=is_absent,
+                    is_around_torch=clue.kind != Kind.QUARREL,
+                )
+            )
+        return bounds
+
+    @lazy
+    def lost_requirement(self) -> Optional[UnmetBound]:
         """The requirement of torch's whose absence fails its import."""
-        lost = {package_key(lacking_in(failure.text)[0]) for failure in self.failures_in(Stage.IMPORT)}
-        return next((clue for clue in self.clues(Kind.REQUIREMENT) if clue.detail in lost), None)
+        lost = {package_key(error.missing.module) for error in self.errors_in(Stage.IMPORT)}
+        return next((bound for bound in self.unmet_bounds if bound.is_absent and bound.name in lost), None)
 
     def bounds_on(self, name: str) -> List[Tuple[str, str]]:
-        """Each that is declared, with who declares it. An old torch has one on NumPy that it does not declare."""
+        """Each that is declared, with who declares it."""
         bounds = re.findall(r"([\w.-]+)([=!~<>]\S+)", (self.env.bounds or {}).get(name, ""))[:200]
-        return bounds + [("torch", "<2")] * (name == "numpy" and self.is_built_for_numpy_1)
+        if name == "numpy" and self.is_built_for_numpy_1:  # an old torch has one that it does not declare
+            bounds.append(("torch", "<2"))
+        return bounds
+
+    def asker_of(self, error: Error) -> str:
+        """The distribution whose own code asked for a name that is missing; "" if that was the user's."""
+        return self.owner_of(error.raised_by(apart_from=error.missing.top_module))
+
+    def requirement_for(self, module: str) -> str:
+        """What would bring a module: as the project or a package in a traceback declares it, or by the table."""
+        declared = first(clue.subject for clue in self.clues(Kind.WANTED) if clue.detail == module)
+        return declared or MODULE_PACKAGES.get(module, "")
+
+    def absent_module(self, error: Error) -> str:
+        """The top-level module that an error misses or asks for, if it is not installed. Not one of torch's own."""
+        module = error.missing.module if error.shows(Symptom.NO_MODULE) else error.bound.name
+        if self.version(requirement_name(self.requirement_for(module))) or self.version(self.owner_of(module)):
+            return ""
+        return "" if error.stage == Stage.IMPORT and self.lost_requirement else module
 
     def is_from_an_index(self, name: str) -> bool:
         version = self.version(name) or (self.torch.version if name == "torch" else "")
@@ -8153,6 +7950,20 @@ class Case(Packages):
         if name in self.env.not_from_an_index or (name in TORCH_FAMILY and self.torch.kind == "cuda" and is_vendors):
             return False
         return is_on_an_index(name, version or "1.0.0")
+
+    def wheel_request(self, error: Error) -> Optional[WheelRequest]:
+        if not error.shows(Symptom.NO_WHEEL):
+            return None
+        name = error.groups["name"]
+        spec = error.groups["spec"]
+        versions = torches_with(name, spec)
+        if flavour_of(spec) and self.is_mac:
+            is_pythons_fault = False
+        elif versions:
+            is_pythons_fault = all(version[:2] not in releases_for(self.platform) for version in versions)
+        else:  # one from before the tables
+            is_pythons_fault = name == "torch" and overlap(spec, "<1.7") and self.platform.python > (3, 8)
+        return WheelRequest(name, spec, versions, is_pythons_fault)
 
     @lazy
     def extensions(self) -> Dict[str, Extension]:
@@ -8176,14 +7987,15 @@ class Case(Packages):
 
     @lazy
     def driver(self) -> Driver:
-        found = int(said(self.gpu_status, "driver's CUDA").get("found") or 0)  # torch's word comes first
+        found = first_number(DRIVERS_CUDA.part("found", self.gpu_status))  # torch's word comes first
         ceiling = (found // 1000, found // 10 % 100) if found else numbers(self.env.driver_cuda_version)[:2]
         return Driver(self.env.nvidia_driver_version or "", ceiling, self.is_windows)
 
     @lazy
     def gpus(self) -> List[Gpu]:
         gpus = []
-        for line in [] if self.has_records else (self.env.nvidia_gpu_models or "").splitlines():
+        listed = "" if self.has_records else self.env.nvidia_gpu_models or ""
+        for line in listed.splitlines():
             number = find(r"^GPU (\d+):", line)
             name = re.sub(r"^GPU \d+: *", "", line)
             target = find(r"\((gfx\w+)[\w:+-]{0,40}\)", line)
@@ -8229,19 +8041,17 @@ class Case(Packages):
 
     @lazy
     def gpu_works(self) -> bool:
-        return bool(self.gpu_is_available) and not self.failures_in(Stage.CUDA_DEVICES, Stage.XPU_DEVICES)
+        return bool(self.gpu_is_available) and not self.errors_in(Stage.CUDA_DEVICES, Stage.XPU_DEVICES)
 
     @lazy
     def usable_gpus(self) -> Optional[int]:
         """How many torch can use; None if it was not asked. Upstream does not count them."""
-        seen = find(r"\Aok, torch sees (\d{1,4})", self.gpu_status)
-        if seen or self.gpu_works:
-            return int(seen or len(self.own_gpus) or 1)
-        return (
-            None
-            if self.gpu_is_available is None and (self.torch.kind != "cpu" or self.is_mac) and not self.lacks_torch
-            else 0
-        )
+        if self.env.usable_gpu_count:
+            return first_number(self.env.usable_gpu_count)
+        if self.gpu_works:
+            return len(self.own_gpus) or 1
+        can_have_none = self.lacks_torch or (self.torch.kind == "cpu" and not self.is_mac)
+        return None if self.gpu_is_available is None and not can_have_none else 0
 
     @lazy
     def gpus_in_use(self) -> Sequence[Gpu]:
@@ -8277,7 +8087,7 @@ class Case(Packages):
     def unserved_by(self, archs: Sequence[str]) -> List[Gpu]:
         """The GPUs in use that can run none of this code."""
         # The driver compiles PTX, so it must know the toolkit. If torch says that PTX is no help, it is believed.
-        if () < numbers(self.env.driver_cuda_version) < self.torch.cuda or said(self.gpu_status, "GPU warned of"):
+        if () < numbers(self.env.driver_cuda_version) < self.torch.cuda or GPU_WARNED_OF.is_in(self.gpu_status):
             archs = [code for code in archs if not code.startswith("compute_")] or archs
         models = {gpu.arch: gpu for gpu in self.gpus_in_use if gpu.arch and archs}
         lacking = {arch for arch, gpu in models.items() if not serves(archs, gpu, self.torch.cuda)}
@@ -8294,13 +8104,392 @@ class Case(Packages):
         return gpus if discrete(gpus) or not self.gpus_of("NVIDIA") else []
 
 
-# ---- Commands: steps that work when pasted --------------------------------------------------------------------
-# From the bottom up: how a shell spells a word, how an installer spells a step, `change`, which builds every step that
-# moves a version, and the choice of a build of torch. Where no command is known to work, a Fix has words alone.
+# ---- Fixes: what should change, as data -----------------------------------------------------------------------
+# A Fix is some words and the steps that carry them out. Where no step is known to work, it has words alone.
+# `change` builds every step that moves a version. The second part chooses a build of torch.
+
+
+class Install(NamedTuple):
+    """One step for whichever installer manages the environment."""
+
+    wanted: Sequence[str] = ()
+    flavour: str = ""  # whose index they come from; none for PyPI
+    is_forced: bool = False  # or pip would say "already satisfied"
+    remove: Sequence[str] = ()  # before that
+    held: Sequence[str] = ()  # pins that keep pip from moving these by the way; a lock file or conda needs none
+
+
+class CondaInstall(NamedTuple):
+    """From conda, whoever installed them so far."""
+
+    wanted: Sequence[str]
+    is_forced: bool = False
+    pips_copies: Sequence[str] = ()  # to remove before that
+
+
+class Rebuild(NamedTuple):
+    folder: str  # of a package's source
+
+
+class SetVariable(NamedTuple):
+    name: str
+    value: str = ""  # none unsets it
+
+
+class RenameAside(NamedTuple):
+    path: str
+
+
+class RemoveRecord(NamedTuple):
+    folder: str
+
+
+class RunScript(NamedTuple):
+    python: str
+    script: str
+
+
+class RepairVenv(NamedTuple):
+    folder: str
+
+
+class Activate(NamedTuple):
+    script: str
+
+
+class JoinGroup(NamedTuple):
+    group: str
+
+
+Change = Union[
+    Install, CondaInstall, Rebuild, SetVariable, RenameAside, RemoveRecord, RunScript, RepairVenv, Activate, JoinGroup
+]
 
 
 class Fix(NamedTuple):
     words: str  # the next step
+    steps: Sequence[Change] = ()
+
+
+CONDAS = ("conda", "mamba", "micromamba")
+CORRECT_IT = "correct it or unset it, in this shell and wherever it is set"
+RENAME_IT = "rename it, or run your program from another folder"
+REBUILD_EXTENSION = (
+    "install a build of it for this torch, or compile it again with pip's --no-build-isolation --no-cache-dir"
+)
+
+
+def signature_fix(case: Case, signature: Signature, error: Error) -> Fix:
+    """WSL has Windows's driver, and Linux's everything else."""
+    if signature.install:
+        return change(case, signature.fix, [signature.install])
+    looks_like_windows = not case.platform.system and re.search(r"\b[A-Z]:\\|error C\d{4}", error.text)
+    is_about_the_driver = Symptom.DRIVER in signature.points_to or Symptom.NO_GPU in signature.points_to
+    if signature.on_windows and (case.is_windows or looks_like_windows or (case.is_wsl and is_about_the_driver)):
+        return Fix(signature.on_windows)
+    return Fix(error.filled(signature.fix) or supplier_of(error.groups.get("library", "")))
+
+
+def reinstall(case: Case, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
+    by_flavour = collections.defaultdict(list)
+    for pin in pins:
+        name, _, version = pin.partition("==")
+        if not is_on_an_index(name, version) or not case.is_from_an_index(package_key(name)):
+            return Fix(f"{words}, from where it came")
+        by_flavour[flavour_of(version)].append(pin)
+    return Fix(words, [Install(pins, flavour, is_forced=True, remove=remove) for flavour, pins in by_flavour.items()])
+
+
+def may_move(case: Case, name: str) -> bool:
+    """Whether the installer may pick another release of it."""
+    is_pinned = any(owner == PROJECT and bound.startswith("==") for owner, bound in case.bounds_on(name))
+    return name not in (PROJECT, *TORCH_FAMILY, *CHOSEN_BY_HAND) and not is_pinned and case.is_from_an_index(name)
+
+
+def refusers(case: Case, name: str, spec: str) -> Dict[str, str]:
+    """Those that take the version that is installed, and none within this bound; each with its own."""
+    version = case.version(name)
+    return {
+        owner: bound for owner, bound in case.bounds_on(name) if satisfies(version, bound) and not overlap(spec, bound)
+    }
+
+
+def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", remove: Sequence[str] = ()) -> Fix:
+    """Has the installer move some versions, and break no bound that holds. It heeds only what is on its command line.
+
+    So a bound that leaves room is added to the request. Whoever declares one that leaves none is named, for the
+    installer to move too, and so is whoever bounds those in turn. torch is held, unless it is what is wanted first.
+    """
+    queue = list(wanted)
+    requests = []
+    named = {*map(requirement_name, wanted), *remove}
+    for request in queue:
+        name = requirement_name(request)
+        spec = requirement_spec(request)
+        is_bare = not spec
+        is_special = name in CHOSEN_BY_HAND or "+" in spec or not case.is_from_an_index(name)
+        if is_special and name not in TORCH_FAMILY:
+            return Fix(f"{words}, taking {name} from where it came, or from the project's or its makers' source")
+        for owner, bound in case.bounds_on(name):
+            allowed = [version for version in versions_near(spec, bound) if meets(version, spec)]
+            leaves_room = any(meets(version, bound) for version in allowed)
+            holds_now = satisfies(case.version(name), bound)
+            if owner in named or not (leaves_room or holds_now):
+                continue
+            if may_move(case, owner) and (is_bare or not leaves_room):
+                queue.append(owner)
+                named.add(owner)
+            elif not leaves_room:
+                return Fix(f"{words}, though {owner} asks for {name}{bound}, and must change with it")
+            elif is_bare or not meets(allowed[-1], bound):  # or the installer's choice, the newest, would break it
+                request += f",{bound}" if spec else bound
+                spec = requirement_spec(request)
+        requests.append(request)
+
+    if flavour:  # PyTorch's index has little else
+        own = [request for request in requests if requirement_name(request) in TORCH_FAMILY]
+        others = [request for request in requests if request not in own]
+        return Fix(words, [Install(own, flavour, remove=remove), Install(others, held=requests[:1])])
+    if "torch" in named and not named.issubset(TORCH_FAMILY):
+        requests.reverse()  # the gate takes other names only before a pin of torch
+    return Fix(words, [Install(requests, remove=remove, held=torch_held(case, named))])
+
+
+def torch_held(case: Case, named: Set[str]) -> List[str]:
+    """Its pin, if moving these could move it. pip would bring all that torch lacks, so it is not held needlessly."""
+    are_torchs_own = all(name == "numpy" or "torch" in dict(case.bounds_on(name)) for name in named)
+    if "torch" in named or are_torchs_own or not case.torch.version:
+        return []
+    return [f"torch=={case.version('torch') or case.torch.version}"]
+
+
+def upgrade(case: Case, words: str, name: str) -> Fix:
+    """As a bound, which every installer takes, and which moves nothing else."""
+    version = case.version(name).partition("+")[0]
+    return within(case, words, name, f">{version}") if version else Fix(words)
+
+
+def release_for_this_torch(case: Case, names: Sequence[str]) -> Fix:
+    words = f"change to a release of {' and '.join(names)} that takes torch {dotted(case.torch.release)}"
+    # An earlier transformers fails beside the kernels that a later one brought, unless this extra bounds those too.
+    extras = "[torch,hub-kernels]" if case.version("kernels") else "[torch]"
+    return change(case, words, [name + extras if name in BOUND_IN_EXTRA else name for name in names])
+
+
+def stale_extension_fix(case: Case, extension: Extension) -> Optional[Fix]:
+    """For one that was built for another torch. None for a companion whose own bound holds: the tables know better."""
+    if extension.source and case.installer in ("pip", "uv"):
+        return Fix("compile it again for this torch", [Rebuild(extension.source)])
+    if not satisfies(case.torch.version, extension.requires):
+        return release_for_this_torch(case, [case.owner_of(extension.name)])
+    return None if extension.name in COMPANIONS else Fix(REBUILD_EXTENSION)
+
+
+# ---- Fixes that change torch
+
+
+def companion_pin(name: str, torch: Version, flavour: str) -> str:
+    """A wheel that is known to exist, or ""."""
+    release = companion_wheel(name, torch, flavour)
+    return joined([f"{name}=={dotted(release)}", flavour], "+") if release else ""
+
+
+def companions_fix(case: Case, wrong: Sequence[Extension]) -> Fix:
+    names = [one.name for one in wrong]
+    if case.manager in CONDAS and case.conda_owns("torch"):
+        words = f"install conda's {' and '.join(names)} for this torch"
+        by_pip = [one.name for one in wrong if one.installer in ("pip", "uv")]
+        if by_pip:  # a wheel from PyPI does not fit conda's torch. Where it overwrote conda's own, that is put back
+            return Fix(words, [CondaInstall(names, is_forced=all(map(case.conda_owns, names)), pips_copies=by_pip)])
+        releases = {name: companion_release(name, case.torch.release) for name in names}
+        pins = [f"{name}=={dotted(release[:2])}.*" if release else name for name, release in releases.items()]
+        return Fix(words, [CondaInstall(pins)])
+    flavour = flavour_of(case.version("torch") or case.torch.version)  # PyPI's is listed without one
+    pins = [companion_pin(name, case.torch.release, flavour) for name in names]
+    if all(pins) and case.is_from_an_index("torch") and case.pip_owns("torch"):
+        words = "install " + " and ".join(pins).replace("==", " ")
+        return Fix(words, [Install(pins, flavour, is_forced=bool(wrong[0].version))])
+    return Fix(f"install the {' and '.join(names)} made for this torch, from where torch came")
+
+
+def install_build(case: Case, words: str, version: Version, flavour: str) -> Fix:
+    """With the companions that go with it. Naming the flavour keeps pip from saying "already satisfied"."""
+    installed = [name for name in COMPANIONS if name in case.extensions and case.extensions[name].version]
+    pins = {name: companion_pin(name, version, flavour) for name in installed}
+    remove = [name for name in pins if not pins[name]]
+    if remove:
+        words += f", and remove {' and '.join(remove)}, of which no build for it is known"
+    if case.platform.cpu == "arm64" and cuda_in(flavour) and version < (2, 11):  # those have no flavour in their name
+        remove = installed
+        pins = {name: pin.partition("+")[0] for name, pin in pins.items()}
+    wanted = [joined([f"torch=={dotted(version)}", flavour], "+"), *unique(pins.values())]
+    if case.takes_only_numpy_1(version) and numbers(case.version("numpy")) >= (2,):
+        wanted.append("numpy<2")
+    return change(case, words, wanted, flavour, remove)
+
+
+def change_release(case: Case, opening: str, release: Version, flavour: str) -> Fix:
+    words = joined([f"{opening}change to torch {dotted(release)}", flavour and flavour_name(flavour)], " for ")
+    return install_build(case, words, RELEASES[release][0], flavour)
+
+
+def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu], mind_driver: bool = True) -> bool:
+    """Whether that wheel exists for this system, and serves every GPU and the driver."""
+    cuda = cuda_in(flavour)
+    if not gpus or VENDORS.get(torch_named(f"+{flavour}").kind) != gpus[0].vendor:
+        return False
+    if case.is_mac or (case.platform.cpu != "x86_64" and not cuda):
+        return False
+    if flavour == "xpu":
+        return True
+    if case.is_windows and cuda < (11,):
+        return False
+    if mind_driver and cuda and case.driver.is_older_than(cuda):
+        return False
+    archs = wheel_archs(release, flavour, case.platform.cpu)
+    if case.is_windows and cuda >= (12, 6) and "sm_50" in archs:  # some of those start at sm_61
+        archs[:2] = ["sm_61"]
+    return all(arch and serves(archs, Gpu(arch=arch), cuda) for arch in {gpu.arch for gpu in gpus})
+
+
+def suitable_wheel(case: Case, release: Version, gpus: Sequence[Gpu], mind_driver: bool = True) -> str:
+    return first(flavour for flavour in wheel_flavours(release) if suits(case, release, flavour, gpus, mind_driver))
+
+
+def newest_suitable(case: Case, gpus: Sequence[Gpu]) -> Tuple[Version, str]:
+    """The newest release that this machine can install and use as it is, and its flavour; else two empty values."""
+    wheels = ((release, suitable_wheel(case, release, gpus)) for release in releases_for(case.platform))
+    return next((wheel for wheel in wheels if wheel[1]), ((), ""))
+
+
+def within(case: Case, words: str, name: str, spec: str) -> Fix:
+    """Moves a distribution into a bound. torch and its companions move together, and keep their flavour if they can."""
+    if name not in TORCH_FAMILY:
+        return change(case, words, [name + spec])
+    if not case.torch.version or not case.is_from_an_index("torch"):
+        return Fix(f"{words}, from where torch came")
+    gpus = capable(case.own_gpus)
+    flavour = flavour_of(case.version("torch") or case.torch.version)
+    versions = [version for version in torches_with(name, spec) if version[:2] in releases_for(case.platform)]
+
+    def has_this_flavour(version: Version) -> bool:
+        if flavour:
+            return flavour in ("cpu", *wheel_flavours(version))
+        pypis = wheel_flavours(version)[0]
+        is_same_cuda = cuda_in(pypis)[:1] == case.torch.cuda[:1] and (not gpus or suits(case, version, pypis, gpus))
+        return is_same_cuda or not case.torch.cuda
+
+    wheels = [(version, flavour) for version in versions if has_this_flavour(version)]
+    for version in versions:
+        other = suitable_wheel(case, version, gpus)
+        if other or not (gpus or flavour):
+            wheels.append((version, other))
+    if not wheels:
+        return Fix(f"{words}; no such release is known to have a wheel for this Python and this build")
+    version, flavour = wheels[0]
+    return install_build(case, f"{words}, which here means torch {dotted(version)}", version, flavour)
+
+
+def vendors_build(case: Case, gpus: Sequence[Gpu]) -> str:
+    """Where the GPU's maker has the wheels, and PyTorch's index has none."""
+    vendor = first(gpu.vendor for gpu in gpus)
+    if case.is_jetson:
+        return "NVIDIA's build of PyTorch for this JetPack release"
+    if vendor == "NVIDIA" and case.platform[:2] == ("windows", "arm64"):
+        return "NVIDIA's own wheels of PyTorch for Windows on Arm"
+    if vendor == "AMD" and (case.is_windows or case.is_wsl):
+        return f"AMD's own ROCm wheels for {'WSL' if case.is_wsl else 'Windows'} (see https://rocm.docs.amd.com)"
+    return ""
+
+
+NEWEST_KNOWN = f"{dotted(NEWEST_TORCH)}, the newest that this script knows"
+
+
+def other_build(case: Case, gpus: Sequence[Gpu]) -> Fix:
+    """Another build of the same torch that suits this machine or, failing that, the least that has to change."""
+    own = case.torch.release
+    if vendors_build(case, gpus):
+        return Fix(f"install {vendors_build(case, gpus)}")
+    flavour = suitable_wheel(case, own[:2], gpus)
+    if flavour:
+        words = f"install the {flavour_name(flavour)} build"
+        return install_build(case, words, own, flavour) if is_release(case.torch.version) else Fix(words)
+    flavour = suitable_wheel(case, NEWEST_TORCH, gpus)
+    if flavour and own[:2] > NEWEST_TORCH and not case.own_gpus:
+        return build_beyond_the_tables(case, flavour)
+    return nearest_suitable_release(case, gpus)
+
+
+def build_beyond_the_tables(case: Case, flavour: str) -> Fix:
+    """By their newest row."""
+    companions = [name for name in ("torchvision", "torchaudio") if name in case.extensions]
+    names = ["torch", *companions]
+    if cuda_in(flavour) and not case.is_windows and is_release(case.torch.version):
+        words = f"install PyPI's own build, which is for CUDA ({dotted(cuda_in(flavour))} in torch {NEWEST_KNOWN})"
+        return Fix(words, [Install([f"torch=={dotted(case.torch.release)}", *companions], remove=names)])
+    words = f"install the {flavour_name(flavour)} build, as for torch {NEWEST_KNOWN}"
+    return Fix(f"{words}; https://pytorch.org has any later ones", [Install(names, flavour, remove=names)])
+
+
+def nearest_suitable_release(case: Case, gpus: Sequence[Gpu]) -> Fix:
+    """A later one before an earlier one, with a newer driver if it takes that."""
+    own = case.torch.release[:2]
+    opening = f"no wheel of torch {dotted(own)} is known to suit this machine as it is"
+    opening += f" (up to {NEWEST_KNOWN}); " if own > NEWEST_TORCH else "; "
+    for release in sorted(releases_for(case.platform), key=lambda one: (one < own, max(one, own))):
+        flavour = suitable_wheel(case, release, gpus) or suitable_wheel(case, release, gpus, mind_driver=False)
+        if flavour and not suits(case, release, flavour, gpus):
+            opening += f"get driver {case.driver.least_for(cuda_in(flavour))} or newer, then "
+        if flavour:
+            return change_release(case, opening, release, flavour)
+    for release in releases_for(case.platform._replace(python=())):
+        if suitable_wheel(case, release, gpus, mind_driver=False):
+            return Fix(f"no wheel for Python {dotted(case.platform.python)} serves this GPU, so {pythons_for(release)}")
+    return Fix("install a PyTorch that was built for this GPU (see https://pytorch.org), or build it from source")
+
+
+def install_torch(case: Case, words: str) -> Fix:
+    gpus = case.compute_gpus
+    if vendors_build(case, gpus):
+        return Fix(f"{words}, as {vendors_build(case, gpus)}")
+    _, flavour = newest_suitable(case, gpus)  # an index gives the last release that it has
+    if discrete(gpus) and not flavour:
+        return Fix(f"{words}, in a build for this GPU (see https://pytorch.org)")
+    return Fix(words, [Install(["torch"], flavour)])
+
+
+def pythons_for(release: Version) -> str:
+    _, oldest, newest, *_ = RELEASES[release[:2]]
+    return f"use Python {dotted(oldest)} to {dotted(newest)}, which torch {dotted(release)} has wheels for"
+
+
+def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
+    """For a Python that PyPI has none of these versions of torch for."""
+    platform = case.platform
+    releases = releases_for(case.platform._replace(python=()))
+    elsewhere = [version for version in versions if version[:2] in releases]
+    if case.is_emulated:
+        return Fix("install an arm64 Python, and make the environment anew with it")
+    if elsewhere:
+        return Fix(pythons_for(elsewhere[0]))
+    if releases:
+        return Fix(f"use torch {dotted(releases[0])}, the last with wheels for this system, or a newer system")
+    if platform.is_musl:
+        return Fix("use a system with glibc, such as the image python:3-slim in place of Alpine")
+    if platform.cpu == "32-bit":
+        return Fix("use a 64-bit Python")
+    if case.is_windows:
+        return Fix("use an x86-64 Python, or see whether https://pytorch.org has wheels for Windows on Arm")
+    return Fix("install the build of your system or of conda-forge, or build torch from source")
+
+
+# ---- Spelling: a Fix becomes a command that works when pasted -------------------------------------------------
+# Nothing else knows how pip, uv, conda or a shell is written. From the bottom up: how a shell spells a word, how an
+# installer spells a step, and `spelled`, which gives the Advice for a whole Fix.
+
+
+class Advice(NamedTuple):
+    words: str
     command: Optional[str] = None
 
 
@@ -8376,7 +8565,7 @@ def chained(case: Case, steps: Sequence[str]) -> Line:
     return command
 
 
-def set_variable(case: Case, name: str, value: str) -> str:
+def variable_step(case: Case, name: str, value: str) -> str:
     if not value:
         return shell_of(case).unset_variable.format(name)
     word = quoted(case, value)
@@ -8385,65 +8574,28 @@ def set_variable(case: Case, name: str, value: str) -> str:
 
 def pip_step(case: Case, action: str, *arguments: str) -> str:
     words = " ".join(quoted(case, word) for word in arguments)
-    if case.env.installer == "uv":
-        return f"uv pip {action} --python {quoted(case, case.env.python_executable or 'python')} {words}"
-    python = program(case, case.env.python_command or "python")
-    return f"{python} -m pip {action.replace('uninstall', 'uninstall -y')} {words}"
+    if case.installer == "uv":
+        return f"uv pip {action} --python {quoted(case, case.python_executable or 'python')} {words}"
+    return f"{program(case, case.python_command)} -m pip {action.replace('uninstall', 'uninstall -y')} {words}"
 
 
-def conda_step(case: Case, wanted: Sequence[str], is_forced: bool = False) -> str:
+def conda_step(case: Case, wanted: Sequence[str], is_forced: bool) -> str:
     """From the channel that torch came from, and holding torch where it is."""
     torch = case.conda_row("torch")
-    row = torch or case.conda_row(requirement_name(wanted[0]))
-    words = ["install", "-y", "-p", case.env.manager_folder or ""]
-    words += [word for channel in row[3:4] if channel in CONDA_CHANNELS for word in ("-c", channel)]
-    words += ["--force-reinstall", *wanted] if is_forced else [*wanted, *(f"pytorch=={one}" for one in torch[1:2])]
-    return " ".join([str(case.env.manager), *(quoted(case, word) for word in words)])
+    channel = first((torch or case.conda_row(requirement_name(wanted[0])))[3:])
+    words = ["install", "-y", "-p", case.manager_folder]
+    if channel in CONDA_CHANNELS:
+        words += ["-c", channel]
+    if is_forced:
+        words.append("--force-reinstall")
+    words += wanted
+    if torch[1:] and not is_forced:
+        words.append(f"pytorch=={torch[1]}")
+    return " ".join([case.manager, *(quoted(case, word) for word in words)])
 
 
-class Install(NamedTuple):
-    """One step for some installer."""
-
-    wanted: Sequence[str] = ()
-    flavour: str = ""  # whose index they come from; none for PyPI
-    is_forced: bool = False  # or pip would say "already satisfied"
-    remove: Sequence[str] = ()  # before that
-    held: Sequence[str] = ()  # pins that keep pip from moving these by the way; a lock file or conda needs none
-
-
-CONDAS = ("conda", "mamba", "micromamba")
-MANAGER_WORDS = {
-    "poetry": "with Poetry (poetry add), which would undo what pip does",
-    "pixi": "with pixi (pixi add), which would undo what pip does",
-    "uv project": "in the project's pyproject.toml, since the next uv run undoes what pip does",
-}
-
-
-def install_fix(case: Case, words: str, *installs: Install) -> Fix:
-    """By whatever manages this environment."""
-    installer = case.env.installer
-    manager = case.env.manager or ""
-    if installer in (None, "system"):
-        return Fix(joined([words, installer and "with the system's package manager or in a virtual environment"]))
-    wanted = [word for install in installs for word in install.wanted]
-    names = [*map(requirement_name, wanted), *(name for install in installs for name in install.remove)]
-    from_pypi = [requirement_name(word) for install in installs if not install.flavour for word in install.wanted]
-    elsewhere = [name for name in from_pypi if name in case.env.not_from_an_index]
-    if elsewhere:
-        return Fix(f"{words}, taking {elsewhere[0]} from where it came, or from the project's source for it")
-    is_plain = not any(install.flavour or install.remove for install in installs)
-    puts_back = all(word.partition("==")[2] == case.version(requirement_name(word)) for word in wanted)
-    is_repair = installs[0].is_forced and puts_back  # which no manager will undo
-    if manager == "uv project" and is_plain and not is_repair:
-        folder = ["--project", case.env.manager_folder] if case.env.manager_folder else []
-        return Fix(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *wanted))]))
-    if manager in MANAGER_WORDS and not is_repair:
-        return Fix(f"{words}, {MANAGER_WORDS[manager]}")
-    if not all(map(case.pip_owns, names)):
-        if manager in CONDAS and is_plain and "torch" not in names and all(map(case.conda_owns, names)):
-            return Fix(words, conda_step(case, wanted, is_repair))
-        return Fix(f"{words}, with conda")
-    steps = [f"{program(case, case.env.python_command or 'python')} -m ensurepip"] if installer == "ensurepip" else []
+def pip_steps(case: Case, installs: Sequence[Install]) -> List[str]:
+    steps = [f"{program(case, case.python_command)} -m ensurepip"] if case.installer == "ensurepip" else []
     for install in installs:
         if install.remove:
             steps.append(pip_step(case, "uninstall", *install.remove))
@@ -8451,268 +8603,90 @@ def install_fix(case: Case, words: str, *installs: Install) -> Fix:
             flags = ["--force-reinstall", "--no-deps"] if install.is_forced else []
             index = ["--index-url", WHEEL_INDEX + install.flavour] if install.flavour else []
             steps.append(pip_step(case, "install", *flags, *install.wanted, *install.held, *index))
-    return Fix(words, chained(case, unique(steps)))
+    return unique(steps)
 
 
-def reinstall(case: Case, words: str, pins: Sequence[str], remove: Sequence[str] = ()) -> Fix:
-    by_flavour = collections.defaultdict(list)
-    for pin in pins:
-        name, _, version = pin.partition("==")
-        if not is_on_an_index(name, version) or not case.is_from_an_index(package_key(name)):
-            return Fix(f"{words}, from where it came")
-        by_flavour[flavour_of(version)].append(pin)
-    return install_fix(case, words, *(Install(pins, flavour, True, remove) for flavour, pins in by_flavour.items()))
+MANAGER_WORDS = {
+    "poetry": "with Poetry (poetry add), which would undo what pip does",
+    "pixi": "with pixi (pixi add), which would undo what pip does",
+    "uv project": "in the project's pyproject.toml, since the next uv run undoes what pip does",
+}
 
 
-def may_move(case: Case, name: str) -> bool:
-    """Whether the installer may pick another release of it."""
-    is_pinned = any(owner == PROJECT and bound.startswith("==") for owner, bound in case.bounds_on(name))
-    return name not in (PROJECT, *TORCH_FAMILY, *CHOSEN_BY_HAND) and not is_pinned and case.is_from_an_index(name)
-
-
-def refusers(case: Case, name: str, spec: str) -> Dict[str, str]:
-    """Those that take the version that is installed, and none within this bound; each with its own."""
-    version = case.version(name)
-    return {
-        owner: bound for owner, bound in case.bounds_on(name) if satisfies(version, bound) and not overlap(spec, bound)
-    }
-
-
-def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", remove: Sequence[str] = ()) -> Fix:
-    """Has the installer move some versions, and break no bound that holds. It heeds only what is on its command line.
-
-    So a bound that leaves room is added to the request. Whoever declares one that leaves none is named, for the
-    installer to move too, and so is whoever bounds those in turn. torch is held, unless it is what is wanted first.
-    """
-    queue = list(wanted)
-    requests = []
-    named = {*map(requirement_name, wanted), *remove}
-    for request in queue:
-        name = requirement_name(request)
-        spec = requirement_spec(request)
-        version = case.version(name)
-        is_bare = not spec
-        if name not in TORCH_FAMILY and (name in CHOSEN_BY_HAND or "+" in spec or not case.is_from_an_index(name)):
-            return Fix(f"{words}, taking {name} from where it came, or from the project's or its makers' source")
-        for owner, bound in case.bounds_on(name):
-            allowed = [one for one in versions_near(spec, bound) if meets(one, spec)]
-            leaves_room = any(meets(one, bound) for one in allowed)
-            if owner in named or not (leaves_room or satisfies(version, bound)):
-                continue
-            if may_move(case, owner) and (is_bare or not leaves_room):
-                queue.append(owner)
-                named.add(owner)
-            elif not leaves_room:
-                return Fix(f"{words}, though {owner} asks for {name}{bound}, and must change with it")
-            elif is_bare or not meets(allowed[-1], bound):  # or the installer's choice, the newest, would break it
-                request += "," * bool(spec) + bound
-                spec = requirement_spec(request)
-        requests.append(request)
-    if flavour:  # PyTorch's index has little else
-        others = [one for one in requests if requirement_name(one) not in TORCH_FAMILY]
-        own = Install([one for one in requests if one not in others], flavour, remove=remove)
-        return install_fix(case, words, own, Install(others, held=requests[:1]))
-    # pip would also bring whatever torch lacks, so it is not held beside what it depends on itself.
-    is_safe = "torch" in named or all(name == "numpy" or "torch" in dict(case.bounds_on(name)) for name in named)
-    held = [] if is_safe or not case.torch.version else [f"torch=={case.version('torch') or case.torch.version}"]
-    if "torch" in named and not named.issubset(TORCH_FAMILY):
-        requests.reverse()  # the gate takes other names only before a pin of torch
-    return install_fix(case, words, Install(requests, remove=remove, held=held))
-
-
-def upgrade(case: Case, words: str, name: str) -> Fix:
-    """As a bound, which every installer takes, and which moves nothing else."""
-    version = case.version(name).partition("+")[0]
-    return within(case, words, name, f">{version}") if version else Fix(words)
-
-
-def release_for_this_torch(case: Case, names: Sequence[str]) -> Fix:
-    words = f"change to a release of {' and '.join(names)} that takes torch {dotted(case.torch.release)}"
-    # An earlier transformers fails beside the kernels that a later one brought, unless this extra bounds those too.
-    extras = "[torch,hub-kernels]" if case.version("kernels") else "[torch]"
-    return change(case, words, [name + extras * (name in BOUND_IN_EXTRA) for name in names])
-
-
-# ---- Commands that change torch
-
-
-def companion_pin(name: str, torch: Version, flavour: str) -> str:
-    """A wheel that is known to exist, or ""."""
-    release = companion_wheel(name, torch, flavour)
-    return joined([f"{name}=={dotted(release)}", flavour], "+") if release else ""
-
-
-def install_build(case: Case, words: str, version: Version, flavour: str) -> Fix:
-    """With the companions that go with it. Naming the flavour keeps pip from saying "already satisfied"."""
-    pins = {
-        name: companion_pin(name, version, flavour)
-        for name in COMPANIONS
-        if name in case.extensions and case.extensions[name].version
-    }
-    remove = [name for name in pins if not pins[name]]
-    if remove:
-        words += f", and remove {' and '.join(remove)}, of which no build for it is known"
-    if case.platform.cpu == "arm64" and cuda_in(flavour) and version < (2, 11):  # those have no flavour in their name
-        pins, remove = {name: pin.partition("+")[0] for name, pin in pins.items()}, list(pins)
-    wanted = [joined([f"torch=={dotted(version)}", flavour], "+"), *unique(pins.values())]
-    if case.takes_only_numpy_1(version) and numbers(case.version("numpy")) >= (2,):
-        wanted.append("numpy<2")
-    return change(case, words, wanted, flavour, remove)
-
-
-def change_release(case: Case, opening: str, release: Version, flavour: str) -> Fix:
-    words = joined([f"{opening}change to torch {dotted(release)}", flavour and flavour_name(flavour)], " for ")
-    return install_build(case, words, RELEASES[release][0], flavour)
-
-
-def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu], mind_driver: bool = True) -> bool:
-    """Whether that wheel exists for this system, and serves every GPU and the driver."""
-    cuda = cuda_in(flavour)
-    (system, cpu, *_) = case.platform
-    vendor = VENDORS.get(torch_named(f"+{flavour}").kind)
-    if not gpus or vendor != gpus[0].vendor or case.is_mac or (cpu != "x86_64" and not cuda):
-        return False
-    if (system == "windows" and flavour != "xpu" and cuda < (11,)) or (
-        mind_driver and cuda and case.driver.is_older_than(cuda)
-    ):
-        return False
-    archs = wheel_archs(release, flavour, cpu)
-    if system == "windows" and cuda >= (12, 6) and "sm_50" in archs:  # some of those start at sm_61
-        archs[:2] = ["sm_61"]
-    return flavour == "xpu" or all(arch and serves(archs, Gpu(arch=arch), cuda) for arch in {gpu.arch for gpu in gpus})
-
-
-def suitable_wheel(case: Case, release: Version, gpus: Sequence[Gpu], mind_driver: bool = True) -> str:
-    return first(flavour for flavour in wheel_flavours(release) if suits(case, release, flavour, gpus, mind_driver))
-
-
-def newest_suitable(case: Case, gpus: Sequence[Gpu]) -> Tuple[Version, str]:
-    """The newest release that this machine can install and use as it is, and its flavour; else two empty values."""
-    wheels = ((release, suitable_wheel(case, release, gpus)) for release in releases_for(case.platform))
-    return next((wheel for wheel in wheels if wheel[1]), ((), ""))
-
-
-def torches_with(name: str, spec: str) -> List[Version]:
-    """The versions of torch, the newest first, that meet this bound or go with a companion that does."""
-    versions = [(*release, patch) for release, row in RELEASES.items() for patch in range(row[0][2] + 1)]
-    its_own = {one: one if name == "torch" else companion_wheel(name, one, "") for one in reversed(versions)}
-    return [one for one in its_own if its_own[one] and meets(dotted(its_own[one]), spec)]
-
-
-def within(case: Case, words: str, name: str, spec: str) -> Fix:
-    """Moves a distribution into a bound. torch and its companions move together, and keep their flavour."""
-    if name not in TORCH_FAMILY:
-        return change(case, words, [name + spec])
-    if not case.torch.version or not case.is_from_an_index("torch"):
-        return Fix(f"{words}, from where torch came")
-    gpus = capable(case.own_gpus)
-    flavour = flavour_of(case.version("torch") or case.torch.version)
-    same = []
-    others = []
-    for version in torches_with(name, spec):
-        pypis = wheel_flavours(version)[0]
-        other = suitable_wheel(case, version, gpus)
-        is_same_cuda = cuda_in(pypis)[:1] == case.torch.cuda[:1] and (not gpus or suits(case, version, pypis, gpus))
-        if version[:2] not in releases_for(case.platform):
-            continue
-        if flavour in ("cpu", *wheel_flavours(version)) or (not flavour and (is_same_cuda or not case.torch.cuda)):
-            same.append((version, flavour))
-        elif other or not (gpus or flavour):
-            others.append((version, other))
-    if not same + others:
-        return Fix(f"{words}; no such release is known to have a wheel for this Python and this build")
-    version, flavour = (same + others)[0]
-    return install_build(case, f"{words}, which here means torch {dotted(version)}", version, flavour)
-
-
-def vendors_build(case: Case, gpus: Sequence[Gpu]) -> str:
-    """Where the GPU's maker has the wheels, and PyTorch's index has none."""
-    vendor = first(gpu.vendor for gpu in gpus)
-    if case.is_jetson:
-        return "NVIDIA's build of PyTorch for this JetPack release"
-    if vendor == "NVIDIA" and case.platform[:2] == ("windows", "arm64"):
-        return "NVIDIA's own wheels of PyTorch for Windows on Arm"
-    if vendor == "AMD" and (case.is_windows or case.is_wsl):
-        return f"AMD's own ROCm wheels for {'WSL' if case.is_wsl else 'Windows'} (see https://rocm.docs.amd.com)"
-    return ""
-
-
-def other_build(case: Case, gpus: Sequence[Gpu]) -> Fix:
-    """Another build of the same torch that suits this machine or, failing that, the least that has to change."""
-    own = case.torch.release
-    is_a_release = is_release(case.torch.version)
-    if vendors_build(case, gpus):
-        return Fix(f"install {vendors_build(case, gpus)}")
-    flavour = suitable_wheel(case, own[:2], gpus)
-    if flavour:
-        words = f"install the {flavour_name(flavour)} build"
-        return install_build(case, words, own, flavour) if is_a_release else Fix(words)
-
-    known = f"{dotted(NEWEST_TORCH)}, the newest that this script knows"
-    flavour = suitable_wheel(case, NEWEST_TORCH, gpus)
-    if flavour and own[:2] > NEWEST_TORCH and not case.own_gpus:  # beyond the tables, by their newest row
-        names = [name for name in TORCH_FAMILY[:3] if name == "torch" or name in case.extensions]
-        if cuda_in(flavour) and not case.is_windows and is_a_release:
-            words = f"install PyPI's own build, which is for CUDA ({dotted(cuda_in(flavour))} in torch {known})"
-            return install_fix(case, words, Install([f"torch=={dotted(own)}", *names[1:]], remove=names))
-        words = (
-            f"install the {flavour_name(flavour)} build, as for torch {known}; https://pytorch.org has any later ones"
-        )
-        return install_fix(case, words, Install(names, flavour, remove=names))
-
-    opening = f"no wheel of torch {dotted(own[:2])} is known to suit this machine as it is"
-    opening += f" (up to {known}); " if own[:2] > NEWEST_TORCH else "; "
-    for release in sorted(releases_for(case.platform), key=lambda one: (one < own[:2], max(one, own[:2]))):
-        flavour = suitable_wheel(case, release, gpus) or suitable_wheel(case, release, gpus, mind_driver=False)
-        if flavour and not suits(case, release, flavour, gpus):
-            opening += f"get driver {case.driver.least_for(cuda_in(flavour))} or newer, then "
-        if flavour:
-            return change_release(case, opening, release, flavour)
-    for release in releases_for(case.platform._replace(python=())):
-        if suitable_wheel(case, release, gpus, mind_driver=False):
-            return Fix(f"no wheel for Python {dotted(case.platform.python)} serves this GPU, so {pythons_for(release)}")
-    return Fix("install a PyTorch that was built for this GPU (see https://pytorch.org), or build it from source")
-
-
-def install_torch(case: Case, words: str) -> Fix:
-    gpus = case.compute_gpus
-    if vendors_build(case, gpus):
-        return Fix(f"{words}, as {vendors_build(case, gpus)}")
-    _, flavour = newest_suitable(case, gpus)  # an index gives the last release that it has
-    if discrete(gpus) and not flavour:
-        return Fix(f"{words}, in a build for this GPU (see https://pytorch.org)")
-    return install_fix(case, words, Install(["torch"], flavour))
-
-
-def pythons_for(release: Version) -> str:
-    _, oldest, newest, *_ = RELEASES[release[:2]]
-    return f"use Python {dotted(oldest)} to {dotted(newest)}, which torch {dotted(release)} has wheels for"
-
-
-def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
-    """For a Python that PyPI has none of these versions of torch for."""
-    platform = case.platform
-    releases = releases_for(case.platform._replace(python=()))
-    elsewhere = [version for version in versions if version[:2] in releases]
-    if case.is_emulated:
-        return Fix("install an arm64 Python, and make the environment anew with it")
+def spelled_installs(case: Case, words: str, installs: Sequence[Install]) -> Advice:
+    """For whatever manages this environment."""
+    if not case.installer:
+        return Advice(words)
+    if case.installer == "system":
+        return Advice(f"{words}, with the system's package manager or in a virtual environment")
+    from_pypi = [requirement_name(word) for install in installs if not install.flavour for word in install.wanted]
+    elsewhere = first(name for name in from_pypi if name in case.not_from_an_index)
     if elsewhere:
-        return Fix(pythons_for(elsewhere[0]))
-    if releases:
-        return Fix(f"use torch {dotted(releases[0])}, the last with wheels for this system, or a newer system")
-    if platform.is_musl:
-        return Fix("use a system with glibc, such as the image python:3-slim in place of Alpine")
-    if platform.cpu == "32-bit":
-        return Fix("use a 64-bit Python")
-    if case.is_windows:
-        return Fix("use an x86-64 Python, or see whether https://pytorch.org has wheels for Windows on Arm")
-    return Fix("install the build of your system or of conda-forge, or build torch from source")
+        return Advice(f"{words}, taking {elsewhere} from where it came, or from the project's source for it")
+
+    wanted = [word for install in installs for word in install.wanted]
+    names = [*map(requirement_name, wanted), *(name for install in installs for name in install.remove)]
+    is_plain = not any(install.flavour or install.remove for install in installs)
+    puts_back = all(word.partition("==")[2] == case.version(requirement_name(word)) for word in wanted)
+    is_repair = installs[0].is_forced and puts_back  # which no manager will undo
+    if case.manager == "uv project" and is_plain and not is_repair:
+        folder = ["--project", case.manager_folder] if case.manager_folder else []
+        return Advice(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *wanted))]))
+    if case.manager in MANAGER_WORDS and not is_repair:
+        return Advice(f"{words}, {MANAGER_WORDS[case.manager]}")
+    if all(map(case.pip_owns, names)):
+        return Advice(words, chained(case, pip_steps(case, installs)))
+    if case.manager in CONDAS and is_plain and "torch" not in names and all(map(case.conda_owns, names)):
+        return Advice(words, conda_step(case, wanted, is_forced=is_repair))
+    return Advice(f"{words}, with conda")
 
 
-# ---- Rules: what is wrong, each finding with its guard, its message and its fix -------------------------------
-# A @rule looks at the machine and yields Causes. It never picks failures: it only says which names one would have to
-# point to. A @reading says what one failure's own words mean, where no such cause is named. `cause_of`, in the last
-# part, is the one place that ties a failure to a cause.
+def spelled_step(case: Case, step: Change) -> List[str]:
+    """The commands for any but an Install."""
+    shell = shell_of(case)
+    if isinstance(step, CondaInstall):
+        removal = [pip_step(case, "uninstall", *step.pips_copies)] if step.pips_copies else []
+        return [*removal, conda_step(case, step.wanted, step.is_forced)]
+    if isinstance(step, Rebuild):
+        return [pip_step(case, "install", *REBUILD_FLAGS.split(), step.folder)]
+    if isinstance(step, SetVariable):
+        return [variable_step(case, step.name, step.value)]
+    if isinstance(step, RenameAside):
+        name = file_name(step.path)
+        return [shell.rename.format(quoted(case, step.path), quoted(case, f"{step.path[: -len(name)]}my_{name}"))]
+    if isinstance(step, RemoveRecord):
+        return [shell.remove_folder.format(quoted(case, step.folder))]
+    if isinstance(step, RunScript):
+        return [f"{program(case, step.python)} {quoted(case, step.script)}"]
+    if isinstance(step, RepairVenv):
+        return [f"{quoted(case, step.folder + '/bin/python')} -m venv --without-pip {quoted(case, step.folder)}"]
+    if isinstance(step, Activate):
+        return [f". {quoted(case, step.script)}"] if case.shell == "sh" else []
+    if isinstance(step, JoinGroup):
+        return [f'sudo usermod -aG {step.group} "$(id -un)"']
+    raise TypeError(f"{step} is mixed with steps of another kind")
+
+
+def spelled(case: Case, fix: Fix) -> Advice:
+    installs = [step for step in fix.steps if isinstance(step, Install)]
+    if installs and len(installs) == len(fix.steps):
+        return spelled_installs(case, fix.words, installs)
+    return Advice(fix.words, chained(case, unique(line for step in fix.steps for line in spelled_step(case, step))))
+
+
+def in_a_row(case: Case, advices: Sequence[Advice]) -> Advice:
+    words = "; ".join(unique(advice.words for advice in advices))
+    return Advice(words, chained(case, unique(advice.command for advice in advices)))
+
+
+def shell_note(case: Case) -> str:
+    """Windows has several, and which one the user has is only a guess."""
+    return f" (in {shell_of(case).name})" if case.is_windows else ""
+
+
+# ---- Findings: one class for each id, with its meaning, signatures, checks, message and fix --------------------
+# A class says what it sees on the machine, and what one error's own words mean. It never picks the failures that a
+# Cause explains: it only says what one would have to point to, and Blame ties the two. No class uses another.
 
 ERROR, WARNING, SILENT = "error", "warning", ""
 
@@ -8720,37 +8694,41 @@ ERROR, WARNING, SILENT = "error", "warning", ""
 class Cause(NamedTuple):
     message: str
     fix: Fix
-    names: Iterable[str] = ()  # a failure is its effect by pointing to one of these: see `names_in`
+    explains: Sequence[Pointer] = ()  # a failure is its effect by pointing to one of these
     alone: str = ERROR  # the severity where nothing failed for it; with a failure it is an error
     through: Sequence[str] = ()  # if any, that failure must also run through one of these packages, or name it
     tolerates: Sequence[str] = ()  # failures in these stages leave it a warning
-    finding: str = ""  # that of its rule or reading, unless it says otherwise
 
 
-Causes = Iterator[Cause]
-Rule = Callable[..., Causes]
-RULES: Dict[str, Rule] = {}
-READINGS: Dict[Rule, str] = {}
-EXPLAINED_BY = {  # a finding stays silent where one of these is found
-    "torch-missing": "install-damaged",
-    "pip-mismatch": "wrong-python",
-    "module-shadowed": "torch-shadowed",
-    "wrong-vendor-build": "driver-broken",
-    "driver-broken": "library-override",
-    "gpu-unavailable": "library-override cpu-build-on-gpu wrong-vendor-build driver-too-old driver-broken gpu-hidden"
-    " gpu-arch-unsupported",
-}
+class Verdict(NamedTuple):
+    """A Cause, with the id of the class that found it and with its fix spelt out."""
+
+    finding: str
+    cause: Cause
+    advice: Advice
 
 
-def rule(check: Rule) -> Rule:
-    """The function's name is the finding's id."""
-    RULES[check.__name__.replace("_", "-")] = check
-    return check
+class Check:
+    """What every finding has. Its Signatures are class attributes, and need no code to take effect."""
 
+    id = ""
+    silent_beside: Sequence[str] = ()  # the ids that say it better, where they are found on the machine
 
-def reading(finding: str) -> Callable[[Rule], None]:
-    """They are tried in the order that they stand in."""
-    return lambda read: READINGS.update({read: finding})
+    def on_machine(self, case: Case) -> Iterable[Cause]:
+        """What is amiss, whether or not anything failed."""
+        return ()
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        """What an error's own words mean, where it points to nothing that is amiss on the machine."""
+        return None
+
+    def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
+        """For a failure that must be told in any case. `blamed` is the id of its cause, if it has one."""
+        return None
+
+    def on_verdicts(self, case: Case, errors: Sequence[Verdict]) -> Optional[Cause]:
+        """What is left to say, given the errors that were found on the machine."""
+        return None
 
 
 def evidence(clues: Sequence[Clue]) -> str:
@@ -8758,299 +8736,36 @@ def evidence(clues: Sequence[Clue]) -> str:
 
 
 def proofs(clues: Sequence[Clue]) -> List[str]:
+    """The keys of the failures that a retry cured."""
     return [key for clue in clues for key in clue.names.split()]
 
 
-def lacks_wheels(case: Case) -> bool:
-    return case.lacks_torch and not releases_for(case.platform) and case.env.installer != "system"
+def fix_of_last_resort(error: Error, blamed: str) -> Fix:
+    if blamed:
+        return Fix(f"mend the cause above, {blamed}")
+    if error.failure.ending == Ending.TIMED_OUT:
+        return Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
+    return Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
 
 
-@rule
-def wrong_python(case: Case) -> Causes:
-    for clue in case.clues(Kind.PROGRAMS_PYTHON)[:1]:
-        command = f"{program(case, clue.subject)} {quoted(case, clue.detail)}" if clue.subject else None
-        fix = Fix("run this script with that Python, and the same options", command)
-        yield Cause(clue.text, fix, ["#torch", "#module"], WARNING)
-    for clue in case.clues(Kind.OTHER_PYTHON)[:1]:
-        fix = Fix(f"run it with Python {clue.detail}, or make the environment anew with this one")
-        has_wheels = numbers(clue.subject)[:2] in releases_for(case.platform) and is_on_an_index("torch", clue.subject)
-        if case.lacks_torch and has_wheels:
-            words = f"go back to Python {clue.detail}, or install torch and your other packages for this one"
-            fix = install_fix(case, words, Install([f"torch=={clue.subject}"], flavour_of(clue.subject)))
-        yield Cause(clue.text, fix, ["#torch", Failure(Stage.IMPORT).key], WARNING)
-    for clue in case.clues(Kind.MOVED_VENV)[:1]:
-        fix = Fix("make the environment anew, and activate that")
-        if clue.subject:
-            python, activate = (quoted(case, f"{clue.subject}/bin/{name}") for name in ("python", "activate"))
-            command = f"{python} -m venv --without-pip {quoted(case, clue.subject)} && . {activate}"
-            fix = Fix("write its activate script anew, and from now on run pip as python -m pip", command)
-        yield Cause(clue.text, fix, ["#torch", "#module"], WARNING)
-    if lacks_wheels(case) and not case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
-        where = joined([*case.platform[:2], "with musl" if case.platform.is_musl else ""], " ")
-        known = f"up to {dotted(NEWEST_TORCH)}, the newest that this script knows"
-        message = f"PyPI has no wheel of torch for Python {dotted(case.platform.python)} on {where} ({known})"
-        yield Cause(message, python_with_wheels(case, sorted(RELEASES, reverse=True)), ["#torch", "#wheel"], WARNING)
+def python_and_platform(case: Case) -> str:
+    return f"Python {dotted(case.platform.python)} on {joined([case.platform.system, case.platform.cpu], ' ')}"
 
 
-@rule
-def torch_missing(case: Case) -> Causes:
-    if case.lacks_torch:
-        fix = install_torch(case, "activate the environment that has torch, or install it here")
-        was_refused = any("#wheel" in names_in(failure) for failure in case.failures)
-        if was_refused or lacks_wheels(case) or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
-            fix = Fix("mend the cause, which another finding names")
-        yield Cause(f"{case.env.python_executable or 'This Python'} has no torch", fix, ["#torch"], WARNING)
-
-
-@rule
-def pip_mismatch(case: Case) -> Causes:
-    for clue in case.clues(Kind.OTHER_PIP)[:1]:
-        fix = install_torch(case, "run that Python, or install torch through this one")
-        yield Cause(f"{clue.text}, not into this Python", fix, alone=WARNING)
-
-
-def rename_aside(case: Case, path: str) -> Fix:
-    name = file_name(path)
-    command = shell_of(case).rename.format(quoted(case, path), quoted(case, f"{path[: -len(name)]}my_{name}"))
-    return Fix("rename it, or run your program from another folder", command)
-
-
-@rule
-def torch_shadowed(case: Case) -> Causes:
-    clues = case.clues(Kind.SHADOW)
-    if clues and not case.lacks_torch:
-        yield Cause(evidence(clues), rename_aside(case, clues[0].subject), ["torch", "#torch"])
-
-
-@rule
-def module_shadowed(case: Case) -> Causes:
-    clues = case.clues(Kind.HIDDEN_MODULE)
-    if clues:
-        modules = [package_key(file_name(clue.subject).split(".")[0]) for clue in clues]
-        yield Cause(
-            f"{evidence(clues)}, which torch needs", rename_aside(case, clues[0].subject), [*modules, "circular"]
-        )
-
-
-@rule
-def duplicate_install(case: Case) -> Causes:
-    clues = case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA, Kind.STALE_RECORD)
-    if not clues:
-        return
-    kind = clues[0].kind
-    detail = clues[0].detail
-    fix = Fix("uninstall the one that you do not want")
-    if kind == Kind.PYTHONPATH_COPY:
-        fix = Fix("to use the other, take the winner off PYTHONPATH", set_variable(case, "PYTHONPATH", detail))
-    elif kind == Kind.USER_SITE_COPY and detail and case.env.installer == "pip" and case.pip_owns("torch"):
-        fix = install_fix(case, "to use the other, uninstall the winner", Install(remove=["torch"]))
-    elif kind == Kind.USER_SITE_COPY:
-        fix = Fix("to use the other, turn the user site off", set_variable(case, "PYTHONNOUSERSITE", "1"))
-    elif kind == Kind.STALE_RECORD:
-        steps = [shell_of(case).remove_folder.format(quoted(case, clue.subject)) for clue in clues[:10]]
-        fix = Fix("delete the stale record, which misleads pip", chained(case, steps))
-    elif kind == Kind.PIP_OVER_CONDA:
-        fix = Fix("remove torch with pip and pytorch with conda, then install it with just one of them")
-    stranded = [one.name for one in case.stranded]
-    message = f"Two installs are visible: {evidence(clues)}"
-    if stranded:
-        message += f". That breaks {' and '.join(stranded)}, made for the other"
-    # Where one of torch's or a companion's loads fails, its own finding is the error, and points here.
-    cause = Cause(message, fix, ["#mixed"] * (kind == Kind.PIP_OVER_CONDA), WARNING, (), (Stage.IMPORT, Stage.LOAD))
-    yield cause
-    if stranded:
-        yield cause._replace(names=["#load"], through=stranded)
-
-
-@rule
-def install_damaged(case: Case) -> Causes:
-    for clue in case.clues(Kind.DAMAGE):
-        name = clue.subject.partition("==")[0]
-        words = joined([clue.detail and f"remove {clue.detail}", f"reinstall {name}"], ", then ")
-        names = clue.names.split() or [clue.text.split(" ")[0], "#cut"]  # a release before 1.2 kept only the first file
-        if re.match(GPU_WHEEL, package_key(name)):
-            names.append(library_stem(package_key(name)))
-        cause = Cause(clue.text, reinstall(case, words, [clue.subject], unique([clue.detail])), names, WARNING)
-        yield cause._replace(names=["#torch"], alone=ERROR) if case.lacks_torch else cause
-        yield cause._replace(names=["#dll"], alone=SILENT, through=[package_key(name)])  # Windows does not say which
-    for clue in case.clues(Kind.EMPTY_RECORD):
-        fix = Fix("delete that empty record", shell_of(case).remove_folder.format(quoted(case, clue.subject)))
-        yield Cause(f"{clue.text}, so {clue.detail} seems to have no version", fix, [f"#record:{clue.detail}"], SILENT)
-
-
-@rule
-def cuda_libs_mismatch(case: Case) -> Causes:
-    clues = case.clues(Kind.PIN)
-    words = "install the versions that torch pins"
-    if not clues or case.lacks_torch:
-        return
-    wanted: Dict[str, str] = {}
-    for clue in clues:  # two may bound one wheel
-        spec = requirement_spec(clue.subject)
-        wanted[clue.detail] = joined([wanted[clue.detail], spec], ",") if clue.detail in wanted else clue.subject
-    fix = install_fix(case, words, Install(list(wanted.values())))
-    names = [library_stem(name) for name in wanted]
-    if "cuda-toolkit" in wanted:  # it brings the others
-        names += map(library_stem, TOOLKIT_LIBRARIES.split())
-    if any(re.match(NOT_ON_PYPI, name) for name in wanted):
-        fix = Fix(f"{words}, from the index that torch came from")
-        names += ["#code", "rocm-sdk", "lib:amdhip"]
-    yield Cause(evidence(clues), fix, names, WARNING, through=["torch"])
-
-
-@rule
-def library_override(case: Case) -> Causes:
-    clues = case.clues(Kind.OVERRIDE)[:20]
-    if clues:
-        commands = unique(set_variable(case, clue.subject, clue.detail) for clue in clues)
-        fix = Fix("take it out, in this shell and wherever the variable is set", chained(case, commands))
-        yield Cause(evidence(clues), fix, proofs(clues) + ["#libcuda", "#gpu"] * (Stage.CUDA_INIT in clues[0].names))
-
-
-CORRECT_IT = "correct it or unset it, in this shell and wherever it is set"
-
-
-@rule
-def bad_variable(case: Case) -> Causes:
-    proved = case.clues(Kind.VARIABLE)[:20]
-    if proved:
-        names = unique(clue.subject for clue in proved)
-        fix = Fix(CORRECT_IT, chained(case, [set_variable(case, name, "") for name in names]))
-        yield Cause(evidence(proved), fix, names + proofs(proved))
-    for clue in case.clues(Kind.DEAD_END):
-        yield Cause(clue.text, Fix(CORRECT_IT, set_variable(case, clue.subject, clue.detail)), [clue.subject], WARNING)
-
-
-def companions_fix(case: Case, wrong: Sequence[Extension]) -> Fix:
-    names = [one.name for one in wrong]
-    by_pip = [one.name for one in wrong if one.installer in ("pip", "uv")]
-    if case.env.manager in CONDAS and case.conda_owns("torch"):
-        # A wheel from PyPI does not fit conda's torch. Where it overwrote conda's own, that must be put back.
-        releases = [companion_release(name, case.torch.release) for name in names]
-        pins = [f"{name}=={dotted(release[:2])}.*" if release else name for name, release in zip(names, releases)]
-        steps = [conda_step(case, pins)]
-        if by_pip:
-            steps = [pip_step(case, "uninstall", *by_pip), conda_step(case, names, all(map(case.conda_owns, names)))]
-        return Fix(f"install conda's {' and '.join(names)} for this torch", chained(case, steps))
-    flavour = flavour_of(case.version("torch") or case.torch.version)  # PyPI's is listed without one
-    pins = [companion_pin(name, case.torch.release, flavour) for name in names]
-    if all(pins) and case.is_from_an_index("torch") and case.pip_owns("torch"):
-        words = "install " + " and ".join(pins).replace("==", " ")
-        return install_fix(case, words, Install(pins, flavour, is_forced=bool(wrong[0].version)))
-    return Fix(f"install the {' and '.join(names)} made for this torch, from where torch came")
-
-
-@rule
-def companion_mismatch(case: Case) -> Causes:
-    wrong = [one for one in case.misfits if one not in case.stranded]
-    if wrong:
-        misfit = f"{' and '.join(f'{one.name} {one.version}' for one in wrong)} {'do' if wrong[1:] else 'does'} not fit"
-        message = joined([f"{misfit} torch {case.torch.version}", first(one.error for one in wrong)], ": ")
-        yield Cause(message, companions_fix(case, wrong), ["#load"], through=[one.name for one in wrong])
-
-
-def numpy_1_cause(case: Case, culprit: str) -> Cause:
-    """NumPy 1 has no wheel for Python 3.13, and something else may refuse it."""
-    owner = case.owner_of(culprit)
-    numpy = case.version("numpy") or 2
-    named = f"torch {case.torch.version}".strip() if culprit == "torch" else case.named(culprit)
-    fix = change(case, f"go back to NumPy 1, or upgrade {owner}", ["numpy<2"])
-    if case.platform.python >= (3, 13) or not all(may_move(case, one) for one in refusers(case, "numpy", "<2")):
-        fix = upgrade(case, f"upgrade {owner}", owner)
-    message = f"{named} was built for NumPy 1, and cannot exchange arrays with NumPy {numpy}"
-    return Cause(message, fix, ["#numpy1", "#numpy"], finding="numpy-abi")
-
-
-@rule
-def numpy_abi(case: Case) -> Causes:
-    if case.clues(Kind.NUMPY) or (numbers(case.version("numpy")) >= (2,) and case.is_built_for_numpy_1):
-        yield numpy_1_cause(case, "torch")
-
-
-@rule
-def extension_mismatch(case: Case) -> Causes:
+def stale_extension_cause(case: Case, extension: Extension) -> Optional[Cause]:
     """Symbols that do not fit are a suspicion. It takes a load that fails, whatever the loader asks for first."""
-    for one in case.extensions.values():
-        if not one.built_for:
-            continue
-        owner = case.owner_of(one.name)
-        fix = Fix(REBUILD_EXTENSION)
-        if one.source and case.env.installer in ("pip", "uv"):
-            fix = Fix("compile it again for this torch", pip_step(case, "install", *REBUILD_FLAGS.split(), one.source))
-        elif not satisfies(case.torch.version, one.requires):
-            fix = release_for_this_torch(case, [owner])
-        elif one.name in COMPANIONS:
-            continue
-        message = joined(
-            [f"{one.name} {one.version} was {one.built_for}, and does not load beside this one", one.error], ": "
-        )
-        finding = "extension-load-failed" if one.name in CORE_LIBRARIES else ""
-        yield Cause(message, fix, ["#load"], SILENT, [one.name], [Stage.SUSPECT], finding)  # nobody may need a suspect
-
-
-@rule
-def dependency_mismatch(case: Case) -> Causes:
-    """A declared bound that is not met. Only one around torch is worth a warning before anything fails."""
-    # A bound on torch says no more than a second torch does, or than an extension that fails for it.
-    stale = {case.owner_of(one.name) for one in case.extensions.values() if one.built_for and one.error}
-    has_one_torch = not case.lacks_torch and not case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA)
-    unmet: Dict[str, Dict[str, Clue]] = {}  # by the package, and by who declares it
-    for clue in case.clues(Kind.CONFLICT, Kind.REQUIREMENT, Kind.QUARREL)[:200]:
-        name = requirement_name(clue.subject)
-        owner = "torch" if clue.kind == Kind.REQUIREMENT else clue.detail
-        is_sound = requirement_spec(clue.subject) or clue.kind == Kind.REQUIREMENT
-        if is_sound and clue != case.lost_requirement and (name != "torch" or (has_one_torch and owner not in stale)):
-            unmet.setdefault(name, {})[owner] = clue
-    specs = {name: ",".join(unique(requirement_spec(clue.subject) for clue in unmet[name].values())) for name in unmet}
-    rivals = {name: refusers(case, name, specs[name]) for name in unmet if name not in TORCH_FAMILY}
-    at_odds = [
-        name
-        for name in rivals
-        if (rivals[name] or not overlap(specs[name])) and all(may_move(case, one) for one in unmet[name])
-    ]
-    for name, clues in unmet.items():
-        message = evidence(list(clues.values()))
-        fixed = [requirement_spec(clues[owner].subject) for owner in clues if not may_move(case, owner)]
-        if name in at_odds:  # with all that is contested held, the installer has little to search
-            others = [f", and {case.named(owner)} needs {name}{bound}" for owner, bound in rivals[name].items()]
-            message += f"{first(others)}, so no version suits them all"
-            held = [one for one in at_odds if unmet[one].keys() & clues]
-            movers = unique(owner for one in held for owner in unmet[one])
-            words = f"keep {' and '.join(held)}, and change {joined(movers)} to fit"
-            fix = change(case, words, [*movers, *(f"{one}=={case.version(one)}" for one in held if one not in movers)])
-        elif name in TORCH_FAMILY and PROJECT not in clues:  # a fix for another package never replaces torch
-            fix = release_for_this_torch(case, list(clues))
-        else:
-            spec = specs[name] if overlap(specs[name]) else first(fixed)
-            fix = within(case, f"install a version of {name} that fits", name, spec)
-        severity = SILENT if all(clue.kind == Kind.QUARREL for clue in clues.values()) else WARNING
-        yield Cause(
-            message, fix, [name, library_stem(name)], severity, [owner.replace(PROJECT, USERS_CODE) for owner in clues]
-        )
-
-
-@rule
-def package_missing(case: Case) -> Causes:
-    names = [one.name for one in case.extensions.values() if one.status == Status.ABSENT]
-    if names:
-        message = f"This Python has no module or distribution called {some(names, 3, ', ')}"
-        yield Cause(message, Fix("check the spelling, or install it into this environment"), alone=WARNING)
-
-
-@rule
-def cpu_build_on_gpu(case: Case) -> Causes:
-    if case.torch.kind == "cpu" and case.compute_gpus and not case.gpu_works:
-        yield build_for_another(case, "the CPU only")
-
-
-@rule
-def wrong_vendor_build(case: Case) -> Causes:
-    name = {"cuda": "CUDA", "rocm": "ROCm"}.get(case.torch.kind)
-    gpus = case.compute_gpus
-    if not name or not gpus or discrete(case.own_gpus) or case.gpu_works:
-        return
-    if gpus[0].vendor == "NVIDIA" or not case.own_gpus:  # else the build is for the integrated Radeon
-        yield build_for_another(case, name)
+    fix = stale_extension_fix(case, extension) if extension.built_for else None
+    if not fix:
+        return None
+    message = f"{extension.name} {extension.version} was {extension.built_for}, and does not load beside this one"
+    return Cause(
+        joined([message, extension.error], ": "),
+        fix,
+        explains=[Symptom.LOAD],
+        alone=SILENT,
+        through=[extension.name],
+        tolerates=[Stage.SUSPECT],  # nobody may need a suspect
+    )
 
 
 def build_for_another(case: Case, target: str) -> Cause:
@@ -9058,615 +8773,1981 @@ def build_for_another(case: Case, target: str) -> Cause:
     gpus = case.compute_gpus
     severity = ERROR if discrete(gpus) or gpus[0].arch.startswith("gfx1151") else WARNING
     message = f"This PyTorch is built for {target}, so it cannot use {gpu_names(gpus)}"
-    return Cause(message, other_build(case, gpus), ["#gpu"], severity)
+    return Cause(message, other_build(case, gpus), explains=[Symptom.NO_GPU], alone=severity)
 
 
-@rule
-def driver_too_old(case: Case) -> Causes:
-    driver = case.driver
-    cuda = case.torch.cuda
-    gpus = case.own_gpus
-    if case.torch.kind != "cuda" or case.gpu_works or case.is_jetson:
-        return
-    least = driver.least_for(cuda) if driver.is_older_than(cuda) else ""
-    if not (gpus and least) and meaning_of(case.gpu_status).finding != "driver-too-old":
-        return
-    update = "update the NVIDIA driver in Windows" if case.is_wsl else "update the NVIDIA driver"
-    release, flavour = newest_suitable(case, gpus)
-    fix = Fix(f"{update}, or change to a torch for an older CUDA")
-    if case.unserved:  # a newer driver alone would not help
-        fix = other_build(case, gpus)
-    elif driver.is_older_than(cuda) and suitable_wheel(case, case.torch.release[:2], gpus):
-        words, command = other_build(case, gpus)
-        fix = Fix(f"{update}, or {words}", command)
-    elif driver.is_older_than(cuda) and flavour:
-        fix = change_release(case, f"{update}, or ", release, flavour)
-    needs = f"driver {least} or newer" if least else "a newer driver"
-    has = driver.version or f"one for CUDA {dotted(driver.ceiling) or 'of an older release'}"
-    yield Cause(
-        f"This PyTorch is built for CUDA {dotted(cuda)}, which needs {needs}; the machine has {has}",
-        fix,
-        ["#gpu", "#driver"],
+class NoFault:
+    """What looks like a fault of the environment, and is none."""
+
+    TENSORFLOW = Signature(
+        pattern=r"Could not load dynamic library '|failed call to cuInit|PyTorch was compiled without NumPy support",
+        example="Could not load dynamic library 'libx.so.1'; dlerror: libx.so.1: cannot open shared object",
+        near_miss="Could not load the library of samples",
+    )
+    OUT_OF_MEMORY = Signature(
+        pattern=r"KeyboardInterrupt|out of memory|can't allocate memory|\bMemoryError",
+        example="torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB",
+        near_miss="the scheduler is out of workers",
     )
 
 
-@rule
-def driver_broken(case: Case) -> Causes:
-    complaint = evidence(case.clues(Kind.DRIVER))
-    if not complaint or case.gpu_works or case.torch.kind == "rocm" or case.is_jetson:
-        return
-    words = REINSTALL_DRIVER
-    if "version mismatch" in complaint:
-        words = meaning_of(complaint).fix or words
-    elif case.is_container:
-        words = "check nvidia-smi on the host, then start the container anew with its GPUs (docker run --gpus all)"
-    elif case.is_wsl:
-        words = "update the NVIDIA driver in Windows, install none inside WSL, and restart WSL"
-    elif said(complaint, "no devices"):
-        words = "look for RmInitAdapter in the kernel's log; from Blackwell on, a GPU needs NVIDIA's open modules"
-    yield Cause(
-        f"The NVIDIA driver does not work: {complaint}", Fix(words), ["#gpu", "#driver", Failure(Stage.CONFIG).key]
+# ---- Findings about the Python, and about which torch it finds
+
+
+class WrongPython(Check):
+    """torch or the program belongs to another Python, the venv was moved, or torch has no wheel for this one."""
+
+    id = "wrong-python"
+    NO_WHEEL = Signature(
+        pattern=(
+            r"(?:satisfies the requirement|No matching distribution found for|there is no version of|Because"
+            r"|Distribution `)"
+            r" ?(?P<name>torch(?:vision|audio|text)?)(?P<spec>[=<>~!][\w.,*+=<>~!]{1,80})?"
+            r"(?: \(from|$| ERROR| and | has no wheels| @ .{1,300}wheel for the current platform| was not found in)"
+        ),
+        example="ERROR: Could not find a version that satisfies the requirement torch (from versions: none)",
+        near_miss="ERROR: No matching distribution found for torchfoo",
+        cause="The index has no wheel of {name}{spec} for this Python and platform, or could not be reached",
+        fix=(
+            "check the index's address, and use a Python that it has wheels for; on that machine, this"
+            " script says which"
+        ),
+        points_to=[Symptom.NO_WHEEL],
+    )
+    CANNOT_COMPILE = Signature(
+        pattern=(
+            r"(?:torch\.compile|Dynamo) is not supported on Python"
+            r"|Python 3\.\d+\+ not yet supported for torch\.compile"
+        ),
+        example="Dynamo is not supported on Python 3.12+",
+        near_miss="DynamoDB is not supported on Python 2",
+        cause="This torch cannot compile under so new a Python",
+        fix="upgrade torch, or use the Python before this one",
+    )
+    NO_C_EXTENSIONS = Signature(
+        pattern=r"Failed to load PyTorch C extensions",
+        example="Failed to load PyTorch C extensions:",
+        near_miss="Failed to load PyTorch checkpoint",
+        cause="torch's compiled part was not found, most often because it was installed for another Python",
+        fix="run the program with the Python that torch was installed for, and from outside any checkout of torch",
+        points_to=[Symptom.NO_TORCH],
     )
 
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        readings = (self.programs_python, self.other_python, self.moved_venv, self.no_wheels)
+        return filter(None, (read(case) for read in readings))
 
-@rule
-def gpu_hidden(case: Case) -> Causes:
-    clues = case.clues(Kind.MASK, Kind.LOCKED_NODE)
-    if not clues or case.gpu_works:
-        return
-    kind, text, subject, *_ = clues[0]
-    if not case.own_gpus and not (kind == Kind.LOCKED_NODE and case.torch.kind == "rocm"):  # it may not even see them
-        return
-    fix = Fix("give this user the group that owns it; for a container, the host's group (docker run --group-add)")
-    if kind == Kind.MASK:
-        fix = Fix("unset it, unless a job scheduler set it", set_variable(case, subject, ""))
-    elif subject in ("render", "video") and not case.is_container:
-        fix = Fix(f"join the group {subject}, then log in again", f'sudo usermod -aG {subject} "$(id -un)"')
-    yield Cause(text, fix, ["#mask"], WARNING)
+    def programs_python(self, case: Case) -> Optional[Cause]:
+        clue = case.clue(Kind.PROGRAMS_PYTHON)
+        if not clue:
+            return None
+        steps = [RunScript(python=clue.subject, script=clue.detail)] if clue.subject else []
+        fix = Fix("run this script with that Python, and the same options", steps)
+        return Cause(clue.text, fix, explains=[Symptom.NO_TORCH, Symptom.NO_MODULE], alone=WARNING)
 
+    def other_python(self, case: Case) -> Optional[Cause]:
+        clue = case.clue(Kind.OTHER_PYTHON)
+        if not clue:
+            return None
+        torch, python = clue.subject, clue.detail
+        fix = Fix(f"run it with Python {python}, or make the environment anew with this one")
+        has_wheels = numbers(torch)[:2] in releases_for(case.platform) and is_on_an_index("torch", torch)
+        if case.lacks_torch and has_wheels:
+            words = f"go back to Python {python}, or install torch and your other packages for this one"
+            fix = Fix(words, [Install([f"torch=={torch}"], flavour_of(torch))])
+        return Cause(clue.text, fix, explains=[Symptom.NO_TORCH, Failure(Stage.IMPORT).key], alone=WARNING)
 
-@rule
-def gpu_arch_unsupported(case: Case) -> Causes:
-    gpus = case.unserved
-    in_use = case.env.torch_gpus or case.own_gpus
-    if not gpus:
-        return
-    variable = "HSA_OVERRIDE_GFX_VERSION"
-    override = USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
-    cards = [gpu for gpu in discrete(case.own_gpus) if gpu.arch and serves(case.archs, gpu, case.torch.cuda)]
-    spoils_none = len(discrete(in_use)) == len(discrete(gpus))  # the override applies to every GPU
-    if gpus[0].vendor == "AMD" and variable in case.variables:
-        fix = Fix(f"correct {variable}, which sets that target, or unset it", set_variable(case, variable, ""))
-    elif cards and case.masks and not discrete(gpus):
-        words = f"have {' and '.join(case.masks)} pick {gpu_names(cards)} in place of the integrated GPU"
-        fix = Fix(
-            words, None if case.masks[1:] else set_variable(case, case.masks[0], ",".join(gpu.number for gpu in cards))
+    def moved_venv(self, case: Case) -> Optional[Cause]:
+        clue = case.clue(Kind.MOVED_VENV)
+        if not clue:
+            return None
+        place = clue.subject
+        fix = Fix("make the environment anew, and activate that")
+        if place:
+            words = "write its activate script anew, and from now on run pip as python -m pip"
+            fix = Fix(words, [RepairVenv(place), Activate(f"{place}/bin/activate")])
+        return Cause(clue.text, fix, explains=[Symptom.NO_TORCH, Symptom.NO_MODULE], alone=WARNING)
+
+    def no_wheels(self, case: Case) -> Optional[Cause]:
+        if not case.lacks_wheels or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
+            return None
+        where = joined([python_and_platform(case), "with musl" if case.platform.is_musl else ""], " ")
+        return Cause(
+            f"PyPI has no wheel of torch for {where} (up to {NEWEST_KNOWN})",
+            python_with_wheels(case, sorted(RELEASES, reverse=True)),
+            explains=[Symptom.NO_TORCH, Symptom.NO_WHEEL],
+            alone=WARNING,
         )
-    elif override_target(override) in case.archs and spoils_none and not case.is_windows:
-        words = f"have it run the code for {override_target(override)} ({override}), which is usual but unsupported"
-        fix = Fix(words, set_variable(case, variable, override))
-    else:
-        fix = other_build(case, discrete(in_use) or in_use)
-    names = ["#code", Failure(Stage.CUDNN).key] + ([] if case.gpu_works else ["#gpu", "#driver"])
-    yield Cause(
-        f"This PyTorch has code for {' '.join(case.archs)}, and none that {gpu_names(gpus)} can run", fix, names
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        had_a_cpu_build = error.groups.get("backend") == "CUDA" and error.shows(Symptom.NO_GPU)
+        if had_a_cpu_build and case.has_records and case.torch.kind == "cuda":
+            fix = Fix("run the program with this Python, or this script with the program's")
+            return Cause(f"The program had another torch, since this one is for CUDA: {error.text}", fix)
+        request = case.wheel_request(error)
+        if request and request.is_pythons_fault:
+            fix = Fix("use Python 3.7, or a later torch")
+            if request.versions:
+                fix = python_with_wheels(case, request.versions)
+            return Cause(
+                f"{request.name}{request.spec} has no wheel for {python_and_platform(case)}: {error.text}", fix
+            )
+        return None
+
+
+class TorchMissing(Check):
+    """This Python has no torch."""
+
+    id = "torch-missing"
+    silent_beside = ["install-damaged"]
+    NO_TORCH = Signature(
+        pattern=r"No module named '?torch(?![\w.])",
+        example="No module named 'torch'",
+        near_miss="No module named 'torch_geometric'",
+        cause="The Python that ran the program has no torch",
+        fix="run it with the Python that has torch; a package that pip is building needs --no-build-isolation",
+        points_to=[Symptom.NO_TORCH],
     )
 
-
-@rule
-def extension_arch_missing(case: Case) -> Causes:
-    unserved_by = functools.lru_cache(maxsize=None)(lambda archs: case.unserved_by(archs.split()))
-    for one in case.extensions.values() if case.torch.kind == "cuda" else ():
-        gpus = unserved_by(one.archs)
-        if not gpus or one in case.misfits or (one.name in COMPANIONS and case.unserved):  # those go anyway
-            continue
-        digits = sorted({gpu.arch[len("sm_") :] for gpu in gpus})
-        variable = ARCH_VARIABLES.get(one.name, "TORCH_CUDA_ARCH_LIST")
-        value = ";".join(
-            digits if one.name in ARCH_VARIABLES else [f"{number[:-1]}.{number[-1:]}" for number in digits]
-        )
-        fix = Fix(f'install a build for this GPU, or rebuild it with {variable}="{value}"')
-        cause = Cause(
-            f"{one.name} has code for {one.archs}, and none that {gpu_names(gpus)} can run", fix, ["#code"], WARNING
-        )
-        is_optional = (
-            one.name not in CORE_LIBRARIES
-            and not one.location
-            and re.match(OPTIONAL_KERNELS, f"{one.name} {one.archs}")
-        )
-        yield cause._replace(alone=SILENT, through=[one.name]) if is_optional else cause
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if not case.lacks_torch:
+            return
+        fix = install_torch(case, "activate the environment that has torch, or install it here")
+        was_refused = any(error.shows(Symptom.NO_WHEEL) for error in case.errors)
+        if was_refused or case.lacks_wheels or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
+            fix = Fix("mend the cause, which another finding names")
+        message = f"{case.python_executable or 'This Python'} has no torch"
+        yield Cause(message, fix, explains=[Symptom.NO_TORCH], alone=WARNING)
 
 
-def signature_fix(case: Case, meaning: Signature, text: str = "") -> Fix:
-    """WSL has Windows's driver, and Linux's everything else."""
-    if meaning.install:
-        return change(case, meaning.fix, [meaning.install])
-    is_windows = case.is_windows or (not case.platform.system and re.search(r"\b[A-Z]:\\|error C\d{4}", text))
-    in_windows = is_windows or (case.is_wsl and meaning.finding == "gpu-unavailable")
-    return Fix(meaning.on_windows if in_windows and meaning.on_windows else meaning.fix)
+class PipMismatch(Check):
+    """torch is missing, and the pip on PATH belongs to another Python."""
+
+    id = "pip-mismatch"
+    silent_beside = ["wrong-python"]
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        clue = case.clue(Kind.OTHER_PIP)
+        if clue:
+            fix = install_torch(case, "run that Python, or install torch through this one")
+            yield Cause(f"{clue.text}, not into this Python", fix, alone=WARNING)
 
 
-@rule
-def gpu_unavailable(case: Case) -> Causes:
-    if case.clues(Kind.NOT_PASSED_IN):
-        fix = Fix("start the container with --gpus all; in Compose or Kubernetes, have it request a GPU")
-        yield Cause(
-            "The program asks for a GPU, and the host has one that this container was not given",
-            fix,
-            ["#gpu", "#driver"],
-            SILENT,
-        )
-    idle = gpu_names(capable(case.own_gpus))
-    meaning = meaning_of(case.gpu_status)
-    if case.is_wsl and case.clues(Kind.ROCMINFO) and not case.gpus:  # only rocminfo could name it
-        idle = "the GPU of Windows"
-    may_be_the_driver = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda) and not case.gpu_status
-    if not idle or may_be_the_driver or (case.gpu_is_available is not False and not case.failures_in(*DRIVER_STAGES)):
-        return
-    cause = meaning.cause
-    macos = as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
-    if case.is_mac and () < case.platform.base < macos:
-        cause = f"This torch needs macOS {dotted(macos)} or newer for MPS"
-        fitting = [
-            one
-            for one in releases_for(case.platform)
-            if (as_of(LEAST_MACOS_FOR_MPS, one) or (99,)) <= case.platform.base
-        ]
-        fix = change_release(case, "update macOS, or ", fitting[0], "") if fitting else Fix("update macOS")
-    elif case.is_mac:  # torch blames the version whenever it cannot reach Metal
-        cause = ""
-        fix = Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
-    elif case.torch.kind != "rocm":
-        usual = NO_XPU if case.torch.kind == "xpu" else DRIVER_IN_BAD_STATE  # where torch gives no known reason
-        fix = signature_fix(case, meaning if meaning.finding else usual)
-    elif case.is_wsl:
-        fix = Fix("update AMD's driver in Windows, use AMD's wheels, and from ROCm 7.2 set HSA_ENABLE_DXG_DETECTION=1")
-    elif case.is_windows:
-        fix = Fix("update AMD's driver, to the version that these wheels ask for")
-    elif case.clues(Kind.ROCMINFO):
-        fix = Fix("mend what rocminfo says, since torch cannot see the GPU until rocminfo does")
-    else:
-        fix = Fix("check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers")
-    effect = joined([cause, f"PyTorch cannot use {idle}"], ", so ")
-    yield Cause(joined([effect, case.gpu_status], ": "), fix, ["#gpu", "#driver"])
+class TorchShadowed(Check):
+    """A torch.py, or a package called torch, hides the install."""
+
+    id = "torch-shadowed"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        clues = case.clues(Kind.SHADOW)
+        if clues and not case.lacks_torch:
+            fix = Fix(RENAME_IT, [RenameAside(clues[0].subject)])
+            yield Cause(evidence(clues), fix, explains=["torch", Symptom.NO_TORCH])
 
 
-@rule
-def toolkit_mismatch(case: Case) -> Causes:
-    """Extensions are compiled by the nvcc in CUDA_HOME, where that is another than the one on PATH."""
-    nvcc = numbers(find(r", nvcc ([\d.]+)\)$", case.env.cuda_home) or case.env.cuda_runtime_version)
-    cuda = case.torch.cuda
-    if case.torch.kind == "cuda" and len(nvcc) > 1 and nvcc[:1] != cuda[:1]:
-        message = f"nvcc is CUDA {dotted(nvcc[:2])} but PyTorch is built for {dotted(cuda)}"
-        fix = Fix(f"if you compile any, install a CUDA {dotted(cuda[:1])} toolkit and point CUDA_HOME at it")
-        yield Cause(f"{message}, so compiling extensions will fail", fix, ["#nvcc"], WARNING)
+class ModuleShadowed(Check):
+    """A file of the user's hides a module that torch loads."""
 
+    id = "module-shadowed"
+    silent_beside = ["torch-shadowed"]
 
-@rule
-def rosetta(case: Case) -> Causes:
-    if case.is_emulated:
-        message = "This is an x86-64 Python on Apple silicon: it runs emulated, and PyTorch's wheels for it end at 2.2"
-        yield Cause(message, python_with_wheels(case, []), alone=WARNING)
-
-
-@rule
-def shm_too_small(case: Case) -> Causes:
-    mib = int(find(r"/dev/shm (\d{1,4}) MiB", case.env.cpu_info) or 0)
-    if 0 < mib <= 64:
-        message = f"/dev/shm has only {mib} MiB, too little for DataLoader workers and NCCL"
-        yield Cause(message, Fix(ENLARGE_SHM), ["#shm"], WARNING if case.is_container and case.gpu_works else SILENT)
-
-
-@rule
-def check_incomplete(case: Case) -> Causes:
-    vital = case.clues(Kind.UNCHECKED)
-    others = case.clues(Kind.UNFINISHED)
-    reason = case.env.missing.get("torch_import", NO_IMPORT)
-    if case.has_records and reason != NO_IMPORT:
-        vital = [Clue(text=f"whether torch imports ({reason})")]
-    for clues, severity in ((vital, ERROR), (others, WARNING)):
-        words = "see what stood in the way, and run this script again; a longer --timeout gives it more time"
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        clues = case.clues(Kind.HIDDEN_MODULE)
         if clues:
+            modules = [package_key(file_name(clue.subject).split(".")[0]) for clue in clues]
+            fix = Fix(RENAME_IT, [RenameAside(clues[0].subject)])
+            yield Cause(f"{evidence(clues)}, which torch needs", fix, explains=[*modules, "circular"])
+
+
+class DuplicateInstall(Check):
+    """Two installs of torch are visible."""
+
+    id = "duplicate-install"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        clues = case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA, Kind.STALE_RECORD)
+        if not clues:
+            return
+        stranded = [one.name for one in case.stranded]
+        message = f"Two installs are visible: {evidence(clues)}"
+        if stranded:
+            message += f". That breaks {' and '.join(stranded)}, made for the other"
+        explains = [Symptom.MIXED_BUILDS] if clues[0].kind == Kind.PIP_OVER_CONDA else []
+        # Where one of torch's or a companion's loads fails, its own finding is the error, and points here.
+        cause = Cause(message, self.fix(case, clues), explains, alone=WARNING, tolerates=[Stage.IMPORT, Stage.LOAD])
+        yield cause
+        if stranded:
+            yield cause._replace(explains=[Symptom.LOAD], through=stranded)
+
+    def fix(self, case: Case, clues: Sequence[Clue]) -> Fix:
+        kind = clues[0].kind
+        if kind == Kind.PYTHONPATH_COPY:
+            path = SetVariable("PYTHONPATH", clues[0].detail)
+            return Fix("to use the other, take the winner off PYTHONPATH", [path])
+        if kind == Kind.USER_SITE_COPY:
+            has_a_record = bool(clues[0].detail)
+            if has_a_record and case.installer == "pip" and case.pip_owns("torch"):
+                return Fix("to use the other, uninstall the winner", [Install(remove=["torch"])])
+            return Fix("to use the other, turn the user site off", [SetVariable("PYTHONNOUSERSITE", "1")])
+        if kind == Kind.STALE_RECORD:
+            removals = [RemoveRecord(clue.subject) for clue in clues[:10]]
+            return Fix("delete the stale record, which misleads pip", removals)
+        if kind == Kind.PIP_OVER_CONDA:
+            return Fix("remove torch with pip and pytorch with conda, then install it with just one of them")
+        return Fix("uninstall the one that you do not want")
+
+
+# ---- Findings about files, libraries and variables
+
+
+class InstallDamaged(Check):
+    """A file that an installer recorded is gone, cut short or overwritten."""
+
+    id = "install-damaged"
+    BAD_LIBRARY = Signature(
+        pattern=rf"{LIBRARY}: (?:file too short|invalid ELF header|ELF load command past end)",
+        example="/x/libcublas.so.12: file too short",
+        near_miss="weights.bin: file too short",
+        cause="The file {library} is damaged",
+        fix="reinstall its package with pip's --force-reinstall --no-deps --no-cache-dir",
+        points_to=["{library}", Symptom.BAD_FILE],
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        for clue in case.clues(Kind.DAMAGE):
+            yield from self.damaged_files(case, clue)
+        for clue in case.clues(Kind.EMPTY_RECORD):
+            folder, name = clue.subject, clue.detail
             yield Cause(
-                f"This was not checked: {evidence(clues)}",
-                Fix(words if case.has_records else "ask for the whole report"),
-                alone=severity,
+                f"{clue.text}, so {name} seems to have no version",
+                Fix("delete that empty record", [RemoveRecord(folder)]),
+                explains=[(Symptom.EMPTY_RECORD, name)],
+                alone=SILENT,
+            )
+
+    def damaged_files(self, case: Case, clue: Clue) -> Iterator[Cause]:
+        pin, rival = clue.subject, clue.detail
+        name = pin.partition("==")[0]
+        words = joined([rival and f"remove {rival}", f"reinstall {name}"], ", then ")
+        fix = reinstall(case, words, [pin], remove=unique([rival]))
+        files: List[Pointer] = [Symptom.FILE_CUT if file == CUT_SHORT else file for file in clue.names.split()]
+        if re.match(GPU_WHEEL, package_key(name)):
+            files.append(library_stem(package_key(name)))
+        if case.lacks_torch:
+            yield Cause(clue.text, fix, explains=[Symptom.NO_TORCH])
+        else:
+            yield Cause(clue.text, fix, explains=files, alone=WARNING)
+        yield Cause(clue.text, fix, explains=[Symptom.DLL], alone=SILENT, through=[package_key(name)])
+
+
+class CudaLibsMismatch(Check):
+    """A wheel of GPU libraries that torch pins is missing, or at another version."""
+
+    id = "cuda-libs-mismatch"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        clues = case.clues(Kind.PIN)
+        if not clues or case.lacks_torch:
+            return
+        wanted: Dict[str, str] = {}
+        for clue in clues:
+            requirement, name = clue.subject, clue.detail
+            if name in wanted:  # two may bound one wheel
+                requirement = joined([wanted[name], requirement_spec(requirement)], ",")
+            wanted[name] = requirement
+        words = "install the versions that torch pins"
+        fix = Fix(words, [Install(list(wanted.values()))])
+        explains: List[Pointer] = [library_stem(name) for name in wanted]
+        if "cuda-toolkit" in wanted:  # it brings the others
+            explains += map(library_stem, TOOLKIT_LIBRARIES.split())
+        if any(re.match(NOT_ON_PYPI, name) for name in wanted):
+            fix = Fix(f"{words}, from the index that torch came from")
+            explains += [Symptom.NO_CODE, "rocm-sdk", library_stem("amdhip")]
+        yield Cause(evidence(clues), fix, explains, alone=WARNING, through=["torch"])
+
+
+class LibraryOverride(Check):
+    """torch fails with an entry of LD_PRELOAD or LD_LIBRARY_PATH, and works without it."""
+
+    id = "library-override"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        clues = case.clues(Kind.OVERRIDE)[:20]
+        if not clues:
+            return
+        steps = [SetVariable(name=clue.subject, value=clue.detail) for clue in clues]
+        explains: List[Pointer] = list(proofs(clues))
+        if Failure(Stage.CUDA_INIT).key in explains:
+            explains += [Symptom.WRONG_LIBCUDA, Symptom.NO_GPU]
+        yield Cause(
+            evidence(clues), Fix("take it out, in this shell and wherever the variable is set", steps), explains
+        )
+
+
+class BadVariable(Check):
+    """Something fails with a variable and works without it, or a variable leads nowhere."""
+
+    id = "bad-variable"
+    LOG_SETTINGS = Signature(
+        pattern=r"Invalid log settings: ",
+        example="Invalid log settings: 1, must be a comma separated list",
+        near_miss="Invalid log level: loud",
+        cause="torch refuses the value of TORCH_LOGS",
+        fix="correct that variable, or unset it",
+        points_to=["TORCH_LOGS"],
+    )
+    ALLOCATOR_SETTINGS = Signature(
+        pattern=r"Unrecognized (?:CachingAllocator option|key '\w+' in \w+ allocator config)",
+        example="Unrecognized CachingAllocator option: expandable",
+        near_miss="Unrecognized key 'lr' in config",
+        cause="torch refuses the value of PYTORCH_ALLOC_CONF or PYTORCH_CUDA_ALLOC_CONF",
+        fix="correct that variable, or unset it",
+        points_to=["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"],
+    )
+    NO_INTERFACE = Signature(
+        pattern=r"no socket interface found",
+        example="Bootstrap : no socket interface found",
+        near_miss="no socket found",
+        cause="NCCL finds no network interface, most often because NCCL_SOCKET_IFNAME names none of this machine's",
+        fix="correct that variable, or unset it",
+        points_to=["NCCL_SOCKET_IFNAME"],
+    )
+
+    PATH_REFUSED = Phrase(
+        r"\[(?:Errno|WinError) (?P<number>\d+)\][^:]{1,80}: '(?P<path>[^']{4,500})'",
+        "PermissionError: [Errno 13] Permission denied: '/cache/x'",
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        proved = case.clues(Kind.VARIABLE)[:20]
+        if proved:
+            names = unique(clue.subject for clue in proved)
+            fix = Fix(CORRECT_IT, [SetVariable(name) for name in names])
+            yield Cause(evidence(proved), fix, explains=names + proofs(proved))
+        for clue in case.clues(Kind.DEAD_END):
+            name, better = clue.subject, clue.detail
+            yield Cause(clue.text, Fix(CORRECT_IT, [SetVariable(name, better)]), explains=[name], alone=WARNING)
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        """A package was refused a path in the folder that a variable names. That a file is not there is no refusal."""
+        path = self.PATH_REFUSED.part("path", error.text) + "/"
+        is_only_absent = "Errno 2]" in error.text and not path.startswith("/proc/")
+        if is_only_absent or error.modules[-1:] == [USERS_CODE]:
+            return None
+        for name, value in case.variables.items():
+            if name.endswith(("_DIR", "_HOME")) and len(value) > 3 and path.startswith(value.rstrip("/") + "/"):
+                message = f"{name} names a folder that cannot be used: {error.text}"
+                return Cause(message, Fix(CORRECT_IT, [SetVariable(name)]))
+        return None
+
+
+class LibraryConflict(Check):
+    """A native library is too old, too new, or loaded twice."""
+
+    id = "library-conflict"
+    NEW_MKL = Signature(
+        pattern=r"undefined symbol: iJIT_\w+",
+        example="libtorch_cpu.so: undefined symbol: iJIT_NotifyEvent",
+        near_miss="x.so: undefined symbol: my_own_function",
+        cause="MKL is too new for this torch: from 2024.1 on it lacks a function that torch calls",
+        fix="install mkl 2024.0",
+        install="mkl==2024.0.0",
+        points_to=[Symptom.LIBRARY_CLASH],
+    )
+    OTHER_NVIDIA_LIBRARY = Signature(
+        pattern=(
+            r"(?:undefined symbol: (?:__|_ZN5)?(?=nvJitLink|(?:nccl|cublas|cudnn|cusparse|cuda)[A-Z\d])"
+            r"|(?=cuDNN version incompatibility)|symbol \w+,? version lib(?=(?:cu|nv)\w+\.so\S* not defined))"
+            r"(?P<stem>nvJitLink|cuDNN|[a-z]+)"
+        ),
+        example="libtorch_cuda.so: undefined symbol: ncclCommResume",
+        near_miss="x.so: undefined symbol: cublas_helper",
+        cause="Another version of one of NVIDIA's libraries is loaded in place of the one that torch was built with",
+        fix="take other CUDA folders off LD_LIBRARY_PATH, and install the nvidia-* wheels that torch pins",
+        points_to=["lib{stem}.so", Symptom.LIBRARY_CLASH],
+    )
+    MIXED_TORCH = Signature(
+        pattern=r"\blib(?:torch(?:_\w+)?|c10\w*|shm)\.so: undefined symbol|WinError 127\].{0,400}[\\/]torch[\\/]+lib",
+        example="/x/libtorch_python.so: undefined symbol: _ZN3c105ErrorD1Ev",
+        near_miss="/x/mylibtorch.so: undefined symbol: f",
+        cause="torch's libraries are mixed with those of another install",
+        fix="take any other libtorch off the loader's path, or uninstall torch until none is left and install it again",
+        points_to=[Symptom.MIXED_BUILDS, "{text}", Symptom.LIBRARY_CLASH],
+    )
+    OLD_LIBSTDCXX = Signature(
+        pattern=r"version .(?P<needed>(?:GLIBCXX|CXXABI)_[\d.]+)' not found",
+        example="libstdc++.so.6: version `GLIBCXX_3.4.30' not found",
+        near_miss="version 'GLIBCXX' not found in the table",
+        cause="The libstdc++ that is loaded is too old: it lacks {needed}",
+        fix="update it (libstdcxx-ng from conda-forge, in conda), or put a newer one's folder first on LD_LIBRARY_PATH",
+        points_to=[Symptom.LIBRARY_CLASH],
+    )
+    OLD_GLIBC = Signature(
+        pattern=r"version .GLIBC_(?P<needed>[\d.]+)' not found",
+        example="libc.so.6: version `GLIBC_2.32' not found",
+        near_miss="version 'v2.32' not found",
+        cause="The system's glibc is older than the {needed} that a package was built for",
+        fix="install an older build of that package, compile it here, or use a newer system or image",
+        points_to=[Symptom.LIBRARY_CLASH],
+    )
+    TWO_OPENMPS = Signature(
+        pattern=r"OMP: Error #15\b|MKL_THREADING_LAYER=INTEL is incompatible with libgomp",
+        example="OMP: Error #15: Initializing libiomp5.dylib, but found libomp.dylib already initialized.",
+        near_miss="OMP: Error #150: other",
+        cause="Two OpenMP runtimes are loaded into one process",
+        fix="install torch, NumPy and the others that bring one from the same source, all by pip or all by conda",
+        points_to=[Symptom.LIBRARY_CLASH],
+    )
+    DLL_START = Signature(
+        pattern=r"\[WinError 1114\]|DLL load failed.{0,100}initialization routine failed",
+        example='[WinError 1114] A DLL initialization routine failed. Error loading "c10.dll"',
+        near_miss="[WinError 11140] Other",
+        cause="A DLL fails to start, most often because an older msvcp140.dll is loaded; from 2.9 torch needs 14.40",
+        fix=(
+            "update Microsoft's Visual C++ Redistributable, and import torch before packages that bring one,"
+            " such as PyQt5"
+        ),
+        points_to=[Symptom.LIBRARY_CLASH],
+    )
+    STATIC_TLS = Signature(
+        pattern=r"cannot allocate memory in static TLS block",
+        example="libgomp.so.1: cannot allocate memory in static TLS block",
+        near_miss="cannot allocate memory for the TLS handshake",
+        cause="A library is loaded too late to get its thread-local storage",
+        fix="import the package that has it first, or name that library in LD_PRELOAD",
+        points_to=[Symptom.LIBRARY_CLASH],
+    )
+    EXECUTABLE_STACK = Signature(
+        pattern=r"cannot enable executable stack as shared object",
+        example="libtorch_cpu.so: cannot enable executable stack as shared object requires",
+        near_miss="cannot enable executable stack traces",
+        cause="A library asks for an executable stack, which the system refuses",
+        fix="install a later build of the package that has it",
+        points_to=[Symptom.LIBRARY_CLASH],
+    )
+
+
+class LibraryMissing(Check):
+    """A native library, or a program that is needed, cannot be found."""
+
+    id = "library-missing"
+    NO_LIBCUDA = Signature(
+        pattern=r"(?P<library>libcuda\.so[\d.]*)(?:: cannot open| cannot found|$)",
+        example="libcuda.so.1: cannot open shared object file",
+        near_miss="libcuda.so.1 was found",
+        cause="{library} cannot be found",
+        points_to=[Symptom.NO_GPU, Symptom.NO_LIBRARY],
+    )
+    CANNOT_OPEN = Signature(
+        pattern=(
+            rf"{LIBRARY}(?:: cannot open shared object|\.\*\[0-9\] not found in the system"
+            r"| is not found or cannot be)"
+        ),
+        example="libGL.so.1: cannot open shared object file",
+        near_miss="a.wav: cannot open",
+        cause="{library} cannot be found",
+        points_to=["{library}", Symptom.LOAD, Symptom.NO_LIBRARY],
+    )
+    NOT_LOADED = Signature(
+        pattern=rf"(?:Unable to load any of \{{|Could not (?:load library|locate) |Library not loaded: '?(?:\S*/)?){LIBRARY}",
+        example="Library not loaded: @rpath/libomp.dylib",
+        near_miss="Could not locate config.json",
+        cause="{library} cannot be found",
+        points_to=["{library}", Symptom.LOAD, Symptom.NO_LIBRARY],
+    )
+    NO_TORCHCODEC = Signature(
+        pattern=r"Could not load libtorchcodec",
+        example="Could not load libtorchcodec. Likely causes:",
+        near_miss="Could not load the video",
+        cause="torchcodec cannot load its libraries, most often because FFmpeg is not installed",
+        fix="install FFmpeg with its shared libraries and, if it is there, the torchcodec that goes with this torch",
+        points_to=[Symptom.NO_LIBRARY],
+    )
+    NO_FFMPEG = Signature(
+        pattern=r"No such file or directory: 'ff(?:mpeg|probe)'|\bffmpeg(?: was|: command|:) not found",
+        example="[Errno 2] No such file or directory: 'ffmpeg'",
+        near_miss="[Errno 2] No such file or directory: 'ffmpeg.log'",
+        cause="The program ffmpeg is not installed, or not on PATH",
+        fix="install FFmpeg with the system's package manager or from conda-forge; pip's package ffmpeg is not it",
+        points_to=[Symptom.NO_LIBRARY],
+    )
+    NO_DLL = Signature(
+        pattern=r"\[WinError 126\]|ImportError: DLL load failed|Could not find module .{1,500}its dependencies",
+        example="ImportError: DLL load failed while importing _C: Modul nicht gefunden",
+        near_miss="[WinError 1260] This program is blocked by group policy",
+        cause="A DLL that another one needs cannot be found or used",
+        fix="install Microsoft's Visual C++ Redistributable; on that machine, this script names a DLL that is missing",
+        points_to=[Symptom.LOAD, Symptom.DLL, "{text}", Symptom.NO_LIBRARY],
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        return self.program_off_path(case, error) or self.lost_library(case, error)
+
+    def program_off_path(self, case: Case, error: Error) -> Optional[Cause]:
+        for clue in case.clues(Kind.OFF_PATH):
+            name, script = clue.subject, clue.detail
+            if name == NO_SUCH_COMMAND.part("name", error.text):
+                steps = [Activate(script)] if script else []
+                return Cause(clue.text, Fix("activate the environment, or put that folder on PATH", steps))
+        return None
+
+    def lost_library(self, case: Case, error: Error) -> Optional[Cause]:
+        if not error.signature or not error.shows(Symptom.NO_LIBRARY):
+            return None
+        name = error.groups.get("library", "")
+        clues = [clue for clue in case.clues(Kind.LOST_LIBRARY) if clue.subject == name or error.shows(Symptom.DLL)]
+        clue = clues[0] if clues else Clue(subject=name)
+        name, folder = clue.subject, clue.detail
+        if not name:
+            return None
+
+        fix = Fix(supplier_of(name))
+        if folder and case.platform.system == "linux" and not re.match(TORCH_LIBRARY, name):
+            path = SetVariable("LD_LIBRARY_PATH", joined([folder, case.variables.get("LD_LIBRARY_PATH")], ":"))
+            fix = Fix("put the folder of the wheel that has it on the loader's path", [path])
+        elif name.startswith("libomp140") and case.torch.release == (2, 4, 0):
+            fix = install_build(case, fix.words, (2, 4, 1), flavour_of(case.version("torch")))
+        if clue.names:  # the library that needs it was found
+            return Cause(evidence(clues), fix)
+        needer = case.named(error.raised_by(apart_from=USERS_CODE))
+        cause = joined([error.filled(error.signature.cause), needer and f"and {needer} needs it"])
+        return Cause(f"{cause}: {error.text}", fix)
+
+
+class ShmTooSmall(Check):
+    """Shared memory ran out, or a container whose GPU works has 64 MiB or less."""
+
+    id = "shm-too-small"
+    ENLARGE = "enlarge /dev/shm (docker run --shm-size=8g, or a memory volume in Kubernetes), or use fewer workers"
+    PAGING_FILE = Signature(
+        pattern=r"\[WinError 1455\]|DLL load failed.{0,60}paging file is too small",
+        example="[WinError 1455] The paging file is too small for this operation to complete.",
+        near_miss="[WinError 145] The directory is not empty",
+        cause="Windows's paging file ran out, as it does when each worker loads torch's DLLs",
+        fix="enlarge the paging file (System, Advanced, Performance, Virtual memory), or use fewer workers",
+    )
+    SHARED_MEMORY = Signature(
+        pattern=(
+            r"insufficient shared memory \(shm\)|unable to (?:allocate shared memory|write to file </torch_)"
+            r"|DataLoader worker.{0,30} is killed by signal: Bus error|Error while (?:creating"
+            r"|attaching to) shared memory seg"
+        ),
+        example="DataLoader worker (pid 7) is killed by signal: Bus error.",
+        near_miss="DataLoader worker (pid 7) is killed by signal: Killed.",
+        cause="Shared memory ran out",
+        fix=ENLARGE,
+        points_to=[Symptom.SHM],
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if 0 < case.shm_mib <= 64:
+            yield Cause(
+                f"/dev/shm has only {case.shm_mib} MiB, too little for DataLoader workers and NCCL",
+                Fix(self.ENLARGE),
+                explains=[Symptom.SHM],
+                alone=WARNING if case.is_container and case.gpu_works else SILENT,
             )
 
 
-# ---- Rules that read one failure's own words
+class BadCheckpoint(Check):
+    """A file that torch refused to load is unsafe, or is no checkpoint at all."""
+
+    id = "bad-checkpoint"
+    UNSAFE = Signature(
+        pattern=(
+            r"GLOBAL (?P<call>(?:os|posix|nt|sys|subprocess|commands|runpy|pty|socket|shutil|webbrowser"
+            r"|ctypes|importlib"
+            r"|_?pickle|marshal|code|pdb|bdb|timeit|requests|urllib|http|httplib|pip|asyncio"
+            r"|multiprocessing|torch\.hub)"
+            r"\.[\w.]*\w|(?:builtins|__builtin__)\.(?:eval|exec|execfile|compile|open|__import__|breakpoint)\b"
+            r"|[\w.]*\w(?= whose module \S+ is blocked))"
+        ),
+        example="Trying to load unsupported GLOBAL posix.system whose module posix is blocked.",
+        near_miss="GLOBAL osprey.Model is unknown",
+        cause="This file is unsafe: loading it would call {call}, which can run any code, and torch stopped that",
+        fix=(
+            "do not load it in any other way; delete it, and get the weights as safetensors from a source"
+            " that you trust"
+        ),
+    )
+    LFS_POINTER = Signature(
+        pattern=r"Unsupported operand 118\b|invalid load key, 'v'",
+        example="WeightsUnpickler error: Unsupported operand 118",
+        near_miss="WeightsUnpickler error: Unsupported operand 1180",
+        cause="The file is no checkpoint: it starts with the letter v, as a git-LFS pointer does",
+        fix="download the real file, with git lfs pull in its repository or from its download link",
+    )
+    WEB_PAGE = Signature(
+        pattern=r"Unsupported operand (?:60|123|10|13|32|239)\b|invalid load key, '(?:[<{ ]|\\x0[ad]|\\xef)'",
+        example="_pickle.UnpicklingError: invalid load key, '<'.",
+        near_miss="_pickle.UnpicklingError: invalid load key, 'x'.",
+        cause="The file is no checkpoint: it starts as text does, such as a web page or a server's error message",
+        fix="download it again by its direct link, after any login, and check its size",
+    )
 
 
-def culprit_in(failure: Failure, *bystanders: str) -> str:
-    """The innermost module of the traceback that is none of these; "" if that is the user's own."""
-    modules = reversed([failure.subject, *failure.packages.split()])
-    return first(module for module in modules if module not in bystanders).replace(USERS_CODE, "")
+# ---- Findings about packages that do not fit each other
 
 
-def lacking_and_asker(case: Case, failure: Failure) -> Tuple[str, str]:
-    """The dotted name that is not there, and the distribution whose own code asked for it."""
-    lacking = joined(lacking_in(failure.text), ".")
-    return lacking, case.owner_of(culprit_in(failure, lacking.split(".")[0]))
+class CompanionMismatch(Check):
+    """torchvision, torchaudio or torchtext was not made for this torch."""
+
+    id = "companion-mismatch"
+    NOT_FOR_THIS_TORCH = Signature(
+        pattern=(
+            r"operator torchvision::\w+(?: does not exist|\. Please make sure)"
+            r"|module 'torchvision' has no attribute 'extension'"
+            r"|Couldn't load custom C\+\+ ops|PyTorch and (?i:torchvision|torchaudio) were compiled with different CUDA"
+            r"|Could not run 'torchvision::\w+' with arguments from the 'CUDA'"
+            r"|\btorch(?:vision|audio|text)/[\w./-]{1,80}: undefined symbol|Could not load this library: \S*torchaudio"
+        ),
+        example="operator torchvision::nms does not exist",
+        near_miss="operator myops::nms does not exist",
+        cause="torchvision, torchaudio or torchtext was not made for this torch",
+        fix="install them together with torch, in one command and from one index",
+        points_to=[Symptom.LOAD, Symptom.MIXED_BUILDS, "{text}", Symptom.OTHER_BUILD],
+        harms=True,
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        wrong = [one for one in case.misfits if one not in case.stranded]
+        if not wrong:
+            return
+        named = " and ".join(f"{one.name} {one.version}" for one in wrong)
+        message = f"{named} {'do' if wrong[1:] else 'does'} not fit torch {case.torch.version}"
+        yield Cause(
+            joined([message, first(one.error for one in wrong)], ": "),
+            companions_fix(case, wrong),
+            explains=[Symptom.LOAD],
+            through=[one.name for one in wrong],
+        )
 
 
-@reading("bad-variable")
-def refused_folder(case: Case, failure: Failure) -> Causes:
-    path = said(failure.text, "path refused").get("path", "") + "/"
-    if not failure.packages.endswith(USERS_CODE) and ("Errno 2]" not in failure.text or path.startswith("/proc/")):
-        for name, value in case.variables.items():
-            if name.endswith(("_DIR", "_HOME")) and value[3:] and path.startswith(value.rstrip("/") + "/"):
-                yield Cause(
-                    f"{name} names a folder that cannot be used: {failure.text}",
-                    Fix(CORRECT_IT, set_variable(case, name, "")),
-                )
+class NumpyAbi(Check):
+    """torch or another compiled package was built for NumPy 1, and NumPy 2 is installed."""
+
+    id = "numpy-abi"
+    BUILT_FOR_NUMPY_1 = Signature(
+        pattern=(
+            r"(?<!\w)_ARRAY_API not found|module that was compiled using NumPy 1"
+            r"|numpy\.core\.multiarray failed to import"
+            r"|numpy\.dtype size changed, may"
+        ),
+        example="numpy.dtype size changed, may indicate binary incompatibility.",
+        near_miss="Please set the SCIPY_ARRAY_API=1 environment variable",
+        cause="A package was built for NumPy 1, and NumPy 2 is installed",
+        fix="upgrade that package, or go back to NumPy 1",
+        points_to=[Symptom.NUMPY_1],
+        harms=True,
+    )
+    NUMPY_UNUSABLE = Signature(
+        pattern=r"(?:^|: )Numpy is not available",
+        example="Numpy is not available",
+        near_miss="Conversion to Numpy is not available for sparse data",
+        cause="torch cannot use NumPy, most often because torch is older than 2.3 and NumPy is 2 or later",
+        fix="upgrade torch, or install NumPy 1",
+        points_to=[Symptom.NO_NUMPY],
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if case.clues(Kind.NUMPY) or (numbers(case.version("numpy")) >= (2,) and case.is_built_for_numpy_1):
+            yield self.cause(case, "torch")
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        if error.signature is not self.BUILT_FOR_NUMPY_1 or case.has_numpy_1:
+            return None
+        module = error.raised_by(apart_from="numpy")
+        return self.cause(case, module) if module else None
+
+    def cause(self, case: Case, module: str) -> Cause:
+        owner = case.owner_of(module)
+        named = f"torch {case.torch.version}".strip() if module == "torch" else case.named(module)
+        has_wheels = case.platform.python < (3, 13)
+        if has_wheels and all(may_move(case, refuser) for refuser in refusers(case, "numpy", "<2")):
+            fix = change(case, f"go back to NumPy 1, or upgrade {owner}", ["numpy<2"])
+        else:
+            fix = upgrade(case, f"upgrade {owner}", owner)
+        message = f"{named} was built for NumPy 1, and cannot exchange arrays with NumPy {case.version('numpy') or 2}"
+        return Cause(message, fix, explains=[Symptom.NUMPY_1, Symptom.NO_NUMPY])
 
 
-@reading("check-incomplete")
-def full_disk(case: Case, failure: Failure) -> Causes:
-    if failure.stage != Stage.GIVEN and said(failure.text, "disk full") and not meaning_of(failure.text).finding:
-        message = f"This was not checked, for lack of disk space: {failure.subject or 'torch'} ({failure.text})"
-        yield Cause(message, Fix("free some, or point TMPDIR at a disk that has some"))
+class ExtensionMismatch(Check):
+    """A package was compiled for another torch: it needs symbols that this one lacks, and its import fails."""
+
+    id = "extension-mismatch"
+    LACKS_SYMBOLS = Signature(
+        pattern=(
+            rf"(?:undefined symbol: |Symbol not found: \(?_)(?:{TORCH_SYMBOL})|xFormers (?:was built for"
+            r"|can't load C\+\+)"
+            r"|\blib(?:c10_(?:cuda|hip)|torch_(?:cuda|hip)\w*)\.so: cannot open|\[WinError 127\]"
+            r"|DLL load failed.{0,60}specified procedure"
+        ),
+        example="/x/ops.so: undefined symbol: _ZN2at4_ops5zeros4callEv",
+        near_miss="[WinError 1272] Guest access is blocked",
+        cause="A compiled package was built for another torch",
+        fix=REBUILD_EXTENSION,
+        points_to=[Symptom.LOAD, "{text}", Symptom.OTHER_BUILD],
+        harms=True,
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        others = [one for one in case.extensions.values() if one.name not in CORE_LIBRARIES]
+        return filter(None, (stale_extension_cause(case, one) for one in others))
 
 
-@reading("gpu-unavailable")
-def gpu_wanted(case: Case, failure: Failure) -> Causes:
-    """What the program asks for, against what the machine has."""
-    names = names_in(failure)
-    text = failure.text
-    count = case.usable_gpus
-    if "#count" in names and count:
+class DependencyMismatch(Check):
+    """A package is too old or too new for another, or for the project."""
+
+    id = "dependency-mismatch"
+    OLD_NUMPY = Signature(
+        pattern=r"compiled against (?:NumPy C-)?API version 0x\w+.{0,60}(?:this version of numpy|running NumPy)",
+        example="module compiled against API version 0x10 but this version of numpy is 0xe",
+        near_miss="compiled against API version 0x10 of the plugin",
+        cause="NumPy is older than the one that a package was built with",
+        fix="upgrade NumPy",
+        points_to=["numpy"],
+    )
+    PLAIN_TYPE_REFUSED = Signature(
+        pattern=(
+            r"Weights only load failed.{0,1500}GLOBAL (?P<kind>numpy\.(?:_?core\.multiarray\.\w+|dtypes?[\w.]*|ndarray)"
+            r"|(?:argparse|collections|pathlib|datetime|omegaconf|easydict|torch\.torch_version)\.[\w.]*\w)"
+        ),
+        example="Weights only load failed. Unsupported global: GLOBAL argparse.Namespace",
+        near_miss="Unsupported global: GLOBAL argparse.Namespace",
+        cause="From 2.6 on, torch.load refuses a file that holds more than tensors, and this one holds {kind}",
+        fix=(
+            "name that one type, which is plain data, in torch.serialization.add_safe_globals before the file is loaded"
+        ),
+    )
+    PICKLE_REFUSED = Signature(
+        pattern=r"Weights only load failed",
+        example="Weights only load failed. This file can still be loaded",
+        near_miss="Weights load failed",
+        cause="From 2.6 on, torch.load refuses a file that holds more than tensors, since loading it could run code",
+        fix="get the weights as safetensors or as a plain state_dict, or upgrade the package that loads them",
+    )
+    LOCAL_RANK = Signature(
+        pattern=r"unrecognized arguments: --local-rank",
+        example="train.py: error: unrecognized arguments: --local-rank=0",
+        near_miss="train.py: error: unrecognized arguments: --locale",
+        cause="From torch 2 on, the launcher passes --local-rank, and this program knows only --local_rank",
+        fix="add that spelling to its arguments, or start it with torchrun and read LOCAL_RANK",
+    )
+    VERSION_REFUSED = Signature(
+        pattern=(
+            r"is required for a normal functioning of this module|requires PyTorch >= ?\d"
+            r"|Disabling PyTorch because"
+        ),
+        example="a>=2 is required for a normal functioning of this module, but found a==1.",
+        near_miss="A token is required for this module",
+        cause="A package refuses the version of another that is installed",
+        fix="install the version that the error names, or an earlier release of the package that asks for it",
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        """A declared bound that is not met. Only one around torch is worth a warning before anything fails."""
+        unmet = self.unmet_bounds(case)
+        contested = [name for name in unmet if self.is_contested(case, name, unmet[name])]
+        for name, bounds in unmet.items():
+            message = some(unique(bound.text for bound in bounds.values()))
+            if name in contested:
+                rivals = refusers(case, name, self.all_of(bounds))
+                message += first(f", and {case.named(owner)} needs {name}{spec}" for owner, spec in rivals.items())
+                message += ", so no version suits them all"
+                fix = self.hold_what_is_contested(case, {one: unmet[one] for one in contested}, name)
+            elif name in TORCH_FAMILY and PROJECT not in bounds:  # a fix for another package never replaces torch
+                fix = release_for_this_torch(case, list(bounds))
+            else:
+                spec = self.all_of(bounds)
+                if not overlap(spec):
+                    spec = first(bound.spec for owner, bound in bounds.items() if not may_move(case, owner))
+                fix = within(case, f"install a version of {name} that fits", name, spec)
+            yield Cause(
+                message,
+                fix,
+                explains=[name, library_stem(name)],
+                alone=WARNING if any(bound.is_around_torch for bound in bounds.values()) else SILENT,
+                through=[USERS_CODE if owner == PROJECT else owner for owner in bounds],
+            )
+
+    def unmet_bounds(self, case: Case) -> Dict[str, Dict[str, UnmetBound]]:
+        """By the package, and by who declares it."""
+        # A bound on torch says no more than a second torch does, or than an extension that fails for it.
+        stale = {case.owner_of(one.name) for one in case.extensions.values() if one.built_for and one.error}
+        has_one_torch = not case.lacks_torch and not case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA)
+        unmet: Dict[str, Dict[str, UnmetBound]] = {}
+        for bound in case.unmet_bounds:
+            if bound.name == "torch" and (not has_one_torch or bound.owner in stale):
+                continue
+            if (bound.spec or bound.is_absent) and bound != case.lost_requirement:
+                unmet.setdefault(bound.name, {})[bound.owner] = bound
+        return unmet
+
+    def all_of(self, bounds: Mapping[str, UnmetBound]) -> str:
+        return ",".join(unique(bound.spec for bound in bounds.values()))
+
+    def is_contested(self, case: Case, name: str, bounds: Mapping[str, UnmetBound]) -> bool:
+        """Whether no version of it suits all, and those whom it does not suit now can change."""
+        if name in TORCH_FAMILY or not all(may_move(case, owner) for owner in bounds):
+            return False
+        return bool(refusers(case, name, self.all_of(bounds))) or not overlap(self.all_of(bounds))
+
+    def hold_what_is_contested(self, case: Case, contested: Mapping[str, Mapping[str, UnmetBound]], name: str) -> Fix:
+        """With all of that held, the installer has little to search."""
+        held = [one for one in contested if contested[one].keys() & contested[name].keys()]
+        movers = unique(owner for one in held for owner in contested[one])
+        pins = [f"{one}=={case.version(one)}" for one in held if one not in movers]
+        return change(case, f"keep {' and '.join(held)}, and change {joined(movers)} to fit", [*movers, *pins])
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        return (
+            self.unfit_numpy(case, error)
+            or self.no_wheel(case, error)
+            or self.bound_in_error(case, error)
+            or self.dropped_name(case, error)
+            or self.unknown_module(case, error)
+            or self.newer_name(case, error)
+        )
+
+    def unfit_numpy(self, case: Case, error: Error) -> Optional[Cause]:
+        if error.shows(Symptom.NO_NUMPY) and case.is_whole and not case.version("numpy"):
+            message = f"The program needs NumPy, which is not installed: {error.text}"
+            return Cause(message, change(case, "install it", ["numpy"]))
+        if error.signature is self.OLD_NUMPY or (error.shows(Symptom.NUMPY_1, Symptom.NO_NUMPY) and case.has_numpy_1):
+            package = case.named(error.raised_by(apart_from="numpy")) or "a package"
+            message = f"NumPy is older than the one that {package} was built with: {error.text}"
+            return Cause(message, upgrade(case, "upgrade NumPy", "numpy"))
+        return None
+
+    def no_wheel(self, case: Case, error: Error) -> Optional[Cause]:
+        """An installer found no torch or companion, and the tables say that this Python is not at fault."""
+        request = case.wheel_request(error)
+        if not request or request.is_pythons_fault:
+            return None
+        wanted = request.name + request.spec
+        flavour = flavour_of(request.spec)
+        if flavour and case.is_mac:
+            message = f"A Mac has no {flavour_name(flavour)} build"
+            words = f"take +{flavour} off that pin"
+        elif flavour:
+            message = f"Only PyTorch's own index has builds that are marked +{flavour}"
+            words = f"add --extra-index-url {WHEEL_INDEX}{flavour} to the command, if that index has this release"
+        elif not request.versions:
+            message = f"This script knows no {wanted}"
+            words = "check that pin against https://pytorch.org"
+        elif case.platform.python:
+            message = f"{wanted} has a wheel for {python_and_platform(case)}, so the index lacks it or was not reached"
+            words = "check the index's address, any proxy and the network, and whether that index has this release"
+        else:
+            return None
+        return Cause(f"{message}: {error.text}", Fix(words))
+
+    def bound_in_error(self, case: Case, error: Error) -> Optional[Cause]:
+        spec = error.bound.spec
+        if not spec or (error.signature and error.finding != self.id):
+            return None
+        name = case.owner_of(error.bound.name)
+        version = case.torch.version if name == "torch" else case.version(name)
+        is_unmet = not satisfies(version, spec) if version else not case.has_records  # the machine knows best
+        if not is_unmet:
+            return None
+        words = f"change what asks for it, or install a version of {name} that fits"
+        message = f"{case.named(error.raised_by()) or 'The program'} wants {name}{spec}, not {version or 'this one'}"
+        return Cause(f"{message}: {error.text}", within(case, words, name, spec) if version else Fix(words))
+
+    def dropped_name(self, case: Case, error: Error) -> Optional[Cause]:
+        lacking = error.missing.dotted
+        row = first(row for row, names in DROPPED_NAMES.items() if lacking in names.split())
+        name, _, since = row.partition(" ")
+        if not row or not satisfies(case.version(name), f">={since}"):
+            return None
+        asker = case.asker_of(error)
+        other_way = f"upgrade {asker}" if asker else f"change the code that uses {lacking}"
+        has_no_wheel = row in LAST_PYTHONS and case.platform.python > LAST_PYTHONS[row]
+        if has_no_wheel or "torch" in refusers(case, name, f"<{since}"):
+            fix = upgrade(case, f"{other_way}, since no earlier {name} fits this Python and this torch", asker)
+        else:
+            fix = within(case, f"{other_way}, or go back to a {name} before {since}", name, f"<{since}")
+        uses = f"{case.named(asker) or 'the program'}, which uses {lacking}"
+        return Cause(f"{case.named(name)} is too new for {uses}; that is gone from {since} on: {error.text}", fix)
+
+    def unknown_module(self, case: Case, error: Error) -> Optional[Cause]:
+        """A package imports one that is not there, and nothing tells which distribution has it."""
+        module = case.absent_module(error)
+        asker = case.asker_of(error)
+        if not (module and asker and error.shows(Symptom.NO_MODULE) and error.stage == Stage.GIVEN):
+            return None
+        if case.requirement_for(module):
+            return None
+        message = f"{case.named(asker)} imports {module}, which is not installed: {error.text}"
+        return Cause(message, Fix(f"install the package that has the module {module}"))
+
+    def newer_name(self, case: Case, error: Error) -> Optional[Cause]:
+        """One distribution asks another for a name that it lacks. Such a name is more often too new than removed."""
+        lacking = error.missing.dotted
+        asker = case.asker_of(error)
+        asked = case.owner_of(error.missing.top_module)
+        is_known = case.version(asked) or not case.has_records  # a module of Python's own is not
+        if "." not in lacking or asker in ("", asked) or not is_known or error.signature:
+            return None
+        later = ">" + case.version(asked).partition("+")[0]
+        if asked in TORCH_FAMILY:
+            can_go_further = bool(torches_with(asked, later))
+        else:
+            can_go_further = {asker, "torch"}.isdisjoint(refusers(case, asked, later))
+        if can_go_further:
+            fix = upgrade(
+                case, f"change {asker} to a release that was made for this {asked}, or upgrade {asked}", asked
+            )
+        else:
+            fix = upgrade(case, f"upgrade {asker}, since {asked} cannot go further", asker)
+        return Cause(f"{case.named(asker)} asks {case.named(asked)} for {lacking}, which it lacks: {error.text}", fix)
+
+
+class PackageMissing(Check):
+    """A package that the user or the program asked for is not installed."""
+
+    id = "package-missing"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        names = [one.name for one in case.extensions.values() if one.status == Status.ABSENT]
+        if names:
+            message = f"This Python has no module or distribution called {some(names, 3, ', ')}"
+            yield Cause(message, Fix("check the spelling, or install it into this environment"), alone=WARNING)
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        """Only a name that is declared, or in the table, becomes a package to install."""
+        module = case.absent_module(error)
+        wanted = case.requirement_for(module)
+        if not wanted:
+            return None
+        name = requirement_name(wanted)
+        if name in COMPANIONS:
+            fix = companions_fix(case, [Extension(name)])
+        elif case.is_built_for_numpy_1 and name != "numpy":  # or NumPy 2 might come along
+            fix = change(case, f"install {name}", [wanted, "numpy<2"])
+        else:
+            fix = change(case, f"install {name}", [wanted])
+        asker = case.named(case.asker_of(error)) or "The program"
+        return Cause(f"{asker} imports {module}, which is not installed: {error.text}", fix)
+
+
+# ---- Findings about GPUs and their drivers
+
+RESTART_WINDOWS = "restart Windows, and if that does not help, install the NVIDIA driver again"
+
+
+class CpuBuildOnGpu(Check):
+    """This torch is for the CPU only, and the machine has a GPU that torch has wheels for."""
+
+    id = "cpu-build-on-gpu"
+    NOT_COMPILED = Signature(
+        pattern=r"Torch not compiled with (?P<backend>CUDA|XPU) enabled",
+        example="Torch not compiled with CUDA enabled",
+        near_miss="OpenCV not compiled with CUDA enabled",
+        cause="The program asks for {backend}, and this PyTorch was built without it",
+        fix="install a {backend} build from https://pytorch.org or, without such a GPU, have the program use the CPU",
+        points_to=[Symptom.NO_GPU],
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if case.torch.kind == "cpu" and case.compute_gpus and not case.gpu_works:
+            yield build_for_another(case, "the CPU only")
+
+
+class WrongVendorBuild(Check):
+    """This torch is for one vendor's GPUs, and the machine has only another's."""
+
+    id = "wrong-vendor-build"
+    silent_beside = ["driver-broken"]
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        name = {"cuda": "CUDA", "rocm": "ROCm"}.get(case.torch.kind)
+        gpus = case.compute_gpus
+        if not name or not gpus or discrete(case.own_gpus) or case.gpu_works:
+            return
+        if gpus[0].vendor == "NVIDIA" or not case.own_gpus:  # else the build is for the integrated Radeon
+            yield build_for_another(case, name)
+
+
+class DriverTooOld(Check):
+    """NVIDIA's driver cannot run this build, and CUDA is not seen to work."""
+
+    id = "driver-too-old"
+    TOO_OLD = Signature(
+        pattern=r"NVIDIA driver on your system is too old|CUDA driver version is insufficient for CUDA runtime",
+        example="The NVIDIA driver on your system is too old (found version 12020).",
+        near_miss="The ODBC driver on your system is too old",
+        cause="The NVIDIA driver is older than this build's CUDA",
+        fix="update the NVIDIA driver, or change to a build for an older CUDA",
+        points_to=[Symptom.DRIVER],
+        harms=True,
+    )
+    NEWER_PTX = Signature(
+        pattern=r"provided PTX was compiled with an unsupported toolchain",
+        example="CUDA error: the provided PTX was compiled with an unsupported toolchain.",
+        near_miss="This crate was compiled with an unsupported toolchain",
+        cause="The NVIDIA driver is older than the toolkit that compiled this code",
+        fix="update the NVIDIA driver, or build the code for this very GPU",
+        points_to=[Symptom.DRIVER],
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if case.torch.kind != "cuda" or case.gpu_works or case.is_jetson:
+            return
+        driver = case.driver
+        cuda = case.torch.cuda
+        least = driver.least_for(cuda) if driver.is_older_than(cuda) else ""
+        if not (case.own_gpus and least) and case.gpu_refusal.finding != self.id:
+            return
+        needs = f"driver {least} or newer" if least else "a newer driver"
+        has = driver.version or f"one for CUDA {dotted(driver.ceiling) or 'of an older release'}"
+        message = f"This PyTorch is built for CUDA {dotted(cuda)}, which needs {needs}; the machine has {has}"
+        yield Cause(message, self.fix(case), explains=[Symptom.NO_GPU, Symptom.DRIVER])
+
+    def fix(self, case: Case) -> Fix:
+        gpus = case.own_gpus
+        if case.unserved:  # a newer driver alone would not help
+            return other_build(case, gpus)
+        update = "update the NVIDIA driver in Windows" if case.is_wsl else "update the NVIDIA driver"
+        if case.driver.is_older_than(case.torch.cuda):
+            if suitable_wheel(case, case.torch.release[:2], gpus):
+                fix = other_build(case, gpus)
+                return fix._replace(words=f"{update}, or {fix.words}")
+            release, flavour = newest_suitable(case, gpus)
+            if flavour:
+                return change_release(case, f"{update}, or ", release, flavour)
+        return Fix(f"{update}, or change to a torch for an older CUDA")
+
+
+class DriverBroken(Check):
+    """nvidia-smi fails or hangs, or NVIDIA's hardware has no driver, and CUDA is not seen to work."""
+
+    id = "driver-broken"
+    silent_beside = ["library-override"]
+    REINSTALL = "reboot, and if nvidia-smi still fails, install the NVIDIA driver again"
+    LIBRARY_MISMATCH = Signature(
+        pattern=r"Driver/library version mismatch",
+        example="Failed to initialize NVML: Driver/library version mismatch",
+        near_miss="Driver/library version: 580",
+        cause="The NVIDIA driver was updated, and the kernel still runs the old one",
+        fix="reboot, so that the kernel loads the driver that was installed",
+        points_to=[Symptom.DRIVER],
+    )
+    NOT_LOADED = Signature(
+        pattern=r"NVIDIA-SMI has failed because",
+        example="NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.",
+        near_miss="The job has failed because of NVIDIA-SMI",
+        cause="The NVIDIA driver is not loaded",
+        fix=REINSTALL,
+        points_to=[Symptom.DRIVER],
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        quote = evidence(case.clues(Kind.DRIVER))  # of nvidia-smi
+        if not quote or case.gpu_works or case.torch.kind == "rocm" or case.is_jetson:
+            return
+        if meaning_of(quote).signature is self.LIBRARY_MISMATCH:
+            words = self.LIBRARY_MISMATCH.fix
+        elif case.is_container:
+            words = "check nvidia-smi on the host, then start the container anew with its GPUs (docker run --gpus all)"
+        elif case.is_wsl:
+            words = "update the NVIDIA driver in Windows, install none inside WSL, and restart WSL"
+        elif NO_DEVICES_FOUND.is_in(quote):
+            words = "look for RmInitAdapter in the kernel's log; from Blackwell on, a GPU needs NVIDIA's open modules"
+        else:
+            words = self.REINSTALL
+        explains: List[Pointer] = [Symptom.NO_GPU, Symptom.DRIVER, Failure(Stage.CONFIG).key]
+        yield Cause(f"The NVIDIA driver does not work: {quote}", Fix(words), explains)
+
+
+class GpuHidden(Check):
+    """A *_VISIBLE_DEVICES mask, or the permissions of a device node, hide every GPU."""
+
+    id = "gpu-hidden"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        clue = case.clue(Kind.MASK, Kind.LOCKED_NODE)
+        if not clue or case.gpu_works:
+            return
+        may_not_see_them = clue.kind == Kind.LOCKED_NODE and case.torch.kind == "rocm"
+        if not case.own_gpus and not may_not_see_them:
+            return
+        if clue.kind == Kind.MASK:
+            fix = Fix("unset it, unless a job scheduler set it", [SetVariable(clue.subject)])
+        elif clue.subject in ("render", "video") and not case.is_container:
+            fix = Fix(f"join the group {clue.subject}, then log in again", [JoinGroup(clue.subject)])
+        else:
+            fix = Fix(
+                "give this user the group that owns it; for a container, the host's group (docker run --group-add)"
+            )
+        yield Cause(clue.text, fix, explains=[Symptom.MASK], alone=WARNING)
+
+
+class GpuArchUnsupported(Check):
+    """This build has no code for a GPU, which is too new or too old for it."""
+
+    id = "gpu-arch-unsupported"
+    OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+    NO_KERNEL = Signature(
+        pattern=(
+            r"no kernel image is available|is not compatible with the current PyTorch install|hipErrorNoBinaryForGpu"
+            r"|HIP error: invalid device function|(?:HIP|CUDA) error: (?:device kernel image is invalid"
+            r"|invalid kernel file)"
+            r"|rocBLAS error: Cannot read \S*TensileLibrary|not compatible with devices with SM"
+        ),
+        example="HIP error: device kernel image is invalid",
+        near_miss="The Linux kernel image is invalid",
+        cause="This build of PyTorch, or of an extension, has no code for the GPU",
+        fix="install a build for this GPU (a later CUDA or ROCm for a new one, an earlier one for an old one)",
+        points_to=[Symptom.NO_CODE],
+        harms=True,
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if not case.unserved:
+            return
+        explains: List[Pointer] = [Symptom.NO_CODE, Failure(Stage.CUDNN).key]
+        if not case.gpu_works:
+            explains += [Symptom.NO_GPU, Symptom.DRIVER]
+        message = f"This PyTorch has code for {' '.join(case.archs)}, and none that {gpu_names(case.unserved)} can run"
+        yield Cause(message, self.fix(case, case.unserved), explains)
+
+    def fix(self, case: Case, gpus: Sequence[Gpu]) -> Fix:
+        if gpus[0].vendor == "AMD" and self.OVERRIDE in case.variables:
+            return Fix(f"correct {self.OVERRIDE}, which sets that target, or unset it", [SetVariable(self.OVERRIDE)])
+
+        cards = [gpu for gpu in discrete(case.own_gpus) if gpu.arch and serves(case.archs, gpu, case.torch.cuda)]
+        if cards and case.masks and not discrete(gpus):
+            words = f"have {' and '.join(case.masks)} pick {gpu_names(cards)} in place of the integrated GPU"
+            if len(case.masks) > 1:
+                return Fix(words)
+            return Fix(words, [SetVariable(case.masks[0], ",".join(gpu.number for gpu in cards))])
+
+        in_use = case.torch_gpus or case.own_gpus
+        override = USUAL_OVERRIDES.get(gpus[0].arch.split(":")[0], "")
+        spoils_none = len(discrete(in_use)) == len(discrete(gpus))  # the override applies to every GPU
+        if override_target(override) in case.archs and spoils_none and not case.is_windows:
+            words = f"have it run the code for {override_target(override)} ({override}), which is usual but unsupported"
+            return Fix(words, [SetVariable(self.OVERRIDE, override)])
+        return other_build(case, discrete(in_use) or in_use)
+
+
+class ExtensionArchMissing(Check):
+    """An extension has no code that the GPU can run."""
+
+    id = "extension-arch-missing"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if case.torch.kind != "cuda":
+            return
+        unserved_by = functools.lru_cache(maxsize=None)(lambda archs: case.unserved_by(archs.split()))
+        for one in case.extensions.values():
+            gpus = unserved_by(one.archs)
+            goes_anyway = one in case.misfits or (one.name in COMPANIONS and case.unserved)
+            if not gpus or goes_anyway:
+                continue
+            message = f"{one.name} has code for {one.archs}, and none that {gpu_names(gpus)} can run"
+            cause = Cause(message, self.fix(one, gpus), explains=[Symptom.NO_CODE], alone=WARNING)
+            is_needed = one.name in CORE_LIBRARIES or one.location  # only a --package has its location there
+            if not is_needed and re.match(OPTIONAL_KERNELS, f"{one.name} {one.archs}"):
+                cause = cause._replace(alone=SILENT, through=[one.name])
+            yield cause
+
+    def fix(self, extension: Extension, gpus: Sequence[Gpu]) -> Fix:
+        capabilities = sorted({gpu.arch[len("sm_") :] for gpu in gpus})
+        variable = ARCH_VARIABLES.get(extension.name)
+        if not variable:
+            variable = "TORCH_CUDA_ARCH_LIST"
+            capabilities = [f"{digits[:-1]}.{digits[-1:]}" for digits in capabilities]
+        return Fix(f'install a build for this GPU, or rebuild it with {variable}="{";".join(capabilities)}"')
+
+
+class GpuUnavailable(Check):
+    """Build and GPU fit, and torch still cannot use as many as were asked for."""
+
+    id = "gpu-unavailable"
+    silent_beside = [
+        "library-override",
+        "cpu-build-on-gpu",
+        "wrong-vendor-build",
+        "driver-too-old",
+        "driver-broken",
+        "gpu-hidden",
+        "gpu-arch-unsupported",
+    ]
+    INIT_FAILS = Signature(
+        pattern=r"CUDA driver initialization failed|Error 3: initialization error",
+        example="CUDA driver initialization failed, you might not have a CUDA gpu.",
+        near_miss="Error 33: initialization error",
+        cause="The driver could not be initialised",
+        fix=(
+            "if MIG is on, make an instance or turn it off; otherwise load nvidia_uvm with uvm_disable_hmm=1, or reboot"
+        ),
+        on_windows=RESTART_WINDOWS,
+        points_to=[Symptom.DRIVER],
+        harms=True,
+    )
+    STUB = Signature(
+        pattern=r"CUDA driver is a stub library",
+        example="Error 34: CUDA driver is a stub library",
+        near_miss="[Errno 34] Error 34: Numerical result out of range",
+        cause="The toolkit's stub of libcuda is loaded in place of the driver's",
+        fix=(
+            "take the stubs folder off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, or delete the"
+            " libcuda.so.1 link in it"
+        ),
+        points_to=[Symptom.DRIVER, Symptom.WRONG_LIBCUDA],
+        harms=True,
+    )
+    BUSY = Signature(
+        pattern=r"CUDA-capable device\S* (?:is/are|is|are) busy or unavailable",
+        example="CUDA error: CUDA-capable device(s) is/are busy or unavailable",
+        near_miss="The camera device is busy or unavailable",
+        cause="The GPU is reserved for another process",
+        fix="end the process that holds it, or set its compute mode to the default with nvidia-smi -c 0",
+    )
+    BAD_LIST = Signature(
+        pattern=r"Error 101: invalid device ordinal",
+        example="Error 101: invalid device ordinal",
+        near_miss="Error 101: Switching Protocols",
+        cause="CUDA refuses the list of GPUs that it was given",
+        fix="name each GPU once in CUDA_VISIBLE_DEVICES, and see that nvidia-smi lists all of them without an error",
+        points_to=[Symptom.DRIVER, Symptom.MASK],
+        harms=True,
+    )
+    BAD_ORDINAL = Signature(
+        pattern=(
+            r"(?:CUDA|HIP) error: invalid device ordinal|device >= 0 && device < num_gpus"
+            r"|on CUDA device \d+ but torch\.cuda\.device_count\(\) is|Duplicate GPU detected ?: rank"
+        ),
+        example="CUDA error: invalid device ordinal",
+        near_miss="Invalid device string: 'gpu'",
+        cause="The program asks for a GPU that is not there, or puts two ranks on one",
+        fix="start no more ranks than there are GPUs (--nproc-per-node), give each its own, and count them from cuda:0",
+        points_to=[Symptom.GPU_COUNT],
+    )
+    CALL_BLOCKED = Signature(
+        pattern=r"Error 304: OS call failed",
+        example="Error 304: OS call failed or operation not supported on this OS",
+        near_miss="HTTP Error 304: Not Modified",
+        cause="A system call that CUDA needs is blocked, as by seccomp or a sandbox",
+        fix="relax the container's or the service's security profile; CUDA needs memfd_create, among others",
+        points_to=[Symptom.DRIVER],
+        harms=True,
+    )
+    LIBRARIES_INCOMPLETE = Signature(
+        pattern=r"Error 500: named symbol not found",
+        example="Error 500: named symbol not found",
+        near_miss="HTTP Error 500: Internal Server Error",
+        cause="The driver's libraries are incomplete in this container",
+        fix="update Docker Desktop or the NVIDIA Container Toolkit",
+        points_to=[Symptom.DRIVER],
+        harms=True,
+    )
+    NO_FABRIC = Signature(
+        pattern=r"Error 802: system not|CUDA error: system not yet initialized",
+        example="Error 802: system not yet initialized",
+        near_miss="The plugin system not yet initialized, Error 802",
+        cause="The NVSwitch fabric is not up",
+        fix="start nvidia-fabricmanager, in the same version as the driver",
+        points_to=[Symptom.DRIVER],
+        harms=True,
+    )
+    KERNEL_MISMATCH = Signature(
+        pattern=r"system has unsupported display driver",
+        example="Error 803: system has unsupported display driver / cuda driver combination",
+        near_miss="API Error 803",
+        cause="The libcuda in use and the kernel's driver are of different versions",
+        fix="reboot if the driver was updated; in a container, take its cuda/compat folder off the loader's path",
+        points_to=[Symptom.DRIVER, Symptom.WRONG_LIBCUDA],
+        harms=True,
+    )
+    FORWARD_COMPATIBILITY = Signature(
+        pattern=r"Error 804: forward compat|forward compatibility was attempted on non supported HW",
+        example="Error 804: forward compatibility was attempted on non supported HW",
+        near_miss="API Error 804: quota",
+        cause="A forward-compatibility libcuda is in use, which only data centre GPUs support",
+        fix="update the host's driver, or remove the cuda-compat package or its folder from the loader's path",
+        points_to=[Symptom.DRIVER, Symptom.WRONG_LIBCUDA],
+        harms=True,
+    )
+    MPS_DAEMON = Signature(
+        pattern=r"Error 80[5-9]: .{0,40}\bMPS (?:client|server|control)",
+        example="Error 805: MPS client failed to connect",
+        near_miss="Error 805: too many TIMESTAMPS",
+        cause="NVIDIA's MPS daemon is down or at its limits",
+        fix="restart nvidia-cuda-mps-control",
+        points_to=[Symptom.DRIVER],
+        harms=True,
+    )
+    BAD_STATE = Signature(
+        pattern=r"CUDA unknown error|Error 999: unknown error",
+        example="CUDA unknown error - this may be due to an incorrectly set up environment",
+        near_miss="HTTP Error 999: Request denied",
+        cause="The driver is in a bad state, as after a suspend",
+        fix="reload the nvidia_uvm module or reboot, and in a container check that /dev/nvidia-uvm is passed in",
+        on_windows=RESTART_WINDOWS,
+        points_to=[Symptom.DRIVER],
+        harms=True,
+    )
+    NO_DRIVER = Signature(
+        pattern=r"Found no NVIDIA driver on your system",
+        example="Found no NVIDIA driver on your system.",
+        near_miss="Found no audio driver on your system.",
+        cause="The NVIDIA driver's CUDA library is not there",
+        fix="install the whole NVIDIA driver; a container needs --gpus all, and compute in NVIDIA_DRIVER_CAPABILITIES",
+        on_windows="install the NVIDIA driver in Windows, and none inside WSL",
+        points_to=[Symptom.NO_GPU],
+    )
+    NO_XPU = Signature(
+        pattern=r"XPU [Dd]evice count is zero|No XPU devices are available|Can't initialize Level Zero(?! Sysman)",
+        example="XPU device count is zero!",
+        near_miss="Can't initialize Level Zero Sysman",
+        cause="Intel's compute runtime finds no GPU",
+        fix="install or update Intel's compute runtime and Level Zero (libze-intel-gpu1, libze1, intel-opencl-icd)",
+        on_windows="update Intel's graphics driver in Windows",
+        points_to=[Symptom.DRIVER, Symptom.MASK],
+    )
+    NO_METAL = Signature(
+        pattern=r"MPS backend is supported on [Mm]ac[Oo][Ss] (?P<least>\d[\d.]*\d)",
+        example="The MPS backend is supported on MacOS 14.0+.",
+        near_miss="The MPS backend is supported here",
+        cause="torch cannot reach Metal, which takes macOS {least} or newer",
+        fix="update macOS if it is older, and run the program outside any sandbox or virtual machine",
+        points_to=[Symptom.DRIVER],
+    )
+    NO_GPU = Signature(
+        pattern=(
+            r"No (?:CUDA|HIP) GPUs are available|no (?:CUDA|ROCm)-capable device is detected"
+            r"|Torch is not able to use GPU"
+            r"|deserialize object on a CUDA device but torch\.cuda\.is_available\(\) is False"
+        ),
+        example="No CUDA GPUs are available",
+        near_miss="No workers are available",
+        cause="The program asks for a GPU, and torch finds none",
+        fix=(
+            "see that no *_VISIBLE_DEVICES hides it, here or in the program, and that the job or container"
+            " was given one"
+        ),
+        points_to=[Symptom.NO_GPU, Symptom.MASK],
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        explains = [Symptom.NO_GPU, Symptom.DRIVER]
+        if case.clues(Kind.NOT_PASSED_IN):
+            message = "The program asks for a GPU, and the host has one that this container was not given"
+            fix = Fix("start the container with --gpus all; in Compose or Kubernetes, have it request a GPU")
+            yield Cause(message, fix, explains, alone=SILENT)
+
+        idle = gpu_names(capable(case.own_gpus))
+        if case.is_wsl and case.clues(Kind.ROCMINFO) and not case.gpus:  # only rocminfo could name it
+            idle = "the GPU of Windows"
+        was_refused = case.gpu_is_available is False or case.errors_in(*DRIVER_STAGES)
+        is_beyond_the_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
+        may_be_an_old_driver = is_beyond_the_tables and not case.gpu_status
+        if not idle or not was_refused or may_be_an_old_driver:
+            return
+        reason, fix = self.without_metal(case) if case.is_mac else self.without_a_driver(case)
+        effect = joined([reason, f"PyTorch cannot use {idle}"], ", so ")
+        yield Cause(joined([effect, case.gpu_status], ": "), fix, explains)
+
+    def without_metal(self, case: Case) -> Tuple[str, Fix]:
+        """torch blames the version of macOS whenever it cannot reach Metal, so the table decides."""
+        macos = case.platform.base
+        least = as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
+        if not macos or macos >= least:
+            return "", Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
+        reason = f"This torch needs macOS {dotted(least)} or newer for MPS"
+        for release in releases_for(case.platform):
+            its_least = as_of(LEAST_MACOS_FOR_MPS, release)
+            if its_least and its_least <= macos:
+                return reason, change_release(case, "update macOS, or ", release, "")
+        return reason, Fix("update macOS")
+
+    def without_a_driver(self, case: Case) -> Tuple[str, Fix]:
+        refusal = case.gpu_refusal
+        reason = refusal.filled(refusal.signature.cause) if refusal.signature else ""
+        if case.torch.kind != "rocm":
+            signature = self.NO_XPU if case.torch.kind == "xpu" else self.BAD_STATE  # where torch gives no known reason
+            if refusal.signature and refusal.finding:
+                signature = refusal.signature
+            return reason, signature_fix(case, signature, refusal)
+        if case.is_wsl:
+            words = "update AMD's driver in Windows, use AMD's wheels, and from ROCm 7.2 set HSA_ENABLE_DXG_DETECTION=1"
+        elif case.is_windows:
+            words = "update AMD's driver, to the version that these wheels ask for"
+        elif case.clues(Kind.ROCMINFO):
+            words = "mend what rocminfo says, since torch cannot see the GPU until rocminfo does"
+        else:
+            words = "check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers"
+        return reason, Fix(words)
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        return self.one_too_many(case, error) or self.other_kind(case, error) or self.held_by_another(case, error)
+
+    def one_too_many(self, case: Case, error: Error) -> Optional[Cause]:
+        count = case.usable_gpus
+        if not error.shows(Symptom.GPU_COUNT) or not count:
+            return None
         message = f"torch can use {counted(count, 'GPU')}, and the program asks for another, or puts two ranks on one"
         words = f"use --nproc-per-node {count} at most, give each rank its own GPU, and name none past cuda:{count - 1}"
-        yield Cause(f"{message}: {text}", Fix(words + "; or see what hides the others" * (len(case.own_gpus) > count)))
-    if "#gpu" not in names or not case.has_records:
-        return
-    if case.torch.kind == "cuda" and "not compiled with CUDA" in text:
-        fix = Fix("run the program with this Python, or this script with the program's")
-        yield Cause(f"The program had another torch, since this one is for CUDA: {text}", fix, finding="wrong-python")
-    if not case.gpus_of("Intel" if "XPU" in text else "AMD" if re.search("HIP|ROCm", text) else "NVIDIA"):
-        words = "have it use the CPU, or run it where there is such a GPU"
-        if case.gpu_works and case.torch.kind == "rocm":
+        if len(case.own_gpus) > count:
+            words += "; or see what hides the others"
+        return Cause(f"{message}: {error.text}", Fix(words))
+
+    def other_kind(self, case: Case, error: Error) -> Optional[Cause]:
+        if not error.shows(Symptom.NO_GPU) or not case.has_records:
+            return None
+        vendor = "NVIDIA"
+        if "XPU" in error.text:
+            vendor = "Intel"
+        elif re.search("HIP|ROCm", error.text):
+            vendor = "AMD"
+        if case.gpus_of(vendor):
+            return None
+        if not case.gpu_works:
+            words = "have it use the CPU, or run it where there is such a GPU"
+        elif case.torch.kind == "rocm":
             words = "install the ROCm build of the package that asks, or do without it; torch itself works on this GPU"
-        elif case.gpu_works:
+        else:
             words = f"have it use this machine's GPU, which torch calls {'mps' if case.is_mac else case.torch.kind}"
-        yield Cause(f"The program asks for a kind of GPU that this machine does not have: {text}", Fix(words))
+        return Cause(f"The program asks for a kind of GPU that this machine does not have: {error.text}", Fix(words))
 
+    def held_by_another(self, case: Case, error: Error) -> Optional[Cause]:
+        """Running out of memory is no finding, unless most of it is still held now, and was not the program's own."""
+        if not GPU_FULL.is_in(error.text):
+            return None
+        index = first_number(find(r"\bGPU (\d{1,3})", error.text))
+        own = bytes_in(find(r"([\d.]+ \wiB) (?:is allocated by PyTorch|already allocated)", error.text))
+        asked = bytes_in(find(r"Tried to allocate (.*)", error.text))
+        mask = unique(case.variables.get("CUDA_VISIBLE_DEVICES", "").split(","))
+        visible = mask or [gpu.number for gpu in case.own_gpus]
+        for gpu in case.own_gpus:
+            held = bytes_in(gpu.in_use)
+            total = bytes_in(gpu.memory)
+            is_the_one = gpu.number in visible[index : index + 1] or len(case.own_gpus) == 1
+            if is_the_one and own + asked < total < held * 2 and own < held / 2:
+                message = f"Another process holds {gpu.in_use} of the {gpu.memory} on GPU {gpu.number}"
+                words = "see with nvidia-smi which, and end it, or pick a free GPU with CUDA_VISIBLE_DEVICES"
+                return Cause(f"{message}: {one_line(error.text, 200)}", Fix(words))
+        return None
 
-def bytes_in(text: str) -> float:
-    size = re.match(r"(\d+(?:\.\d+)?) ([KMG])iB", text)
-    return float(size[1]) * 1024.0 ** " KMG".index(size[2]) if size else 0
-
-
-@reading("gpu-unavailable")
-def gpu_held(case: Case, failure: Failure) -> Causes:
-    """Running out of memory is no finding, unless most of it is still held now, and was not the program's own."""
-    text = failure.text
-    index = int(find(r"\bGPU (\d{1,3})", failure.text) or 0)
-    own = bytes_in(find(r"([\d.]+ \wiB) (?:is allocated by PyTorch|already allocated)", text))
-    asked = bytes_in(find(r"Tried to allocate (.*)", text))
-    visible = unique(case.variables.get("CUDA_VISIBLE_DEVICES", "").split(",")) or [gpu.number for gpu in case.own_gpus]
-    for gpu in case.own_gpus if said(text, "GPU full") else ():
-        held = bytes_in(gpu.in_use)
-        total = bytes_in(gpu.memory)
-        is_the_one = gpu.number in visible[index : index + 1] or not case.own_gpus[1:]
-        if is_the_one and own + asked < total < held * 2 and own < held / 2:
-            message = (
-                f"Another process holds {gpu.in_use} of the {gpu.memory} on GPU {gpu.number}: {one_line(text, 200)}"
-            )
-            yield Cause(
-                message, Fix("see with nvidia-smi which, and end it, or pick a free GPU with CUDA_VISIBLE_DEVICES")
-            )
-
-
-@reading("dependency-mismatch")
-def numpy_fault(case: Case, failure: Failure) -> Causes:
-    about = meaning_of(failure.text).about
-    version = case.version("numpy")
-    culprit = culprit_in(failure, "numpy")
-    is_numpy_1 = () < numbers(version) < (2,)
-    if about == "#numpy1" and culprit and not is_numpy_1:
-        yield numpy_1_cause(case, culprit)
-    elif about == "#numpy" and case.is_whole and not version:
-        yield Cause(
-            f"The program needs NumPy, which is not installed: {failure.text}", change(case, "install it", ["numpy"])
+    def on_verdicts(self, case: Case, errors: Sequence[Verdict]) -> Optional[Cause]:
+        """The gate of --gpus. It holds unless an error has already said why."""
+        wanted = case.wanted_gpus
+        usable = case.usable_gpus
+        if (usable or 0) >= wanted or any(Symptom.NO_GPU in error.cause.explains for error in errors):
+            return None
+        if usable is None:
+            if any(error.finding == "check-incomplete" for error in errors):
+                return None
+            message = f"It is not shown that torch can use {counted(wanted, 'GPU')}, as --gpus asks"
+            return Cause(message, Fix("run it on that machine, and let it import torch"))
+        message = f"torch can use {counted(usable, 'GPU')}, and --gpus asks for {wanted}"
+        if len(case.own_gpus) > usable:
+            words = "see whether a *_VISIBLE_DEVICES, the job or the container holds the others back"
+            return Cause(f"{message}; the machine has {len(case.own_gpus)}", Fix(words))
+        words = (
+            "see whether the job or the container was given them all, and whether the kernel's log tells of a lost one"
         )
-    elif about == "numpy" or (about.startswith("#numpy") and is_numpy_1):
-        message = f"NumPy is older than the one that {case.named(culprit) or 'a package'} was built with"
-        yield Cause(f"{message}: {failure.text}", upgrade(case, "upgrade NumPy", "numpy"))
+        return Cause(message, Fix(words))
 
 
-@reading("dependency-mismatch")
-def no_wheel(case: Case, failure: Failure) -> Causes:
-    """An installer found no torch or companion. The tables tell whose fault that is."""
-    if "#wheel" not in names_in(failure):
-        return
-    name = group_in(failure.text, "name")
-    spec = group_in(failure.text, "spec")
-    text = failure.text
-    flavour = flavour_of(spec)
-    versions = torches_with(name, spec)
-    platform = case.platform
-    here = [version for version in versions if version[:2] in releases_for(platform)]
-    python = f"Python {dotted(platform.python)} on {joined(platform[:2], ' ')}"
-    is_too_old = not versions and name == "torch" and overlap(spec, "<1.7") and platform.python > (3, 8)
-    if flavour and case.is_mac:
-        yield Cause(f"A Mac has no {flavour_name(flavour)} build: {text}", Fix(f"take +{flavour} off that pin"))
-    elif is_too_old or (versions and not here):
-        fix = Fix("use Python 3.7, or a later torch") if is_too_old else python_with_wheels(case, versions)
-        yield Cause(f"{name}{spec} has no wheel for {python}: {text}", fix, finding="wrong-python")
-    elif flavour:
-        fix = Fix(f"add --extra-index-url {WHEEL_INDEX}{flavour} to the command, if that index has this release")
-        yield Cause(f"Only PyTorch's own index has builds that are marked +{flavour}: {text}", fix)
-    elif not versions:
-        yield Cause(f"This script knows no {name}{spec}: {text}", Fix("check that pin against https://pytorch.org"))
-    elif platform.python:
-        fix = Fix("check the index's address, any proxy and the network, and whether that index has this release")
-        yield Cause(f"{name}{spec} has a wheel for {python}, so the index lacks it or was not reached: {text}", fix)
+class FeatureUnsupported(Check):
+    """The program was seen to use something that this build, system or device lacks."""
 
-
-@reading("dependency-mismatch")
-def bound_in_error(case: Case, failure: Failure) -> Causes:
-    module, spec = stated_bound(failure.text)
-    name = case.owner_of(module)
-    meaning = meaning_of(failure.text)
-    version = case.torch.version if name == "torch" else case.version(name)
-    is_unmet = not satisfies(version, spec) if version else not case.has_records  # the machine knows best
-    if spec and is_unmet and (not meaning.pattern or meaning.finding == "dependency-mismatch"):
-        words = f"change what asks for it, or install a version of {name} that fits"
-        message = f"{case.named(culprit_in(failure)) or 'The program'} wants {name}{spec}, not {version or 'this one'}"
-        yield Cause(f"{message}: {failure.text}", within(case, words, name, spec) if version else Fix(words))
-
-
-@reading("dependency-mismatch")
-def dropped_name(case: Case, failure: Failure) -> Causes:
-    lacking, asker = lacking_and_asker(case, failure)
-    row = first(row for row, names in DROPPED_NAMES.items() if lacking in names.split())
-    name, _, since = row.partition(" ")
-    if not row or not satisfies(case.version(name), f">={since}"):
-        return
-    other_way = f"upgrade {asker}" if asker else f"change the code that uses {lacking}"
-    fix = within(case, f"{other_way}, or go back to a {name} before {since}", name, f"<{since}")
-    if case.platform.python > LAST_PYTHONS.get(row, (9,)) or "torch" in refusers(case, name, f"<{since}"):
-        fix = upgrade(case, f"{other_way}, since no earlier {name} fits this Python and this torch", asker)
-    uses = f"{case.named(asker) or 'the program'}, which uses {lacking}"
-    yield Cause(f"{case.named(name)} is too new for {uses}; that is gone from {since} on: {failure.text}", fix)
-
-
-@reading("package-missing")
-def missing_module(case: Case, failure: Failure) -> Causes:
-    """Only a name that is declared, or in the table, becomes a package to install."""
-    (lacking, asker) = lacking_and_asker(case, failure)
-    is_import = "#module" in names_in(failure)
-    module = lacking if is_import else stated_bound(failure.text)[0]
-    wanted = first(clue.subject for clue in case.clues(Kind.WANTED) if clue.detail == module) or MODULE_PACKAGES.get(
-        module, ""
+    id = "feature-unsupported"
+    MPS_CHANNELS = Signature(
+        pattern=r"Output channels > 65536 not supported at the MPS device",
+        example="Output channels > 65536 not supported at the MPS device.",
+        near_miss="Output channels > 4 not supported",
+        cause="MPS cannot run so large a convolution before macOS 15.1",
+        fix="update macOS to 15.1 or newer, and torch with it, or run that layer on the CPU",
     )
-    name = requirement_name(wanted)
-    if (
-        case.version(name)
-        or case.version(case.owner_of(module))
-        or (failure.stage == Stage.IMPORT and case.lost_requirement)
-    ):
-        return
-    message = f"{case.named(asker) or 'The program'} imports {module}, which is not installed: {failure.text}"
-    if name in COMPANIONS:
-        yield Cause(message, companions_fix(case, [Extension(name)]))
-    elif wanted:
-        numpy = ["numpy<2"] if case.is_built_for_numpy_1 and name != "numpy" else []  # or NumPy 2 might come along
-        yield Cause(message, change(case, f"install {name}", [wanted, *numpy]))
-    elif is_import and asker and failure.stage == Stage.GIVEN:
-        yield Cause(message, Fix(f"install the package that has the module {module}"), finding="dependency-mismatch")
+    MPS_OPERATOR = Signature(
+        pattern=r"not (?:currently|current) implemented for the MPS device",
+        example="The operator 'aten::foo' is not currently implemented for the MPS device.",
+        near_miss="This feature is not currently implemented",
+        cause="MPS lacks an operator that the program uses",
+        fix="set PYTORCH_ENABLE_MPS_FALLBACK=1, which runs that operator on the CPU, or upgrade torch",
+    )
+    MPS_TYPE = Signature(
+        pattern=(
+            r"MPS framework doesn't support float64|BFloat16 is (?:not|only) supported on (?:MPS|[Mm]acOS)"
+            r"|to the MPS backend but it does not have support for that dtype"
+        ),
+        example="BFloat16 is not supported on MPS",
+        near_miss="Got unsupported ScalarType BFloat16",
+        cause="MPS lacks a type that the program uses",
+        fix="have the program use float32 or float16; bfloat16 takes torch 2.3 and macOS 14 or newer",
+    )
+    NO_LIBUV = Signature(
+        pattern=r"PyTorch was buil[dt] without libuv support",
+        example="use_libuv was requested but PyTorch was build without libuv support",
+        near_miss="uvloop was built without libuv support",
+        cause="This build has no libuv, as is usual on Windows",
+        fix="set USE_LIBUV=0, or add ?use_libuv=False to the init_method",
+    )
+    NO_BACKEND = Signature(
+        pattern=r"Distributed package doesn't have (?P<backend>NCCL|MPI) built in",
+        example="Distributed package doesn't have NCCL built in",
+        near_miss="Distributed package doesn't have a store",
+        cause="This build has no {backend}; only the GPU builds for Linux have NCCL",
+        fix="have the program use the backend gloo",
+    )
+    NO_FP8 = Signature(
+        pattern=r"_scaled_mm\w* is (?:not compiled for this platform|only supported on CUDA devices with)",
+        example="_scaled_mm_out_cuda is not compiled for this platform.",
+        near_miss="_scaled_mm: mat2 must be col_major",
+        cause="This build or this GPU cannot multiply 8-bit floats",
+        fix=(
+            "turn the program's fp8 mode off, or use torch 2.4 or newer for CUDA 12.4 or newer, on an Ada"
+            " or a later GPU"
+        ),
+    )
+    HALF_ON_CPU = Signature(
+        pattern=(
+            r"_cpu\w*\" not implemented for 'Half'|\"(?:LayerNormKernelImpl"
+            r"|addmm_impl_cpu_)\" not implemented for 'Half'"
+        ),
+        example="\"LayerNormKernelImpl\" not implemented for 'Half'",
+        near_miss="\"mse_cpu\" not implemented for 'Long'",
+        cause="The program runs float16 on the CPU, where this torch lacks that operator",
+        fix="have it use float32 (--no-half in some apps), or see why it is not on the GPU",
+    )
+    NO_ASYNC_ALLOCATOR = Signature(
+        pattern=r"CUDA error: operation not supported(?! on| when)",
+        example="CUDA error: operation not supported",
+        near_miss="[Errno 95] Operation not supported",
+        cause="This GPU or its driver mode lacks a call, most often the allocator cudaMallocAsync on a virtual GPU",
+        fix="turn that allocator off (--disable-cuda-malloc in ComfyUI), and expandable_segments in PYTORCH_ALLOC_CONF",
+    )
+    ILLEGAL_INSTRUCTION = Signature(
+        pattern=(
+            r"killed by (?:signal: )?(?:SIGILL|Illegal instruction)|(?:^|\d |error: )Illegal instruction(?: +\(core"
+            r"|:? ?\d?$| +py| \.\.\.)|tasks? [\d,-]+: Illegal instruction"
+            r"|\(SIGILL\) received|status 0xC000001D"
+        ),
+        example="the process was killed by SIGILL",
+        near_miss="CUDA error: an illegal instruction was encountered",
+        cause="The CPU lacks an instruction that a compiled package uses",
+        fix="install a build of that package for this CPU, or let the virtual machine pass the host's CPU type through",
+    )
 
 
-@reading("dependency-mismatch")
-def newer_name(case: Case, failure: Failure) -> Causes:
-    """One distribution asks another for a name that it lacks. Such a name is more often too new than removed."""
-    lacking, asker = lacking_and_asker(case, failure)
-    asked = case.owner_of(lacking.split(".")[0])
-    later = ">" + case.version(asked).partition("+")[0]
-    is_known = case.version(asked) or not case.has_records  # a module of Python's own is not
-    if "." not in lacking or asker in ("", asked) or not is_known or meaning_of(failure.text).pattern:
-        return
-    fix = upgrade(case, f"change {asker} to a release that was made for this {asked}, or upgrade {asked}", asked)
-    if (
-        not torches_with(asked, later)
-        if asked in TORCH_FAMILY
-        else refusers(case, asked, later).keys() & {asker, "torch"}
-    ):
-        fix = upgrade(case, f"upgrade {asker}, since {asked} cannot go further", asker)
-    yield Cause(f"{case.named(asker)} asks {case.named(asked)} for {lacking}, which it lacks: {failure.text}", fix)
+class Rosetta(Check):
+    """This is an x86-64 Python on Apple silicon."""
+
+    id = "rosetta"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if case.is_emulated:
+            message = (
+                "This is an x86-64 Python on Apple silicon: it runs emulated, and PyTorch's wheels for it end at 2.2"
+            )
+            yield Cause(message, python_with_wheels(case, []), alone=WARNING)
 
 
-@reading("library-missing")
-def program_off_path(case: Case, failure: Failure) -> Causes:
-    for clue in case.clues(Kind.OFF_PATH):
-        if clue.subject == said(failure.text, "no such command").get("name"):
-            command = f". {quoted(case, clue.detail)}" if clue.detail and case.shell == "sh" else None
-            yield Cause(clue.text, Fix("activate the environment, or put that folder on PATH", command))
+# ---- Findings about compiling
 
 
-@reading("library-missing")
-def lost_library(case: Case, failure: Failure) -> Causes:
-    meaning = meaning_of(failure.text)
-    name = group_in(failure.text, "library")
-    clues = [one for one in case.clues(Kind.LOST_LIBRARY) if one.subject == name or "#dll" in meaning.about]
-    _, message, name, folder, _ = clues[0] if clues else Clue(subject=name)
-    if meaning.finding != "library-missing" or not name:
-        return
-    fix = Fix(supplier_of(name))
-    needer = case.named(culprit_in(failure, USERS_CODE))
-    if folder and case.platform.system == "linux" and not re.match(TORCH_LIBRARY, name):
-        command = set_variable(case, "LD_LIBRARY_PATH", joined([folder, case.variables.get("LD_LIBRARY_PATH")], ":"))
-        fix = Fix("put the folder of the wheel that has it on the loader's path", command)
-    elif name.startswith("libomp140") and case.torch.release == (2, 4, 0):
-        fix = install_build(case, fix.words, (2, 4, 1), flavour_of(case.version("torch")))
-    by_traceback = joined([meaning.cause, needer and f"and {needer} needs it"])
-    yield Cause(evidence(clues) if "needs it" in message else f"{by_traceback}: {failure.text}", fix)
+class ToolchainMissing(Check):
+    """Compiling was seen to fail for want of a compiler, Python.h, triton or nvcc."""
+
+    id = "toolchain-missing"
+    NO_PYTHON_HEADERS = Signature(
+        pattern=r"(?<![\w-])Python\.h(?:: No such file|' file not found|': No such file)",
+        example="main.c:5:10: fatal error: Python.h: No such file or directory",
+        near_miss="main.c:5:10: fatal error: IPython.h: No such file or directory",
+        cause="Python's headers are not installed, and compiling needs them",
+        fix="install them for this version of Python (python3-dev on Debian and Ubuntu, python3-devel on Red Hat)",
+        on_windows="copy the folders include and libs from a full install of this version of Python into this one",
+    )
+    NO_COMPILER = Signature(
+        pattern=(
+            r"No working C\+\+ compiler|Failed to find C compiler|Compiler: \S+ is not found"
+            r"|Visual C\+\+ 14\.0 or greater is required|Error checking compiler version for cl: \[WinError 2\]"
+            r"|command '(?:\S*/)?(?:[\w-]*[gc]\+\+|(?:[\w-]*g)?cc)' failed: No such file"
+            r"|'where', 'cl'\]' returned non-zero"
+            r"|No such file or directory: '(?:\S*/)?(?:[gc]\+\+|g?cc)'"
+        ),
+        example="Failed to find C compiler. Please specify via CC environment variable.",
+        near_miss="No such file or directory: 'logs/acc'",
+        cause="No C++ compiler is found, and compiling needs one",
+        fix="install one (g++ on Debian and Ubuntu, gcc-c++ on Red Hat, Xcode's tools on macOS), or set CC and CXX",
+        on_windows="install Visual Studio's Build Tools for C++, and run from their x64 Native Tools prompt",
+        harms=True,
+    )
+    NO_CXX_HEADERS = Signature(
+        pattern=r"comgr.{0,200}fatal error: '(?:limits|cmath|cstdint|type_traits|utility)' file not found",
+        example="/tmp/comgr-bafe6d/input/naive_conv.cpp:39:10: fatal error: 'limits' file not found",
+        near_miss="a.cpp:1:10: fatal error: 'mine.h' file not found",
+        cause="ROCm compiles kernels as it runs, and finds no C++ headers",
+        fix="install those of the newest GCC on the system (libstdc++-12-dev on Ubuntu 22.04)",
+        harms=True,
+    )
+    NO_TRITON = Signature(
+        pattern=r"\bTritonMissing|Cannot find a working triton|No module named 'triton'",
+        example="Cannot find a working triton installation.",
+        near_miss="No module named 'tritonclient'",
+        cause="triton is not installed, and compiling for a GPU needs it",
+        fix="install triton, in the version that this torch requires",
+        on_windows="install triton-windows, in the version that goes with this torch",
+        points_to=["triton"],
+    )
+    NO_TOOLKIT = Signature(
+        pattern=(
+            r"\bCUDA_HOME (?:does not exist|environment variable is not set)|\bnvcc(?::| was) (?:command )?not found"
+            r"|No such file or directory: '(?:\S*/)?nvcc'|\b(?:cuda_runtime(?:_api)?|cusparse"
+            r"|cublas_v2)\.h: No such file"
+        ),
+        example="CUDA_HOME environment variable is not set.",
+        near_miss="MYCUDA_HOME environment variable is not set.",
+        cause="No whole CUDA toolkit is found, and compiling an extension needs one",
+        fix="install a toolkit of torch's major version of CUDA, and point CUDA_HOME at it",
+        points_to=["CUDA_HOME"],
+    )
+    NO_NINJA = Signature(
+        pattern=r"Ninja is required to load C\+\+ extensions",
+        example="Ninja is required to load C++ extensions",
+        near_miss="Ninja is required to build the docs",
+        cause="ninja is not installed or not on PATH, and compiling an extension needs it",
+        fix="install the package ninja, and activate the environment",
+    )
+
+    TRITONS_BUILD = Phrase(
+        r"Command '.{1,2000}triton.{1,2000}returned non-zero",
+        "Command '['cl.EXE', 'main.c', '/Itriton']' returned non-zero exit status 2.",
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        """The compiler's own words are often lost."""
+        if error.finding or not case.lacks_python_headers or not self.TRITONS_BUILD.is_in(error.text):
+            return None
+        signature = self.NO_PYTHON_HEADERS
+        return Cause(f"{signature.cause}: {error.text}", signature_fix(case, signature, error))
 
 
-@reading("")
-def by_signature(case: Case, failure: Failure) -> Causes:
-    meaning = meaning_of(failure.text)
-    if (
-        not meaning.finding
-        and said(failure.text, "triton's build")
-        and "Python.h missing" in str(case.env.compile_tools)
-    ):
-        meaning = meaning_of("Python.h: No such file")  # the compiler's own words are often lost
-    is_its_own = meaning.finding in ("extension-mismatch", "companion-mismatch", "install-damaged")
-    if meaning.finding and not (failure.stage == Stage.LOAD and is_its_own):  # extension-load-failed says the same
-        yield Cause(
-            f"{meaning.cause}: {failure.text}", signature_fix(case, meaning, failure.text), finding=meaning.finding
-        )
+class ToolkitMismatch(Check):
+    """nvcc is of another major version than this build, or was seen to refuse the C++ compiler or the GPU."""
+
+    id = "toolkit-mismatch"
+    COMPILER_REFUSED = Signature(
+        pattern=(
+            r"-- unsupported (?:GNU|Microsoft Visual Studio|clang) version"
+            r"|greater than the maximum required version by CUDA"
+        ),
+        example="#error -- unsupported GNU version! gcc versions later than 13 are not supported!",
+        near_miss="unsupported GNU version of tar",
+        cause="nvcc refuses this version of the C++ compiler",
+        fix="install a newer CUDA toolkit, or an older compiler and name it in CC and CXX",
+        on_windows="install a newer CUDA toolkit, or an older C++ toolset",
+    )
+    OTHER_CUDA = Signature(
+        pattern=(
+            r"detected CUDA version \([\d.]+\) mismatches"
+            r"|Installed CUDA version \S+ does not match the version torch"
+        ),
+        example="The detected CUDA version (13.0) mismatches the version that was used to compile PyTorch",
+        near_miss="The detected schema version (13.0) mismatches",
+        cause="nvcc is not of the CUDA version that torch was built with",
+        fix="install a toolkit of torch's version of CUDA, and point CUDA_HOME at it",
+        points_to=[Symptom.NVCC],
+    )
+    UNKNOWN_GPU = Signature(
+        pattern=r"nvcc fatal *: Unsupported gpu architecture",
+        example="nvcc fatal   : Unsupported gpu architecture 'compute_120'",
+        near_miss="nvcc fatal   : No input files specified",
+        cause="nvcc does not know a GPU that it is asked to compile for",
+        fix="install a toolkit that does, or leave that GPU out of TORCH_CUDA_ARCH_LIST",
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        cuda = case.torch.cuda
+        if case.torch.kind == "cuda" and len(case.nvcc) > 1 and case.nvcc[:1] != cuda[:1]:
+            message = f"nvcc is CUDA {dotted(case.nvcc[:2])} but PyTorch is built for {dotted(cuda)}"
+            fix = Fix(f"if you compile any, install a CUDA {dotted(cuda[:1])} toolkit and point CUDA_HOME at it")
+            yield Cause(f"{message}, so compiling extensions will fail", fix, explains=[Symptom.NVCC], alone=WARNING)
 
 
-# ---- Rules applied: each failure gets its cause, and what has none gets a last resort
-
-LAST_RESORTS = ("extension-load-failed", "torch-call-failed", "torch-import-failed")
-FINDING_IDS = unique([*RULES, *(row.finding for row in SIGNATURES), *LAST_RESORTS])
+# ---- Findings of last resort: what was not checked, and whatever else was seen to fail
 
 
-def attempt(finding: str, check: Rule, *arguments: object) -> Causes:
-    """A bug of ours costs one rule, and is no all-clear."""
+class CheckIncomplete(Check):
+    """Something that the verdict needs was not checked."""
+
+    id = "check-incomplete"
+    DISK_FULL = Phrase(
+        r"No space left on device|Disk quota exceeded|not enough space on the disk",
+        "OSError: [Errno 28] No space left on device",
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        fix = Fix("see what stood in the way, and run this script again; a longer --timeout gives it more time")
+        if not case.has_records:
+            fix = Fix("ask for the whole report")
+        vital = evidence(case.clues(Kind.UNCHECKED))
+        if case.why_torch_was_not_asked:
+            vital = f"whether torch imports ({case.why_torch_was_not_asked})"
+        if vital:
+            yield Cause(f"This was not checked: {vital}", fix)
+        if case.clues(Kind.UNFINISHED):
+            yield Cause(f"This was not checked: {evidence(case.clues(Kind.UNFINISHED))}", fix, alone=WARNING)
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        if error.stage == Stage.GIVEN or error.finding or not self.DISK_FULL.is_in(error.text):
+            return None
+        message = f"This was not checked, for lack of disk space: {error.failure.subject or 'torch'} ({error.text})"
+        return Cause(message, Fix("free some, or point TMPDIR at a disk that has some"))
+
+
+class ExtensionLoadFailed(Check):
+    """A compiled extension, or a package that was to be examined, does not load."""
+
+    id = "extension-load-failed"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        well_known = [one for one in case.extensions.values() if one.name in CORE_LIBRARIES]
+        return filter(None, (stale_extension_cause(case, one) for one in well_known))
+
+    def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
+        if error.stage not in PACKAGE_STAGES:
+            return None
+        says_it_all = blamed in ("companion-mismatch", "library-override", self.id)
+        if says_it_all or (blamed and error.stage in (Stage.SUSPECT, Stage.EXAMINED)):
+            return None
+        name = error.failure.subject
+        if blamed or error.failure.ending == Ending.TIMED_OUT:
+            fix = fix_of_last_resort(error, blamed)
+        elif name in COMPANIONS and case.version(name):
+            fix = reinstall(case, "reinstall it", [f"{name}=={case.version(name)}"])
+        else:
+            fix = Fix("install what the error names, or a build of the package that was made for this torch")
+        opening = f"{name} was built for another torch, and" if error.shows(Symptom.OTHER_BUILD) else name
+        severity = WARNING if error.stage == Stage.SUSPECT else ERROR
+        return Cause(f"{opening} does not load: {error.text}", fix, alone=severity)
+
+
+class TorchCallFailed(Check):
+    """torch imports, but a later call or a step of --test fails, and nothing explains it."""
+
+    id = "torch-call-failed"
+
+    def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
+        if blamed or error.stage in (Stage.IMPORT, Stage.GIVEN, *PACKAGE_STAGES):
+            return None
+        step = f"the test '{error.failure.subject}'" if error.stage == Stage.TEST else stage_name(error.stage)
+        return Cause(f"torch imports, but {step} failed: {error.text}", fix_of_last_resort(error, blamed))
+
+
+class TorchImportFailed(Check):
+    """The import raises, dies or times out. It stands beside its cause, if that is known."""
+
+    id = "torch-import-failed"
+
+    def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
+        if error.stage != Stage.IMPORT:
+            return None
+        fix = fix_of_last_resort(error, blamed)
+        if case.lost_requirement and not blamed:
+            fix = Fix("install what torch requires", [Install([case.lost_requirement.requirement])])
+        return Cause(f"import torch failed: {error.text}", fix)
+
+
+# ---- Blame: each failure gets one cause, and the causes become findings ---------------------------------------
+# The cause of a failure is what a retry proved; else what it points to on the machine; else what its own words mean.
+# A cause with a failure is an error. Without one it has the severity that its class gave it, which may be none.
+
+# Order decides: which cause an error gets where two would fit, which signature counts, and how findings are printed.
+CHECKS = [
+    WrongPython(),
+    TorchMissing(),
+    PipMismatch(),
+    TorchShadowed(),
+    ModuleShadowed(),
+    DuplicateInstall(),
+    InstallDamaged(),
+    CudaLibsMismatch(),
+    LibraryOverride(),
+    BadVariable(),
+    CompanionMismatch(),
+    NumpyAbi(),
+    LibraryConflict(),  # before ExtensionMismatch, whose signature also fits a mix of torch's own libraries
+    ExtensionMismatch(),
+    BadCheckpoint(),  # before DependencyMismatch, which has torch.load's other refusals
+    DependencyMismatch(),
+    PackageMissing(),
+    CpuBuildOnGpu(),
+    WrongVendorBuild(),
+    DriverTooOld(),
+    DriverBroken(),
+    GpuHidden(),
+    GpuArchUnsupported(),
+    ExtensionArchMissing(),
+    GpuUnavailable(),  # before LibraryMissing, since libcuda is missing wherever there is no GPU
+    FeatureUnsupported(),
+    ToolkitMismatch(),
+    Rosetta(),
+    ShmTooSmall(),
+    LibraryMissing(),
+    ToolchainMissing(),
+    CheckIncomplete(),
+    ExtensionLoadFailed(),
+    TorchCallFailed(),
+    TorchImportFailed(),
+]
+FINDING_IDS = [check.id for check in CHECKS]
+SIGNATURES.append(("", NoFault.TENSORFLOW))
+SIGNATURES += [(check.id, one) for check in CHECKS for one in vars(type(check)).values() if isinstance(one, Signature)]
+SIGNATURES.append(("", NoFault.OUT_OF_MEMORY))
+ANY_PACKAGE_AT_ALL, NO_TRACEBACK = "", "*"  # the routes by which a cause may be reached, beside a package's name
+Routes = Dict[Tuple[Pointer, Pointer], Verdict]
+
+
+def attempt(case: Case, finding: str, read: Callable[..., Any], *arguments: object) -> List[Verdict]:
+    """The causes that one method of a Check gives. A bug of ours costs that method, and is no all-clear."""
     try:
-        for cause in check(*arguments):
-            yield cause._replace(finding=cause.finding or finding)
+        causes = read(case, *arguments) or []
+        if isinstance(causes, Cause):
+            causes = [causes]
+        return [Verdict(finding, cause, spelled(case, cause.fix)) for cause in causes]
     except Exception as bug:
-        message = f"This was not checked: {finding or 'an error'} ({defused(internal_error(bug))})"
-        yield Cause(message, Fix("tell this script's makers; the rest of the report holds"), finding="check-incomplete")
+        fix = Fix("tell this script's makers; the rest of the report holds")
+        cause = Cause(f"This was not checked: {finding} ({defused(internal_error(bug))})", fix)
+        return [Verdict(CheckIncomplete.id, cause, Advice(fix.words))]
 
 
-def first_seen(case: Case, failure: Failure) -> Failure:
+def causes_on_machine(case: Case, ignored: Sequence[str]) -> List[Verdict]:
+    verdicts = [verdict for check in CHECKS for verdict in attempt(case, check.id, check.on_machine)]
+    raised = {verdict.finding for verdict in verdicts if verdict.cause.alone}
+    silenced = {check.id for check in CHECKS if raised.intersection(check.silent_beside)}
+    verdicts = [verdict for verdict in verdicts if verdict.finding not in silenced]
+    # A cause that is ignored takes no failure with it, unless it is an error.
+    return [verdict for verdict in verdicts if verdict.cause.alone == ERROR or verdict.finding not in ignored]
+
+
+def routes_to(verdicts: Sequence[Verdict]) -> Routes:
+    """Each under what it explains, and under what a failure must have run through. The first of two wins."""
+    routes: Routes = {}
+    for verdict in verdicts:
+        through = [*verdict.cause.through, NO_TRACEBACK] if verdict.cause.through else [ANY_PACKAGE_AT_ALL]
+        for route in itertools.product(verdict.cause.explains, through):
+            routes.setdefault(route, verdict)
+    return routes
+
+
+def first_seen(case: Case, error: Error) -> Error:
     """A given error may only repeat what this machine showed by itself. That one then stands for it."""
-    core = failure.text.rpartition("Error: ")[2][:200]
-    needs_torch = "torch" in failure.packages.split() and not meaning_of(failure.text).finding
-    for seen in case.failures if failure.stage == Stage.GIVEN else ():
-        is_same = seen.text == failure.text or (core[20:] and (core in seen.text or seen.text[-80:] in failure.text))
+    if error.stage != Stage.GIVEN:
+        return error
+    core = error.text.rpartition("Error: ")[2][:200]
+    needs_torch = "torch" in error.modules and not error.finding
+    for seen in case.errors:
+        is_alike = len(core) > 20 and (core in seen.text or seen.text[-80:] in error.text)
+        is_same = seen.text == error.text or is_alike
         if seen.stage != Stage.GIVEN and (is_same or (needs_torch and seen.stage == Stage.IMPORT)):
             return seen
-    return failure
+    return error
 
 
-def cause_of(case: Case, failure: Failure, causes: Mapping[Tuple[str, str], Cause]) -> Optional[Cause]:
-    """Proved by a retry; else named by the failure; else the failure's own reading; else none.
-
-    `causes` has each under its names, and under what it must be reached through: a package, or "" for any.
-    """
-    names = unique(one for name in names_in(failure) for one in (name, case.owners.get(name)))
-    modules = unique([*failure.packages.split(), failure.subject, "torch" if failure.stage != Stage.GIVEN else ""])
-    routes = [*modules, *map(case.owner_of, modules), *names, "" if modules else "*", ""]  # a lone line may be anyone's
-    named = map(causes.get, itertools.product(names, routes))
-    read = (cause for check, finding in READINGS.items() for cause in attempt(finding, check, case, failure))
-    return next(filter(None, itertools.chain(named, read)), None)
-
-
-def last_resort(case: Case, failure: Failure, cause: Optional[Cause]) -> Causes:
-    """Whatever was seen to fail is an error. That of a load or of the import stands beside its cause, and names it."""
-    stage, text, _, ending, subject, *_ = failure
-    fix = Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
-    if cause:
-        fix = Fix(f"mend the cause above, {cause.finding}")
-    elif ending == Ending.TIMED_OUT:
-        fix = Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
-    elif stage == Stage.IMPORT and case.lost_requirement:
-        fix = install_fix(case, "install what torch requires", Install([case.lost_requirement.subject]))
-    elif subject in COMPANIONS and case.version(subject):
-        fix = reinstall(case, "reinstall it", [f"{subject}=={case.version(subject)}"])
-    elif stage in PACKAGE_STAGES:
-        fix = Fix("install what the error names, or a build of the package that was made for this torch")
-    if stage == Stage.IMPORT:
-        yield Cause(f"import torch failed: {text}", fix, finding="torch-import-failed")
-    elif stage in PACKAGE_STAGES:
-        says_it_all = ("companion-mismatch", "library-override", "extension-load-failed")
-        if not cause or (stage not in (Stage.SUSPECT, Stage.EXAMINED) and cause.finding not in says_it_all):
-            is_stale = meaning_of(text).finding in ("extension-mismatch", "companion-mismatch")
-            message = f"{subject}{' was built for another torch, and' * is_stale} does not load: {text}"
-            yield Cause(
-                message, fix, alone=WARNING if stage == Stage.SUSPECT else ERROR, finding="extension-load-failed"
-            )
-    elif stage != Stage.GIVEN and not cause:
-        step = f"the test '{subject}'" if stage == Stage.TEST else stage_name(stage)
-        yield Cause(f"torch imports, but {step} failed: {text}", fix, finding="torch-call-failed")
+def pointed_to(case: Case, error: Error, routes: Routes) -> Optional[Verdict]:
+    pointers: List[Pointer] = []
+    for pointer in error.pointers:
+        pointers.append(pointer)
+        if isinstance(pointer, str) and pointer in case.owners:
+            pointers.append(case.owners[pointer])
+    modules = unique([*error.modules, error.failure.subject, "torch" if error.stage != Stage.GIVEN else ""])
+    ran_through = [*modules, *map(case.owner_of, modules), *pointers]
+    if not modules:  # a lone line may be anyone's
+        ran_through.append(NO_TRACEBACK)
+    ran_through.append(ANY_PACKAGE_AT_ALL)
+    return next((routes[route] for route in itertools.product(pointers, ran_through) if route in routes), None)
 
 
-def too_few_gpus(case: Case, errors: Sequence[Cause]) -> Causes:
-    """The gate of --gpus. It holds unless an error has already said why."""
-    wanted = case.wanted_gpus
-    usable = case.usable_gpus
-    present = len(case.own_gpus)
-    if (usable or 0) >= wanted or any(
-        "#gpu" in one.names or (usable is None and one.finding == "check-incomplete") for one in errors
-    ):
-        return
-    message = f"torch can use {counted(usable or 0, 'GPU')}, and --gpus asks for {wanted}"
-    words = "see whether the job or the container was given them all, and whether the kernel's log tells of a lost one"
-    if usable is None:
-        message = f"It is not shown that torch can use {counted(wanted, 'GPU')}, as --gpus asks"
-        words = "run it on that machine, and let it import torch"
-    elif present > usable:
-        message += f"; the machine has {present}"
-        words = "see whether a *_VISIBLE_DEVICES, the job or the container holds the others back"
-    yield Cause(message, Fix(words))
+def by_signature(case: Case, error: Error) -> Optional[Cause]:
+    is_told_anyway = error.stage == Stage.LOAD and error.shows(Symptom.OTHER_BUILD, Symptom.BAD_FILE)
+    if not error.signature or not error.finding or is_told_anyway:  # by extension-load-failed
+        return None
+    return Cause(f"{error.filled(error.signature.cause)}: {error.text}", signature_fix(case, error.signature, error))
 
 
-def findings_from(case: Case, causes: Sequence[Cause]) -> Iterator[Finding]:
+def cause_of(case: Case, error: Error, routes: Routes) -> Optional[Verdict]:
+    """The one place that ties a failure to its cause."""
+    verdict = pointed_to(case, error, routes)
+    if verdict:
+        return verdict
+    readings = [(check.id, check.on_error) for check in CHECKS]
+    for finding, read in [*readings, (error.finding, by_signature)]:
+        verdicts = attempt(case, finding, read, error)
+        if verdicts:
+            return verdicts[0]
+    return None
+
+
+def findings_from(case: Case, verdicts: Sequence[Verdict]) -> Iterator[Finding]:
     """Causes that share a fix are one finding. So are the warnings of one id, whose commands then run in a row."""
-    errors = {(one.finding, one.fix) for one in causes if one.alone == ERROR}
-    groups = collections.defaultdict(list)
-    for one in causes:
-        is_error = (one.finding, one.fix) in errors
-        groups[one.finding, is_error, one.fix if is_error else bool(one.fix.command)].append(one)
-    for (name, is_error, _), group in groups.items():
-        words, commands = map(unique, zip(*unique(one.fix for one in group)[:6]))
-        message = some(unique(one.message.rstrip(".:") for one in group)) + "."
-        finding = gated(
-            Finding(name, ERROR if is_error else WARNING, message, "; ".join(words), chained(case, commands))
-        )
-        shell = f" (in {shell_of(case).name})" if finding.command and case.is_windows else ""
-        yield finding._replace(fix=finding.fix + shell)
+    errors = {(verdict.finding, verdict.advice) for verdict in verdicts if verdict.cause.alone == ERROR}
+    groups: Dict[Tuple[str, str, object], List[Verdict]] = collections.defaultdict(list)
+    for verdict in verdicts:
+        if (verdict.finding, verdict.advice) in errors:
+            groups[verdict.finding, ERROR, verdict.advice].append(verdict)
+        else:
+            groups[verdict.finding, WARNING, bool(verdict.advice.command)].append(verdict)
+    for (name, severity, _), group in groups.items():
+        message = some(unique(verdict.cause.message.rstrip(".:") for verdict in group)) + "."
+        advice = in_a_row(case, unique(verdict.advice for verdict in group)[:6])
+        finding = gated(Finding(name, severity, message, advice.words, advice.command))
+        yield finding._replace(fix=finding.fix + shell_note(case)) if finding.command else finding
 
 
 class Diagnosis:
-    """The findings of one report: those that it printed, if it is a text that was read back, and the rules' own."""
+    """The findings of one report: those that it printed, if it is a text that was read back, and the checks' own."""
 
     def __init__(self, env: SystemEnv) -> None:
         self.env = env
-        ignored = env.ignored_findings
-        self.case = case = Case(env)
-        causes = [cause for name, check in RULES.items() for cause in attempt(name, check, case)]
-        raised = {one.finding for one in causes if one.alone}
-        causes = [one for one in causes if raised.isdisjoint(EXPLAINED_BY.get(one.finding, "").split())]
-        # A cause that is ignored takes no failure with it, unless it is an error.
-        causes = [one for one in causes if one.alone == ERROR or one.finding not in ignored]
-        index = {
-            key: one
-            for one in reversed(causes)
-            for key in itertools.product(one.names, [*one.through, "*"] if one.through else [""])
-        }
-
-        # A text of ours has judged its machine, so there only what came with it is new.
-        found = [
-            one for one in causes if one.alone and (env.printed_findings is None or one.finding == "check-incomplete")
-        ]
-        last: List[Cause] = []
+        self.case = Case(env)
         self.is_explained = False  # whether any error that was given is
-        for failure in case.failures:
-            seen = first_seen(case, failure)
-            cause = cause_of(case, seen, index)
-            if cause:
-                is_mild = failure.ending == Ending.SURVIVED or failure.stage in cause.tolerates
-                found.append(cause._replace(alone=WARNING if is_mild else ERROR))
-            last += attempt("", last_resort, case, failure, cause)
-            self.is_explained |= failure.stage == Stage.GIVEN and bool(cause or seen != failure)
-        errors = [one for one in causes if one.alone == ERROR and one.finding not in ignored]
-        found += attempt("gpu-unavailable", too_few_gpus, case, errors)
-        found += sorted(last, key=lambda one: one.finding)  # the import's comes last
+        causes = causes_on_machine(self.case, env.ignored_findings)
+        blamed, last_resorts = self.blame(routes_to(causes))
+        verdicts = [*self.standing_alone(causes), *blamed, *self.afterthoughts(causes), *last_resorts]
+        findings = self.merged_with_printed(list(findings_from(self.case, verdicts)))
+        self.findings = [finding for finding in findings if finding.id not in env.ignored_findings]
 
-        printed = list(map(gated, env.printed_findings or ()))
-        settled = {one.id for one in printed if one.severity == ERROR}
-        fresh = [one for one in findings_from(case, found) if one.id not in settled]
-        kept = [one for one in printed if (one.id, one.fix) not in [(new.id, new.fix) for new in fresh]]
-        self.findings = [one for one in kept + fresh if one.id not in ignored]
+    def standing_alone(self, causes: Sequence[Verdict]) -> List[Verdict]:
+        """A text of ours has judged its machine, so there only what came with it is new."""
+        if self.env.printed_findings is not None:
+            causes = [verdict for verdict in causes if verdict.finding == CheckIncomplete.id]
+        return [verdict for verdict in causes if verdict.cause.alone]
+
+    def blame(self, routes: Routes) -> Tuple[List[Verdict], List[Verdict]]:
+        """The cause of each failure that has one, and the last resorts."""
+        blamed = []
+        last_resorts = []
+        for error in self.case.errors:
+            seen = first_seen(self.case, error)
+            verdict = cause_of(self.case, seen, routes)
+            if verdict:
+                is_mild = error.failure.ending == Ending.SURVIVED or error.stage in verdict.cause.tolerates
+                blamed.append(verdict._replace(cause=verdict.cause._replace(alone=WARNING if is_mild else ERROR)))
+            if error.stage == Stage.GIVEN and (verdict or seen is not error):
+                self.is_explained = True
+            for check in CHECKS:
+                finding = verdict.finding if verdict else ""
+                last_resorts += attempt(self.case, check.id, check.as_last_resort, error, finding)
+        return blamed, sorted(last_resorts, key=lambda verdict: FINDING_IDS.index(verdict.finding))
+
+    def afterthoughts(self, causes: Sequence[Verdict]) -> List[Verdict]:
+        ignored = self.env.ignored_findings
+        errors = [verdict for verdict in causes if verdict.cause.alone == ERROR and verdict.finding not in ignored]
+        return [verdict for check in CHECKS for verdict in attempt(self.case, check.id, check.on_verdicts, errors)]
+
+    def merged_with_printed(self, findings: Sequence[Finding]) -> List[Finding]:
+        printed = [gated(finding) for finding in self.env.printed_findings or ()]
+        settled = {finding.id for finding in printed if finding.severity == ERROR}
+        fresh = [finding for finding in findings if finding.id not in settled]
+        renewed = {(finding.id, finding.fix) for finding in fresh}
+        return [finding for finding in printed if (finding.id, finding.fix) not in renewed] + fresh
 
 
 def diagnose(env: SystemEnv) -> List[Finding]:
@@ -9695,7 +10776,9 @@ def shown(env: SystemEnv, field: str) -> str:
         return "; ".join(f"{name}={variable_text(value[name])}" for name in sorted(value)) or "none"
     if field == "caching_allocator_config":
         return str(value or "N/A")
-    return str(value) or "No relevant packages" * field.endswith("_packages")
+    if not value and field.endswith("_packages"):
+        return "No relevant packages"
+    return str(value)
 
 
 def finding_text(finding: Finding, colour: bool) -> str:
@@ -10229,7 +11312,7 @@ def strangers_redacted(env: SystemEnv, log_end: str) -> SystemEnv:
         user.finish()
         errors = redacted(env, host, user).given_errors
     if env.origin == Origin.UPSTREAM:
-        env = made_safe(env, privacy_for(Identity(marks=recognised_in(prose_of(env))), products_in(env)))
+        env = made_safe(env, privacy_for(Identity(marks=recognised_in(prose_of(env))), spared_in(env)))
     return env._replace(given_errors=errors)
 
 
@@ -10467,12 +11550,12 @@ def run_program(arguments: argparse.Namespace, options: Options) -> Tuple[Option
 
     code = program.wait(look_for_pythons)
     ending = exit_problem(code) or "exited with code 0"
-    words = DEATHS.get(ending.split()[-1], "")
-    if ending.endswith("SIGKILL") or (code and kills != kills_for_memory(host)):
+    words = DEATHS.get(death_name(code), "")
+    if death_name(code) == "SIGKILL" or (code and kills != kills_for_memory(host)):
         words = memory_verdict(host, kills)
     if words:
         ending += f" ({words})"
-    if code < 0 or code > 0xFFFF:
+    if death_name(code):
         logs[STDERR].add(f"\nthe process {ending}\n")
 
     is_python = re.fullmatch(PYTHON_NAME, file_name(arguments.run[0]))
