@@ -2805,7 +2805,8 @@ def words_of(pattern: str) -> Set[str]:
 
 
 def products_in(env: SystemEnv) -> Set[str]:
-    rows = "\n".join([str(env.pip_packages), str(env.conda_packages), "conda-forge", *(env.distributions or ())])
+    names = [*(env.distributions or ()), *(env.module_owners or ())]
+    rows = "\n".join([str(env.pip_packages), str(env.conda_packages), "conda-forge", *names])
     return set(map(package_key, re.findall(r"^[\w.-]+", rows, re.M)))
 
 
@@ -2815,6 +2816,8 @@ def is_product(match: "Match[str]", products: Set[str]) -> bool:
     after = match.string[match.end() :][:60]
     word = (find(r"([\w.+-]*)\Z", before) + match.group() + find(r"\A([\w.+-]*)", after)).strip(".")
     if package_key(re.split(r"-\d", word)[0]) in products or after.startswith("(R)") or before.endswith("-packages/"):
+        return True
+    if before.endswith("'") and package_key(word.split(".")[0]) in products:  # No module named 'torchgen.model'
         return True
     if word != match.group() and re.search(r"\A\d+\.\d|\.(so|dll|dylib)\b", word):
         return True
@@ -9249,7 +9252,9 @@ class LibraryMissing(Check):
         points_to=["{library}", Symptom.LOAD, Symptom.NO_LIBRARY],
     )
     NOT_LOADED = Signature(
-        pattern=rf"(?:Unable to load any of \{{|Could not (?:load library|locate) |Library not loaded: '?(?:\S*/)?){LIBRARY}",
+        pattern=(
+            r"(?:Unable to load any of \{|Could not (?:load library|locate) |Library not loaded: '?(?:\S*/)?)" + LIBRARY
+        ),
         example="Library not loaded: @rpath/libomp.dylib",
         near_miss="Could not locate config.json",
         cause="{library} cannot be found",

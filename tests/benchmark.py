@@ -1,6 +1,6 @@
 """Times whole processes against the fastest import of torch, against upstream's script, and at scale.
 
-Run it on an idle Linux machine: python tests/benchmark.py [ROUNDS [PART...]]
+Run it on an idle Linux machine: PYTHONPATH=.:tests/support python tests/benchmark.py [ROUNDS [PART...]]
 """
 
 import functools
@@ -191,7 +191,7 @@ def records(folder, rounds):
 
 def patterns(*_):
     """A pattern that backtracks shows as a fragment whose repeats take far longer than the others'."""
-    from test_properties import FRAGMENTS, parse_every_way  # last, since every child would inherit its memory
+    from parsers import FRAGMENTS, parse_every_way  # last, since every child would inherit its memory
 
     seconds = {
         one: timeit.timeit(lambda it=one: parse_every_way(it * (150000 // len(it))), number=1) for one in FRAGMENTS

@@ -3,6 +3,8 @@ import py_compile
 import pytest
 from sandbox import SCRIPT, Sandbox
 
+pytest.register_assert_rewrite("checks")
+
 
 @pytest.fixture(scope="session")
 def compiled_script(tmp_path_factory):

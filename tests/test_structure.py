@@ -10,21 +10,23 @@ from sandbox import SCRIPT
 
 import collect_env as c
 
-BASE = "Model Knowledge"
-MAY_USE = {
+MAY_USE = {  # beside Model and Knowledge
     "Model": "",
-    "Host": "Model Child",
-    "Child": "Model",
-    "Knowledge": "Model Privacy",
-    "Probes": f"{BASE} Host",
-    "Privacy": BASE,
-    "Collect": f"{BASE} Host Probes Privacy",
-    "Read-back": f"{BASE} Privacy",
-    "Case": BASE,
-    "Commands": f"{BASE} Case",
-    "Rules": f"{BASE} Privacy Case Commands",
-    "Output": f"{BASE} Case Rules",
-    "Interface": f"{BASE} Host Probes Privacy Collect Read-back Case Rules Output",
+    "Host": "Child",
+    "Child": "",
+    "Knowledge": "",
+    "Privacy": "",
+    "Errors": "Privacy",
+    "Probes": "Host Errors",
+    "Collect": "Host Privacy Errors Probes",
+    "Read-back": "Privacy Errors",
+    "Case": "Errors",
+    "Fixes": "Errors Case",
+    "Spelling": "Case Fixes",
+    "Findings": "Errors Case Fixes Spelling",
+    "Blame": "Privacy Errors Case Fixes Spelling Findings",
+    "Output": "Case Findings Blame",
+    "Interface": "Host Privacy Errors Probes Collect Read-back Case Findings Blame Output",
 }
 SOURCE = SCRIPT.read_text()
 HEADINGS = [(SOURCE.count("\n", 0, one.start()), one[1]) for one in re.finditer(r"^# ---- ([\w-]+)", SOURCE, re.M)]
@@ -69,7 +71,10 @@ def test_no_name_is_defined_twice():
 
 @pytest.mark.parametrize("section", MAY_USE)
 def test_a_section_uses_only_what_it_may(section):
-    allowed, homes = {"Start", section, *MAY_USE[section].split()}, dict(DEFINED)
+    allowed = {"Start", "Model", section, *MAY_USE[section].split()}
+    if section not in ("Model", "Host", "Child"):
+        allowed.add("Knowledge")
+    homes = dict(DEFINED)
     assert {name: homes[name] for name in used_in(section) if homes.get(name, section) not in allowed} == {}
 
 
@@ -81,9 +86,26 @@ def test_only_the_host_touches_the_machine(section):
     assert of_os == set()
 
 
-def test_rules_call_no_other_rule():
-    checks = {check.__name__ for check in [*c.RULES.values(), *c.READINGS]}
-    assert used_in("Rules") & checks == set()
+def test_no_finding_uses_another():
+    assert used_in("Findings") & {type(check).__name__ for check in c.CHECKS} == set()
+
+
+@pytest.mark.parametrize("section", ["Fixes", "Spelling", "Findings"])
+def test_only_the_case_reads_the_raw_report(section):
+    nodes = [one for node in NODES if section_of(node) == section for one in ast.walk(node)]
+    assert [one.lineno for one in nodes if getattr(one, "attr", "") == "env"] == []
+    assert "SystemEnv" not in used_in(section)
+
+
+def test_each_finding_is_one_class_with_a_place_and_a_file_of_tests():
+    assert sorted(check.id for check in c.Check.__subclasses__()) == sorted(set(c.FINDING_IDS))
+    files = {path.name for path in (SCRIPT.parent / "tests/findings").glob("test_*.py")}
+    assert files == {f"test_{name.replace('-', '_')}.py" for name in c.FINDING_IDS}
+
+
+def test_no_test_file_imports_another():
+    paths = (SCRIPT.parent / "tests").rglob("*.py")
+    assert [path.name for path in paths if re.search(r"^ *(from|import) [\w.]*\btest_", path.read_text(), re.M)] == []
 
 
 def test_the_child_needs_nothing_that_it_is_not_sent():

@@ -97,8 +97,15 @@ def test_fields_ids_and_flags(box):
 def test_a_saved_report_opens_whole(release, suffix):
     env = c.parse_report((SAVED / f"{release}.{suffix}").read_text())
     saved = json.loads((SAVED / f"{release}.json").read_text())
-    found = {(one.id, one.severity, one.command) for one in c.diagnose(env)}
-    assert found == {(one["id"], one["severity"], one["command"]) for one in saved["findings"]}
     text = (SAVED / f"{release}.txt").read_text()
-    kept = text.partition("\nFindings:")[0] if suffix == "json" else text  # JSON is diagnosed in today's words
-    assert set(kept.splitlines()[1:]) <= set(c.pretty_str(env).splitlines())
+    found = [finding._asdict() for finding in c.diagnose(env)]
+    expected = saved["findings"]
+    if release != "d978dca":  # its text printed errors last, and its JSON did not
+        found, expected = (
+            sorted(findings, key=lambda one: (one["id"], one["severity"])) for findings in (found, expected)
+        )
+    if release != "d978dca" and suffix == "json":  # JSON is diagnosed afresh, in today's words
+        text = text.partition("\nFindings:")[0]
+        found, expected = ([(one["id"], one["severity"], one["command"]) for one in its] for its in (found, expected))
+    assert found == expected
+    assert set(text.splitlines()[1:]) <= set(c.pretty_str(env).splitlines())

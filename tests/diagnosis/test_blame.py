@@ -24,11 +24,9 @@ from machines import (
     torch,
     variables,
 )
+from stacks import LIBTORCH, package
 
-from test_signatures import FAULTS
-from test_stack import LIBTORCH, package
-
-from collect_env import EXPLAINED_BY, RULES, Case, Result, diagnose, ignoring, json_report, parse_report, wanting
+from collect_env import CHECKS, SIGNATURES, Case, Result, diagnose, ignoring, json_report, parse_report, wanting
 
 BROKEN_SMI = failing_smi("Failed to initialize NVML: Unknown Error")
 NO_GPU = traceback("RuntimeError: No CUDA GPUs are available", "torch")
@@ -113,7 +111,7 @@ def ids(env):
 
 
 def test_each_declared_cause_has_a_case():
-    declared = {(name, cause) for name, causes in EXPLAINED_BY.items() for cause in causes.split()}
+    declared = {(check.id, cause) for check in CHECKS for cause in check.silent_beside}
     assert declared <= {case[:2] for case in CASES}
 
 
@@ -121,8 +119,9 @@ def test_each_declared_cause_has_a_case():
 def test_the_cause_alone_speaks(effect, cause, parts, error):
     env = examine(*parts, explain=error)
     assert cause in dict(ids(env)) and effect not in dict(ids(env))
-    if cause in EXPLAINED_BY.get(effect, "") and not error:
-        assert list(RULES[effect](Case(env)))
+    (check,) = [check for check in CHECKS if check.id == effect]
+    if cause in check.silent_beside and not error:
+        assert list(check.on_machine(Case(env)))
 
 
 def test_a_warning_does_not_excuse_a_crash():
@@ -147,7 +146,9 @@ ODDITIES = {
 }
 
 
-@pytest.mark.parametrize("line", [line for _, line, _ in FAULTS], ids=lambda line: line[:50])
+@pytest.mark.parametrize(
+    "line", [signature.example for finding, signature in SIGNATURES if finding], ids=lambda line: line[:50]
+)
 def test_no_oddity_takes_the_blame_for_a_known_error(line):
     def errors(*parts):
         env = examine(*SOUND, *parts, stages({"import": raised_in(OSError(line), "torch")}))

@@ -8,7 +8,7 @@ import textwrap
 import time
 from pathlib import Path
 
-SCRIPT = Path(__file__).resolve().parents[1] / "collect_env.py"
+SCRIPT = Path(__file__).resolve().parents[2] / "collect_env.py"
 PATIENCE = 30  # seconds; far above any deadline that a test sets, so that only a real hang fails
 UUID = "GPU-5f3a9c1e-77b2-4d08-a6c4-0e91d2b7f6"
 

@@ -1,31 +1,17 @@
-"""Our own text, read back, is taken at its word: on every described machine, whole, wrapped, cut or renamed."""
+"""Our own text, read back, is taken at its word: whole, wrapped or cut."""
 
 import re
 import textwrap
 
 import pytest
-import test_install_findings
-import test_machine_findings
-import test_stack
+from checks import severities
 from described import examine, findings_of
-from machines import OLD_DRIVER, nvcc, stages, torch, variables
+from machines import H100, OLD_DRIVER, cuda_torch, dist, elf, nvcc, nvidia, stages, torch, variables
+from stacks import CANNOT_OPEN, CUDNN, CUDNN_WHEEL, PINNED
 
-from collect_env import diagnose, ignoring, json_report, parse_report, pretty_str
+from collect_env import diagnose, ignoring, parse_report, pretty_str
 
-MODULES = (test_install_findings, test_machine_findings, test_stack)
-BROKEN = {name: case[0] for module in MODULES for name, case in module.BROKEN.items()}
-MACHINES = {**BROKEN, **{f"sound: {name}": parts for module in MODULES for name, parts in module.SOUND.items()}}
-
-
-def severities(env):
-    return {name: finding.severity for name, finding in findings_of(env).items()}
-
-
-@pytest.mark.parametrize("name", MACHINES)
-def test_it_reads_back_to_the_same_findings(name):
-    env = examine(*MACHINES[name])
-    for render in (pretty_str, json_report):
-        assert findings_of(parse_report(render(env) + "\n")) == findings_of(env)
+OVERWRITTEN = [PINNED, CUDNN_WHEEL, dist("nvidia-cudnn-cu12", "9.1.0", libraries={CUDNN: elf()}), CANNOT_OPEN]
 
 
 def by_column(width):
@@ -39,7 +25,7 @@ def by_words(width):
 @pytest.mark.parametrize("wrap", [by_column(120), by_column(80), by_words(120), by_words(72)])
 def test_a_wrapped_report_keeps_its_findings(wrap):
     error = OSError("the library " + "/long/path" * 9 + " went away while it was being read" * 4)
-    for parts in ([OLD_DRIVER, nvcc("12.4.131")], [torch(), stages({"import": error})], BROKEN["file overwritten"]):
+    for parts in ([OLD_DRIVER, nvcc("12.4.131")], [torch(), stages({"import": error})], OVERWRITTEN):
         env = examine(*parts)
         wrapped = "\n".join(part for line in pretty_str(env).splitlines() for part in wrap(line)) + "\n"
         again = findings_of(parse_report(wrapped))
@@ -52,24 +38,6 @@ def test_what_was_ignored_stays_ignored():
     text = pretty_str(ignoring(examine(OLD_DRIVER), ["driver-too-old", "rosetta"]))
     assert text.endswith("\nIgnored findings: driver-too-old, rosetta\nFindings: none")
     assert pretty_str(parse_report(text)) == text
-
-
-@pytest.mark.parametrize("name", list(BROKEN)[::3])
-def test_no_user_or_host_name_changes_the_findings(name):
-    """The names that could do harm are the words of the report's own evidence."""
-    env = examine(*BROKEN[name])
-    evidence = [env.gpu_status, env.extensions, env.cuda_home, env.conda_packages, env.environment_variables]
-    evidence += [record.text for record in env.failures]
-    for word in sorted(set(re.findall(r"[A-Za-z]\w{2,}", str(evidence)))):
-        renamed = examine(*BROKEN[name], variables(USER=word), {"name": word})
-        assert severities(renamed) == severities(env), word
-
-
-@pytest.mark.parametrize("name", list(MACHINES)[::5])
-def test_a_report_that_lost_its_findings_is_no_all_clear(name):
-    text = pretty_str(examine(*MACHINES[name]))
-    for label in ("PyTorch import:", "Versions of relevant", "Findings:"):
-        assert severities(parse_report(text[: text.index(label)]))["check-incomplete"] == "error"
 
 
 def test_a_cut_report_is_judged_by_upstreams_lines():
@@ -87,7 +55,7 @@ def test_whole_findings_are_not_judged_again():
 
 
 def test_an_error_that_comes_with_it_is_judged():
-    text = pretty_str(examine(*BROKEN["mask ''"]))
+    text = pretty_str(examine(cuda_torch(), nvidia(H100, H100), variables(CUDA_VISIBLE_DEVICES="")))
     assert severities(parse_report(text)) == {"gpu-hidden": "warning"}
     assert [
         (one.id, one.severity)
@@ -96,7 +64,7 @@ def test_an_error_that_comes_with_it_is_judged():
 
 
 def test_an_error_that_it_has_judged_gets_no_second_fix():
-    env = examine(*BROKEN["pin missing"])
+    env = examine(PINNED, CANNOT_OPEN)
     error = "ImportError: libcudnn.so.9: cannot open shared object file"
     assert findings_of(parse_report(f"{error}\n\n{pretty_str(env)}\n")) == findings_of(env)
 

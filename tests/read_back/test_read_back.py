@@ -8,6 +8,7 @@ import pytest
 from described import combine, examine, findings_of
 from machines import H100, HEALTHY, OLD_DRIVER, RTX_4090, WINDOWS, amd, conda, nvcc, nvidia, rocm_torch, variables
 from sandbox import SCRIPT
+from texts import UPSTREAM, each_line, edited
 
 from collect_env import (
     INPUT_LIMIT,
@@ -20,45 +21,13 @@ from collect_env import (
     pretty_str,
 )
 
-UPSTREAM = """\
-Collecting environment information...
-PyTorch version: 2.5.1+cu124
-Is debug build: No
-CUDA used to build PyTorch: 12.4
-ROCM used to build PyTorch: N/A
 
-OS: Ubuntu 22.04.4 LTS (x86_64)
-Clang version: Could not collect
-
-Python version: 3.11.9 (64-bit runtime)
-Is CUDA available: False
-CUDA runtime version: 12.1.105
-GPU models and configuration:
-GPU 0: Tesla T4
-GPU 1: Tesla T4
-
-Nvidia driver version: 470.57.02
-cuDNN version: Could not collect
-
-CPU:
-Model name: Xeon
-
-Versions of relevant libraries:
-[pip3] numpy==1.26.4
-[pip3] torch==2.5.1
-[pip3] torchvision==0.20.1
-[conda] numpy                     1.26.4                   pypi_0    pypi
-"""
 MACHINES = {
     "healthy": HEALTHY,
     "old driver": combine(OLD_DRIVER, nvidia(RTX_4090, H100, driver="550.120", ceiling="12.4"), nvcc("11.8.89")),
     "no torch": combine(WINDOWS, conda("numpy-2.0-py_0 conda-forge")),
     "ROCm": combine(rocm_torch(), amd(100301), variables(HIP_NOTE=r"C:\new Is debug build: 1 ``` [pip3] torch==1")),
 }
-
-
-def each_line(prefix):
-    return lambda text: "".join(prefix.format(n=n) + line for n, line in enumerate(text.splitlines(True)))
 
 
 def in_an_issue(text):
@@ -172,14 +141,6 @@ def test_the_labels_of_torch_2_15():
     labels = "ROCm SDK used to build PyTorch: 7.2.0\nHIP used to build PyTorch: 7.2.1"
     env = parse_report(UPSTREAM.replace("ROCM used to build PyTorch: N/A", labels))
     assert (env.rocm_compiled_version, env.hip_compiled_version) == ("7.2.0", "7.2.1")
-
-
-def edited(*changes):
-    text = UPSTREAM.replace("470.57.02", "570.86.10").replace("available: False", "available: True")
-    for old, new in zip(changes[::2], changes[1::2]):
-        assert old in text
-        text = text.replace(old, new)
-    return text
 
 
 NO_CUDA = ("available: True", "available: False")

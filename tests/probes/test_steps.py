@@ -6,7 +6,7 @@ import pytest
 from described import examine, findings, findings_of, raised_in
 from machines import H100, HEALTHY, cuda_torch, device, nvidia, stages, torch, variables
 from sandbox import line_of
-from test_stack import package
+from stacks import package
 
 from collect_env import diagnose, ignoring, parse_report, pretty_str, wanting
 

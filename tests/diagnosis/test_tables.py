@@ -114,7 +114,7 @@ CLAUSES = st.one_of(
 ).map("".join)
 
 
-@settings(derandomize=True, max_examples=1000, deadline=None, database=None)
+@settings(derandomize=True, max_examples=3000, deadline=None, database=None)
 @given(VERSIONS, st.lists(CLAUSES, min_size=1, max_size=2).map(",".join))
 def test_bounds_are_read_as_packaging_reads_them(version, spec):
     assert c.meets(version, spec) == SpecifierSet(spec).contains(Version(version), prereleases=True)

@@ -156,7 +156,7 @@ def test_a_bug_in_a_probe_costs_its_line_and_fails_the_tests():
 
 
 def test_a_bug_in_a_rule_costs_its_line(monkeypatch):
-    monkeypatch.setitem(collect_env.RULES, "rosetta", lambda case: 1 / 0)
+    monkeypatch.setattr(collect_env.Rosetta, "on_machine", lambda self, case: 1 / 0)
     report = pretty_str(collect(DescribedHost(**OLD_DRIVER), Options()))
     assert "[error] driver-too-old" in report
     assert "[error] check-incomplete: This was not checked: rosetta (internal error: ZeroDivisionError" in report

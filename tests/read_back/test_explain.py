@@ -12,8 +12,8 @@ import pytest
 from described import SITE, examine, findings, findings_of, raised_in, traceback
 from machines import H100, HEALTHY, WINDOWS, cuda_torch, dist, nvidia, stages, torch, variables
 from sandbox import PATIENCE
-from test_read_back import UPSTREAM, each_line, edited
-from test_stack import OLD_SYMPY, package
+from stacks import OLD_SYMPY, package
+from texts import UPSTREAM, each_line, edited
 
 from collect_env import errors_in, json_report, markdown_report, parse_report, pretty_str
 

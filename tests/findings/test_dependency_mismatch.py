@@ -1,0 +1,118 @@
+"""dependency-mismatch: where it is raised, and where it must not be."""
+
+import pytest
+from checks import Broken, check_sound
+from described import findings, raised_in, traceback
+from machines import conda, dist, stages, torch
+from stacks import INSTALL, NO_DOWNLOAD, OLD_SYMPY, TORCH_PIN, UV_PROJECT, at_odds, no_module, package, project
+
+ID = "dependency-mismatch"
+BROKEN = {
+    "torch's bound": Broken([OLD_SYMPY], "warning", command=f'{INSTALL} "sympy>=1.13.3"', in_message="but 1.9 is"),
+    "torch's bound, seen": Broken(
+        [OLD_SYMPY, stages({"import": raised_in(ImportError("cannot import name 'a' from 'sympy'"), "torch")})],
+        "error",
+        command=f'{INSTALL} "sympy>=1.13.3"',
+        in_message="torch needs sympy>=1.13.3",
+        beside=["torch-import-failed"],
+    ),
+    "torch's requirement gone": Broken(
+        [torch(requires=["sympy>=1"])], "warning", command=f'{INSTALL} "sympy>=1"', in_message="which is missing"
+    ),
+    "the bound of a package built on torch": Broken(
+        [torch(), dist("peft", "0.2", ["torch", "tokenizers<0.24,>=0.23"]), dist("tokenizers", "0.19")],
+        "warning",
+        command=f'{INSTALL} "tokenizers<0.24,>=0.23" {TORCH_PIN}',
+        in_message="peft 0.2 needs tokenizers",
+    ),
+    "a bound on torch, in an extra": Broken(
+        [torch(), dist("transformers", "9.0", ['torch>=3; extra == "torch"'])],
+        "warning",
+        command=f'{INSTALL} "transformers[torch]" {TORCH_PIN}',
+        in_message="needs torch>=3",
+    ),
+    "the same, with a package that would be left behind": Broken(
+        [torch(), dist("transformers", "9.0", ['torch>=3; extra == "torch"']), dist("kernels", "0.19")],
+        "warning",
+        command=f'{INSTALL} "transformers[torch,hub-kernels]" {TORCH_PIN}',
+        in_message="needs torch>=3",
+    ),
+    "conda's bound": Broken(
+        [
+            torch("2.13.0", installer="conda"),
+            conda("pytorch-2.13.0-cpu_0 conda-forge", "mkl-2024.2.2-0 conda-forge", depends=["mkl >=2026,<2027.0a0"]),
+            stages({"import": OSError("libmkl_intel_lp64.so.3: cannot open shared object file")}),
+        ],
+        "error",
+        command='conda install -y -p /venv -c conda-forge "mkl>=2026,<2027.0a0" pytorch==2.13.0',
+        in_message="but 2024.2.2 is",
+        beside=["torch-import-failed"],
+    ),
+    "a uv project": Broken([OLD_SYMPY, UV_PROJECT], "warning", command='uv add "sympy>=1.13.3"', in_message="sympy"),
+    "a uv project elsewhere": Broken(
+        [OLD_SYMPY, UV_PROJECT, {"cwd": "/tmp"}],
+        "warning",
+        command='uv add --project /proj "sympy>=1.13.3"',
+        in_message="sympy",
+    ),
+}
+
+
+NEAR_MISSES = {
+    "other packages' quarrels": [torch(), dist("flask", "3", ["click>=9"]), dist("click", "8")],
+    "a bound in another package's extra": [torch(), dist("safetensors", "1", ['torch>=3; extra == "torch"'])],
+    "what was left out on purpose": [torch(requires=["triton==3.8"]), dist("peft", "0.2", ["torch", "rich>=1"])],
+    "a torch from source": [torch("2.6.0a0+git1"), dist("peft", "0.2", ["torch>=2.6"])],
+    "a bound for another system": [torch(requires=['sympy>9; sys_platform == "win32"']), dist("sympy", "1.9")],
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_it_is_raised(name):
+    BROKEN[name].check(ID)
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_near_misses(name):
+    check_sound(NEAR_MISSES[name])
+
+
+def test_packages_at_odds_are_both_named():
+    message = findings(*at_odds("4.55"))["dependency-mismatch"].message
+    assert "old 1 needs lib<4.40" in message and "new 1 needs lib>=4.50" in message
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        project(
+            "# models\ntorch>=2\n--extra-index-url https://download.pytorch.org/whl/cpu\n"
+            "-e .\ngit+https://x.example/a\neinops>=0.6  #"
+            " pack\n"
+        ),
+        project(
+            "Einops[all] >= 0.6 ; python_version >= '3.8'\r\neinops>9; sys_platform == 'win32'\r\n".encode("utf-16")
+        ),
+        project("# models\reinops>=0.6\r"),
+        project("-r base.txt\n-r requirements.txt\n", base="einops>=0.6 \\\n    --hash=sha256:abc\n"),
+    ],
+)
+def test_requirements_txt_as_people_write_it(file):
+    parts = [torch(), package("einops", "0.4.1"), file]
+    assert findings(*parts) == findings(*parts, explain=traceback("KeyError: 1", "einops")) == {}
+    found = findings(*parts, explain=traceback("ImportError: cannot import name 'pack' from 'einops'"))
+    assert found["dependency-mismatch"].command == f'python -m pip install "einops>=0.6" {TORCH_PIN}'
+
+
+@pytest.mark.parametrize(
+    ("parts", "error"),
+    [
+        ([package("huggingface-hub", "0.20", module="huggingface_hub")], traceback(NO_DOWNLOAD)),
+        ([package("mmcv", "2.1.0")], traceback("AssertionError: Please install mmcv>=2.0.0rc4, <2.2.0.")),
+        ([package("opencv-python", "4", module="cv2")], no_module("cv2")),
+        ([project("clip @ git+https://x.example/clip\n")], no_module("clip")),
+        ([], traceback("ImportError: this requires evil>=1")),
+    ],
+)
+def test_the_machine_is_believed_over_a_message(parts, error):
+    assert findings(torch(), *parts, explain=error) == {}

@@ -1,0 +1,101 @@
+"""install-damaged: where it is raised, and where it must not be."""
+
+import pytest
+from checks import Broken, check_sound
+from described import SITE
+from machines import dist, elf, files, stages, torch, with_segment
+from stacks import CANNOT_OPEN, CUDNN, CUDNN_WHEEL, FORCE, INDEX, INSTALL, LIBRARY, PINNED, TORCH_PIN, cannot_open
+from stacks import cudnn_is
+
+ID = "install-damaged"
+
+
+def without(part, path):
+    return dict(part, files={name: content for name, content in part["files"].items() if name != f"{SITE}/{path}"})
+
+
+BROKEN = {
+    "file gone": Broken(
+        [PINNED, without(CUDNN_WHEEL, CUDNN), CANNOT_OPEN],
+        "error",
+        command=f"{FORCE} nvidia-cudnn-cu13==9.24.0.43",
+        beside=["torch-import-failed"],
+    ),
+    "file cut short, no harm": Broken(
+        [PINNED, CUDNN_WHEEL, cudnn_is(LIBRARY[:300])], "warning", command=f"{FORCE} nvidia-cudnn-cu13==9.24.0.43"
+    ),
+    "file cut after its section table": Broken(
+        [
+            PINNED,
+            dist("nvidia-cudnn-cu13", "9.24.0.43", libraries={CUDNN: with_segment(LIBRARY)}),
+            cudnn_is(with_segment(LIBRARY)[:-1]),
+        ],
+        "warning",
+        command=f"{FORCE} nvidia-cudnn-cu13==9.24.0.43",
+    ),
+    "file replaced by hand": Broken(
+        [PINNED, CUDNN_WHEEL, cudnn_is(elf()), CANNOT_OPEN],
+        "error",
+        command=f"{FORCE} nvidia-cudnn-cu13==9.24.0.43",
+        beside=["torch-import-failed"],
+    ),
+    "file overwritten": Broken(
+        [PINNED, CUDNN_WHEEL, dist("nvidia-cudnn-cu12", "9.1.0", libraries={CUDNN: elf()}), CANNOT_OPEN],
+        "error",
+        command=f"python -m pip uninstall -y nvidia-cudnn-cu12 && {FORCE} nvidia-cudnn-cu13==9.24.0.43",
+        beside=["torch-import-failed"],
+    ),
+    "torch's own file gone": Broken(
+        [without(torch(libraries={"torch/lib/libshm.so": "x"}), "torch/lib/libshm.so"), cannot_open("libshm.so")],
+        "error",
+        command=f"{FORCE} torch==2.14.1+cpu {INDEX}/cpu",
+        beside=["torch-import-failed"],
+    ),
+    "a nightly's file gone": Broken(
+        [without(torch("2.15.0.dev20260921+cpu", libraries={"torch/a.so": "x"}), "torch/a.so"), cannot_open("a.so")],
+        "error",
+        beside=["torch-import-failed"],
+    ),
+    "a file of AMD's own wheel": Broken(
+        [without(torch("2.11.0+rocm7.13.0", libraries={"torch/a.so": "x"}), "torch/a.so"), cannot_open("a.so")],
+        "error",
+        beside=["torch-import-failed"],
+    ),
+    "NumPy's library gone": Broken(
+        [
+            torch(),
+            without(dist("numpy", "2.4.6", libraries={"numpy.libs/libblas.so": "x"}), "numpy.libs/libblas.so"),
+            stages({"Tensor.numpy()": ImportError("libblas.so: cannot open shared object file")}),
+        ],
+        "error",
+        command=f"{INSTALL} --force-reinstall --no-deps numpy==2.4.6",
+        in_message="libblas.so of numpy is gone",
+    ),
+    "a module gone": Broken(
+        [
+            without(torch(libraries={"torchgen/__init__.py": "x", "torchgen/model.py": "x"}), "torchgen/model.py"),
+            stages({"import": ModuleNotFoundError("No module named 'torchgen.model'")}),
+        ],
+        "error",
+        command=f"{INSTALL} --force-reinstall --no-deps {TORCH_PIN} --index-url https://download.pytorch.org/whl/cpu",
+        in_message="torchgen/model.py of torch is gone",
+        beside=["torch-import-failed"],
+    ),
+}
+
+
+NEAR_MISSES = {
+    "an empty record": [torch(), dist("numpy", "2.2"), files({f"{SITE}/numpy-1.26.4.dist-info/REQUESTED": ""})],
+    "a stripped library": [PINNED, CUDNN_WHEEL, cudnn_is(elf())],
+    "conda moved a library": [without(torch(libraries={"torch/a.so": "x"}, installer="conda"), "torch/a.so")],
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_it_is_raised(name):
+    BROKEN[name].check(ID)
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_near_misses(name):
+    check_sound(NEAR_MISSES[name])

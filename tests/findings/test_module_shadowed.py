@@ -1,0 +1,56 @@
+"""module-shadowed: where it is raised, and where it must not be."""
+
+import pytest
+from checks import Broken, check_sound
+from described import SITE, examine
+from machines import files, stages, torch
+
+ID = "module-shadowed"
+MODULES = stages({"modules": {"random": "/usr/lib/python3.12/random.py", "numpy": f"{SITE}/numpy/__init__.py"}})
+BROKEN = {
+    "random.py": Broken(
+        [torch(), MODULES, files({"/proj/random.py": ""})],
+        "error",
+        command="mv -n /proj/random.py /proj/my_random.py",
+        in_message="in place of the module random",
+    ),
+    "a package called numpy": Broken(
+        [torch(), MODULES, files({"/proj/numpy/__init__.py": ""})], "error", in_message="/proj/numpy is imported"
+    ),
+}
+
+
+NEAR_MISSES = {
+    "data, and a name that torch does not load": [
+        torch(),
+        MODULES,
+        files({"/proj/random/a.csv": "", "/proj/b.py": ""}),
+    ],
+    "in site-packages itself": [torch(), MODULES, files({f"{SITE}/numpy/__init__.py": ""}), {"cwd": SITE}],
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_it_is_raised(name):
+    BROKEN[name].check(ID)
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_near_misses(name):
+    check_sound(NEAR_MISSES[name])
+
+
+def test_the_import_line_is_no_all_clear_beside_a_file_that_hides_a_module():
+    assert examine(torch(), MODULES).torch_import == "ok"
+    assert examine(torch(), MODULES, files({"/proj/random.py": "", "/proj/train.py": ""})).torch_import == (
+        "ok, but it was tried without the working directory's random.py"
+    )
+
+
+def test_the_users_files_are_never_run(box):
+    box.torch("import fractions")
+    for name in ("fractions", "resource", "time", "os", "colorsys"):
+        box.write(f"work/{name}.py", "open('../ran', 'w')")
+    found = box.findings()
+    assert found["module-shadowed"]["message"].count("is imported in place") == 1
+    assert not (box.root / "ran").exists()

@@ -1,0 +1,75 @@
+"""wrong-python: where it is raised, and where it must not be."""
+
+import pytest
+from checks import Broken, check_sound
+from described import SITE, examine, findings
+from machines import PIP, files, mac, stages, torch, variables
+from stacks import INSTALL, TORCH_PIN
+
+from collect_env import diagnose
+
+ID = "wrong-python"
+BROKEN = {
+    "a wheel for another Python": Broken(
+        [torch(), files({f"{SITE}/torch/_C.cpython-311-x86_64-linux-gnu.so": ""}), stages({"import": ImportError("")})],
+        "error",
+        in_message="installed for Python 3.11, and this is Python 3.12",
+        beside=["torch-import-failed"],
+    ),
+    "a base that was upgraded": Broken(
+        [PIP, files({"/venv/lib/python3.11/site-packages/torch/version.py": "__version__ = '2.14.1+cpu'"})],
+        "warning",
+        command=f"{INSTALL} {TORCH_PIN} --index-url https://download.pytorch.org/whl/cpu",
+        in_message="base has become 3.12",
+        beside=["torch-missing"],
+    ),
+    "an environment that was moved": Broken(
+        [PIP, {"base_prefix": "/venv"}, variables(VIRTUAL_ENV="/old/e"), files({"/proj/e/bin/activate": "V=/old/e\n"})],
+        "warning",
+        command="/proj/e/bin/python -m venv --without-pip /proj/e && . /proj/e/bin/activate",
+        in_message="was moved to /proj/e",
+        beside=["torch-missing"],
+    ),
+}
+
+
+NEAR_MISSES = {
+    "another environment is active": [torch(), variables(VIRTUAL_ENV="/gone")],
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_it_is_raised(name):
+    BROKEN[name].check(ID)
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_near_misses(name):
+    check_sound(NEAR_MISSES[name])
+
+
+@pytest.mark.parametrize(
+    ("machine", "wanted", "finding", "words"),
+    [
+        ({}, "torch<2.0 (from melotts)", "wrong-python", "use Python 3.7 to 3.10"),
+        ({}, "torchvision==0.15.2", "wrong-python", "use Python 3.8 to 3.11"),
+        ({}, "torch==1.4.0", "wrong-python", "use Python 3.7"),
+        ({}, "torch==2.4.1+cu118", "dependency-mismatch", "--extra-index-url https://download.pytorch.org/whl/cu118"),
+        (mac("arm64", "Apple M2"), "torch==2.4.1+cu118", "dependency-mismatch", "take +cu118 off"),
+        (mac("x86_64", "Apple M2"), "torch==2.5.1", "wrong-python", "an arm64 Python"),
+        ({}, "torch", "dependency-mismatch", "check the index's address"),
+        ({}, "torch==9.9", "dependency-mismatch", "check that pin"),
+    ],
+)
+def test_no_matching_distribution(machine, wanted, finding, words):
+    error = f"ERROR: Could not find a version that satisfies the requirement {wanted} (from versions: none)"
+    (found,) = [one for one in diagnose(examine(PIP, machine, explain=error)) if one.severity == "error"]
+    assert found.id == finding and words in found.fix
+
+
+def test_uvs_words_for_it():
+    error = (
+        "  \xd7 No solution found when resolving dependencies:\n  \u2570\u2500\u25b6 Because torch==2.1.0 has no"
+        " wheels with a"
+    )
+    assert "use Python 3.8 to 3.11" in findings(PIP, explain=error)["wrong-python"].fix
