@@ -126,7 +126,8 @@ __version__ = "1.3.0"
 # a Failure is something that was seen to fail, and a Clue is something amiss that may or may not be its cause.
 
 SCHEMA = 1
-DEFAULT_TIMEOUT, TEST_TIMEOUT = 60.0, 300.0
+DEFAULT_TIMEOUT = 60.0
+LONG_TIMEOUT = 300.0  # with --test or --online
 MIB = 1 << 20
 NEVER = float("inf")
 T = TypeVar("T")
@@ -231,6 +232,7 @@ class Origin:
     UPSTREAM = "upstream"  # torch's script or vLLM's; or nobody, for an error alone
 
 
+NO_CALL = "no call"
 USERS_CODE = "__main__"  # among the packages of a Failure, any file that is not installed
 
 
@@ -244,6 +246,7 @@ class Failure(NamedTuple):
     subject: str = ""  # the package that was tried, if it is not torch; or the step of --test
     trace: str = ""  # of a given error: its last frames or, with --verbose, all of it
     site: str = ""  # of a given error: the site-packages folder in its traceback
+    remark: str = ""  # of a given error: NO_CALL if its statement is shown, and does not call what it misses
 
     @property
     def key(self) -> str:
@@ -333,6 +336,31 @@ class Clue(NamedTuple):
     detail: str = ""
     names: str = ""  # those by which a failure would point to it: damaged files, or the keys of what a retry cured
 
+
+class Direction:
+    """Where a missing name is to be found, as seen from the release that is installed."""
+
+    EARLIER = "earlier"
+    LATER = "later"
+    NOWHERE = "nowhere"
+
+
+class Skew(NamedTuple):
+    """A name that one party asks of another, which lacks it."""
+
+    wanted: str = ""  # transformers.AdamW, DataFrame.append or Client.__init__(proxies=)
+    asker: str = ""  # a distribution; SAVED_FILE; or nothing for the user's own code
+    owner: str = ""  # a distribution; nothing for a class of the user's that extends one of the asker's
+    similar: str = ""  # a name that the owner does have, and that is a slip away
+    by_age: str = ""  # the Direction that follows from which of the two is younger
+    # What --online learnt.
+    direction: str = ""
+    release: str = ""  # the nearest that has the name
+    requires: str = ""  # the requirements of that release which are not met here
+    problem: str = ""  # why it could not tell
+
+
+SAVED_FILE = "a saved config"
 
 CUT_SHORT = "#cut"  # among the names of a Clue of damage: a file is shorter than it should be
 
@@ -434,6 +462,7 @@ class SystemEnv(NamedTuple):
     cuda_home_nvcc: Line = None  # the version of the nvcc there, if that is another than the one on PATH
     has_python_headers: Line = None  # "True" or "False"
     is_xpu_build: Line = None  # "True" if it is one
+    skews: Sequence[Skew] = ()
 
 
 env_info_fmt = """
@@ -515,6 +544,7 @@ class Options(NamedTuple):
     verbose: bool = False
     no_redact: bool = False
     test: bool = False
+    online: bool = False
     given_errors: Optional[Sequence[Failure]] = None
     run: Sequence[str] = ()  # the user's command
     ending: str = ""  # how that ended
@@ -629,6 +659,15 @@ def internal_error(error: BaseException) -> str:
     return f"internal error: {type(error).__name__}: {one_line(error)}"
 
 
+def syntax_tree(source: str) -> ast.Module:
+    """Nothing in it is run. What cannot be parsed has an empty tree."""
+    without_escapes = re.sub(r"""(\\[\n'"\\])|\\""", r"\1", source)  # Python would print a warning for an odd one
+    try:
+        return ast.parse(without_escapes)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.parse("")
+
+
 def stage_name(stage: str) -> str:
     return f"torch.{stage}" if "(" in stage else f"the step '{stage}'"
 
@@ -673,6 +712,7 @@ class Terms(NamedTuple):
     feed: bytes = b""
     most_bytes: int = MIB // 2
     most_seconds: float = NEVER  # where it must leave time for others
+    must_stop: Callable[[], bool] = bool  # asked while it runs
 
 
 USUAL_TERMS = Terms()
@@ -892,7 +932,7 @@ class Host:
         until = time.monotonic() + terms.most_seconds
         with process.stdout, process.stderr:
             pipes = {process.stdout.fileno(): out, process.stderr.fileno(): err}
-            while time.monotonic() < min(self.deadline, until) and len(out) <= most:
+            while time.monotonic() < min(self.deadline, until) and len(out) <= most and not terms.must_stop():
                 has_ended = process.poll() is not None
                 if has_ended:
                     kill_tree(process)  # a grandchild may still hold the pipes
@@ -965,6 +1005,19 @@ class Host:
             return sorted(os.listdir(path))
         except (OSError, ValueError):
             return []
+
+    def files_below(self, folder: str) -> Dict[str, int]:
+        """The size of each, by its path from there. Of several links to one file, only the first has it."""
+        sizes = {}
+        seen = set()
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                status = self.stat(os.path.join(parent, name))
+                if status:
+                    path = os.path.relpath(os.path.join(parent, name), folder).replace(os.sep, "/")
+                    sizes[path] = 0 if status.st_ino in seen else status.st_size
+                    seen.add(status.st_ino)
+        return sizes
 
     def stat(self, path: str) -> Optional[os.stat_result]:
         try:
@@ -1521,7 +1574,7 @@ def describe_error(error: BaseException) -> Facts:
     for _ in range(10):
         root = (root.__cause__ if root.__suppress_context__ else root.__context__) or root
     text = ends_of(f"{type(error).__name__}: {error}", 20000)
-    if str(root) not in text:
+    if root is not error and not (str(root) and str(root) in text):
         text += "\nCaused by " + ends_of(f"{type(root).__name__}: {root}", 20000)
     frames = [*traceback.walk_tb(error.__traceback__), *traceback.walk_tb(root.__traceback__)]
     files = [frame.f_code.co_filename for frame, _ in frames[-200:]]
@@ -2120,6 +2173,36 @@ LAST_PYTHONS = {  # of the compiled ones: the last Python that an earlier releas
     "pyarrow 21": (3, 13),
     "scipy 1.13": (3, 12),
 }
+
+
+class Dropped(NamedTuple):
+    name: str = ""  # of the distribution
+    since: str = ""
+    last_python: Version = (9,)  # that an earlier release has a wheel for
+
+
+def dropped_name(dotted_name: str) -> Dropped:
+    for row, names in DROPPED_NAMES.items():
+        if dotted_name in names.split():
+            name, since = row.split()
+            return Dropped(name, since, LAST_PYTHONS.get(row, (9,)))
+    return Dropped()
+
+
+# Hardly any release caps these, so moving a package does not move them.
+STEADY_PACKAGES = (
+    "packaging requests tqdm pyyaml filelock typing-extensions regex jinja2 six certifi psutil python-dateutil pytz"
+    " idna rich colorama setuptools wheel attrs joblib"
+)
+# An object that lacks one of these is more likely of the wrong type than of the wrong version.
+EVERYDAY_ATTRIBUTES = {name for kind in (list, dict, str, set, float) for name in dir(kind)}
+EVERYDAY_ATTRIBUTES.update(
+    ("shape", "size", "dtype", "device", "ndim", "dim", "to", "cpu", "cuda", "numpy", "detach", "item", "tolist"),
+    ("float", "half", "long", "astype", "view", "reshape", "permute", "transpose", "squeeze", "unsqueeze", "flatten"),
+    ("mean", "sum", "max", "min", "argmax", "backward", "eval", "train", "parameters", "state_dict", "config"),
+    ("convert", "resize", "read", "save", "logits", "loss", "weight", "bias", "iloc", "columns", "module", "map"),
+)
+
 OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
 TORCH_LIBRARY = r"lib(torch|c10)(_\w+)?\.so"
 # A mangled name in one of torch's namespaces, such as _ZN3c105ErrorC2E..., or one of its C interface.
@@ -2346,7 +2429,17 @@ PRODUCT_FIELDS |= {"script_version", "distributions", "module_owners", "bounds",
 PRODUCT_FIELDS |= {"usable_gpu_count", "shm_mib", "cuda_home_nvcc", "has_python_headers", "is_xpu_build"}
 # These hold constants of ours, and a host may be called "shadow" or "loads".
 CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
-CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names", "outcome", "places"}
+CONSTANT_FIELDS |= {
+    "severity",
+    "ignored_findings",
+    "origin",
+    "names",
+    "outcome",
+    "places",
+    "direction",
+    "by_age",
+    "remark",
+}
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
 PLAIN_WORD = (
     r"(?i)root|users?|admin|host|localhost|home|usr|bin|lib|local|opt|dev|tmp|var|app|data|build|src|v?env|conda"
@@ -3039,6 +3132,7 @@ class Signature(NamedTuple):
     on_windows: str = ""  # the fix there, if it is another
     install: str = ""  # the requirement that mends it, if one does
     points_to: Sequence[Union[Symptom, str]] = ()  # the surest first
+    through: str = ""  # the module that the traceback must run through, where the words alone prove nothing
     harms: bool = False  # even as a warning that the program survived
 
 
@@ -3091,6 +3185,12 @@ NO_SUCH_COMMAND = Phrase(
     r"(?:^|: |')(?P<name>[\w.-]{1,60})(?:: (?:command )?not found|' is not recognized as)",
     "job.sh: line 1: torchrun: command not found",
 )
+INDEX_TROUBLE = Phrase(
+    r"(?i)HTTP error|\b40[137]\b|\b50[0-4]\b|Retrying|Connection\w* ?(?:error|refused)|timed out|SSL"
+    r"|Failed to (?:fetch|download)"
+    r"|DO NOT MATCH|hash mismatch|is invalid|zip",
+    "ERROR: HTTP error 403 while getting",
+)
 NO_VERSION_FOUND = Phrase(r"for (?P<name>[\w.-]+).*found=None", "Unable to compare versions for numpy>=1: found=None.")
 BUS_ERROR = Phrase(r"SIGBUS|Bus error", "Fatal Python error: Bus error")
 WORKER_LOST = Phrase(
@@ -3122,7 +3222,27 @@ LOST_NAMES = [
     Phrase(
         r"`np\.(?P<name>\w+)` was removed in the (?P<module>NumPy)", "`np.NaN` was removed in the NumPy 2.0 release."
     ),
+    Phrase(
+        (
+            r"(?:type object |Error: (?=')|Error: (?=\w+ has))'?(?P<kind>[A-Z]\w*)'?(?: object)? has no"
+            r" attribute '?(?P<name>\w+)"
+        ),
+        "AttributeError: 'DataFrame' object has no attribute 'append'",
+    ),
+    Phrase(
+        r"(?:(?P<kind>\w+)\.)?(?P<function>\w+)\(\) got an unexpected keyword argument '(?P<name>\w+)'",
+        "Client.__init__() got an unexpected keyword argument 'proxies'",
+    ),
 ]
+REMOVAL = Phrase(
+    r"(?:was|has been|were) (?:removed|moved|renamed)(?: in (?:the )?(?:[A-Za-z]+ )?v?(?P<since>\d+(?:\.\d+){1,2}))?"
+    r"|was a deprecated alias",
+    "`np.NaN` was removed in the NumPy 2.0 release.",
+)
+SUGGESTION = Phrase(r"Did you mean:? '(?P<name>\w+)'", "has no attribute 'tensr'. Did you mean: 'tensor'?")
+OF_PACKAGES = Phrase(
+    r"ImportError|NotFound|Version|\b(?:[Ii]nstall|[Uu]pgrade|version|PyTorch|module)\b", "Please install it"
+)
 STATED_BOUNDS = [
     Phrase(
         r"(?:(?:[Rr]equires|[Ii]nstall|needs) [`'\"]?|(?<![\w.-])(?=\S{1,80} is required))"
@@ -3145,6 +3265,11 @@ STATED_BOUNDS = [
         "Pandas requires version '2.8.4' or newer of 'numexpr'",
     ),
 ]
+FRAME = (  # Python's; IPython's since and before version 8; pytest's and rich's
+    r'File "([^"]{1,500})", line \d|^\s*File (\S[^:]{0,2}:?[^:]{1,500}):\d+|^\s*(Cell In ?\[|<ipython-input)'
+    r"|^\s*(\S{1,500}\.py)(?:(?::\d+:?)? in [\w<]|:\d+:$)"
+)
+
 LIBRARY = r"(?P<library>\b[\w+-]{1,80}(?:\.[\w+-]{1,20}){0,4}?\.(?:so(?:\.\d+){0,4}|dll|dylib))"  # libcudnn.so.9
 # What torch puts around the reason why it has no GPU.
 STOCK_WORDS = r"^(RuntimeError|AssertionError|CUDA initialization): | Did you run some[^?]{0,200}\?"
@@ -3169,18 +3294,26 @@ DEATHS = {  # in plain words
 
 
 class MissingName(NamedTuple):
-    """A module that is not there, or a name that a module lacks."""
+    """A module that is not there; or a name that a module lacks, or an object does, or a function as a keyword."""
 
     module: str = ""
     name: str = ""
+    kind: str = ""  # the class of that object, or of that method
+    function: str = ""
 
     @property
     def dotted(self) -> str:
-        return joined(self, ".")
+        if self.function:
+            return f"{joined([self.kind, self.function], '.')}({self.name}=)"
+        return joined([self.module or self.kind, self.name], ".")
 
     @property
     def top_module(self) -> str:
         return self.module.split(".")[0]
+
+    @property
+    def is_attribute(self) -> bool:
+        return bool(self.kind) and not self.function
 
 
 class StatedBound(NamedTuple):
@@ -3201,7 +3334,7 @@ class Error:
         self.groups: Dict[str, str] = {}
         for finding, signature in SIGNATURES:
             match = re.search(signature.pattern, self.text)
-            if match:
+            if match and (not signature.through or signature.through in self.modules):
                 self.signature = signature
                 self.finding = finding
                 self.groups = match.groupdict("")
@@ -3215,22 +3348,28 @@ class Error:
     def missing(self) -> MissingName:
         for phrase in LOST_NAMES:
             if phrase.is_in(self.text):
-                module = phrase.part("module", self.text).replace("NumPy", "numpy")
-                return MissingName(module, phrase.part("name", self.text))
+                parts = {field: phrase.part(field, self.text) for field in MissingName._fields}
+                return MissingName(**dict(parts, module=parts["module"].replace("NumPy", "numpy")))
         return MissingName()
 
     @lazy
     def bound(self) -> StatedBound:
         for phrase in STATED_BOUNDS:
             name = phrase.part("name", self.text)
-            if name:
-                spec = phrase.part("spec", self.text) or ">=" + phrase.part("least", self.text)
+            spec = phrase.part("spec", self.text) or ">=" + phrase.part("least", self.text)
+            # "requires batch_size > 1" is of no package.
+            if name and (OF_PACKAGES.is_in(self.text) or re.search(r"\d\.\d+\.\d|^[<>=]+[1-9]\d*\.\d", spec)):
                 return StatedBound("torch" if name == "PyTorch" else package_key(name), spec.replace(" ", ""))
         return StatedBound()
 
     @property
     def is_telling(self) -> bool:
         return bool(self.signature or self.missing.module or self.bound.name)
+
+    @lazy
+    def files(self) -> List[str]:
+        """Those of the frames that were kept, the innermost last."""
+        return [first(groups) for line in self.failure.trace.split("\n") for groups in re.findall(FRAME, line)[:1]]
 
     @lazy
     def pointers(self) -> List[Pointer]:
@@ -3346,11 +3485,11 @@ def torch_reason(text: str) -> str:
 
 
 def packages_in(files: Iterable[str]) -> str:
-    """The top-level modules that a traceback's files belong to, the innermost last. Python's own are left out."""
+    """The top-level modules that a traceback's files belong to, the innermost last. Not Python's own, or Cython's."""
     modules: List[str] = []
     for file in files:
         module = find(r"(?:site|dist)-packages[/\\]+(\w+)", file)
-        if not module and re.search(r"<frozen |[/\\]python\d\.\d+t?[/\\]|[/\\]Lib[/\\]", file):
+        if not module and re.search(r"\.pyx\Z|<frozen |[/\\]python\d\.\d+t?[/\\]|[/\\]Lib[/\\]", file):
             continue
         module = module or USERS_CODE
         modules = [one for one in modules[-20:] if one != module] + [module]
@@ -3818,23 +3957,24 @@ def python_named_in(script: str) -> str:
     return "" if "/env " in python else python
 
 
+def installer_here(host: Host) -> str:
+    """pip, uv, ensurepip (pip is absent) or system (pip is not allowed)."""
+    is_uvs_venv = find(r"^(uv) *=", host.read(host.join(host.prefix, "pyvenv.cfg")))
+    by_uv = is_uvs_venv or installer_of(host, dist_of(host, "torch")) == "uv"
+    if host.prefix == host.base_prefix and any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path):
+        return "system"
+    if "pip" in distributions(host):
+        return "uv" if by_uv and host.which("uv") else "pip"
+    return "uv" if by_uv or host.which("uv") else "ensurepip"
+
+
 @probe("python_command installer shell")
 def probe_installer(host: Host) -> Facts:
     own = environment_of(host, host.executable)
-    dists = distributions(host)
     names = [name for name in ("python", "python3") if environment_of(host, host.which(name)) == own]
-    by_uv = installer_of(host, dist_of(host, "torch")) == "uv" or find(
-        r"^(uv) *=", host.read(host.join(host.prefix, "pyvenv.cfg"))
-    )
-    if host.prefix == host.base_prefix and any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path):
-        installer = "system"
-    elif "pip" in dists:
-        installer = "uv" if by_uv and host.which("uv") else "pip"
-    else:
-        installer = "uv" if by_uv or host.which("uv") else "ensurepip"
     # cmd.exe sets PROMPT and PowerShell does not. That is no proof, so a fix names its shell.
     shell = "cmd" if "PROMPT" in host.environ else "powershell"
-    facts: Facts = {"python_command": first([*names, host.executable]), "installer": installer}
+    facts: Facts = {"python_command": first([*names, host.executable]), "installer": installer_here(host)}
     facts["shell"] = shell if host.platform == "win32" and "MSYSTEM" not in host.environ else "sh"
     pips = python_named_in(host.read(host.which("pip") or host.which("pip3")))
     if pips and environment_of(host, pips) != own and not locate_torch(host).copies:
@@ -4643,13 +4783,18 @@ def missing_kernels(host: Host) -> List[Clue]:
     ]
 
 
+def all_requirements_of(host: Host, key: str) -> List[Requirement]:
+    """With those of every extra."""
+    text = metadata(host, dist_of(host, key))
+    extras = re.findall(r"""(?:^Provides-Extra: *|extra *== *["'])([\w.-]+)""", text, re.M)
+    return declared(host).get(key, []) + requirements(host, text, ",".join(extras))
+
+
 def wanted_clues(host: Host, failure: Failure) -> List[Clue]:
     """A requirement, of the project or of a package in the traceback, that would bring what the failure misses."""
     module = read_error(failure).missing.top_module or read_error(failure).bound.name
     for owner in [PROJECT, *(owner_of(host, one) for one in reversed(failure.packages.split()))]:
-        text = metadata(host, dist_of(host, owner))
-        in_extras = requirements(host, text, ",".join(re.findall(r"^Provides-Extra: *(\S+)", text, re.M)))
-        for one in declared(host).get(owner, []) + in_extras:
+        for one in all_requirements_of(host, owner):
             is_its_name = one.name.replace("-headless", "") in (package_key(module), MODULE_PACKAGES.get(module))
             if is_its_name and not one.is_condas and one.name not in distributions(host):
                 return [Clue(Kind.WANTED, f"{owner} asks for {one.text}", one.text, module)]
@@ -4750,6 +4895,8 @@ def main_module(host: Host, key: str) -> str:
 def owner_of(host: Host, module: str) -> str:
     """The distribution that installed a top-level module, or ""."""
     found = distributions(host)
+    if module in ("", USERS_CODE):
+        return ""
     if package_key(module) in found:
         return package_key(module)
     return first(key for key in found for dist in found[key] if module in top_modules(host, dist))
@@ -4821,7 +4968,7 @@ def damaged_libraries(host: Host) -> List[Clue]:
 def lost_modules(host: Host) -> List[Clue]:
     """After a failure: a module that an error misses, and that its installer did put there."""
     clues = []
-    for module, name in unique(read_error(failure).missing for failure in all_failures(host)):
+    for module, name, *_ in unique(read_error(failure).missing for failure in all_failures(host)):
         dist = module and dist_of(host, owner_of(host, module.split(".")[0]))
         row = rf"\n({re.escape(module.replace('.', '/'))}(?:/{name or '__init__'})?(?:/__init__)?\.py),[^,\n]*,[1-9]"
         for file in re.findall(row, dist and record_of(host, dist)):
@@ -5294,6 +5441,483 @@ def probe_failures(host: Host) -> Facts:
         module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE and owner_of(host, module)
     }
     return {"module_owners": owners, "named": list(owners.values()), "clues": unique(clues)}
+
+
+# ---- Probes of skew: who asked for a missing name, who owns it, and which releases have it
+# Sources are read and parsed, and never imported or run. The same reader serves the installed files and, with
+# --online, the wheels of other releases.
+
+Definition = Union[ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef]
+
+
+def statements_in(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    """With those under an `if`, a `try` or a `with`, and not those of a function or a class."""
+    for node in body:
+        yield node
+        if not isinstance(node, (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)):
+            for part in ("body", "orelse", "handlers", "finalbody"):
+                yield from statements_in(getattr(node, part, []))
+
+
+def names_bound_in(body: Sequence[ast.AST]) -> Set[str]:
+    names = set()
+    for node in statements_in(body):
+        if isinstance(node, (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)):
+            names.add(node.name)
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            names.update(alias.asname or alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, (ast.Assign, ast.AnnAssign)):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            names.update(one.id for target in targets for one in ast.walk(target) if isinstance(one, ast.Name))
+    return names
+
+
+def imports_in(source: str) -> Dict[str, str]:
+    """The top-level module behind each name that a file imports."""
+    modules = {}
+    for node in ast.walk(syntax_tree(source)):
+        if isinstance(node, ast.Import):
+            modules.update({alias.asname or alias.name: alias.name.split(".")[0] for alias in node.names})
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            modules.update({alias.asname or alias.name: node.module.split(".")[0] for alias in node.names})
+    return modules
+
+
+class Sources:
+    """The files of one release, by their paths from site-packages."""
+
+    def __init__(self, paths: Iterable[str], read: Callable[[str], str]) -> None:
+        self.paths = set(paths)
+        self.read = read
+        self.found: Dict[str, List[Definition]] = {}
+
+    def submodules(self, module: str) -> Set[str]:
+        folder = module.replace(".", "/") + "/" if module else ""
+        return {re.split("[/.]", path[len(folder) :])[0] for path in self.paths if path.startswith(folder)}
+
+    def names_in(self, module: str, is_loose: bool, seen: Set[str]) -> Set[str]:
+        """What a module offers. Loosely, also each word that it has in quotes, as in a lazy loader's table."""
+        names = self.submodules(module)
+        stem = module.replace(".", "/")
+        for path in self.paths & {stem + end for end in (".py", ".pyi", "/__init__.py", "/__init__.pyi")} - seen:
+            seen.add(path)
+            source = self.read(path)
+            body = syntax_tree(source).body
+            names |= names_bound_in(body)
+            if is_loose:
+                names.update(re.findall(r"""["'](\w+)["']""", source))
+            for node in statements_in(body):
+                if isinstance(node, ast.ImportFrom) and node.names[0].name == "*" and len(seen) < 200:
+                    package = path.split("/")[: -node.level] if node.level else []
+                    names |= self.names_in(joined([*package, node.module], "."), is_loose, seen)
+        return names
+
+    def definitions(self, name: str) -> List[Definition]:
+        """Each class or function of that name that is not inside another."""
+        if name not in self.found:
+            self.found[name] = []
+            for path in sorted(self.paths):
+                source = self.read(path) if path.endswith((".py", ".pyi")) and "/tests/" not in path else ""
+                if name in source and re.search(rf"(?:class|def) {name}\b", source):
+                    for node in statements_in(syntax_tree(source).body):
+                        if (
+                            isinstance(node, (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef))
+                            and node.name == name
+                        ):
+                            self.found[name].append(node)
+        return self.found[name]
+
+    def lineage(self, name: str) -> List[ast.ClassDef]:
+        """A class, and those of this release that it inherits from."""
+        names = [name]
+        classes = []
+        for one in itertools.islice(names, 8):
+            for node in self.definitions(one):
+                if isinstance(node, ast.ClassDef):
+                    classes.append(node)
+                    bases = (getattr(base, "id", "") or getattr(base, "attr", "") for base in node.bases)
+                    names += [base for base in unique(bases) if base not in names]
+        return classes
+
+    def attributes_of(self, kind: str) -> Set[str]:
+        names: Set[str] = set()
+        for node in self.lineage(kind):
+            names |= names_bound_in(node.body)
+            stored = (
+                one for one in ast.walk(node) if isinstance(one, ast.Attribute) and isinstance(one.ctx, ast.Store)
+            )
+            names.update(one.attr for one in stored)
+        return names
+
+    def keywords_of(self, kind: str, function: str, is_loose: bool) -> Set[str]:
+        """Loosely, also each word in quotes there, as in kwargs.pop("old") or a decorator that renames one."""
+        names: Set[str] = set()
+        nodes: List[ast.AST] = [] if kind else list(self.definitions(function))
+        if kind:
+            for node in self.lineage(kind):
+                nodes += [one for one in statements_in(node.body) if getattr(one, "name", "") == function]
+                if function == "__init__":  # a dataclass's fields
+                    names |= names_bound_in([one for one in node.body if isinstance(one, ast.AnnAssign)])
+        for one in nodes:
+            if isinstance(one, (ast.FunctionDef, ast.AsyncFunctionDef)):
+                names.update(argument.arg for argument in [*one.args.args, *one.args.kwonlyargs])
+                if is_loose:
+                    names.update(re.findall(r"(?:Constant\(value|Str\(s)='(\w+)'", ast.dump(one)))
+        return names
+
+    def offers(self, missing: MissingName, is_loose: bool = False) -> Set[str]:
+        """The names at the place where that one was looked for."""
+        if missing.function:
+            return self.keywords_of(missing.kind, missing.function, is_loose)
+        if missing.kind:
+            return self.attributes_of(missing.kind)
+        if missing.name:
+            return self.names_in(missing.module, is_loose, set())
+        return self.submodules(missing.module.rpartition(".")[0])
+
+    def has(self, missing: MissingName, is_loose: bool = False) -> bool:
+        return (missing.name or missing.module.rpartition(".")[2]) in self.offers(missing, is_loose)
+
+
+@shared
+def installed_sources(host: Host, key: str) -> Sources:
+    dist = dist_of(host, key)
+    paths = re.findall(r"\n([^,\n]+\.(?:pyi?|so|pyd)),", record_of(host, dist) if dist else "")
+    return Sources(paths, lambda path: host.read(host.paths.normpath(host.join(host.parent(dist), path)), 4 * MIB))
+
+
+def is_slip(typed: str, real: str) -> bool:
+    """Whether one letter is wrong, lacking, extra or swapped. `_append` is not a slip from `append`, but its heir."""
+    if re.sub(r"[\d_]", "", typed) == re.sub(r"[\d_]", "", real) or min(len(typed), len(real)) < 3:
+        return False
+    start = len(posixpath.commonprefix([typed.lower(), real.lower()]))
+    one = typed.lower()[start:]
+    other = real.lower()[start:]
+    is_swap = one[:2] == other[1::-1] and one[2:] == other[2:]
+    return is_swap or one[1:] in (other, other[1:]) or one == other[1:]
+
+
+def age_of(host: Host, key: str) -> Tuple[Version, Version]:
+    """What dates a release, for want of a date: the oldest Python that it takes, and the format of its metadata."""
+    text = metadata(host, dist_of(host, key))
+    python = find(r"^Requires-Python:.*?(?:>=?|~=) *([\d.]+)", text)
+    return numbers(python)[:2], numbers(find(r"^Metadata-Version: *([\d.]+)", text))
+
+
+def direction_by_age(host: Host, asker: str, owner: str) -> str:
+    """A young package asks for what is new, and an old one for what is gone."""
+    for askers, owners in zip(age_of(host, asker), age_of(host, owner)):
+        if askers and owners and askers != owners:
+            return Direction.LATER if askers > owners else Direction.EARLIER
+    return ""
+
+
+def users_source(host: Host, error: Error) -> str:
+    """The user's own files in a traceback, and their command, which may be python -c."""
+    paths = [path for path in error.files if packages_in([path]) == USERS_CODE]
+    return "\n".join([*(host.read(host.join(host.cwd, path)) for path in unique(paths)), *host.options.run[-1:]])
+
+
+def owner_of_definition(host: Host, error: Error) -> str:
+    """A message names only a class or a function. Its owner is the one nearest distribution that defines it."""
+    name = error.missing.kind or error.missing.function
+    last_module = first(error.modules[-1:])
+    last_file = host.read(host.join(host.cwd, first(error.files[-1:])))
+    imported = imports_in(last_file if last_module != USERS_CODE else users_source(host, error))
+    circles = [
+        [owner_of(host, imported[name])] if name in imported else [],
+        [owner_of(host, module) for module in [last_module, *imported.values()]],
+        [owner_of(host, module) for module in [*error.modules, *imports_in(users_source(host, error)).values()]],
+        [one.name for one in all_requirements_of(host, owner_of(host, last_module))],
+        [one.name for one in project_requirements(host)],
+    ]
+    until = time.monotonic() + 10
+    for circle in circles:
+        keys = [key for key in unique(circle) if key in distributions(host)]
+        owners = [key for key in keys if time.monotonic() < until and installed_sources(host, key).definitions(name)]
+        lacking = [key for key in owners if not installed_sources(host, key).has(error.missing)]
+        if owners:
+            return lacking[0] if len(lacking) == 1 else ""
+    return ""
+
+
+def project_sources(host: Host) -> Sources:
+    """The first few thousand Python files below the working directory."""
+    folders = [""]
+    paths = []
+    for folder in itertools.islice(folders, 500):
+        for name in host.listdir(host.paths.normpath(host.join(host.cwd, folder)))[:500]:
+            if name.endswith(".py"):
+                paths.append(folder + name)
+            elif name.isidentifier() and not host.exists(host.cwd, folder + name, "pyvenv.cfg"):
+                folders.append(f"{folder}{name}/")
+    return Sources(paths[:3000], lambda path: host.read(host.join(host.cwd, path)))
+
+
+def overrides_askers_method(host: Host, missing: MissingName, asker: str) -> bool:
+    """Whether a class that no package defines extends one of the asker's, which now calls it in a new way."""
+    if not missing.kind or missing.function in ("", "forward", "__call__", "__init__"):  # those are the user's own
+        return False
+    sources = installed_sources(host, asker)
+    own = project_sources(host).definitions(missing.kind)
+    if own:
+        bases = [
+            getattr(base, "id", "") or getattr(base, "attr", "") for one in own for base in getattr(one, "bases", [])
+        ]
+        return any(sources.definitions(base) for base in bases)
+    # It may have come with a model.
+    takes_it = rf"def {missing.function}\([^)]{{0,2000}}\b{missing.name}\b"
+    return any(re.search(takes_it, sources.read(path)) for path in sources.paths if path.endswith(".py"))
+
+
+def asker_in(host: Host, error: Error, owner: str) -> Optional[str]:
+    """The innermost party that is not the owner. None if the owner's own code failed on its own object."""
+    missing = error.missing
+    parties = [owner_of(host, module) for module in [error.failure.subject, *error.modules] if module]
+    asker = first(reversed([party or USERS_CODE for party in parties if party != owner])).replace(USERS_CODE, "")
+    is_raised_by_owner = parties[-1:] == [owner]
+    if missing.is_attribute and is_raised_by_owner and "__getattr" not in error.failure.trace[-200:]:
+        return None
+    if missing.function and re.search(rf"\b{missing.name}\b", users_source(host, error)):  # it was only handed on
+        return ""
+    was_loading = re.search(r"in (?:from_\w+|_?load\w*)$", error.failure.trace, re.M)
+    if missing.function and is_raised_by_owner and was_loading and not asker:
+        return SAVED_FILE
+    return asker
+
+
+def skew_in(host: Host, error: Error) -> Optional[Skew]:
+    missing = error.missing
+    if not missing.dotted or error.signature or missing.kind == "NoneType":
+        return None
+    if missing.module:
+        # A package may hand out another's module, as setuptools does distutils.
+        imported = imports_in(host.read(host.join(host.cwd, first(error.files[-1:]))))
+        owner = owner_of(host, missing.top_module) or dropped_name(missing.dotted).name
+        if missing.name and not owner:
+            owner = owner_of(host, imported.get(missing.module, ""))
+        if not dist_of(host, owner) or not ("." in missing.dotted or dropped_name(missing.dotted).name):
+            return None
+    else:
+        owner = owner_of_definition(host, error)
+    if not owner:
+        caller = owner_of(host, first(error.modules[-1:]))
+        return Skew(missing.dotted, asker=caller) if caller and overrides_askers_method(host, missing, caller) else None
+
+    asker = asker_in(host, error, owner)
+    if asker is None:
+        return None
+    typed = missing.name or missing.module.rpartition(".")[2]
+    names = [SUGGESTION.part("name", error.text), *sorted(installed_sources(host, owner).offers(missing))]
+    similar = "" if asker else first(name for name in names if is_slip(typed, name))
+    return Skew(missing.dotted, asker, owner, similar, by_age=direction_by_age(host, asker, owner))
+
+
+@probe("skews")
+def probe_skews(host: Host) -> Facts:
+    skews: Dict[str, Skew] = {}
+    for error in map(read_error, reversed(all_failures(host)[-20:])):  # the given ones have the most to go on
+        skew = None if error.missing.dotted in skews else skew_in(host, error)
+        if skew and skew.owner and host.options.online:
+            try:
+                skew = asked_of_the_index(host, skew, error.missing)
+            except Missing as reason:
+                skew = skew._replace(problem=str(reason))
+        if skew:
+            skews[skew.wanted] = skew
+    return {
+        "skews": tuple(skews.values()),
+        "named": [name for one in skews.values() for name in (one.asker, one.owner)],
+    }
+
+
+# ---- Probes of the index: the only code that uses the network, and only with --online
+# The user's own installer does the talking, so its index, proxy and credentials apply. What it says is never quoted,
+# since that holds the index's address. Only wheels are fetched, into a folder that is removed at the end.
+
+INDEX_SECONDS = 120
+INDEX_BYTES = 1024 * MIB
+MOST_WHEELS = 20
+NEVER_FETCHED = rf"(?:torch|torchvision|torchaudio|torchtext|{TRITON_NAMES})$|{GPU_WHEEL}"  # they are too large
+RUN_PIP = "import sys; del sys.path[0]; import runpy; runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+
+
+class Index:
+    """Each method raises Missing, with the reason, if the index cannot be asked or a limit is reached."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.installer = installer_here(host)
+        self.until = time.monotonic() + min(INDEX_SECONDS, host.time_left() - 1)
+        self.weighed_at = 0.0
+        self.is_full = False
+        self.wheels: Dict[Tuple[str, str], Optional[Sources]] = {}
+        try:
+            self.folder = host.scratch_folder()
+        except OSError as problem:
+            raise Missing(f"there is no folder for temporary files ({problem.strerror})") from None
+
+    def is_over_its_size(self) -> bool:
+        if time.monotonic() > self.weighed_at + 1:
+            self.is_full = sum(self.host.files_below(self.folder).values()) > INDEX_BYTES
+            self.weighed_at = time.monotonic()
+        return self.is_full
+
+    def ask(self, label: str, arguments: Sequence[str], feed: str = "") -> Result:
+        host = self.host
+        if self.installer == "uv" and host.which("uv"):
+            command = [host.which("uv"), "pip", *arguments, "--python", host.executable, "--no-progress"]
+            command += ["--cache-dir", host.join(self.folder, "cache")]
+        elif "pip" in distributions(host) and host.is_python:
+            command = [host.executable, "-B", "-c", RUN_PIP, *arguments, "--no-input", "--no-cache-dir"]
+            command += ["--disable-pip-version-check", "--retries", "1", "--timeout", "15"]
+        else:
+            raise Missing("this Python has no pip, and there is no uv")
+        variables = dict(host.environ, TMPDIR=self.folder, TEMP=self.folder, TMP=self.folder)
+        terms = Terms(feed.encode(), most_seconds=self.until - time.monotonic(), must_stop=self.is_over_its_size)
+        result = host.execute(command, f"the index, about {label}", variables, terms)
+        if self.is_full:
+            raise Missing(f"its limit of {size_text(INDEX_BYTES)} was reached")
+        if result.code is None:
+            raise Missing("the index did not answer in time")
+        if result.code and INDEX_TROUBLE.is_in(result.err):
+            raise Missing("the index refused, was not reached, or gave a bad wheel")
+        return result
+
+    def releases(self, name: str) -> List[str]:
+        """The final ones, the oldest first. uv cannot list them, so it is asked for the last of each series in turn."""
+        if self.installer != "uv":
+            listed = find(r"^Available versions: (.*)", self.ask(name, ["index", "versions", name]).out).split(", ")
+        else:
+            listed = []
+            wanted = name
+            while wanted and len(listed) < 150:
+                pins = self.ask(name, ["compile", "-", "--no-deps", "--only-binary", ":all:"], feed=wanted).out
+                listed.append(find(r"^[\w.-]+==(\S+)", pins))
+                series = numbers(listed[-1])[:2]
+                wanted = f"{name}<{dotted(series)}" if series else ""
+        releases = sorted((one for one in listed if re.fullmatch(r"[\d.]+(\.post\d+)?", one)), key=numbers)
+        if not releases:
+            raise Missing(f"the index lists no release of {name}, or was not reached")
+        return releases
+
+    def wheel(self, name: str, version: str) -> Optional[Sources]:
+        """None if that release has no wheel for this Python."""
+        if (name, version) not in self.wheels:
+            folder = self.host.join(self.folder, f"{name}-{version}")
+            action = ["install", "--target", folder] if self.installer == "uv" else ["download", "--dest", folder]
+            result = self.ask(
+                f"{name} {version}", [*action, "--no-deps", "--only-binary", ":all:", f"{name}=={version}"]
+            )
+            self.wheels[name, version] = None if result.code else self.sources_in(folder)
+        return self.wheels[name, version]
+
+    def sources_in(self, folder: str) -> Sources:
+        """uv has unpacked the wheel, and pip has left it whole."""
+        import zipfile
+
+        host = self.host
+        paths = list(host.files_below(folder))
+        if len(paths) != 1 or not paths[0].endswith(".whl"):
+            return Sources(paths, lambda path: host.read(host.join(folder, path), 4 * MIB))
+
+        def read(path: str) -> str:
+            try:
+                with wheel.open(path) as file:
+                    return file.read(4 * MIB).decode("utf-8", "replace")
+            except Exception:  # each kind of compression has errors of its own
+                raise Missing("the index gave a bad wheel") from None
+
+        with host.open(host.join(folder, paths[0])) as whole:
+            try:
+                wheel = zipfile.ZipFile(io.BytesIO(whole.read()))
+            except zipfile.BadZipFile:
+                raise Missing("the index gave a bad wheel") from None
+        return Sources(wheel.namelist(), read)
+
+
+@shared
+def the_index(host: Host) -> Index:
+    return Index(host)
+
+
+def last_of_each_series(releases: Sequence[str]) -> List[str]:
+    return list({numbers(release)[:2]: release for release in releases}.values())
+
+
+def nearest(releases: Sequence[str], has_it: Callable[[str], Optional[bool]], most_reads: int) -> str:
+    """The first of these that has a name, given that it is in some run of them. None from `has_it` means too far.
+
+    It gallops, then looks between the places that it has tried, then bisects.
+    """
+    answers: Dict[int, Optional[bool]] = {-1: False, len(releases): None}
+    for _ in range(most_reads):
+        found = min((place for place in answers if answers[place]), default=None)
+        end = min(place for place in answers if answers[place] is None) if found is None else found
+        lacking = sorted(place for place in answers if place < end)
+        gaps = [(after - before, before) for before, after in zip(lacking, [*lacking[1:], end])]
+        width, start = max(gaps) if found is None else gaps[-1]
+        if width == 1:
+            break
+        place = start + width // 2
+        if found is None and lacking[-1] < len(releases) - 1 and end == len(releases):
+            place = min(2 * lacking[-1] + 2, len(releases) - 1)
+        answers[place] = has_it(releases[place])
+    return first(releases[place] for place in sorted(answers) if answers[place])
+
+
+def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
+    """Raises Missing if the index cannot tell."""
+    name = skew.owner
+    installed = version_of(host, name)
+    if re.match(NEVER_FETCHED, name):
+        raise Missing(f"{name} is too large to fetch")
+    is_from_elsewhere = has_own_source(host, dist_of(host, name)) or name in names_from_elsewhere(host)
+    if is_from_elsewhere or not is_faithful(host, name) or "+" in installed:
+        raise Missing(f"{name} did not come from the index")
+    row = dropped_name(missing.dotted)
+    is_loose = not installed_sources(host, name).has(missing, is_loose=True)
+    if not row.name and installed_sources(host, name).has(missing):
+        raise Missing(f"the sources of the installed {name} seem to have that name")
+    index = the_index(host)
+
+    def has_it(release: str) -> Optional[bool]:
+        sources = index.wheel(name, release)
+        if not sources:
+            return None
+        return meets(release, f"<{row.since}") if row.name else sources.has(missing, is_loose)
+
+    releases = index.releases(name)
+    later = last_of_each_series([one for one in releases if numbers(one) > numbers(installed)])
+    earlier = [one for one in releases if numbers(one) < numbers(installed) and meets(one, f"<{row.since or 9999}")]
+    own_series = [one for one in earlier if numbers(one)[:2] == numbers(installed)[:2]]
+    earlier = unique([*reversed(last_of_each_series(earlier)), *own_series[:1]])
+    earlier.sort(key=numbers, reverse=True)
+    pins = ",".join(one.spec for one in project_requirements(host) if one.name == name)
+    pinned = first(one for one in reversed(releases) if meets(one, pins) and not meets(installed, pins))
+
+    if pinned and has_it(pinned):
+        release = pinned
+    elif later and not row.name and has_it(later[-1]):
+        release = nearest(later, has_it, MOST_WHEELS) or later[-1]
+    else:
+        release = nearest(earlier, has_it, MOST_WHEELS - 6) or nearest(later, has_it, 4)
+    if not any(index.wheels[key] for key in index.wheels if key[0] == name):
+        raise Missing(f"no other release of {name} has a wheel for this Python")
+    if not release:
+        return skew._replace(direction=Direction.NOWHERE)
+    direction = Direction.LATER if numbers(release) > numbers(installed) else Direction.EARLIER
+    return skew._replace(direction=direction, release=release, requires=unmet_by(host, index.wheel(name, release)))
+
+
+def unmet_by(host: Host, sources: Optional[Sources]) -> str:
+    """The requirements of a wheel that an installed version breaks. Those must move with it."""
+    if not sources:
+        return ""
+    text = first(sources.read(path) for path in sources.paths if re.fullmatch(r"[^/]+\.dist-info/METADATA", path))
+    needs = requirements(host, text.replace("\r", "").split("\n\n")[0])
+    unmet = [one for one in needs if not all(satisfies(have, one.spec) for have in installed_versions(host, one.name))]
+    return " ".join(unique(one.name + one.spec for one in unmet))
 
 
 # ---- Probes of extensions: compiled packages that must fit torch
@@ -6442,6 +7066,7 @@ JSON_RECORDS: Dict[str, Any] = {
     "torch_gpus": Gpu,
     "extension_records": Extension,
     "clues": Clue,
+    "skews": Skew,
     "failures": Failure,
     "given_errors": Failure,
     "printed_findings": Finding,
@@ -6890,7 +7515,7 @@ def read_our_sections(text: str, spans: Spans) -> Facts:
         quoted = section(text, spans, "given_errors")[: MIB // 4]
         trace, _, error = unbarred(quoted).rpartition("\n")
         stage = Stage.QUOTED if findings is not None else Stage.GIVEN
-        remark = NO_FAULT if NO_FAULT in quoted else ""
+        remark = one_line(find(r"^\|.*\n((?:(?!\||These fixes).+\n?)+)", quoted), 1000)
         ending = Ending.SURVIVED if facts["outcome"] == Outcome.UNKNOWN else Ending.RAISED
         facts["given_errors"] = [Failure(stage, error, ending=ending, subject=remark, trace=trace)] if error else []
     return facts
@@ -7049,10 +7674,6 @@ def parse_report(text: str, verbose: bool = False) -> SystemEnv:
 TRACEBACK = "Traceback (most recent call last)"
 EXCEPTION = r"(?:[A-Za-z_]\w*\.){0,8}(?:[A-Z_]\w{0,60}(?:Error|Interrupt)|\w{0,60}Exception)(?:: |:?$)"
 ANY_EXCEPTION = r"[^\W\d](?:[\w.]|<locals>){0,200}(?:: |:?$)"  # at the end of a traceback, any name is one
-FRAME = (  # Python's; IPython's since and before version 8; pytest's and rich's
-    r'File "([^"]{1,500})", line \d|^\s*File (\S[^:]{0,2}:?[^:]{1,500}):\d+|^\s*(Cell In ?\[|<ipython-input)'
-    r"|^\s*(\S{1,500}\.py)(?:(?::\d+:?)? in [\w<]|:\d+:$)"
-)
 JSON_LINE = r'(?m)^(?:[\d :.TZ+-]{0,40}\[?\{ *"| *"[^"]|(?=.*"output_type": ?")).*'
 DRESSES = {  # what other programs make of a traceback, and how to undo it
     r"^At (?:line|\S{1,300}):\d+ char:\d+\n(?:\+.*\n){1,4}": "",  # PowerShell's notes on a line of stderr
@@ -7117,7 +7738,11 @@ PART_OF_MESSAGE = (
     r"|(?:CUDA|HIP) kernel errors might|For debugging consider|Compile with `TORCH_USE|Set TORCH\w+=|Last error:"
     r"|nccl\w+: |Check the documentation of torch|Please file an issue with|WeightsUnpickler error|Unsupported \w+"
     r"|Trying to load unsupported|from user code|You can suppress this exception|compilation terminated"
-    r"|Extension modules: |note: |hint: "
+    r"|Extension modules: |note: |hint: |If this call came from|If you cannot immediately|More information: "
+    r"|For further information"
+)
+OWN_CURE = (
+    r"^(?!\[notice).*(?:\b(?:pip|conda) install |\b(?:[Dd]own|[Uu]p)grad(?:e|ing) |\b[Pp]lease (?:install|update) )"
 )
 PROGRESS = r"(?i)\b(?:epoch|step|iter(?:ation)?|batch|loss)\W{0,3}\d|\d%\||it/s|HTTP/1\.1\" 200"
 MOST_PROCESSES = 5000
@@ -7319,14 +7944,15 @@ def message_lines(link: Link) -> List[str]:
     reason = first(find(r"((?:Trying to load u|U)nsupported (?:GLOBAL|global|operand|class).*)", line) for line in rest)
     if reason and "Weights only load failed" in link.line:  # between the two, torch tells how to turn its guard off
         return [link.line.partition("failed")[0] + "failed.", re.split(r" was not an allowed|\. Please", reason)[0]]
+    cure = [line for line in rest[:12] if re.search(OWN_CURE, line)][:3]
     for count in range(min(len(rest), 8) + 1):
         text = " ".join([link.line, *rest[:count]])
         if meaning_of(text).is_telling and not (text.endswith((",", "from")) and rest[count:]):
-            return [link.line, *rest[:count]]
+            return unique([link.line, *rest[:count], *cure])
     later = first(line for line in rest if meaning_of(line).finding)
     if later:
         return [link.line, "...", later]
-    return [link.line, *rest[:1]] if link.line.endswith(":") else [link.line]
+    return unique([link.line, *rest[:1], *cure] if link.line.endswith(":") else [link.line, *cure])
 
 
 def message_of(link: Link) -> str:
@@ -7349,9 +7975,9 @@ class Start(enum.Enum):
     INSIDE = enum.auto()  # in a function or a `try`; or it is not known
 
 
-def is_in_a_try(source: str, number: int) -> bool:
-    """Whether a handler that may go on covers that line. Raises SyntaxError for what is no Python."""
-    for node in ast.walk(ast.parse(source)):
+def is_in_a_try(tree: ast.Module, number: int) -> bool:
+    """Whether a handler that may go on covers that line."""
+    for node in ast.walk(tree):
         handlers = getattr(node, "handlers", None)
         if handlers and getattr(node, "lineno", 0) <= number < handlers[0].lineno:
             for handler in handlers:
@@ -7376,10 +8002,10 @@ def start_of(link: Link, read_source: SourceReader) -> Start:
     statement = first(source.splitlines()[int(frame["line"]) - 1 :][:1]).strip()
     if not statement or statement != first(link.frames[2:3]).strip():  # it is another file by now
         return Start.SCRIPT
-    try:
-        return Start.INSIDE if is_in_a_try(source, int(frame["line"])) else Start.TOP
-    except (SyntaxError, ValueError, RecursionError):
+    tree = syntax_tree(source)
+    if not tree.body:
         return Start.SCRIPT
+    return Start.INSIDE if is_in_a_try(tree, int(frame["line"])) else Start.TOP
 
 
 def has_ended_it(chain: Sequence[Link], later: Sequence[str], is_confirmed: bool, known: Circumstances) -> bool:
@@ -7486,6 +8112,11 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
     is_statement = "-packages" in first(files[-1:]) and ("\n" not in source or re.search(r"\bimport |<module>", source))
     if LOST_MODULE.is_in(texts[0]) and files and not is_statement:
         files.append(USERS_CODE)
+    if any(line.strip() == "from user code:" for line in best.after[:20]):  # torch.compile only traced it
+        files.append(USERS_CODE)
+    name = meaning_of(texts[0]).missing.name
+    statements = [line for line in best.frames if re.search(rf"\.{name}\b", line) and not re.search(FRAME, line)]
+    is_no_call = name and statements and f".{name}(" not in " ".join(statements)
     users_own = [frame for frame in frames if packages_in([frame]) == USERS_CODE][-1:]
     trace = ["  " + frame for frame in unique([*(one for one in users_own if one not in frames[-3:]), *frames[-3:]])]
     if verbose:
@@ -7496,6 +8127,7 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
         packages=packages_in(files),
         ending=Ending.DIED if re.search(DEATH, texts[0]) else Ending.RAISED,
         trace="\n".join(trace),
+        remark=NO_CALL if is_no_call else "",
         site=first(find(r"\A(.*(?:site|dist)-packages)[/\\]", file) for file in reversed(files)),
     )
 
@@ -7933,10 +8565,38 @@ class Case(Packages):
         """The distribution whose own code asked for a name that is missing; "" if that was the user's."""
         return self.owner_of(error.raised_by(apart_from=error.missing.top_module))
 
+    def skew_of(self, error: Error) -> Optional[Skew]:
+        """As a probe saw it or, for a report that has no records, as the traceback alone tells it."""
+        missing = error.missing
+        for skew in self.env.skews:
+            if skew.wanted == missing.dotted:
+                return skew
+        dropper = dropped_name(missing.dotted).name
+        owner = dropper or self.owner_of(missing.top_module)
+        is_inside_a_module = missing.module and "." in missing.dotted
+        is_known = self.version(owner) or not self.has_records  # a module of Python's own is not
+        if error.signature or not is_known or not (is_inside_a_module or dropper):
+            return None
+        asker = self.asker_of(error)
+        return Skew(missing.dotted, "" if asker == owner else asker, owner)
+
+    def is_users_slip(self, error: Error) -> bool:
+        """Whether a missing name is the user's own mistake, whatever else is amiss with its owner."""
+        skew = self.skew_of(error)
+        if not skew or skew.asker or skew.release or dropped_name(skew.wanted).name:
+            return False
+        is_a_field = error.missing.is_attribute and error.failure.remark == NO_CALL  # such as a table's column
+        return bool(skew.similar or is_a_field or skew.direction == Direction.NOWHERE)
+
+    def requirements_of(self, name: str) -> List[str]:
+        """The installed distributions on which this one declares a bound."""
+        return [other for other in self.env.bounds or () if name in dict(self.bounds_on(other))]
+
     def requirement_for(self, module: str) -> str:
         """What would bring a module: as the project or a package in a traceback declares it, or by the table."""
         declared = first(clue.subject for clue in self.clues(Kind.WANTED) if clue.detail == module)
-        return declared or MODULE_PACKAGES.get(module, "")
+        row = dropped_name(module)
+        return declared or MODULE_PACKAGES.get(module) or (row.name and f"{row.name}<{row.since}")
 
     def absent_module(self, error: Error) -> str:
         """The top-level module that an error misses or asks for, if it is not installed. Not one of torch's own."""
@@ -8248,6 +8908,9 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
                 request += f",{bound}" if spec else bound
                 spec = requirement_spec(request)
         requests.append(request)
+    if not flavour:
+        requests += indirect_parties(case, requests)
+        named.update(map(requirement_name, requests))
 
     if flavour:  # PyTorch's index has little else
         own = [request for request in requests if requirement_name(request) in TORCH_FAMILY]
@@ -8256,6 +8919,33 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
     if "torch" in named and not named.issubset(TORCH_FAMILY):
         requests.reverse()  # the gate takes other names only before a pin of torch
     return Fix(words, [Install(requests, remove=remove, held=torch_held(case, named))])
+
+
+def indirect_parties(case: Case, requests: Sequence[str]) -> List[str]:
+    """Those that share a dependency with what moves, and that would break unseen if that moved along.
+
+    An earlier release may cap it below their floor, and a later one may want more than their cap. Once they are on the
+    command line, the installer keeps them where they are if it can.
+    """
+    named = set(map(requirement_name, requests))
+    parties = []
+    for request in requests:
+        name = requirement_name(request)
+        version = case.version(name)
+        spec = requirement_spec(request)
+        if name in TORCH_FAMILY or not version or satisfies(version, spec):
+            continue
+        goes_back = not overlap(spec, f">{version}")
+        for dependency in case.requirements_of(name):
+            if dependency in (*named, *TORCH_FAMILY, *STEADY_PACKAGES.split()):
+                continue
+            for owner, bound in case.bounds_on(dependency):
+                far_end = "1.26" if dependency == "numpy" else "0"  # the usual cap on NumPy is <2
+                is_in_the_way = not meets(far_end if goes_back else "99999", bound)
+                if owner in (*named, "torch") or not is_in_the_way or not satisfies(case.version(dependency), bound):
+                    continue
+                parties.append(owner if may_move(case, owner) else dependency + bound)
+    return unique(parties)
 
 
 def torch_held(case: Case, named: Set[str]) -> List[str]:
@@ -8749,6 +9439,12 @@ def fix_of_last_resort(error: Error, blamed: str) -> Fix:
     if error.failure.ending == Ending.TIMED_OUT:
         return Fix("try a longer --timeout, and if it still hangs, see where with --verbose")
     return Fix("read the whole traceback with --verbose, or install torch anew in a fresh environment")
+
+
+def index_note(skew: Skew) -> str:
+    if skew.problem:
+        return f"--online could not tell which release has it, since {skew.problem}"
+    return "" if skew.owner in TORCH_FAMILY else "--online can tell which release has it"
 
 
 def python_and_platform(case: Case) -> str:
@@ -9461,12 +10157,13 @@ class NumpyAbi(Check):
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         if error.signature is not self.BUILT_FOR_NUMPY_1 or case.has_numpy_1:
             return None
-        module = error.raised_by(apart_from="numpy")
-        return self.cause(case, module) if module else None
+        modules = [module for module in [error.failure.subject, *error.modules] if module not in ("numpy", USERS_CODE)]
+        module = first(reversed(modules))
+        return self.cause(case, module) if module or case.version("numpy") else None
 
     def cause(self, case: Case, module: str) -> Cause:
-        owner = case.owner_of(module)
-        named = f"torch {case.torch.version}".strip() if module == "torch" else case.named(module)
+        owner = case.owner_of(module) or "that package"
+        named = f"torch {case.torch.version}".strip() if module == "torch" else case.named(module) or "A package"
         has_wheels = case.platform.python < (3, 13)
         if has_wheels and all(may_move(case, refuser) for refuser in refusers(case, "numpy", "<2")):
             fix = change(case, f"go back to NumPy 1, or upgrade {owner}", ["numpy<2"])
@@ -9537,6 +10234,43 @@ class DependencyMismatch(Check):
         near_miss="train.py: error: unrecognized arguments: --locale",
         cause="From torch 2 on, the launcher passes --local-rank, and this program knows only --local_rank",
         fix="add that spelling to its arguments, or start it with torchrun and read LOCAL_RANK",
+    )
+    FSSPEC_GLOB = Signature(
+        pattern=(
+            r"Invalid pattern: '\*\*' can only be an entire path component"
+            r"|cached in a LocalFileSystem is not supported"
+        ),
+        example="ValueError: Invalid pattern: '**' can only be an entire path component",
+        near_miss="ValueError: Invalid pattern: 'a**' matches nothing",
+        cause="This datasets is too old for this fsspec",
+        fix="upgrade datasets, or go back to an fsspec before 2023.10",
+        install="fsspec<2023.10",
+        through="datasets",
+    )
+    NEWER_TOKENIZER_FILE = Signature(
+        pattern=r"did not match any variant of untagged enum (?:Model|PyPreTokenizerType|PyNormalizerType)Wrapper",
+        example="Exception: data did not match any variant of untagged enum ModelWrapper at line 7 column 3",
+        near_miss="data did not match any variant of untagged enum Value",
+        cause="This tokenizers is too old to read a tokenizer.json that a later one wrote",
+        fix="install tokenizers 0.20 or later, with a transformers that takes it",
+        install="tokenizers>=0.20",
+    )
+    GRADIO_SCHEMA = Signature(
+        pattern=r"argument of type 'bool' is not (?:a container or )?iterable",
+        example="TypeError: argument of type 'bool' is not iterable",
+        near_miss="TypeError: argument of type 'int' is not iterable",
+        cause="This gradio cannot read the schemas that pydantic writes from 2.11 on",
+        fix="upgrade gradio, or go back to a pydantic before 2.11",
+        install="pydantic<2.11",
+        through="gradio_client",
+    )
+    OLD_DESCRIPTORS = Signature(
+        pattern=r"Descriptors cannot (?:not )?be created directly",
+        example="TypeError: Descriptors cannot be created directly.",
+        near_miss="TypeError: Tensors cannot be created directly.",
+        cause="A package has code that was generated for protobuf 3, which later releases refuse",
+        fix="upgrade that package, or go back to protobuf 3.20",
+        install="protobuf<3.21",
     )
     VERSION_REFUSED = Signature(
         pattern=(
@@ -9609,9 +10343,8 @@ class DependencyMismatch(Check):
             self.unfit_numpy(case, error)
             or self.no_wheel(case, error)
             or self.bound_in_error(case, error)
-            or self.dropped_name(case, error)
+            or self.missing_name(case, error)
             or self.unknown_module(case, error)
-            or self.newer_name(case, error)
         )
 
     def unfit_numpy(self, case: Case, error: Error) -> Optional[Cause]:
@@ -9660,22 +10393,6 @@ class DependencyMismatch(Check):
         message = f"{case.named(error.raised_by()) or 'The program'} wants {name}{spec}, not {version or 'this one'}"
         return Cause(f"{message}: {error.text}", within(case, words, name, spec) if version else Fix(words))
 
-    def dropped_name(self, case: Case, error: Error) -> Optional[Cause]:
-        lacking = error.missing.dotted
-        row = first(row for row, names in DROPPED_NAMES.items() if lacking in names.split())
-        name, _, since = row.partition(" ")
-        if not row or not satisfies(case.version(name), f">={since}"):
-            return None
-        asker = case.asker_of(error)
-        other_way = f"upgrade {asker}" if asker else f"change the code that uses {lacking}"
-        has_no_wheel = row in LAST_PYTHONS and case.platform.python > LAST_PYTHONS[row]
-        if has_no_wheel or "torch" in refusers(case, name, f"<{since}"):
-            fix = upgrade(case, f"{other_way}, since no earlier {name} fits this Python and this torch", asker)
-        else:
-            fix = within(case, f"{other_way}, or go back to a {name} before {since}", name, f"<{since}")
-        uses = f"{case.named(asker) or 'the program'}, which uses {lacking}"
-        return Cause(f"{case.named(name)} is too new for {uses}; that is gone from {since} on: {error.text}", fix)
-
     def unknown_module(self, case: Case, error: Error) -> Optional[Cause]:
         """A package imports one that is not there, and nothing tells which distribution has it."""
         module = case.absent_module(error)
@@ -9687,26 +10404,90 @@ class DependencyMismatch(Check):
         message = f"{case.named(asker)} imports {module}, which is not installed: {error.text}"
         return Cause(message, Fix(f"install the package that has the module {module}"))
 
-    def newer_name(self, case: Case, error: Error) -> Optional[Cause]:
-        """One distribution asks another for a name that it lacks. Such a name is more often too new than removed."""
-        lacking = error.missing.dotted
-        asker = case.asker_of(error)
-        asked = case.owner_of(error.missing.top_module)
-        is_known = case.version(asked) or not case.has_records  # a module of Python's own is not
-        if "." not in lacking or asker in ("", asked) or not is_known or error.signature:
+    def missing_name(self, case: Case, error: Error) -> Optional[Cause]:
+        """Both sides are named. A command needs evidence of its direction and, to go back, a version."""
+        skew = case.skew_of(error)
+        if not skew or case.is_users_slip(error):
             return None
-        later = ">" + case.version(asked).partition("+")[0]
-        if asked in TORCH_FAMILY:
-            can_go_further = bool(torches_with(asked, later))
-        else:
-            can_go_further = {asker, "torch"}.isdisjoint(refusers(case, asked, later))
-        if can_go_further:
-            fix = upgrade(
-                case, f"change {asker} to a release that was made for this {asked}, or upgrade {asked}", asked
+        if not skew.owner:
+            message = f"{case.named(skew.asker)} calls {skew.wanted}, and that class was written for an earlier release"
+            words = (
+                f"have that method take {error.missing.name}, or go back to the {skew.asker} that it was written for"
             )
+            return Cause(f"{message}: {error.text}", Fix(words))
+
+        asker = SAVED_FILE.capitalize() if skew.asker == SAVED_FILE else case.named(skew.asker) or "The program"
+        message = f"{asker} asks {case.named(skew.owner)} for {skew.wanted}, which it lacks"
+        row = dropped_name(skew.wanted)
+        since = row.since or REMOVAL.part("since", error.text)
+        if skew.release:
+            edge = "last" if skew.direction == Direction.EARLIER else "first"
+            message += f"; {skew.owner} {skew.release} is the {edge} that was found to have it"
+            fix = self.to_the_release(case, skew)
+        elif since and satisfies(case.version(skew.owner), f">={since}"):
+            uses = f"{case.named(skew.asker) or 'the program'}, which uses {skew.wanted}"
+            message = f"{case.named(skew.owner)} is too new for {uses}; that is gone from {since} on"
+            fix = self.back_before(case, skew, row._replace(since=since))
+        elif self.is_skew(case, error, skew) and not since:
+            fix = self.by_direction(case, error, skew)
         else:
-            fix = upgrade(case, f"upgrade {asker}, since {asked} cannot go further", asker)
-        return Cause(f"{case.named(asker)} asks {case.named(asked)} for {lacking}, which it lacks: {error.text}", fix)
+            return None
+        return Cause(f"{message}: {error.text}", fix)
+
+    def is_skew(self, case: Case, error: Error, skew: Skew) -> bool:
+        """Without a release that has the name, is this more than a bug? An object may just be of the wrong type."""
+        if error.missing.is_attribute:
+            is_a_networks_layer = skew.owner == "torch" and error.modules[-1:] == ["torch"]
+            if error.missing.name in EVERYDAY_ATTRIBUTES or is_a_networks_layer or skew.direction == Direction.NOWHERE:
+                return False
+        if skew.asker:
+            return bool(skew.by_age) or not error.missing.is_attribute
+        return REMOVAL.is_in(error.text) or self.is_far_above_projects_floor(case, skew.owner)
+
+    def is_far_above_projects_floor(self, case: Case, name: str) -> bool:
+        """Whether the project names a release of an earlier major version, and so was written for that."""
+        floor = numbers(find(r">=? *([\d.]+)", dict(case.bounds_on(name)).get(PROJECT)))
+        return bool(floor) and floor[:1] < numbers(case.version(name))[:1]
+
+    def to_the_release(self, case: Case, skew: Skew) -> Fix:
+        words = f"install {skew.owner} {skew.release}"
+        needs = skew.requires.split()
+        of_torch = [need for need in needs if requirement_name(need) in TORCH_FAMILY]
+        if of_torch:
+            return Fix(f"{words}, which takes {joined(of_torch)}; or change the code that asks for {skew.wanted}")
+        return change(case, words, [f"{skew.owner}=={skew.release}", *needs])
+
+    def back_before(self, case: Case, skew: Skew, row: Dropped) -> Fix:
+        is_a_package = skew.asker not in ("", SAVED_FILE)
+        other_way = f"upgrade {skew.asker}" if is_a_package else f"change the code that uses {skew.wanted}"
+        if case.platform.python > row.last_python or "torch" in refusers(case, skew.owner, f"<{row.since}"):
+            return upgrade(
+                case, f"{other_way}, since no earlier {skew.owner} fits this Python and this torch", skew.asker
+            )
+        return within(
+            case, f"{other_way}, or go back to a {skew.owner} before {row.since}", skew.owner, f"<{row.since}"
+        )
+
+    def by_direction(self, case: Case, error: Error, skew: Skew) -> Fix:
+        """No release is known to have the name."""
+        owner = skew.owner
+        later = ">" + case.version(owner).partition("+")[0]
+        can_go_further = bool(torches_with(owner, later)) if owner in TORCH_FAMILY else may_move(case, owner)
+        is_refused = not {skew.asker, "torch"}.isdisjoint(refusers(case, owner, later))
+        is_gone = REMOVAL.is_in(error.text) or skew.by_age == Direction.EARLIER or not skew.asker
+        if skew.direction == Direction.NOWHERE:
+            return Fix(f"see which fork or build of {owner} it was written for, since no release that was read has it")
+        if skew.by_age == Direction.LATER and can_go_further and not is_refused and not is_gone:
+            return upgrade(case, f"upgrade {owner}, which is the older of the two", owner)
+        if skew.asker == SAVED_FILE:
+            words = f"install the {owner} that wrote that config, which is most often a later one"
+        elif is_gone:
+            words = f"go back to the {owner} that {skew.asker or 'the program'} was written for, or update that"
+        elif not may_move(case, skew.asker) and case.bounds_on(skew.asker):
+            words = f"keep {skew.asker}, and install the {owner} that it was written for"
+        else:
+            words = f"install releases of {skew.asker} and {owner} that were made for each other"
+        return Fix(joined([words, index_note(skew)], "; "))
 
 
 class PackageMissing(Check):
@@ -10530,8 +11311,10 @@ class ExtensionLoadFailed(Check):
         else:
             fix = Fix("install what the error names, or a build of the package that was made for this torch")
         opening = f"{name} was built for another torch, and" if error.shows(Symptom.OTHER_BUILD) else name
+        raiser = error.raised_by()
+        place = f", and fails in {case.named(raiser)}" if raiser not in ("", name, "torch") else ""
         severity = WARNING if error.stage == Stage.SUSPECT else ERROR
-        return Cause(f"{opening} does not load: {error.text}", fix, alone=severity)
+        return Cause(f"{opening} does not load{place}: {error.text}", fix, alone=severity)
 
 
 class TorchCallFailed(Check):
@@ -10657,14 +11440,20 @@ def first_seen(case: Case, error: Error) -> Error:
 
 
 def pointed_to(case: Case, error: Error, routes: Routes) -> Optional[Verdict]:
+    if case.is_users_slip(error):
+        return None
     pointers: List[Pointer] = []
     for pointer in error.pointers:
         pointers.append(pointer)
         if isinstance(pointer, str) and pointer in case.owners:
             pointers.append(case.owners[pointer])
     modules = unique([*error.modules, error.failure.subject, "torch" if error.stage != Stage.GIVEN else ""])
+    skew = case.skew_of(error)
+    if skew and skew.owner:  # the project's pin on the owner counts, whoever asked
+        pointers.append(skew.owner)
+        modules.append(USERS_CODE)
     ran_through = [*modules, *map(case.owner_of, modules), *pointers]
-    if not modules:  # a lone line may be anyone's
+    if error.stage == Stage.GIVEN and not error.modules:  # a lone line may be anyone's
         ran_through.append(NO_TRACEBACK)
     ran_through.append(ANY_PACKAGE_AT_ALL)
     return next((routes[route] for route in itertools.product(pointers, ran_through) if route in routes), None)
@@ -10674,6 +11463,9 @@ def by_signature(case: Case, error: Error) -> Optional[Cause]:
     is_told_anyway = error.stage == Stage.LOAD and error.shows(Symptom.OTHER_BUILD, Symptom.BAD_FILE)
     if not error.signature or not error.finding or is_told_anyway:  # by extension-load-failed
         return None
+    cure = error.signature.install
+    if case.version(requirement_name(cure)) and satisfies(case.version(requirement_name(cure)), requirement_spec(cure)):
+        return None  # that version is there, so the cause is another
     return Cause(f"{error.filled(error.signature.cause)}: {error.text}", signature_fix(case, error.signature, error))
 
 
@@ -10848,14 +11640,38 @@ def given_text(diagnosis: Diagnosis) -> str:
     return joined(lines, "\n")
 
 
+def parties_to(case: Case, error: Error) -> str:
+    """For an error that stays unexplained: which installed package raised it, or was being called."""
+    skew = case.skew_of(error)
+    if skew and skew.similar and case.is_users_slip(error):
+        return f"{case.named(skew.owner)} has no {skew.wanted}, but it has {skew.similar}."
+    if skew and skew.direction == Direction.NOWHERE:
+        return f"No release of {skew.owner} that was read has {skew.wanted}."
+    if skew and skew.owner:
+        return joined([f"{case.named(skew.owner)} has no {skew.wanted}", index_note(skew)], "; ") + "."
+    modules = [module for module in error.modules if module != USERS_CODE and case.version(case.owner_of(module))]
+    if not modules:
+        return ""
+    words = "It was raised in" if modules[-1] == error.modules[-1] else "The code that raised it was called by"
+    called = f", in a call to {case.named(modules[0])}" if len(modules) > 1 else ""
+    return f"{words} {case.named(modules[-1])}{called}."
+
+
 def given_remark(diagnosis: Diagnosis) -> str:
-    """Not where something else may be to blame: a finding that was printed, another Python, what was not checked."""
-    is_open = diagnosis.env.printed_findings or any(
-        one.id in ("check-incomplete", "wrong-python") for one in diagnosis.findings
+    """It says "no fault" only where nothing else may be to blame: another Python, a bound, what was not checked."""
+    case = diagnosis.case
+    errors = case.errors_in(Stage.GIVEN)
+    if not errors:  # a text of ours that is read back has its remark in the quoted error
+        return first(error.subject for error in diagnosis.env.given_errors or () if error.stage == Stage.QUOTED)
+    if diagnosis.is_explained:
+        return ""
+    parties = {case.owner_of(module) for module in errors[-1].modules}
+    is_open = (
+        diagnosis.env.printed_findings
+        or any(finding.id in ("check-incomplete", "wrong-python") for finding in diagnosis.findings)
+        or any(bound.owner in parties for bound in case.unmet_bounds if bound.is_around_torch)
     )
-    if diagnosis.case.env.given_errors:
-        return "" if diagnosis.is_explained or is_open else NO_FAULT
-    return first(error.subject for error in diagnosis.env.given_errors or () if error.subject == NO_FAULT)
+    return joined(["" if is_open else NO_FAULT, parties_to(case, errors[-1])], " ")
 
 
 def text_report(env: SystemEnv, colour: bool = False, note: str = "", first_line: str = "") -> str:
@@ -10905,7 +11721,12 @@ def finding_markdown(finding: Finding) -> str:
 def markdown_report(env: SystemEnv, note: str = "") -> str:
     """A summary and the findings, then the text report folded in <details>. A note goes before any findings."""
     diagnosis = Diagnosis(env)
-    parts = [headline(diagnosis), outcome_markdown(env), given_remark(diagnosis), note if diagnosis.findings else ""]
+    parts = [
+        headline(diagnosis),
+        outcome_markdown(env),
+        markdown_text(given_remark(diagnosis)),
+        note if diagnosis.findings else "",
+    ]
     parts += map(finding_markdown, diagnosis.findings)
     report = fenced(text_report(env, first_line=FIRST_LINE))
     return joined([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"], "\n\n")
@@ -11161,9 +11982,9 @@ def seconds(text: Union[str, float]) -> float:
     return min(float(text), 1e6)
 
 
-def host_for(timeout: Optional[float], test: bool) -> Host:
+def host_for(timeout: Optional[float], options: Options) -> Host:
     if timeout is None:
-        return Host(TEST_TIMEOUT if test else DEFAULT_TIMEOUT)
+        return Host(LONG_TIMEOUT if options.test or options.online else DEFAULT_TIMEOUT)
     return Host(seconds(timeout))
 
 
@@ -11186,12 +12007,13 @@ def get_env_info(
     test: bool = False,
     explain: Optional[str] = None,
     gpus: Optional[int] = None,
+    online: bool = False,
 ) -> SystemEnv:
     """Describes this machine. The keywords are the command line's flags, but `explain` takes the text itself."""
-    options = Options(module_names(package), no_import, verbose, no_redact, test)
+    options = Options(module_names(package), no_import, verbose, no_redact, test, online)
     if explain is not None:
         options = with_log(options, Log().read(blocks_of(explain)))
-    return wanting(ignoring(collect(host_for(timeout, test), options), ignore), gpus)
+    return wanting(ignoring(collect(host_for(timeout, options), options), ignore), gpus)
 
 
 def get_pretty_env_info() -> str:
@@ -11245,6 +12067,7 @@ def argument_parser() -> Parser:
         help="run the rest of the command line, then also diagnose how it ended; under torchrun, write -- for --run",
     )
     add("--explain", metavar="FILE", help="also diagnose the error that ended a log (- is stdin)")
+    add("--online", action="store_true", help="ask your installer's index which release has a name that is missing")
     add("--test", action="store_true", help="also run real work: it uses the GPU, and runs installed packages' code")
     formats.add_argument("--json", action="store_true", help="print JSON")
     formats.add_argument("--markdown", action="store_true", help="print Markdown: the findings, then the folded report")
@@ -11280,6 +12103,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     clashes = {
         "--package examines this machine, so it cannot go with saved reports": reads_only and arguments.package,
         "--test runs on this machine, so it cannot go with saved reports": reads_only and arguments.test,
+        "--online is about this machine's packages, so it cannot go with saved reports": reads_only
+        and arguments.online,
         "--test imports torch, so it cannot go with --no-import": arguments.test and arguments.no_import,
         "--run needs a command": arguments.run == [],
         "--run uses no shell, so put VAR=value in front of this script, or write --run env VAR=value COMMAND": (
@@ -11434,7 +12259,7 @@ def tell(text: str) -> None:
 
 def collect_watched(arguments: argparse.Namespace, options: Options) -> Tuple[SystemEnv, int]:
     """Collects with a progress line on a terminal. Also returns the status for a signal that cut it short, or 0."""
-    host = host_for(arguments.timeout, arguments.test)
+    host = host_for(arguments.timeout, options)
     statuses = [0]
     shown_lines = [""]
 
@@ -11641,14 +12466,15 @@ def wrap_program(arguments: argparse.Namespace, options: Options) -> int:
     return status or int(has_failed)
 
 
+FLAGS_AMONG_OPTIONS = ("package", "no_import", "verbose", "no_redact", "test", "online")
+
+
 def exit_status(argv: Sequence[str], is_guest: bool) -> int:
     """Negative for the signal that ended the program of --run."""
     try:
         arguments = parse_arguments(argv)
         arguments.is_guest = is_guest
-        options = Options(
-            arguments.package, arguments.no_import, arguments.verbose, arguments.no_redact, arguments.test
-        )
+        options = Options(**{name: getattr(arguments, name) for name in FLAGS_AMONG_OPTIONS})
         if arguments.run:
             return wrap_program(arguments, options._replace(run=arguments.run))
         status = 0

@@ -147,7 +147,9 @@ ODDITIES = {
 
 
 @pytest.mark.parametrize(
-    "line", [signature.example for finding, signature in SIGNATURES if finding], ids=lambda line: line[:50]
+    "line",
+    [signature.example for finding, signature in SIGNATURES if finding and not signature.through],
+    ids=lambda line: line[:50],
 )
 def test_no_oddity_takes_the_blame_for_a_known_error(line):
     def errors(*parts):

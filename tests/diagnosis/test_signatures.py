@@ -1,7 +1,7 @@
 """Each signature of a vendor's message has an example, and a near miss that must give nothing."""
 
 import pytest
-from described import findings_of
+from described import findings_of, traceback
 
 from collect_env import LIBRARY_SUPPLIERS, PHRASES, SIGNATURES, gist, meaning_of, parse_report, supplier_of
 
@@ -13,12 +13,18 @@ def test_the_phrases(phrase):
 
 @pytest.mark.parametrize(("expected", "signature"), SIGNATURES, ids=[row.example[:50] for _, row in SIGNATURES])
 def test_the_example_alone_gives_its_finding_and_its_near_miss_none(expected, signature):
-    assert meaning_of(signature.example).signature is signature
-    assert findings_of(parse_report(f"RuntimeError: {signature.near_miss}")) == {}
+    if signature.through:  # the words alone prove nothing
+        assert meaning_of(signature.example).signature is None
+        example, near_miss = (traceback(line, signature.through) for line in (signature.example, signature.near_miss))
+    else:
+        assert meaning_of(signature.example).signature is signature
+        example = signature.example if expected else f"RuntimeError: {signature.example}"
+        near_miss = f"RuntimeError: {signature.near_miss}"
+    assert findings_of(parse_report(near_miss)) == {}
     if not expected:
-        assert findings_of(parse_report(f"RuntimeError: {signature.example}")) == {}
+        assert findings_of(parse_report(example)) == {}
         return
-    (found,) = findings_of(parse_report(signature.example)).values()
+    (found,) = findings_of(parse_report(example)).values()
     assert (found.id, found.severity) == (expected, "error")
     assert found.fix and signature.example.rstrip(".:")[-25:] in found.message
 

@@ -10,6 +10,7 @@ from collect_env import DROPPED_NAMES, LAST_PYTHONS, diagnose
 
 OLD_TORCH = [torch("2.2.2+cpu"), dist("numpy", "2.4.6")]
 PANDAS = dist("pandas", "3.1.2", ["numpy>=2.0.2"])
+OLD_HUBBY = package("hubby", "1.0", python="3.7")
 NO_NEW = "ImportError: cannot import name 'new' from 'hubby'"
 NO_UINT64 = traceback("AttributeError: module 'torch' has no attribute 'uint64'", "safe", "torch")
 # The machine, the error, and what pip is told to install; or else some words of a fix that has no command.
@@ -63,6 +64,18 @@ CASES = {
         traceback("ImportError: Please upgrade numpy to >= 2.0.2", "pandas"),
         "pandas numpy==1.26.4 torch==2.2.2+cpu",
     ),
+    "who shares a dependency with what goes back": (
+        [
+            torch(),
+            package("transformers", "5.2", ["huggingface-hub>=2", "tqdm>=4"]),
+            dist("huggingface-hub", "2.8"),
+            dist("datasets", "5", ["huggingface-hub>=1.5", "tqdm>=4.6"]),
+            dist("tqdm", "4.7"),
+            dist("bystander", "1", ["tqdm>=4.6", "huggingface-hub<3"]),
+        ],
+        traceback("ImportError: cannot import name 'AdamW' from 'transformers'"),
+        f'"transformers<4.50" datasets {TORCH_PIN}',
+    ),
     "a stated bound": (
         [torch(), package("mmdet", "3.3"), package("mmcv", "2.2.0")],
         traceback(
@@ -92,27 +105,31 @@ CASES = {
         f'torch==2.1.2+cpu torchvision==0.16.2+cpu {INDEX}/cpu && python -m pip install "numpy<2" torch==2.1.2+cpu',
     ),
     "a newer name": (
-        [torch(), package("hubby", "1.0"), package("clip", "1"), from_git("clip", "1")],
+        [torch(), OLD_HUBBY, package("clip", "1", python="3.10"), from_git("clip", "1")],
         traceback(NO_NEW, "clip"),
         f'"hubby>1.0" {TORCH_PIN}',
     ),
     "which the asker itself caps": (
-        [torch(), package("hubby", "1.0"), package("clip", "1", ["hubby==1.0"])],
+        [torch(), OLD_HUBBY, package("clip", "1", ["hubby==1.0"], python="3.10")],
         traceback(NO_NEW, "clip"),
-        f'"clip>1" {TORCH_PIN}',
+        "--online",
     ),
     "a newer name of torch's keeps its flavour": (
-        [cuda_torch("2.2.2+cu121", "12.1"), package("safe", "0.6")],
+        [cuda_torch("2.2.2+cu121", "12.1", python="3.8"), package("safe", "0.6", python="3.9")],
         NO_UINT64,
         f"torch==2.5.1+cu121 {INDEX}/cu121",
     ),
     "and PyPI's its CUDA": (
-        [cuda_torch("2.2.2+cu121", "12.1", listed="2.2.2"), package("safe", "0.6")],
+        [cuda_torch("2.2.2+cu121", "12.1", python="3.8", listed="2.2.2"), package("safe", "0.6", python="3.9")],
         NO_UINT64,
         "torch==2.10.0",
     ),
     "but a Jetson's is not PyPI's": (
-        [JETSON, cuda_torch("2.2.0", "12.2", "sm_87", sees=[device("Orin", "8.7")]), package("safe", "0.6")],
+        [
+            JETSON,
+            cuda_torch("2.2.0", "12.2", "sm_87", python="3.8", sees=[device("Orin", "8.7")]),
+            package("safe", "0.6", python="3.9"),
+        ],
         NO_UINT64,
         "from where torch came",
     ),
@@ -161,7 +178,7 @@ def test_the_fix(case):
 
 
 def test_uv_moves_only_what_it_names_and_a_project_gets_uv_add():
-    parts, error = [torch(), package("hubby", "1.0"), package("clip", "1")], traceback(NO_NEW, "clip")
+    parts, error = [torch(), OLD_HUBBY, package("clip", "1", python="3.10")], traceback(NO_NEW, "clip")
     by_uv = [files({"/venv/pyvenv.cfg": "uv = 0.9"}), {"tools": {"uv": ""}}]
     commands = [findings(*parts, *more, explain=error)["dependency-mismatch"].command for more in (by_uv, [UV_PROJECT])]
     assert commands == [f'uv pip install --python /venv/bin/python "hubby>1.0" {TORCH_PIN}', 'uv add "hubby>1.0"']

@@ -1,0 +1,148 @@
+"""A missing name: both sides are named, the direction is never guessed, and a typo stays the user's own."""
+
+import pytest
+from described import SITE, combine, examine, findings, findings_of, traceback
+from machines import dist, files, torch
+from stacks import TORCH_PIN, package, project
+
+from collect_env import NO_FAULT, is_slip, nearest, parse_report, pretty_str
+
+SOURCE = """
+from .layers import *
+class Table:
+    def concat(self, other): pass
+class Client:
+    def __init__(self, proxy=None): pass
+class Config:
+    rank: int = 8
+def fetch(url): pass
+"""
+OWNER = dist("owner", "3.0", libraries={"owner/__init__.py": SOURCE, "owner/layers.py": "class Linear: pass"})
+OWNER = combine(OWNER, {"packages": {"owner": {"import": {}, "package": "3.0"}}})
+TRAIN = files({"/proj/train.py": "import owner"})
+ERRORS = {
+    "owner.gone": "ModuleNotFoundError: No module named 'owner.gone'",
+    "owner.old": "ImportError: cannot import name 'old' from 'owner' (x.py)",
+    "owner.older": "AttributeError: module 'owner' has no attribute 'older'",
+    "Table.stack": "AttributeError: 'Table' object has no attribute 'stack'",
+    "Client.__init__(proxies=)": "TypeError: Client.__init__() got an unexpected keyword argument 'proxies'",
+    "fetch(resume=)": "TypeError: fetch() got an unexpected keyword argument 'resume'",
+}
+
+
+def pair(askers_python, owners_python):
+    metadata = f"Name: owner\nVersion: 3.0\nRequires-Python: >={owners_python}\n"
+    aged = files({f"{SITE}/owner-3.0.dist-info/METADATA": metadata})
+    return [torch(), OWNER, aged, package("asker", "1.0", ["owner"], python=askers_python)]
+
+
+@pytest.mark.parametrize("wanted", ERRORS)
+@pytest.mark.parametrize(
+    ("pythons", "command"),
+    [(("3.10", "3.8"), f'python -m pip install "owner>3.0" {TORCH_PIN}'), (("3.8", "3.10"), None)],
+)
+def test_both_sides_are_named_and_only_going_forward_needs_no_version(wanted, pythons, command):
+    (found,) = findings(*pair(*pythons), explain=traceback(ERRORS[wanted], "asker")).values()
+    assert (found.id, found.severity, found.command) == ("dependency-mismatch", "error", command)
+    assert all(fact in found.message for fact in ("asker 1.0", "owner 3.0", wanted))
+    assert command or "--online" in found.fix
+
+
+def test_with_no_evidence_of_the_direction_there_is_no_command():
+    (found,) = findings(*pair("3.9", "3.9"), explain=traceback(ERRORS["owner.old"], "asker")).values()
+    assert found.command is None and "--online" in found.fix
+
+
+@pytest.mark.parametrize("wanted", ERRORS)
+def test_a_broken_pin_on_the_owner_comes_first(wanted):
+    for through in ([], ["asker"]):
+        parts = [*pair("3.10", "3.8"), TRAIN, project("owner==2.1")]
+        (found,) = findings(*parts, explain=traceback(ERRORS[wanted], *through)).values()
+        assert (found.severity, found.command) == ("error", f"python -m pip install owner==2.1 {TORCH_PIN}")
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        traceback("AttributeError: module 'owner' has no attribute 'Linaer'"),
+        traceback("ImportError: cannot import name 'table' from 'owner' (x.py)"),
+        traceback("ModuleNotFoundError: No module named 'owner.layer'"),
+        traceback("AttributeError: 'Table' object has no attribute 'conact'"),
+        traceback("TypeError: Client.__init__() got an unexpected keyword argument 'proxi'"),
+        traceback("AttributeError: 'Table' object has no attribute 'price'").replace("work()", "table.price + 1"),
+        traceback("torch._dynamo.exc.Error: AttributeError: module 'owner' has no attribute 'fetc'", "torch")
+        + '\nfrom user code:\n   File "/proj/train.py", line 4, in f\n',
+    ],
+)
+def test_a_slip_is_the_users_own_beside_a_broken_pin(log):
+    env = examine(torch(), OWNER, TRAIN, project("owner==2.1"), explain=log)
+    assert findings_of(env) == {} and NO_FAULT in pretty_str(env)
+
+
+def test_a_keyword_that_the_user_typed_is_not_the_packages_that_handed_it_on():
+    script = files({"/proj/train.py": "asker.connect(proxi=1)"})
+    error = traceback("TypeError: Client.__init__() got an unexpected keyword argument 'proxi'", "asker")
+    assert findings(*pair("3.10", "3.8"), script, explain=error) == {}
+
+
+@pytest.mark.parametrize("name", ["shape", "items"])
+def test_an_object_of_the_wrong_type_is_no_skew(name):
+    error = traceback(f"AttributeError: 'Table' object has no attribute '{name}'", "asker")
+    assert findings(*pair("3.10", "3.8"), explain=error) == {}
+
+
+def test_a_keyword_of_a_saved_config():
+    error = traceback("TypeError: Config.__init__() got an unexpected keyword argument 'layers'", "owner")
+    loading = "from_pretrained".join(error.rsplit("<module>", 1))
+    (found,) = findings(torch(), OWNER, TRAIN, explain=loading).values()
+    assert found.message.startswith("A saved config asks owner 3.0") and found.command is None
+    assert findings(torch(), OWNER, TRAIN, explain=error) == {}
+
+
+@pytest.mark.parametrize(("method", "ids"), [("concat", ["dependency-mismatch"]), ("forward", [])])
+def test_a_class_of_the_projects_that_extends_a_packages(method, ids):
+    own = files({"/proj/nodes/mine.py": "class Mine(owner.Table): pass"})
+    error = traceback(f"TypeError: Mine.{method}() got an unexpected keyword argument 'side'", "owner")
+    assert list(findings(torch(), OWNER, own, explain=error)) == ids
+
+
+@pytest.mark.parametrize("line", ["BatchNorm requires batch_size > 1", "Sampler requires owner == 2, got 3"])
+def test_plain_words_are_no_bound(line):
+    log = traceback(f"ValueError: {line}")
+    assert findings(torch(), OWNER, explain=log) == findings_of(parse_report(log)) == {}
+
+
+def test_an_unexplained_error_names_the_package_and_keeps_its_own_cure():
+    log = traceback("RuntimeError: odd\nSome words.\nTry pip install owner[fast] first.", "asker", "owner")
+    env = examine(*pair("3.9", "3.9"), explain=log)
+    assert env.given_errors[0].text == "RuntimeError: odd Try pip install owner[fast] first."
+    assert "raised in owner 3.0, in a call to asker 1.0" in pretty_str(env) and "owner==3.0" in env.pip_packages
+    assert pretty_str(parse_report(pretty_str(env))) == pretty_str(env)
+
+
+def test_a_row_whose_cure_is_installed_does_not_apply():
+    error = traceback("Exception: data did not match any variant of untagged enum ModelWrapper at line 7")
+    old = findings(torch(), dist("tokenizers", "0.19.1"), explain=error)
+    assert old["dependency-mismatch"].command == f'python -m pip install "tokenizers>=0.20" {TORCH_PIN}'
+    assert findings(torch(), dist("tokenizers", "0.22"), explain=error) == {}
+
+
+@pytest.mark.parametrize(
+    ("typed", "real", "expected"),
+    [("Linaer", "Linear", True), ("zeroes", "zeros", True), ("append", "_append", False), ("bool8", "bool", False)],
+)
+def test_slips(typed, real, expected):
+    assert is_slip(typed, real) == expected
+
+
+@pytest.mark.parametrize("first", range(0, 60, 7))
+@pytest.mark.parametrize("width", [8, 100])
+def test_the_search_finds_the_nearest_in_few_reads(first, width):
+    reads = []
+
+    def has_it(release):
+        reads.append(release)
+        return None if int(release) > 75 else first <= int(release) < first + width
+
+    assert nearest([str(number) for number in range(90)], has_it, 20) == str(first)
+    assert len(reads) == len(set(reads)) <= 20

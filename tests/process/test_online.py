@@ -1,0 +1,97 @@
+"""--online, with the real pip and uv, against an index that is served here."""
+
+import json
+
+import pytest
+from index import Environment, Index
+
+import collect_env
+
+PROGRAM = ["--run", "python", "-c", "import asker"]
+TRAP = "open('ran', 'w')\n"
+
+
+@pytest.fixture
+def index():
+    it = Index()
+    for minor in range(8):
+        source = TRAP + ("old = 1" if minor <= 2 else "") + ("new = 1" if minor >= 6 else "")
+        it.publish("owner", f"1.{minor}", source, ["base<2"] if minor <= 2 else [])
+    yield it
+    it.is_open.set()
+    it.shutdown()
+    it.server_close()
+
+
+def skewed(folder, index, installer, name="old"):
+    it = Environment(folder, index, installer)
+    it.install("owner", "1.4", "")
+    it.install("base", "2.0", "")
+    it.install("user", "2.0", "", ["base>=2"])
+    it.install("asker", "1.0", f"from owner import {name}", ["owner"])
+    return it
+
+
+def finding_of(result):
+    (finding,) = [one for one in json.loads(result.stdout)["findings"] if one["severity"] == "error"]
+    return finding
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize(("name", "wanted"), [("old", 'owner==1.2 "base<2" user'), ("new", "owner==1.6")])
+def test_it_finds_the_nearest_release_and_saves_what_it_learnt(tmp_path, index, installer, name, wanted):
+    it = skewed(tmp_path, index, installer, name)
+    result = it.script("--json", "--online", *PROGRAM)
+    finding = finding_of(result)
+    assert finding["command"].endswith(f" {wanted}") and finding["command"].startswith("uv") == (installer == "uv")
+    assert not (tmp_path / "ran").exists() and not list((tmp_path / "tmp").glob("collect_env*"))
+    assert "s3cr3t" not in result.stdout and str(index.server_port) + "/" not in result.stdout
+    assert all("owner" in path for path in index.requests)
+    assert finding in [one._asdict() for one in collect_env.diagnose(collect_env.parse_report(result.stdout))]
+
+
+def test_without_the_flag_nothing_is_asked(tmp_path, index):
+    finding = finding_of(skewed(tmp_path, index, "pip").script("--json", *PROGRAM))
+    assert (finding["command"], index.requests) == (None, [])
+
+
+@pytest.mark.parametrize(("name", "ids"), [("old", ["dependency-mismatch"]), ("invented", [])])
+def test_it_settles_whether_the_users_own_name_ever_existed(tmp_path, index, name, ids):
+    result = skewed(tmp_path, index, "uv").script(
+        "--json", "--online", "--run", "python", "-c", f"import owner; owner.{name}"
+    )
+    assert [one["id"] for one in json.loads(result.stdout)["findings"]] == ids
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize("fault", ["refuses", "is slow", "has bad wheels", "is not the package's source"])
+def test_an_index_that_cannot_tell_gives_the_offline_answer_and_the_reason(tmp_path, index, installer, fault):
+    it = skewed(tmp_path, index, installer)
+    flags = []
+    if fault == "refuses":
+        index.status = 403
+    elif fault == "is slow":
+        index.is_open.clear()
+        flags = ["--timeout", "8"]
+    elif fault == "has bad wheels":
+        index.files = dict.fromkeys(index.files, b"no zip")
+    else:
+        (it.site / "owner-1.4.dist-info/direct_url.json").write_text('{"vcs_info": {}}')
+    result = it.script("--json", "--online", *flags, *PROGRAM)
+    finding = finding_of(result)
+    assert (finding["id"], finding["command"]) == ("dependency-mismatch", None)
+    assert "--online could not tell" in finding["fix"] and "127.0.0.1" not in result.stdout
+    assert not list((tmp_path / "tmp").glob("collect_env*"))
+    assert index.requests == [] or "source" not in fault
+
+
+def test_without_any_installer(tmp_path, index):
+    assert "no pip" in finding_of(skewed(tmp_path, index, None).script("--json", "--online", *PROGRAM))["fix"]
+
+
+def test_the_limit_of_bytes(tmp_path, index):
+    it = skewed(tmp_path, index, "pip")
+    code = f"""import sys; sys.path.append({collect_env.__file__.rpartition("/")[0]!r}); import collect_env as c
+c.INDEX_BYTES = 100
+print(c.get_env_info(online=True, explain="ImportError: cannot import name 'old' from 'owner'").skews[0].problem)"""
+    assert "limit" in it.run(it.python, "-c", code).stdout
