@@ -4,21 +4,27 @@
 
 Run it with the Python that misbehaves: `python collect_env.py`. See --help for more.
 
-It runs   this Python again, where a crash or a hang does no harm, and, where they exist: gcc, clang, cmake, the C++
-          compiler (CXX, g++, clang++ or cl), nvcc, nvidia-smi, rocminfo, xpu-smi, lscpu, sw_vers, sysctl,
-          system_profiler, musl's loader and taskkill. On Windows it runs no tool from the working directory.
-          With --run it first runs your command, once, beside a fork of itself that shows which signals reached it.
-          That fork stays only to copy the output of workers that your command leaves running.
+It runs    this Python again, where a crash or a hang does no harm, and, where they exist: gcc, clang, cmake, the C++
+           compiler (CXX, g++, clang++ or cl), nvcc, nvidia-smi, rocminfo, xpu-smi, lscpu, sw_vers, sysctl,
+           system_profiler, musl's loader and taskkill. On Windows it runs no tool from the working directory.
 It imports torch, which brings NumPy; each --package; and any package whose compiled code does not fit this torch. Of a
-          few well-known extensions it loads one library. An error that it is given adds the installed packages in
-          its traceback.
-It reads  package metadata, library headers, /proc, /sys, a few files in /etc, a few keys of Windows's registry, the
-          names in the working directory, its requirements.txt and pyproject.toml, and an allow-list of variables.
-          Of an error that it is given, it reads the script where the traceback starts, to see if that caught it.
-It opens no network connection, writes no file but that of --output, takes no GPU memory and never runs a fix.
-Only --test goes further: it uses the GPU, runs the code of each package that is built on torch, and writes temporary
-files, which it removes.
+           few well-known extensions it loads one library. An error that it is given adds the installed packages in
+           its traceback. It never imports a file of yours, unless you name it with --package.
+It reads   package metadata, library headers, /proc, /sys, a few files in /etc, a few keys of Windows's registry, the
+           names in the working directory, its requirements.txt and pyproject.toml, pip's and uv's files of
+           constraints, and the variables, of which it prints an allow-list. To explain an error it also reads, as
+           text, the files in its traceback, the sources of the packages involved, and the Python files below the
+           working directory.
+It writes  no file but that of --output, takes no GPU memory, opens no network connection, and never runs a fix.
 It removes your home directory, user and host names, addresses, GPU UUIDs and credentials from all that it prints.
+
+Three options go further:
+--run      runs your command, once, beside a fork of this script that notes which signals reached it. That fork (on
+           Windows, a new Python) stays only to copy the output of workers that your command leaves running.
+--test     uses the GPU, runs the code of each package that is built on torch, and writes temporary files.
+--online   has your pip or uv ask its own index about a package that lacks a name or failed to build. That sends the
+           package's name and some versions, and fetches their wheels, which are read and never run or installed here.
+Temporary files are removed at the end.
 
 To audit it, read Host and Child, which come first: nothing else runs a program or imports a package, and only the
 command line at the end opens the files that you name. Each section uses only those that are named beside it:
@@ -38,7 +44,7 @@ command line at the end opens the files that you name. Each section uses only th
     Spelling     A fix as a command for this installer and this shell           Case, Fixes
     Findings     One class for each id                                          Errors, Case, Fixes, Spelling
     Blame        Their order, and the one function that gives a failure a cause the five above, Privacy
-    Output       Text, Markdown, JSON and the diff                              Case, Findings, Blame
+    Output       Text, Markdown, JSON and the diff                              Errors, Case, Findings, Blame
     Interface    Upstream's Python names, and the command line                  all above
 """
 
@@ -232,7 +238,17 @@ class Origin:
     UPSTREAM = "upstream"  # torch's script or vLLM's; or nobody, for an error alone
 
 
-NO_CALL = "no call"
+class Remark:
+    """What a log tells of its error, beside the error's own words."""
+
+    NO_CALL = "no-call"  # the statement is shown, and does not call the attribute that it misses
+    INSTALL = "install"  # an installer or a setup script failed
+    NO_WHEEL = "no-wheel"  # it compiled the package since the index had only its source for this Python
+    ISOLATED = "isolated"  # it did so in an environment of its own, which has none of this one's packages
+    OTHER_INDEX = "other-index"  # it was told to use an index that is not the default one
+
+
+SETUP_SCRIPT = "setup.py"
 USERS_CODE = "__main__"  # among the packages of a Failure, any file that is not installed
 
 
@@ -246,7 +262,9 @@ class Failure(NamedTuple):
     subject: str = ""  # the package that was tried, if it is not torch; or the step of --test
     trace: str = ""  # of a given error: its last frames or, with --verbose, all of it
     site: str = ""  # of a given error: the site-packages folder in its traceback
-    remark: str = ""  # of a given error: NO_CALL if its statement is shown, and does not call what it misses
+    remarks: str = ""  # of a given error: some of Remark's
+    script: str = ""  # of a given error: the file that Python was started on, if the traceback shows it
+    built: str = ""  # of a failed build: the package, with its version if that is known; or SETUP_SCRIPT
 
     @property
     def key(self) -> str:
@@ -286,6 +304,10 @@ class Kind:
     MASK = "mask"  # the variable that hides every GPU
     LOCKED_NODE = "kfd"  # the group that owns the device node
     OFF_PATH = "off-path"  # a program of this environment's that the shell did not find; its activate script
+    HIDES_PACKAGE = "hides-package"  # the user's file or folder that hides what an error names; that module
+    BARE_FOLDER = "bare-folder"  # a folder without __init__.py that was imported for want of a package; that module
+    OWN_MODULE = "own-module"  # a file or folder of the project's with the name of a missing module; that module
+    WHEEL = "wheel"  # the nearest later release of a failed build that has a wheel, if --online found one; its name
     UNCHECKED = "unchecked"  # nothing: something that the verdict needs was not checked
     UNFINISHED = "unfinished"  # nothing: the same for something that it can do without, such as a slow package
 
@@ -439,7 +461,7 @@ class SystemEnv(NamedTuple):
     missing: Mapping[str, str] = {}
     failures: Optional[Sequence[Failure]] = None
     shell: Line = None  # the likely one: sh, powershell or cmd
-    manager: Line = None  # what else looks after the environment: uv project, poetry, pixi, or a conda
+    manager: Line = None  # what else looks after the environment: uv project, poetry, pdm, pixi, system or a conda
     manager_folder: Line = None  # the project's, if it is not the working directory; or conda's prefix
     distributions: Optional[Mapping[str, str]] = None  # the version of every one
     module_owners: Optional[Mapping[str, str]] = None  # the distribution of each module that a failure names
@@ -536,6 +558,7 @@ NO_IMPORT, NOT_ASKED = "--no-import", "not asked"
 NO_FAULT = "The error points to no fault of the environment that this script knows of."
 LAST_LINE = "End of findings."  # without it, a paste may have lost one
 PROJECT = "requirements.txt"  # it declares bounds, as a distribution does
+CONSTRAINTS = "constraints"  # and so do the files of -c and of PIP_CONSTRAINT
 
 
 class Options(NamedTuple):
@@ -1078,6 +1101,16 @@ class Host:
             facts.update(version=version[:3], client=version.product_type == 1, memory=memory[1])
             facts["features"] = [name for name in features if kernel32.IsProcessorFeaturePresent(features[name])]
         return facts
+
+    def present_devices(self, device_class: str) -> List[str]:
+        """The ids of those that are plugged in now, by Windows's configuration manager. Raises OSError if it fails."""
+        if sys.platform == "win32":
+            ids = ctypes.create_unicode_buffer(32768)
+            only_present_ones_of_a_class = 0x300
+            list_ids = ctypes.WinDLL("cfgmgr32").CM_Get_Device_ID_ListW
+            if not list_ids(device_class, ids, len(ids), only_present_ones_of_a_class):
+                return unique("".join(ids).split("\0"))
+        raise OSError("Windows does not list its devices")
 
     def registry(self, key: str, name: str) -> str:
         """A value under HKEY_LOCAL_MACHINE, or ""."""
@@ -1989,6 +2022,8 @@ GPU_FAMILIES = {  # for reports that give only a name
     "sm_37": r"K80",
     "sm_35": r"K[24]0[cm]?",
 }
+# An earlier CUDA runs its family's code on these, but its run-time compiler refuses them.
+FIRST_CUDA_OF = {"sm_103": (12, 9), "sm_121": (12, 9)}
 TEGRA_CAPABILITIES = (53, 62, 72, 87)
 INTEGRATED_RADEON = r"gfx(902|909|90c|103[356]|1103|115[0-3])\b"
 SUPPORTED_INTEGRATED = r"gfx(1103|115[0-2])\b"
@@ -2124,17 +2159,71 @@ BOUND_IN_EXTRA = ("transformers", "diffusers")
 CHOSEN_BY_HAND = ("xformers",)
 # Without these kernels a package still works: "name code...". Code for one model alone, such as sm_90a, is an extra.
 OPTIONAL_KERNELS = r"torchao |\S+ sm_\d+a"
-MODULE_PACKAGES = {  # the distribution of a module, where it is beyond doubt
+# The distribution of a module, where it is beyond doubt. A name is never made up: a stranger may hold it.
+MODULE_PACKAGES = {
+    "attr": "attrs",
+    "bs4": "beautifulsoup4",
     "cv2": "opencv-python",
+    "Cython": "cython",
+    "dateutil": "python-dateutil",
+    "docx": "python-docx",
+    "dotenv": "python-dotenv",
+    "ffmpeg": "ffmpeg-python",
+    "fitz": "pymupdf",
+    "git": "gitpython",
+    "hydra": "hydra-core",
+    "IPython": "ipython",
+    "jwt": "pyjwt",
+    "open_clip": "open-clip-torch",
     "PIL": "pillow",
-    "sklearn": "scikit-learn",
+    "serial": "pyserial",
     "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "whisper": "openai-whisper",
     "yaml": "pyyaml",
-    "torchcodec": "torchcodec",
-    "torchvision": "torchvision",
-    "torchaudio": "torchaudio",
-    "numpy": "numpy",
 }
+OWN_NAMED_MODULES = """accelerate aiohttp albumentations av bitsandbytes boto3 datasets diffusers easydict einops
+    evaluate fastapi fire flask fsspec ftfy gradio gymnasium h5py httpx huggingface_hub imageio jinja2 joblib kornia
+    librosa lightning loguru lpips matplotlib mlflow moviepy networkx ninja nltk numba numpy omegaconf onnx onnxruntime
+    openai packaging pandas peft plotly psutil pyarrow pycocotools pydantic pydub pytest pytorch_lightning regex
+    requests rich sacrebleu safetensors scipy seaborn sentence_transformers sentencepiece setuptools six soundfile spacy
+    streamlit sympy tensorboard tensorboardX tiktoken timm tokenizers torchaudio torchcodec torchinfo torchmetrics
+    torchvision tqdm transformers trimesh trl typing_extensions ultralytics uvicorn wandb"""
+MODULE_PACKAGES.update({module: package_key(module) for module in OWN_NAMED_MODULES.split()})
+# PyPI has an unrelated distribution under the name of each of these modules. OpenAI's CLIP is on no index.
+NAMESAKES = ("clip", "docx", "dotenv", "ffmpeg", "fitz", "hydra", "jwt", "serial", "whisper")
+# On Linux these are always compiled, whichever release is taken.
+WITHOUT_WHEELS = (
+    r"(?:flash-attn|pyaudio|deepspeed|detectron2|apex|mmcv(?:-full)?|torch-(?:scatter|sparse|cluster|spline-conv))$"
+)
+HEADER_PACKAGES = {  # on Debian and Ubuntu
+    "portaudio.h": "portaudio19-dev",
+    "alsa/asoundlib.h": "libasound2-dev",
+    "sndfile.h": "libsndfile1-dev",
+    "ffi.h": "libffi-dev",
+    "zlib.h": "zlib1g-dev",
+    "jpeglib.h": "libjpeg-dev",
+    "openssl/ssl.h": "libssl-dev",
+    "openssl/opensslv.h": "libssl-dev",
+    "libpq-fe.h": "libpq-dev",
+    "mpi.h": "libopenmpi-dev",
+    "hdf5.h": "libhdf5-dev",
+    "libaio.h": "libaio-dev",
+    "GL/gl.h": "libgl-dev",
+    "EGL/egl.h": "libegl-dev",
+    "glm/glm.hpp": "libglm-dev",
+    "graphviz/cgraph.h": "libgraphviz-dev",
+}
+
+
+def name_stem(name: str) -> str:
+    """What the builds of one package share: opencv for opencv-contrib-python-headless."""
+    parts = package_key(name).split("-")
+    return "-".join(
+        part for part in parts if part not in ("python", "core", "gpu", "cpu", "headless", "contrib", "binary")
+    )
+
+
 # The first release that lacks each name. tests/real/test_dropped_names.py checks the wheels on both sides.
 DROPPED_NAMES = {
     "datasets 3": "datasets.load_metric",
@@ -2169,9 +2258,13 @@ LAST_PYTHONS = {  # of the compiled ones: the last Python that an earlier releas
     "markupsafe 2.1": (3, 10),
     "numpy 1.24": (3, 11),
     "numpy 2": (3, 12),
+    "numpy 2.4": (3, 14),
     "pillow 10": (3, 11),
     "pyarrow 21": (3, 13),
     "scipy 1.13": (3, 12),
+    "transformers 4.39": (3, 13),  # by the tokenizers that it pins
+    "transformers 4.46": (3, 13),
+    "triton 3.2": (3, 12),
 }
 
 
@@ -2204,6 +2297,17 @@ EVERYDAY_ATTRIBUTES.update(
 )
 
 OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
+# It declares no bound on torch. From each release of torch on: the torchcodec that goes with it.
+TORCHCODEC_BOUNDS = {
+    (2, 5): "==0.1.*",
+    (2, 6): "==0.2.*",
+    (2, 7): ">=0.3,<0.6",
+    (2, 8): ">=0.6,<0.8",
+    (2, 9): ">=0.8,<0.10",
+    (2, 10): "==0.10.*",
+    (2, 11): ">=0.11",
+}
+
 TORCH_LIBRARY = r"lib(torch|c10)(_\w+)?\.so"
 # A mangled name in one of torch's namespaces, such as _ZN3c105ErrorC2E..., or one of its C interface.
 TORCH_SYMBOL = r"_Z(?:T[ISV]|GV)?Z?N?K?(?:2at|3c10|4c10d|5torch|6caffe2)|aoti_torch_|torch_"
@@ -2412,6 +2516,8 @@ def overlap(*specs: str) -> bool:
 
 
 def supplier_of(library: str) -> str:
+    if library in HEADER_PACKAGES:
+        return f"install the system's package that has it ({HEADER_PACKAGES[library]} on Debian and Ubuntu)"
     return first(words for names, words in LIBRARY_SUPPLIERS.items() if re.match(names, library, re.I))
 
 
@@ -2438,7 +2544,7 @@ CONSTANT_FIELDS |= {
     "places",
     "direction",
     "by_age",
-    "remark",
+    "remarks",
 }
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
 PLAIN_WORD = (
@@ -2826,7 +2932,8 @@ def private_values(named_values: Iterable[Tuple[str, str]]) -> Dict[str, str]:
         is_a_word = re.fullmatch("[a-z_]{1,12}", value) and not re.search(rf"(?i){PASSWORD_WORD}|pass\Z", name)
         if re.fullmatch(rf"{SWITCH}|{NO_SECRET}|{PATH}|\d{{1,5}}", value) and not looks_random(value):
             continue
-        if mark == SECRET and is_a_word and len(value) < 8:
+        is_a_platform = re.search("-(?:linux|apple)-", value)  # conda's compilers set HOST=x86_64-conda-linux-gnu
+        if (mark == SECRET and is_a_word and len(value) < 8) or (mark == HOST and is_a_platform):
             continue
         if mark:
             marks.update(marks_for(value, mark))
@@ -3003,10 +3110,13 @@ def install_form(name: str, ending: str = "") -> str:
     """python -m pip install --force-reinstall --no-deps torch==2.9.1+cpu "numpy<2" --index-url ..."""
     wanted = rf'(?: {name}(?:==[\w.+]+)?| "{name}(?:\[[\w,.-]+\])?(?:,?(?:[=~!]=|[<>]=?)[\w.*+]+)*")+{ending}'
     index = rf"(?: --index-url {re.escape(WHEEL_INDEX)}(?:cpu|xpu|cu\d{{2,3}}|rocm\d+\.[\d.]*\d))?"
-    pip = rf"(?:& )?{PYTHON_WORD} -m pip (?:install|uninstall -y)|uv pip (?:un)?install --python {PYTHON_WORD}"
+    pip = (
+        rf"(?:& )?{PYTHON_WORD} -m pip (?:install|uninstall -y)(?: --break-system-packages)?"
+        rf"|uv pip (?:un)?install --python {PYTHON_WORD}"
+    )
     conda = rf"(?:conda|mamba|micromamba) install -y -p {ANY_WORD}(?: -c (?:{'|'.join(CONDA_CHANNELS)}))?"
     forms = [
-        rf"(?:{pip})(?: --force-reinstall --no-deps| --upgrade)?{wanted}{index}",
+        rf"(?:{pip})(?: --force-reinstall --no-deps| --upgrade| --no-build-isolation)?{wanted}{index}",
         rf"(?:uv add(?: --project {ANY_WORD})?|{conda}(?: --force-reinstall)?){wanted}",
         rf"(?:& )?{PYTHON_WORD} -m ensurepip",
     ]
@@ -3049,7 +3159,7 @@ COMMAND_FORMS = {  # a finding that is not here may only install torch
     "dependency-mismatch": [INSTALL_ANY],
     "bad-variable": [variable_form("CUDA_HOME|ROCM_HOME"), unset_form(STEERING_VARIABLE)],
     "extension-mismatch": [INSTALL_ANY, REBUILD],
-    "library-missing": [INSTALL_TORCH, variable_form("LD_LIBRARY_PATH"), ACTIVATE],
+    "library-missing": [INSTALL_ANY, variable_form("LD_LIBRARY_PATH"), ACTIVATE],
     "torch-shadowed": [rename_form(r"torch(?:\.[\w.-]+)?")],
     "duplicate-install": [INSTALL_TORCH, REMOVE_RECORDS, variable_form("PYTHONPATH|PYTHONNOUSERSITE")],
     "install-damaged": [INSTALL_ANY, REMOVE_RECORDS],
@@ -3063,6 +3173,8 @@ COMMAND_FORMS = {  # a finding that is not here may only install torch
         variable_form("HSA_OVERRIDE_GFX_VERSION|(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"),
     ],
     "torch-import-failed": [INSTALL_ANY],
+    "build-failed": [INSTALL_ANY, variable_form("MAX_JOBS")],
+    "toolchain-missing": [INSTALL_ANY],
 }
 
 
@@ -3132,7 +3244,7 @@ class Signature(NamedTuple):
     on_windows: str = ""  # the fix there, if it is another
     install: str = ""  # the requirement that mends it, if one does
     points_to: Sequence[Union[Symptom, str]] = ()  # the surest first
-    through: str = ""  # the module that the traceback must run through, where the words alone prove nothing
+    through: str = ""  # a module or function that the traceback must have, where the words alone prove nothing
     harms: bool = False  # even as a warning that the program survived
 
 
@@ -3191,6 +3303,17 @@ INDEX_TROUBLE = Phrase(
     r"|DO NOT MATCH|hash mismatch|is invalid|zip",
     "ERROR: HTTP error 403 while getting",
 )
+# A line in which an error states its own cure
+OWN_CURE = (
+    r"^(?!\[notice).*(?:\b(?:pip|conda) install |\b(?:[Dd]own|[Uu]p)grad(?:e|ing) |\b[Pp]lease (?:install|update) )"
+)
+
+CIRCULAR = Phrase(r"partially initialized module '(?P<module>\w+)", "partially initialized module 'a' has no attribute")
+BAD_SOURCE = Phrase(
+    r"\A(?:Syntax|Indentation|Name|Import|ModuleNotFound|Attribute|Unicode\w+)Error|null bytes",
+    "SyntaxError: source code string cannot contain null bytes",
+)
+FIRST_ERROR = Phrase(r"fatal error|: error: |No space left", "a.c:1: fatal error: no such file")
 NO_VERSION_FOUND = Phrase(r"for (?P<name>[\w.-]+).*found=None", "Unable to compare versions for numpy>=1: found=None.")
 BUS_ERROR = Phrase(r"SIGBUS|Bus error", "Fatal Python error: Bus error")
 WORKER_LOST = Phrase(
@@ -3329,12 +3452,13 @@ class Error:
         self.text = failure.text
         self.stage = failure.stage
         self.modules = failure.packages.split()  # those that the traceback ran through, the innermost last
+        self.remarks = failure.remarks.split()
         self.signature: Optional[Signature] = None
         self.finding = ""  # that of its signature; none if that is no fault of the environment
         self.groups: Dict[str, str] = {}
         for finding, signature in SIGNATURES:
             match = re.search(signature.pattern, self.text)
-            if match and (not signature.through or signature.through in self.modules):
+            if match and (signature.through in ("", *self.modules) or f" in {signature.through}" in failure.trace):
                 self.signature = signature
                 self.finding = finding
                 self.groups = match.groupdict("")
@@ -3346,6 +3470,8 @@ class Error:
 
     @lazy
     def missing(self) -> MissingName:
+        if Remark.ISOLATED in self.remarks:  # what a build's own environment lacks says nothing of this one
+            return MissingName()
         for phrase in LOST_NAMES:
             if phrase.is_in(self.text):
                 parts = {field: phrase.part(field, self.text) for field in MissingName._fields}
@@ -3354,6 +3480,8 @@ class Error:
 
     @lazy
     def bound(self) -> StatedBound:
+        if Remark.INSTALL in self.remarks:  # an installer's bounds are on what it would have installed
+            return StatedBound()
         for phrase in STATED_BOUNDS:
             name = phrase.part("name", self.text)
             spec = phrase.part("spec", self.text) or ">=" + phrase.part("least", self.text)
@@ -3361,6 +3489,13 @@ class Error:
             if name and (OF_PACKAGES.is_in(self.text) or re.search(r"\d\.\d+\.\d|^[<>=]+[1-9]\d*\.\d", spec)):
                 return StatedBound("torch" if name == "PyTorch" else package_key(name), spec.replace(" ", ""))
         return StatedBound()
+
+    @property
+    def named_module(self) -> str:
+        """The top-level module that was found, and is not what the program took it for."""
+        if self.missing.name or "." in self.missing.module:
+            return self.missing.top_module
+        return CIRCULAR.part("module", self.text)
 
     @property
     def is_telling(self) -> bool:
@@ -3401,7 +3536,7 @@ class Error:
         elif self.failure.ending in (Ending.DIED, Ending.TIMED_OUT):  # where a process happened to be names nothing
             if BUS_ERROR.is_in(self.text):
                 yield Symptom.FILE_CUT
-        elif is_import or is_loaders or IMPORT_FAILS.is_in(self.text):
+        elif Remark.INSTALL not in self.remarks and (is_import or is_loaders or IMPORT_FAILS.is_in(self.text)):
             if is_loaders or self.stage in PACKAGE_STAGES:
                 yield Symptom.LOAD
             yield from words_in(self.text)
@@ -3455,18 +3590,18 @@ def words_in(text: str) -> List[str]:
 
 
 def gist(error: str) -> str:
-    """An error in one line. A long one keeps its start, its end, where causes go, and the line that has a meaning."""
+    """An error in one line. A long one keeps its start, its end, and the lines that have a meaning or a cure."""
     whole = " ".join(error.split())
     if len(whole) <= 400:
         return whole
     lines = [line for line in error.splitlines() if line.strip()]
     signature = meaning_of(whole).signature
-    if not signature:
-        return " ... ".join(unique(map(both_ends, [lines[0], lines[-1]])))
-    telling = [line for line in lines if re.search(signature.pattern, line)][:1]
-    short = " ... ".join(unique(map(both_ends, [lines[0], *telling, lines[-1]])))
-    match = re.search(signature.pattern, whole)
-    return f"{short} ... {match.group()}" if match and not re.search(signature.pattern, short) else short
+    pattern = signature.pattern if signature else FIRST_ERROR.pattern
+    telling = first(line for line in lines if re.search(pattern, line))
+    cure = first(line for line in lines if re.search(OWN_CURE, line))
+    short = " ... ".join(unique(map(both_ends, [lines[0], telling, cure, lines[-1]])))
+    match = re.search(pattern, whole)
+    return f"{short} ... {match.group()}" if match and not re.search(pattern, short) else short
 
 
 def both_ends(line: str, most: int = 400) -> str:
@@ -3628,7 +3763,8 @@ CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_CONTAI
 JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID", "_CONDOR_SLOT", "FLUX_JOB_ID")
 WINDOWS_KEY = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion"
 PROCESSOR_KEY = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
-DISPLAYS_KEY = r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
+CONTROL_SET = r"SYSTEM\CurrentControlSet"
+DISPLAY_CLASS = "{4d36e968-e325-11ce-bfc1-08002be10318}"
 CPU_FEATURES = "avx avx2 avx_vnni avx512f avx512_vnni avx512_bf16 avx512_fp16 amx_tile asimd sve sve2 bf16 i8mm vxe"
 
 
@@ -3940,8 +4076,12 @@ def conda_records(host: Host) -> Dict[str, CondaRecord]:
 @probe("conda_packages")
 def probe_conda_packages(host: Host) -> Facts:
     records = conda_records(host)
-    named = {*built_on_torch(host), *(requirement.name for _, requirement, found in unmet(host) if found)}
-    rows = [records[name].row for name in sorted(records) if name in named or is_relevant(package_key(name))]
+    named = {*built_on_torch(host), *(package_key(requirement.name) for _, requirement, found in unmet(host) if found)}
+    if host.options.given_errors:  # a fix may move any, and must know that it is conda's
+        named.update(distributions(host))
+    rows = [
+        records[name].row for name in sorted(records) if package_key(name) in named or is_relevant(package_key(name))
+    ]
     return {"conda_packages": "\n".join(rows) if records else Missing(NOT_CONDA)}
 
 
@@ -3957,12 +4097,17 @@ def python_named_in(script: str) -> str:
     return "" if "/env " in python else python
 
 
+def is_systems_python(host: Host) -> bool:
+    return host.prefix == host.base_prefix and any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path)
+
+
 def installer_here(host: Host) -> str:
     """pip, uv, ensurepip (pip is absent) or system (pip is not allowed)."""
     is_uvs_venv = find(r"^(uv) *=", host.read(host.join(host.prefix, "pyvenv.cfg")))
     by_uv = is_uvs_venv or installer_of(host, dist_of(host, "torch")) == "uv"
-    if host.prefix == host.base_prefix and any(host.exists(folder, "EXTERNALLY-MANAGED") for folder in host.path):
-        return "system"
+    if is_systems_python(host):  # some images put torch there with pip, and then pip is what mends it
+        is_pips = installer_of(host, dist_of(host, "torch")) in ("pip", "uv") and "pip" in distributions(host)
+        return "pip" if is_pips else "system"
     if "pip" in distributions(host):
         return "uv" if by_uv and host.which("uv") else "pip"
     return "uv" if by_uv or host.which("uv") else "ensurepip"
@@ -3996,19 +4141,23 @@ def probe_manager(host: Host) -> Facts:
     elsewhere = host.environ.get("UV_PROJECT_ENVIRONMENT")
     if elsewhere:
         project = host.cwd if host.real(host.join(host.cwd, elsewhere)) == host.real(host.prefix) else ""
-    is_poetrys = "poetry" in installer_of(host, dist_of(host, "torch")) or "pypoetry" in host.prefix
-    if re.search(r"[/\\]\.pixi[/\\]", host.prefix):
+    torchs_installer = installer_of(host, dist_of(host, "torch"))
+    if re.search(r"[/\\]\.pixi[/\\]", host.prefix) or host.exists(host.prefix, "conda-meta", "pixi"):
         return {"manager": "pixi"}
     if project and host.exists(project, "uv.lock"):
-        return {
-            "manager": "uv project",
-            "manager_folder": None if host.real(project) == host.real(host.cwd) else project,
-        }
-    if is_poetrys or host.exists(host.parent(host.prefix), "poetry.lock"):
+        is_here = host.real(project) == host.real(host.cwd)
+        return {"manager": "uv project", "manager_folder": None if is_here else project}
+    if torchs_installer == "pdm" or (project and host.exists(project, "pdm.lock")):
+        return {"manager": "pdm"}
+    if (
+        torchs_installer == "poetry"
+        or "pypoetry" in host.prefix
+        or host.exists(host.parent(host.prefix), "poetry.lock")
+    ):
         return {"manager": "poetry"}
-    return (
-        {"manager": conda_tool(host), "manager_folder": host.prefix} if host.exists(host.prefix, "conda-meta") else {}
-    )
+    if host.exists(host.prefix, "conda-meta"):
+        return {"manager": conda_tool(host), "manager_folder": host.prefix}
+    return {"manager": "system"} if is_systems_python(host) else {}
 
 
 # ---- Probes of torch: where it is, whether it imports, and how it was built
@@ -4555,6 +4704,7 @@ class Requirement(NamedTuple):
     extras: str
     spec: str
     is_condas: bool = False  # then it is about conda's own records
+    is_constraint: bool = False  # then it bounds a version, and asks for nothing
 
     @property
     def text(self) -> str:
@@ -4563,19 +4713,25 @@ class Requirement(NamedTuple):
 
 # cuda-toolkit[cublas] (==13.0.3) ; platform_system == "Linux". One with a URL is no bound, and is left out.
 REQUIREMENT = r" *([\w.-]+) *(?:\[([^\]\n]*)\])?([ (]*[=!~<>][^;@\n]*)?[ \t]*(?:;(.{0,1000}))?$"
-MARKER_TEST = r"""\b(?P<name>\w+) *(?P<operator>[<>]=?|[=!~]=) *['"](?P<wanted>[^'"]*)['"]"""
+MARKER_TEST = (  # os_name == "posix", or "win" not in sys_platform
+    r"""(?P<left>\b\w+|'[^']*'|"[^"]*") *(?P<operator>[<>]=?|[=!~]=|(?:not +)?\bin\b) *(?P<right>\w+|'[^']*'|"[^"]*")"""
+)
 
 
 def marker_holds(marker: str, values: Mapping[str, Sequence[str]]) -> bool:
     """Evaluates a requirement's marker. A test that it does not know counts as false, which raises no alarm."""
 
     def compare(test: "Match[str]") -> str:
-        name, operator, wanted = test.groups()
-        if name not in values:
+        left, operator, right = test.groups()
+        sides = [[side[1:-1]] if side[0] in "'\"" else values.get(side, []) for side in (left, right)]
+        pairs = list(itertools.product(*sides))
+        if not pairs:
             return "False"
-        if name.endswith("_version"):
-            return str(meets(values[name][0], operator + wanted))
-        return str(operator == ("==" if wanted in values[name] else "!="))
+        if operator.endswith("in"):
+            return str(any(one in other for one, other in pairs) == (operator == "in"))
+        if left.endswith("_version") or right.endswith("_version"):
+            return str(meets(pairs[0][0], operator + pairs[0][1]))
+        return str(operator == ("==" if any(one == other for one, other in pairs) else "!="))
 
     def combine(flat: str) -> str:
         return str(any(set(terms.split()) <= {"True", "and"} for terms in flat.split(" or ")))
@@ -4596,35 +4752,54 @@ def requirements(host: Host, text: str, extras: str = "", label: str = "Requires
 
 
 def marker_values(host: Host, extras: str) -> Dict[str, List[str]]:
+    implementation = "PyPy" if "PyPy" in host.python_version else "CPython"
     return {
         "sys_platform": [host.platform],
         "platform_system": ["Windows" if host.platform == "win32" else host.platform.capitalize()],
         "platform_machine": [host.machine],
+        "os_name": ["nt" if host.platform == "win32" else "posix"],
+        "platform_python_implementation": [implementation],
+        "implementation_name": [implementation.lower()],
         "python_version": [dotted(numbers(host.python_version)[:2])],
         "python_full_version": [dotted(numbers(host.python_version))],
         "extra": extras.split(","),
     }
 
 
+class RequirementsFile(NamedTuple):
+    text: str  # without its comments, and with its continued lines joined
+    is_constraints: bool
+
+
 @shared
-def project_files(host: Host) -> List[str]:
-    """The text of requirements.txt, and of the files that it includes with -r, less their comments."""
-    paths = [host.join(host.cwd, PROJECT)]
-    texts = []
-    for path in itertools.islice(paths, 20):
+def project_files(host: Host) -> List[RequirementsFile]:
+    """requirements.txt, the installers' files of constraints, and what those include with -r or -c."""
+    queue = [(PROJECT, host.cwd, False)]
+    for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT"):
+        queue += [(path, host.cwd, True) for path in host.environ.get(name, "").split()]
+    files = []
+    for name, folder, is_constraints in itertools.islice(queue, 20):
+        path = host.paths.normpath(host.join(folder, name))
         with contextlib.suppress(OSError, ValueError), host.open(path) as file:
             data = file.read(MIB)
-            text = "\n".join(data.decode(json.detect_encoding(data), "replace").splitlines()).replace("\\\n", " ")
-            text = re.sub(r"(?m)(?:^|[ \t])#.*", "", text).replace("\t", " ")
-            for included in re.findall(r"^ *(?:-r|--requirement)[ =]*(\S+)", text, re.M):
-                paths.append(host.paths.normpath(host.join(host.parent(path), included)))
-            texts.append(text)
-    return texts
+            lines = data.decode(json.detect_encoding(data), "replace").replace("\t", " ").splitlines()
+            text = "\n".join(re.sub(r"(?:^| )#.*", "", line) for line in lines).replace("\\\n", " ")
+            for flag, included in re.findall(
+                r"""^ *(-[rc]|--requirement|--constraint)[ =]*("[^"]+"|'[^']+'|\S+)""", text, re.M
+            ):
+                queue.append(
+                    (included.strip("\"'"), host.parent(path), is_constraints or flag in ("-c", "--constraint"))
+                )
+            files.append(RequirementsFile(text, is_constraints))
+    return files
 
 
 def project_requirements(host: Host) -> List[Requirement]:
-    without_options = re.sub(r"(?<=\S) +--\w.*", "", "\n".join(project_files(host)))  # such as --hash=...
-    return requirements(host, without_options, label="")
+    found = []
+    for text, is_constraints in project_files(host):
+        without_options = re.sub(r"(?<=\S) +--\w.*", "", text)  # such as --hash=...
+        found += [one._replace(is_constraint=is_constraints) for one in requirements(host, without_options, label="")]
+    return found
 
 
 def names_with_a_source(text: str) -> List[str]:
@@ -4639,11 +4814,13 @@ def names_with_a_source(text: str) -> List[str]:
 
 def names_from_elsewhere(host: Host) -> List[str]:
     """What the project does not take from the default index. There a stranger may have a package of that name."""
-    text = "\n".join(project_files(host))
+    text = "\n".join(file.text for file in project_files(host))
     names = names_with_a_source(text)
     indexes = re.findall(r"(?:^| )(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]*(\S+)", text, re.M)
+    indexes += re.findall(r" (?:-i|--(?:extra-)?index(?:-url)?|--default-index)[ =](\S+)", " ".join(host.options.run))
     if "--no-index" in text or not all(re.match(PUBLIC_INDEX, index) for index in indexes):
         names += [requirement.name for requirement in project_requirements(host)]
+        names += [requirement_name(error.built) for error in host.options.given_errors or () if error.built]
     pyproject = host.read(host.join(host.cwd, "pyproject.toml"))
     names += names_with_a_source("\n".join(re.findall(r"""["'][^"'\n]+@[^"'\n]+""", pyproject)))
     # uv's and Poetry's spelling: clip = { git = "..." }
@@ -4711,7 +4888,9 @@ def declared(host: Host) -> Dict[str, List[Requirement]]:
         for dependency in record.depends:
             owner, name = (re.sub(r"^(py|lib)torch$", "torch", one) for one in (record.name, dependency.split(" ")[0]))
             needs.setdefault(owner, []).append(Requirement(name, "", conda_spec(dependency), is_condas=True))
-    return {**needs, PROJECT: project_requirements(host)}
+    for requirement in project_requirements(host):
+        needs.setdefault(CONSTRAINTS if requirement.is_constraint else PROJECT, []).append(requirement)
+    return needs
 
 
 @shared
@@ -4727,7 +4906,7 @@ def needed_by_torch(host: Host) -> List[str]:
 def built_on_torch(host: Host) -> Set[str]:
     """The distributions that require torch, or link its libraries."""
     keys = {key for key, needs in declared(host).items() if "torch" in (one.name for one in needs)}
-    return keys.union(linked_libraries(host)) - {"torch", PROJECT}
+    return keys.union(linked_libraries(host)) - {"torch", PROJECT, CONSTRAINTS}
 
 
 @shared
@@ -4793,10 +4972,10 @@ def all_requirements_of(host: Host, key: str) -> List[Requirement]:
 def wanted_clues(host: Host, failure: Failure) -> List[Clue]:
     """A requirement, of the project or of a package in the traceback, that would bring what the failure misses."""
     module = read_error(failure).missing.top_module or read_error(failure).bound.name
+    stems = {name_stem(module), name_stem(MODULE_PACKAGES.get(module, module))}
     for owner in [PROJECT, *(owner_of(host, one) for one in reversed(failure.packages.split()))]:
         for one in all_requirements_of(host, owner):
-            is_its_name = one.name.replace("-headless", "") in (package_key(module), MODULE_PACKAGES.get(module))
-            if is_its_name and not one.is_condas and one.name not in distributions(host):
+            if name_stem(one.name) in stems and not one.is_condas and one.name not in distributions(host):
                 return [Clue(Kind.WANTED, f"{owner} asks for {one.text}", one.text, module)]
     return []
 
@@ -4907,6 +5086,7 @@ class Harm(enum.Enum):
     CUT = "cut short"
     RESIZED = "resized"
     OVERWRITTEN = "overwritten"
+    CHANGED = "not as it was installed"
 
 
 class Damage(NamedTuple):
@@ -4977,6 +5157,49 @@ def lost_modules(host: Host) -> List[Clue]:
                 damage = Damage(Harm.CUT if status else Harm.GONE)
                 clues.append(damage_clue(host, dist, damage, [file], [joined([module, name], ".")]))
     return clues
+
+
+def harm_to_source(host: Host, path: str, digest: str, size: str) -> Optional[Harm]:
+    """By its row of RECORD."""
+    import base64
+    import hashlib
+
+    status = host.stat(path)
+    if not status:
+        return Harm.GONE
+    if status.st_size != int(size):
+        return Harm.CHANGED
+    with contextlib.suppress(OSError), host.open(path) as file:
+        actual = base64.urlsafe_b64encode(hashlib.sha256(file.read()).digest()).decode().rstrip("=")
+        if len(digest) == len(actual) and digest != actual:
+            return Harm.CHANGED
+    return None
+
+
+def changed_sources(host: Host, error: Error) -> List[Clue]:
+    """The file that raised, and that of a module which lacks a name. People patch files on purpose, so no other."""
+    if not BAD_SOURCE.is_in(error.text) or error.failure.built:
+        return []
+    last_file = first(error.files[-1:])
+    starts = [find(r"(?:site|dist)-packages[/\\]+(.*)", last_file).replace("\\", "/")]
+    if error.missing.module and error.missing.name:
+        starts += [error.missing.module.replace(".", "/") + end for end in (".py", "/__init__.py")]
+    if "null bytes" in error.text:  # Python does not say in which file, but it is one that the last frame imports
+        starts += [f"{module}/" for module in [*error.modules[-1:], *imports_in(host.read(last_file)).values()]]
+    for start in unique(starts):
+        key = owner_of(host, re.split("[/.]", start)[0])
+        dist = dist_of(host, key)
+        record = record_of(host, dist) if dist and is_faithful(host, key) else ""
+        row = re.escape(start) + (r"[^,\n]*\.py" if start.endswith("/") else "")
+        for file, digest, size in re.findall(rf"\n({row}),sha256=([\w-]+),(\d+)", record):
+            path = host.paths.normpath(host.join(host.parent(dist), file))
+            if start.endswith("/") and "\0" not in host.read(path):
+                continue
+            harm = harm_to_source(host, path, digest, size)
+            if harm:
+                alike = [one for one in all_failures(host) if one == error.failure or one.subject in error.modules]
+                return [damage_clue(host, dist, Damage(harm), [file], unique(one.key for one in alike))]
+    return []
 
 
 # ---- Probes of variables: what fails with one and works without it is proof
@@ -5282,6 +5505,39 @@ def hidden_modules(host: Host) -> List[Clue]:
     return clues
 
 
+def stand_ins(host: Host, error: Error) -> List[Clue]:
+    """What the user has under the name of the module that an error names, in the folder that Python looked in first."""
+    module = error.named_module or error.missing.module
+    if not module or module == "torch" or error.stage != Stage.GIVEN:
+        return []
+    script = error.failure.script if not error.failure.script.startswith("<") else ""
+    folder = host.paths.normpath(host.parent(host.join(host.cwd, script))) if script else host.cwd
+    elsewhere = [one for one in host.path if host.real(one) != host.real(folder)]
+    real = find_module(host, module, elsewhere)
+    if not error.named_module:  # it is missing, and the user may have meant their own
+        own = first(
+            host.join(one, module) for one in (folder, host.cwd) if {module, module + ".py"} & entries(host, one)
+        )
+        return [Clue(Kind.OWN_MODULE, f"{own} is the project's own", own, module)] if own else []
+
+    local = module_in(host, folder, module)
+    if local and real and host.real(local) != host.real(real):
+        # It may be the user's own module that lacks the name. Only if the real one has it is that what they meant.
+        sources = installed_sources(host, owner_of(host, module))
+        is_meant = CIRCULAR.is_in(error.text) or sources.has(error.missing, is_loose=True)
+        if not owner_of(host, module):  # one of Python's own
+            is_meant = is_meant or bool(
+                error.missing.name and error.missing.name in host.read(real) + host.read(host.join(real, "__init__.py"))
+            )
+        if is_meant:
+            return [Clue(Kind.HIDES_PACKAGE, f"{local} is imported in place of the module {module}", local, module)]
+    bare = first(host.join(one, module) for one in [folder, *elsewhere] if host.is_folder(host.join(one, module)))
+    has_code = any(name.endswith(".py") for name in host.listdir(bare))
+    if bare and not local and not real and not has_code:
+        return [Clue(Kind.BARE_FOLDER, f"the folder {bare} was imported in its place", bare, module)]
+    return []
+
+
 # ---- Probes of native libraries that cannot be found
 
 
@@ -5411,7 +5667,9 @@ def probe_install(host: Host) -> Facts:
     if shadow:
         clues.append(Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow))
     clues += hidden_modules(host) + other_copies(host) + requirement_clues(host) + missing_kernels(host)
-    clues += damaged_libraries(host) + lost_modules(host) + import_culprits(host)
+    clues += damaged_libraries(host) + import_culprits(host)
+    given = map(read_error, host.options.given_errors or ())
+    clues += lost_modules(host) or [clue for error in given for clue in changed_sources(host, error)]
     empty = [
         Clue(Kind.EMPTY_RECORD, f"{file_name(path)} has no METADATA", path, key)
         for key, path, is_empty in all_records(host)
@@ -5435,7 +5693,7 @@ def probe_failures(host: Host) -> Facts:
     for failure in all_failures(host):
         modules += [*failure.packages.split(), read_error(failure).missing.top_module, read_error(failure).bound.name]
         is_dll = host.platform == "win32" and read_error(failure).shows(Symptom.DLL)
-        clues += programs_off_path(host, failure)
+        clues += programs_off_path(host, failure) + stand_ins(host, read_error(failure))
         clues += wanted_clues(host, failure) + (lost_dlls if is_dll else lost_shared_object)(host, failure)
     owners = {
         module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE and owner_of(host, module)
@@ -5688,7 +5946,7 @@ def asker_in(host: Host, error: Error, owner: str) -> Optional[str]:
 
 def skew_in(host: Host, error: Error) -> Optional[Skew]:
     missing = error.missing
-    if not missing.dotted or error.signature or missing.kind == "NoneType":
+    if not missing.dotted or error.signature or missing.kind == "NoneType" or stand_ins(host, error):
         return None
     if missing.module:
         # A package may hand out another's module, as setuptools does distutils.
@@ -5725,7 +5983,9 @@ def probe_skews(host: Host) -> Facts:
                 skew = skew._replace(problem=str(reason))
         if skew:
             skews[skew.wanted] = skew
+    builds = [error.built for error in host.options.given_errors or () if Remark.NO_WHEEL in error.remarks]
     return {
+        "clues": [nearest_wheel(host, built) for built in builds if host.options.online],
         "skews": tuple(skews.values()),
         "named": [name for one in skews.values() for name in (one.asker, one.owner)],
     }
@@ -5908,6 +6168,20 @@ def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
         return skew._replace(direction=Direction.NOWHERE)
     direction = Direction.LATER if numbers(release) > numbers(installed) else Direction.EARLIER
     return skew._replace(direction=direction, release=release, requires=unmet_by(host, index.wheel(name, release)))
+
+
+def nearest_wheel(host: Host, built: str) -> Clue:
+    """For a release that was compiled, and failed."""
+    name, _, version = built.partition("==")
+    try:
+        if re.match(NEVER_FETCHED, name) or name in names_from_elsewhere(host):
+            raise Missing(f"{name} is too large, or is not taken from the index")
+        index = the_index(host)
+        later = last_of_each_series([one for one in index.releases(name) if numbers(one) > numbers(version)])
+        release = nearest(later, lambda one: bool(index.wheel(name, one)), MOST_WHEELS)
+    except Missing as reason:
+        return Clue(Kind.WHEEL, f"--online could not tell which has, since {reason}", detail=name)
+    return Clue(Kind.WHEEL, "" if release else "--online found no later release that has", release, name)
 
 
 def unmet_by(host: Host, sources: Optional[Sources]) -> str:
@@ -6607,10 +6881,13 @@ def rocminfo_clues(host: Host) -> List[Clue]:
 
 @shared
 def display_names(host: Host) -> List[str]:
-    """Windows lists each adapter that has a driver in the registry."""
-    if host.platform != "win32":
+    """Those of Windows's adapters that are present. The registry alone would also list one that was taken out."""
+    try:
+        devices = host.present_devices(DISPLAY_CLASS)
+    except OSError:
         return []
-    names = (host.registry(rf"{DISPLAYS_KEY}\{number:04}", "DriverDesc") for number in range(16))
+    drivers = sorted(host.registry(rf"{CONTROL_SET}\Enum\{device}", "Driver") for device in devices)
+    names = (host.registry(rf"{CONTROL_SET}\Control\Class\{driver}", "DriverDesc") for driver in drivers if driver)
     return [one_line(name, 100) for name in names if name]
 
 
@@ -7711,18 +7988,26 @@ SIGNAL_BY_NUMBER = (  # as DeepSpeed, Open MPI and subprocess tell of one
 DEATH = (
     r"^(?:Fatal Python error|Windows fatal exception): |^the process (?:was killed|died)|Signal \d+ \(SIG(?!TERM)"
     rf"|oom[-_]kill|{SIGNAL_BY_NUMBER}"
-    r"|(?:^|line \d+: +\d+ |^zsh: |tasks? [\d,-]+: )(?i:Killed|Aborted|Abort trap|Segmentation fault|Bus error"
+    r"|(?:^ *|line \d+: +\d+ |^zsh: |tasks? [\d,-]+: )(?i:Killed|Aborted|Abort trap|Segmentation fault|Bus error"
     r"|Illegal (?:hardware )?instruction|Floating point exception)(?: {2,}| \(core|: \d|$)"
 )
+UV_FAILS = r"^ *(?:error:|\xd7) (?:Failed to (?:download and )?build|No solution found)"
+
 LAUNCHERS_WORD = (  # that what it started has failed
     r"ChildFailedError|exits with return code = [1-9]|(?:mpirun|mpiexec|prterun) detected that|srun: error: .*tasks? \d"
     r"|\*\*\* (?:JOB|STEP) .* CANCELLED|(?:completed|finished) with exit code [1-9]|^make(?:\[\d+\])?: \*\*\* "
     r"|did not (?:run|complete) successfully|subprocess-exited-with-error|^ninja: build stopped"
+    r"|^(?:ERROR: (?:No matching distribution|ResolutionImpossible|Could not build wheels|Failed to build)"
+    r"|critical libmamba)"
+    rf"|{UV_FAILS}"
+    r"|^(?:LibMamba)?UnsatisfiableError|^PackagesNotFoundError"
     r"|^(?:=+ )?(?:\d+ \w+, )*\d+ (?:failed|errors?)\b.* in \d[\d.]*s|^(?:FAILED|ERROR) \S+\.py\b"
-    r"|^Set the environment variable HYDRA_FULL_ERROR|^Prompt executed in |^Press any key to continue"
 )
+# Hydra, ComfyUI and a .bat catch an error, and give up. The last two say the same where all went well.
+GIVES_UP = r"Set the environment variable HYDRA_FULL_ERROR|Prompt executed in |Press any key to continue"
 NATIVE_ERROR = (
     r"^ *(?:ERROR: |error: |\xd7 |OMP: Error|terminate called|what\(\): )|fatal error|#error|nvcc fatal|: error: "
+    r"|: error (?:C|LNK)\d+|^ *(?:CMake Error|error\[E\d+\])|cannot find -l|undefined reference to|^critical libmamba"
     r"|: error while loading shared libraries: |: symbol lookup error: |: (?:line )?\d+: \S+: (?:command )?not found$"
 )
 ECHO = (  # what a launcher, a peer or a build says of another's failure
@@ -7741,9 +8026,7 @@ PART_OF_MESSAGE = (
     r"|Extension modules: |note: |hint: |If this call came from|If you cannot immediately|More information: "
     r"|For further information"
 )
-OWN_CURE = (
-    r"^(?!\[notice).*(?:\b(?:pip|conda) install |\b(?:[Dd]own|[Uu]p)grad(?:e|ing) |\b[Pp]lease (?:install|update) )"
-)
+INSTALLED = r"Successfully installed |Installed \d+ packages? in "
 PROGRESS = r"(?i)\b(?:epoch|step|iter(?:ation)?|batch|loss)\W{0,3}\d|\d%\||it/s|HTTP/1\.1\" 200"
 MOST_PROCESSES = 5000
 NO_LAST_WORDS = "(it printed no error)"
@@ -8000,7 +8283,8 @@ def start_of(link: Link, read_source: SourceReader) -> Start:
         return Start.INSIDE
     source = read_source(frame["path"])
     statement = first(source.splitlines()[int(frame["line"]) - 1 :][:1]).strip()
-    if not statement or statement != first(link.frames[2:3]).strip():  # it is another file by now
+    is_that_file = statement == first(link.frames[2:3]).strip() or frame["path"] == "<string>"  # which shows none
+    if not statement or not is_that_file:
         return Start.SCRIPT
     tree = syntax_tree(source)
     if not tree.body:
@@ -8012,10 +8296,12 @@ def has_ended_it(chain: Sequence[Link], later: Sequence[str], is_confirmed: bool
     """Whether an error ended its program. `is_confirmed` if a launcher's word or the status says that one failed."""
     if chain[-1].is_handled or (known.status == 0 and not known.is_launcher):
         return False
+    if any(re.match(INSTALLED, line) for line in later):  # the installer's own word that it found another way
+        return False
     steps = sum(bool(re.search(PROGRESS, line)) for line in later[:5000])
     starts = {start_of(link, known.read_source) for link in chain}
     is_final_word = is_death(chain[-1]) or chain[-1].is_pytests or re.search(LAUNCHERS_WORD, chain[-1].line)
-    if Start.TOP in starts or is_final_word:
+    if Start.TOP in starts or is_final_word or re.match(GIVES_UP, first(later)):
         return steps <= 200  # a buffer may be flushed after it, but more than that is the work of another try
     if Start.SCRIPT in starts and start_of(chain[-1], known.read_source) != Start.INSIDE:
         logger_wrote_on = chain[0].follows_a_record and re.search(r"(?<!NCCL )\bINFO\b", " ".join(later[:20]))
@@ -8127,7 +8413,8 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
         packages=packages_in(files),
         ending=Ending.DIED if re.search(DEATH, texts[0]) else Ending.RAISED,
         trace="\n".join(trace),
-        remark=NO_CALL if is_no_call else "",
+        remarks=Remark.NO_CALL if is_no_call else "",
+        script=first(files[:1]) if re.search(r"in <module>$", first(frames[:1])) else "",
         site=first(find(r"\A(.*(?:site|dist)-packages)[/\\]", file) for file in reversed(files)),
     )
 
@@ -8179,12 +8466,16 @@ def errors_of(log: Log, known: Circumstances) -> List[Failure]:
     by_process = lines_by_process(log)
     links = {process: links_in(lines) for process, lines in itertools.islice(by_process.items(), MOST_PROCESSES)}
     lines = [prefix + rest for _, prefix, rest in sorted(itertools.chain(*by_process.values()))]
+    bare_lines = [rest for _, _, rest in by_process.get("", [])]
     ending = first_ending(links, {process: its_own[-1][0] for process, its_own in by_process.items()}, known)
     tracebacks = [chain for its_own in links.values() for chain in chains_in(its_own) if chain[-1].frames]
     survived = []
     if tracebacks and not any(link.frames for link in ending):
         last = max(tracebacks, key=lambda chain: chain[-1].position)
         survived = [failure_of(last, known.verbose)._replace(ending=Ending.SURVIVED)]
+    install = failed_install(links.get("", []), ending, "\n".join(bare_lines), known)
+    if install:
+        return [install]
     if ending:
         return [*survived, failure_of(ending, known.verbose)]
 
@@ -8215,6 +8506,127 @@ def program_errors(stderr: Log, stdout: Log, known: Circumstances) -> List[Failu
 
 def errors_in(texts: Iterable[str], verbose: bool = False) -> List[Failure]:
     return errors_of(Log().read(texts), Circumstances(verbose=verbose))
+
+
+# ---- Read-back of an installer's log
+# It ends with boilerplate. The cause stands above that: a build's first real error, or what the resolver says.
+
+BUILD_ENDS = (  # pip's, uv's, setuptools' and torch's words for a build that failed
+    r"subprocess-exited-with-error|did not run successfully|Failed (?:building wheel|to (?:download and )?build)"
+    r"|Could not build wheels|metadata-generation-failed|legacy-install-failure|Error (?:compiling objects"
+    r"|building extension)"
+    r"|error: [Cc]ommand .* (?:failed|returned non-zero)|setup\.py (?:install|develop|build)\w*\" did not complete"
+)
+BUILT_PACKAGE = (  # Building wheel for pyaudio (pyproject.toml) did not run successfully; Failed to build `a==1.0`
+    r"(?:(?:Building (?:wheel|editable)|setup\.py \w+) for (?=\S+ .*did not run)|Failed building wheel for "
+    r"|Failed to (?:download and )?build [`']|Error building extension ')(\w[\w.-]*(?:==[\w.+]+)?)"
+)
+INSTALL_ENDS = (
+    r"No matching distribution|Could not find a version|ResolutionImpossible|No solution found|libmamba"
+    r"|UnsatisfiableError|PackagesNotFoundError"
+)
+
+
+def first_real_error(links: Sequence[Link]) -> Link:
+    """Of a build. One whose meaning is known goes before the others, and the build tools' own summaries go last."""
+    start = max(
+        (place for place, link in enumerate(links) if any(re.match(INSTALLED, one) for one in link.after)), default=0
+    )
+    errors = [link for link in links[start + 1 :] if not link.is_handled]
+    is_summary = rf"{BUILD_ENDS}|{LAUNCHERS_WORD}|CalledProcessError|See above|ld returned|Command errored out"
+    real = [link for link in errors if not re.search(is_summary, link.line)]
+    known = [link for link in errors if meaning_of(link.line).finding]
+    return (known + real + errors + list(links))[0]
+
+
+def failed_build(links: Sequence[Link], text: str, verbose: bool) -> Failure:
+    built = find(BUILT_PACKAGE, text)
+    if not built:  # it failed before it had a name, so it is the one that pip came to last
+        before = re.split(BUILD_ENDS, text)[0]
+        built = first(re.findall(r"^Collecting (\w[\w.-]*)", before, re.M)[-1:])
+    name, _, version = built.partition("==")
+    sources = re.findall(
+        r"(?:Downloading|Using cached|^Processing) \S*?([\w.-]+)-(\d[\w.+]*)\.(?:tar\.\w+|zip)", text, re.M
+    )
+    version = version or first(
+        its_version for its_name, its_version in sources if package_key(its_name) == package_key(name)
+    )
+    remarks = [Remark.INSTALL]
+    if version and not re.search(r"no-binary|\S+ @ ", text[:100000]):
+        remarks.append(Remark.NO_WHEEL)
+    if re.search(r"pip-build-env|builds-v\d|Installing build dependencies|Getting requirements to build", text):
+        remarks.append(Remark.ISOLATED)
+    indexes = re.findall(r"https?://[^\s,]+", " ".join(re.findall(r"^Looking in indexes: .*", text, re.M)))
+    if not all(re.match(PUBLIC_INDEX, index) for index in indexes):
+        remarks.append(Remark.OTHER_INDEX)
+    link = first_real_error(links)
+    failure = failure_of([link._replace(after=link.after[:3] if link.line.endswith(":") else [])], verbose)
+    built = joined([package_key(name), version], "==") or SETUP_SCRIPT
+    return failure._replace(packages="", site="", ending=Ending.RAISED, remarks=" ".join(remarks), built=built)
+
+
+def pips_conflict(text: str) -> str:
+    """Of the requirements that pip lists, the two that exclude each other."""
+    block = find(r"The conflict is caused by:\n((?: +\S.*\n)+)", text)
+    sides = [line.strip().partition(";")[0] for line in block.splitlines()][:50]
+    for one, other in itertools.combinations(sides, 2):
+        specs = [",".join(re.findall(r"(?:[=~!]=|[<>]=?)[\w.*+]+", side)) for side in (one, other)]
+        if not overlap(*specs):
+            return f"The conflict is caused by: {one}; {other}"
+    return block and "The conflict is caused by: " + "; ".join(sides[:4])
+
+
+def pips_vain_search(text: str) -> str:
+    """pip's words, with its lists of hundreds of versions cut to those that tell."""
+    search = re.search(
+        r"(Could not find a version that satisfies the requirement (\S+).*\(from versions: )(.*)\)", text
+    )
+    if not search:
+        return ""
+    opening, wanted, listed = search.groups()
+    versions = [one for one in listed.split(", ") if not re.search(r"\d(?:a|b|rc|\.dev)\d", one)] or ["none"]
+    words = f"ERROR: {opening}{', '.join(versions if len(versions) < 4 else [versions[0], '...', versions[-1]])})"
+    ignored = re.findall(r"([\w.]+) Requires-Python ([^;\n]+)", find(r"require a different python version: (.*)", text))
+    fitting = [(version, python) for version, python in ignored if meets(version, requirement_spec(wanted))]
+    if fitting:
+        words += " ... {} Requires-Python {}".format(*fitting[-1])
+    if re.search(r"Retrying \(Retry|Could not fetch URL", text):
+        words += " ... Could not fetch URL"
+    return words
+
+
+def resolvers_words(text: str) -> str:
+    by_uv = find(r"No solution found when resolving.*\n.*?(Because .*(?:\n {4,}\S.*){0,8})", text)
+    by_conda = find(
+        r"((?:Could not solve for environment specs|(?:Unsatisfiable|PackagesNotFound)Error)(?:.*\n?){1,400})", text
+    )
+    if by_conda:  # the heading, and the requests at the top of its tree
+        requests = re.findall(r"^ {0,4}(?:[\u251c\u2514]\u2500|-) (.*)", by_conda, re.M)
+        by_conda = joined([by_conda.partition("\n")[0].rstrip(":"), "; ".join(requests[:4])], ": ")
+    return pips_conflict(text) or pips_vain_search(text) or (by_uv and f"No solution found: {by_uv}") or by_conda
+
+
+def failed_install(links: Sequence[Link], ending: Sequence[Link], text: str, known: Circumstances) -> Optional[Failure]:
+    """None unless it was an installer or a build that ended the log."""
+    if known.status == 0 and not known.is_launcher:
+        return None
+    headings = [link for link in links if re.search(UV_FAILS, link.line)]
+    is_inside_uvs_words = not any(link.frames and not link.frames[0].startswith(" ") for link in ending)
+    text = re.split(INSTALLED, text)[-1] + "\n"
+    if (
+        headings and is_inside_uvs_words and headings[-1].line in text
+    ):  # uv gives its verdict first, and then the reason
+        ending = headings[-1:]
+    last_words = "\n".join(link.line for link in ending)
+    is_setup_script = any(
+        re.search(r'[/\\"]setup\.py", line \d+, in <module>', first(link.frames[1:2])) for link in ending
+    )
+    if links and (is_setup_script or re.search(BUILD_ENDS, last_words)):
+        return failed_build(links, text, known.verbose)
+    if re.search(INSTALL_ENDS, last_words):
+        words = resolvers_words(text) or message_of(ending[0])
+        return Failure(Stage.GIVEN, both_ends(words, 700), remarks=Remark.INSTALL)
+    return None
 
 
 # ---- Case: what a SystemEnv implies, as typed values, whoever made it -----------------------------------------
@@ -8300,7 +8712,7 @@ class Packages:
         for name, _, version in (line.partition("==") for line in (env.pip_packages or "").splitlines()):
             self.pip.setdefault(package_key(name), []).append(version)
         rows = filter(None, map(str.split, (env.conda_packages or "").splitlines()))
-        self.conda = {row[0]: row for row in reversed(list(rows))}  # name, version, build and channel
+        self.conda = {package_key(row[0]): row for row in reversed(list(rows))}  # name, version, build and channel
         # conda's lines follow pip's, so a report that has them was not cut off in the list.
         self.is_whole = env.pip_packages is not None and env.missing.get("conda_packages") != NOT_IN_REPORT
         # Upstream once asked any `pip3` on PATH, so its list may be another Python's.
@@ -8320,6 +8732,8 @@ class Packages:
 
     def named(self, module: str) -> str:
         """Its distribution, with the version."""
+        if module == CONSTRAINTS:
+            return "a file of constraints"
         return module if module == PROJECT else f"{self.owner_of(module)} {self.version(self.owner_of(module))}".strip()
 
     def conda_row(self, name: str) -> List[str]:
@@ -8571,6 +8985,8 @@ class Case(Packages):
         for skew in self.env.skews:
             if skew.wanted == missing.dotted:
                 return skew
+        if self.clue_about(Kind.BARE_FOLDER, error.named_module):
+            return None
         dropper = dropped_name(missing.dotted).name
         owner = dropper or self.owner_of(missing.top_module)
         is_inside_a_module = missing.module and "." in missing.dotted
@@ -8585,7 +9001,7 @@ class Case(Packages):
         skew = self.skew_of(error)
         if not skew or skew.asker or skew.release or dropped_name(skew.wanted).name:
             return False
-        is_a_field = error.missing.is_attribute and error.failure.remark == NO_CALL  # such as a table's column
+        is_a_field = error.missing.is_attribute and Remark.NO_CALL in error.remarks  # such as a table's column
         return bool(skew.similar or is_a_field or skew.direction == Direction.NOWHERE)
 
     def requirements_of(self, name: str) -> List[str]:
@@ -8596,11 +9012,24 @@ class Case(Packages):
         """What would bring a module: as the project or a package in a traceback declares it, or by the table."""
         declared = first(clue.subject for clue in self.clues(Kind.WANTED) if clue.detail == module)
         row = dropped_name(module)
-        return declared or MODULE_PACKAGES.get(module) or (row.name and f"{row.name}<{row.since}")
+        if declared or self.clue_about(Kind.OWN_MODULE, module):
+            return declared
+        return MODULE_PACKAGES.get(module) or (row.name and f"{row.name}<{row.since}")
+
+    def clue_about(self, kind: str, name: str) -> Optional[Clue]:
+        return next((clue for clue in self.clues(kind) if clue.detail == name), None)
+
+    @lazy
+    def is_install_unfinished(self) -> bool:
+        """Whether an installer failed, and not for want of torch. Then that may be why torch is absent."""
+        errors = [error for error in self.errors if Remark.INSTALL in error.remarks]
+        return any(not error.shows(Symptom.NO_TORCH) for error in errors)
 
     def absent_module(self, error: Error) -> str:
         """The top-level module that an error misses or asks for, if it is not installed. Not one of torch's own."""
         module = error.missing.module if error.shows(Symptom.NO_MODULE) else error.bound.name
+        if self.clue_about(Kind.BARE_FOLDER, error.named_module):
+            module = error.named_module
         if self.version(requirement_name(self.requirement_for(module))) or self.version(self.owner_of(module)):
             return ""
         return "" if error.stage == Stage.IMPORT and self.lost_requirement else module
@@ -8780,6 +9209,7 @@ class Install(NamedTuple):
     is_forced: bool = False  # or pip would say "already satisfied"
     remove: Sequence[str] = ()  # before that
     held: Sequence[str] = ()  # pins that keep pip from moving these by the way; a lock file or conda needs none
+    is_built_here: bool = False  # with this environment's packages, and not in one of the installer's own
 
 
 class CondaInstall(NamedTuple):
@@ -8865,8 +9295,12 @@ def reinstall(case: Case, words: str, pins: Sequence[str], remove: Sequence[str]
 
 def may_move(case: Case, name: str) -> bool:
     """Whether the installer may pick another release of it."""
-    is_pinned = any(owner == PROJECT and bound.startswith("==") for owner, bound in case.bounds_on(name))
-    return name not in (PROJECT, *TORCH_FAMILY, *CHOSEN_BY_HAND) and not is_pinned and case.is_from_an_index(name)
+    is_pinned = any(owner in (PROJECT, CONSTRAINTS) and bound.startswith("==") for owner, bound in case.bounds_on(name))
+    return (
+        name not in (PROJECT, CONSTRAINTS, *TORCH_FAMILY, *CHOSEN_BY_HAND)
+        and not is_pinned
+        and case.is_from_an_index(name)
+    )
 
 
 def refusers(case: Case, name: str, spec: str) -> Dict[str, str]:
@@ -8903,7 +9337,8 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
                 queue.append(owner)
                 named.add(owner)
             elif not leaves_room:
-                return Fix(f"{words}, though {owner} asks for {name}{bound}, and must change with it")
+                asker = "a file of constraints" if owner == CONSTRAINTS else owner
+                return Fix(f"{words}, though {asker} asks for {name}{bound}, and must change with it")
             elif is_bare or not meets(allowed[-1], bound):  # or the installer's choice, the newest, would break it
                 request += f",{bound}" if spec else bound
                 spec = requirement_spec(request)
@@ -8981,10 +9416,16 @@ def stale_extension_fix(case: Case, extension: Extension) -> Optional[Fix]:
 # ---- Fixes that change torch
 
 
-def companion_pin(name: str, torch: Version, flavour: str) -> str:
+def has_untagged_companions(case: Case, torch: Version) -> bool:
+    """On Arm, earlier ones have no flavour in their version, though torch has."""
+    return case.platform.cpu == "arm64" and torch < (2, 11)
+
+
+def companion_pin(case: Case, name: str, torch: Version, flavour: str) -> str:
     """A wheel that is known to exist, or ""."""
     release = companion_wheel(name, torch, flavour)
-    return joined([f"{name}=={dotted(release)}", flavour], "+") if release else ""
+    tag = "" if has_untagged_companions(case, torch) else flavour
+    return joined([f"{name}=={dotted(release)}", tag], "+") if release else ""
 
 
 def companions_fix(case: Case, wrong: Sequence[Extension]) -> Fix:
@@ -8998,7 +9439,7 @@ def companions_fix(case: Case, wrong: Sequence[Extension]) -> Fix:
         pins = [f"{name}=={dotted(release[:2])}.*" if release else name for name, release in releases.items()]
         return Fix(words, [CondaInstall(pins)])
     flavour = flavour_of(case.version("torch") or case.torch.version)  # PyPI's is listed without one
-    pins = [companion_pin(name, case.torch.release, flavour) for name in names]
+    pins = [companion_pin(case, name, case.torch.release, flavour) for name in names]
     if all(pins) and case.is_from_an_index("torch") and case.pip_owns("torch"):
         words = "install " + " and ".join(pins).replace("==", " ")
         return Fix(words, [Install(pins, flavour, is_forced=bool(wrong[0].version))])
@@ -9008,13 +9449,12 @@ def companions_fix(case: Case, wrong: Sequence[Extension]) -> Fix:
 def install_build(case: Case, words: str, version: Version, flavour: str) -> Fix:
     """With the companions that go with it. Naming the flavour keeps pip from saying "already satisfied"."""
     installed = [name for name in COMPANIONS if name in case.extensions and case.extensions[name].version]
-    pins = {name: companion_pin(name, version, flavour) for name in installed}
+    pins = {name: companion_pin(case, name, version, flavour) for name in installed}
     remove = [name for name in pins if not pins[name]]
     if remove:
         words += f", and remove {' and '.join(remove)}, of which no build for it is known"
-    if case.platform.cpu == "arm64" and cuda_in(flavour) and version < (2, 11):  # those have no flavour in their name
+    if flavour and has_untagged_companions(case, version):  # or pip would say that they are there already
         remove = installed
-        pins = {name: pin.partition("+")[0] for name, pin in pins.items()}
     wanted = [joined([f"torch=={dotted(version)}", flavour], "+"), *unique(pins.values())]
     if case.takes_only_numpy_1(version) and numbers(case.version("numpy")) >= (2,):
         wanted.append("numpy<2")
@@ -9038,6 +9478,8 @@ def suits(case: Case, release: Version, flavour: str, gpus: Sequence[Gpu], mind_
     if case.is_windows and cuda < (11,):
         return False
     if mind_driver and cuda and case.driver.is_older_than(cuda):
+        return False
+    if any(cuda < FIRST_CUDA_OF.get(gpu.arch, ()) for gpu in gpus):
         return False
     archs = wheel_archs(release, flavour, case.platform.cpu)
     if case.is_windows and cuda >= (12, 6) and "sm_50" in archs:  # some of those start at sm_61
@@ -9135,10 +9577,19 @@ def nearest_suitable_release(case: Case, gpus: Sequence[Gpu]) -> Fix:
             opening += f"get driver {case.driver.least_for(cuda_in(flavour))} or newer, then "
         if flavour:
             return change_release(case, opening, release, flavour)
-    for release in releases_for(case.platform._replace(python=())):
-        if suitable_wheel(case, release, gpus, mind_driver=False):
-            return Fix(f"no wheel for Python {dotted(case.platform.python)} serves this GPU, so {pythons_for(release)}")
     return Fix("install a PyTorch that was built for this GPU (see https://pytorch.org), or build it from source")
+
+
+def release_for_another_python(case: Case) -> Version:
+    """The newest that serves the GPUs, where torch is needed anew and no release for this Python does. Else ()."""
+    gpus = discrete(case.compute_gpus)
+    is_needed = case.lacks_torch or case.torch.kind == "cpu" or case.unserved
+    if not gpus or not is_needed or not case.platform.python or vendors_build(case, gpus):
+        return ()
+    releases = releases_for(case.platform._replace(python=()))
+    serving = [release for release in releases if suitable_wheel(case, release, gpus, mind_driver=False)]
+    is_any_here = set(serving).intersection(releases_for(case.platform))
+    return serving[0] if serving and not is_any_here and releases_for(case.platform) else ()
 
 
 def install_torch(case: Case, words: str) -> Fix:
@@ -9269,7 +9720,11 @@ def pip_step(case: Case, action: str, *arguments: str) -> str:
     words = " ".join(quoted(case, word) for word in arguments)
     if case.installer == "uv":
         return f"uv pip {action} --python {quoted(case, case.python_executable or 'python')} {words}"
-    return f"{program(case, case.python_command)} -m pip {action.replace('uninstall', 'uninstall -y')} {words}"
+    if action == "uninstall":
+        action += " -y"
+    if case.manager == "system":  # torch came there that way
+        action += " --break-system-packages"
+    return f"{program(case, case.python_command)} -m pip {action} {words}"
 
 
 def conda_step(case: Case, wanted: Sequence[str], is_forced: bool) -> str:
@@ -9281,7 +9736,9 @@ def conda_step(case: Case, wanted: Sequence[str], is_forced: bool) -> str:
         words += ["-c", channel]
     if is_forced:
         words.append("--force-reinstall")
-    words += wanted
+    for requirement in wanted:  # by conda's own name for it, and without pip's extras, which conda ignores
+        name = first([*case.conda_row(requirement_name(requirement))[:1], requirement_name(requirement)])
+        words.append(name + requirement_spec(requirement))
     if torch[1:] and not is_forced:
         words.append(f"pytorch=={torch[1]}")
     return " ".join([case.manager, *(quoted(case, word) for word in words)])
@@ -9294,6 +9751,8 @@ def pip_steps(case: Case, installs: Sequence[Install]) -> List[str]:
             steps.append(pip_step(case, "uninstall", *install.remove))
         if install.wanted:
             flags = ["--force-reinstall", "--no-deps"] if install.is_forced else []
+            if install.is_built_here:
+                flags.append("--no-build-isolation")
             index = ["--index-url", WHEEL_INDEX + install.flavour] if install.flavour else []
             steps.append(pip_step(case, "install", *flags, *install.wanted, *install.held, *index))
     return unique(steps)
@@ -9301,6 +9760,7 @@ def pip_steps(case: Case, installs: Sequence[Install]) -> List[str]:
 
 MANAGER_WORDS = {
     "poetry": "with Poetry (poetry add), which would undo what pip does",
+    "pdm": "with PDM (pdm add), which would undo what pip does",
     "pixi": "with pixi (pixi add), which would undo what pip does",
     "uv project": "in the project's pyproject.toml, since the next uv run undoes what pip does",
 }
@@ -9319,17 +9779,29 @@ def spelled_installs(case: Case, words: str, installs: Sequence[Install]) -> Adv
 
     wanted = [word for install in installs for word in install.wanted]
     names = [*map(requirement_name, wanted), *(name for install in installs for name in install.remove)]
-    is_plain = not any(install.flavour or install.remove for install in installs)
+    is_plain = not any(install.flavour or install.remove or install.is_built_here for install in installs)
     puts_back = all(word.partition("==")[2] == case.version(requirement_name(word)) for word in wanted)
     is_repair = installs[0].is_forced and puts_back  # which no manager will undo
     if case.manager == "uv project" and is_plain and not is_repair:
         folder = ["--project", case.manager_folder] if case.manager_folder else []
-        return Advice(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *wanted))]))
+        # A bare name would keep the floor that an earlier `uv add` wrote, and so could not go back.
+        bounded = [
+            word if requirement_spec(word) or not case.version(requirement_name(word)) else f"{word}>=0"
+            for word in wanted
+        ]
+        return Advice(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *bounded))]))
     if case.manager in MANAGER_WORDS and not is_repair:
         return Advice(f"{words}, {MANAGER_WORDS[case.manager]}")
     if all(map(case.pip_owns, names)):
         return Advice(words, chained(case, pip_steps(case, installs)))
-    if case.manager in CONDAS and is_plain and "torch" not in names and all(map(case.conda_owns, names)):
+    needs_an_extra = any("[" in word for word in wanted)  # whose bounds conda would ignore
+    if (
+        case.manager in CONDAS
+        and is_plain
+        and "torch" not in names
+        and all(map(case.conda_owns, names))
+        and not needs_an_extra
+    ):
         return Advice(words, conda_step(case, wanted, is_forced=is_repair))
     return Advice(f"{words}, with conda")
 
@@ -9451,6 +9923,30 @@ def python_and_platform(case: Case) -> str:
     return f"Python {dotted(case.platform.python)} on {joined([case.platform.system, case.platform.cpu], ' ')}"
 
 
+def of_a_build(case: Case, error: Error, cause: Cause) -> Cause:
+    """Names the package, and asks first why it was compiled at all: a release with a wheel needs no compiler."""
+    if not error.failure.built:
+        return cause
+    name, _, version = error.failure.built.partition("==")
+    named = "The setup script" if name == SETUP_SCRIPT else f"The build of {name} {version}".strip()
+    is_always_compiled = re.match(WITHOUT_WHEELS, name) or "cpp_extension" in error.failure.trace
+    if Remark.NO_WHEEL not in error.remarks or is_always_compiled or cause.fix.steps:
+        return cause._replace(message=f"{named} failed. {cause.message}")
+
+    python = python_and_platform(case) if case.platform.python else "this Python"
+    message = f"{name} {version} has no wheel for {python}, so it was compiled, and that failed. {cause.message}"
+    wheel = case.clue_about(Kind.WHEEL, name)
+    if wheel and wheel.subject:
+        words = (
+            f"take {name} {wheel.subject}, the nearest release that has a wheel, and change the pin that asks"
+            f" for {version}"
+        )
+        return cause._replace(message=message, fix=change(case, words, [f"{name}=={wheel.subject}"]))
+    note = wheel.text if wheel else "--online can tell which"
+    words = f"take a later {name} that has a wheel ({note}), or an earlier Python; to compile it, {cause.fix.words}"
+    return cause._replace(message=message, fix=Fix(words))
+
+
 def stale_extension_cause(case: Case, extension: Extension) -> Optional[Cause]:
     """Symbols that do not fit are a suspicion. It takes a load that fails, whatever the loader asks for first."""
     fix = stale_extension_fix(case, extension) if extension.built_for else None
@@ -9505,13 +10001,32 @@ class WrongPython(Check):
             r"(?: \(from|$| ERROR| and | has no wheels| @ .{1,300}wheel for the current platform| was not found in)"
         ),
         example="ERROR: Could not find a version that satisfies the requirement torch (from versions: none)",
-        near_miss="ERROR: No matching distribution found for torchfoo",
+        near_miss="Nothing satisfies the requirement torchfoo",
         cause="The index has no wheel of {name}{spec} for this Python and platform, or could not be reached",
         fix=(
             "check the index's address, and use a Python that it has wheels for; on that machine, this"
             " script says which"
         ),
         points_to=[Symptom.NO_WHEEL],
+    )
+    NEEDS_OTHER_PYTHON = Signature(
+        pattern=r"(?:\(from versions: .*\) \.\.\. \S+ Requires-Python |requires a different Python: \S+ not in '"
+        r"|current Python version \S+ does not satisfy Python)(?P<python>[<>=!~][^\s']*(?:, ?[<>=!~][^\s']*)*)",
+        example="ERROR: Package 'a' requires a different Python: 3.11.7 not in '>=3.12'",
+        near_miss="Package 'a' requires a different Python layout",
+        cause="That release is only for Python{python}",
+        fix="use such a Python, or a release of that package that takes this one",
+    )
+    NO_WHEEL_FOR_PYTHON = Signature(
+        pattern=r"Because (?P<wanted>\S+) has no wheels with a matching Python (?:ABI|version|implementation) tag",
+        example="Because tensorflow==2.3.0 has no wheels with a matching Python ABI tag",
+        near_miss="Because tensorflow==2.3.0 has no wheels left",
+        cause="{wanted} has no wheel for this Python, and no source to compile",
+        fix="use a Python that it has wheels for, or a release that has one for this Python",
+    )
+    ONLY_LATER = Phrase(
+        r"satisfies the requirement (?P<wanted>\S+).*\(from versions: (?P<oldest>\d[\w.]*)",
+        "Could not find a version that satisfies the requirement a==1.0 (from versions: 2.0, 2.1)",
     )
     CANNOT_COMPILE = Signature(
         pattern=(
@@ -9533,7 +10048,7 @@ class WrongPython(Check):
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        readings = (self.programs_python, self.other_python, self.moved_venv, self.no_wheels)
+        readings = (self.programs_python, self.other_python, self.moved_venv, self.no_wheels, self.none_for_the_gpu)
         return filter(None, (read(case) for read in readings))
 
     def programs_python(self, case: Case) -> Optional[Cause]:
@@ -9578,11 +10093,26 @@ class WrongPython(Check):
             alone=WARNING,
         )
 
+    def none_for_the_gpu(self, case: Case) -> Optional[Cause]:
+        release = release_for_another_python(case)
+        if not release:
+            return None
+        return Cause(
+            f"No wheel of torch for Python {dotted(case.platform.python)} has code for {gpu_names(case.compute_gpus)}",
+            Fix(pythons_for(release)),
+            explains=[Symptom.NO_GPU, Symptom.NO_CODE, Symptom.DRIVER, Symptom.NO_TORCH, Failure(Stage.CUDNN).key],
+            alone=WARNING if case.lacks_torch else ERROR,
+        )
+
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         had_a_cpu_build = error.groups.get("backend") == "CUDA" and error.shows(Symptom.NO_GPU)
         if had_a_cpu_build and case.has_records and case.torch.kind == "cuda":
             fix = Fix("run the program with this Python, or this script with the program's")
             return Cause(f"The program had another torch, since this one is for CUDA: {error.text}", fix)
+        wanted, oldest = (self.ONLY_LATER.part(part, error.text) for part in ("wanted", "oldest"))
+        if oldest and not error.signature and not overlap(requirement_spec(wanted), f">={oldest}"):
+            message = f"For this Python the index has {requirement_name(wanted)} only from {oldest} on: {error.text}"
+            return Cause(message, Fix(f"use an earlier Python, or change that pin to {oldest} or later"))
         request = case.wheel_request(error)
         if request and request.is_pythons_fault:
             fix = Fix("use Python 3.7, or a later torch")
@@ -9609,11 +10139,12 @@ class TorchMissing(Check):
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        if not case.lacks_torch:
+        if not case.lacks_torch or case.is_install_unfinished:
             return
         fix = install_torch(case, "activate the environment that has torch, or install it here")
         was_refused = any(error.shows(Symptom.NO_WHEEL) for error in case.errors)
-        if was_refused or case.lacks_wheels or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
+        has_no_wheel = was_refused or case.lacks_wheels or release_for_another_python(case)
+        if has_no_wheel or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
             fix = Fix("mend the cause, which another finding names")
         message = f"{case.python_executable or 'This Python'} has no torch"
         yield Cause(message, fix, explains=[Symptom.NO_TORCH], alone=WARNING)
@@ -9627,7 +10158,7 @@ class PipMismatch(Check):
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
         clue = case.clue(Kind.OTHER_PIP)
-        if clue:
+        if clue and not case.is_install_unfinished:
             fix = install_torch(case, "run that Python, or install torch through this one")
             yield Cause(f"{clue.text}, not into this Python", fix, alone=WARNING)
 
@@ -9645,7 +10176,7 @@ class TorchShadowed(Check):
 
 
 class ModuleShadowed(Check):
-    """A file of the user's hides a module that torch loads."""
+    """A file or folder of the user's hides a module that torch loads, or the one that an error names."""
 
     id = "module-shadowed"
     silent_beside = ["torch-shadowed"]
@@ -9656,6 +10187,15 @@ class ModuleShadowed(Check):
             modules = [package_key(file_name(clue.subject).split(".")[0]) for clue in clues]
             fix = Fix(RENAME_IT, [RenameAside(clues[0].subject)])
             yield Cause(f"{evidence(clues)}, which torch needs", fix, explains=[*modules, "circular"])
+        for clue in case.clues(Kind.HIDES_PACKAGE):
+            path, module = clue.subject, clue.detail
+            names = [error.missing.dotted or module for error in case.errors if error.named_module == module]
+            yield Cause(
+                clue.text,
+                Fix("rename it, and any import of it that is meant", [RenameAside(path)]),
+                names,
+                alone=SILENT,
+            )
 
 
 class DuplicateInstall(Check):
@@ -9676,7 +10216,7 @@ class DuplicateInstall(Check):
         cause = Cause(message, self.fix(case, clues), explains, alone=WARNING, tolerates=[Stage.IMPORT, Stage.LOAD])
         yield cause
         if stranded:
-            yield cause._replace(explains=[Symptom.LOAD], through=stranded)
+            yield cause._replace(explains=[Symptom.LOAD, Symptom.LIBRARY_CLASH], through=stranded)
 
     def fix(self, case: Case, clues: Sequence[Clue]) -> Fix:
         kind = clues[0].kind
@@ -9955,6 +10495,22 @@ class LibraryMissing(Check):
         near_miss="Could not locate config.json",
         cause="{library} cannot be found",
         points_to=["{library}", Symptom.LOAD, Symptom.NO_LIBRARY],
+    )
+    NO_HEADER = Signature(
+        pattern=(
+            rf"fatal error: '?(?P<library>{'|'.join(map(re.escape, HEADER_PACKAGES))})(?:: No such"
+            r"|' file not found)"
+        ),
+        example="a.c:9:10: fatal error: portaudio.h: No such file or directory",
+        near_miss="a.c:9:10: fatal error: myportaudio.h: No such file or directory",
+        cause="The header {library} is not installed, and compiling needs it",
+    )
+    CANNOT_LINK = Signature(
+        pattern=r"ld(?:\.\w+)?: cannot find -l(?P<name>[\w+.-]*\w)",
+        example="/usr/bin/ld: cannot find -laio: No such file or directory",
+        near_miss="the world: cannot find -l",
+        cause="The linker cannot find lib{name}",
+        fix="install the system's development package that has lib{name}, or put its folder on LIBRARY_PATH",
     )
     NO_TORCHCODEC = Signature(
         pattern=r"Could not load libtorchcodec",
@@ -10235,6 +10791,15 @@ class DependencyMismatch(Check):
         cause="From torch 2 on, the launcher passes --local-rank, and this program knows only --local_rank",
         fix="add that spelling to its arguments, or start it with torchrun and read LOCAL_RANK",
     )
+    CONFLICT = Signature(
+        pattern=r"The conflict is caused by: \S|No solution found: Because .*depends on .*(?:incompatible"
+        r"|unsatisfiable)"
+        r"|(?:Could not solve for environment specs|UnsatisfiableError): .*(?:conflicts with|not installable|requires)",
+        example="The conflict is caused by: The user requested numpy==1.23.5; pandas 3.1.2 depends on numpy>=2.0.2",
+        near_miss="The merge conflict is caused by two edits",
+        cause="No version meets both of these requirements",
+        fix="loosen one of the two, or take a release of the package that declares it which fits the other",
+    )
     FSSPEC_GLOB = Signature(
         pattern=(
             r"Invalid pattern: '\*\*' can only be an entire path component"
@@ -10407,7 +10972,7 @@ class DependencyMismatch(Check):
     def missing_name(self, case: Case, error: Error) -> Optional[Cause]:
         """Both sides are named. A command needs evidence of its direction and, to go back, a version."""
         skew = case.skew_of(error)
-        if not skew or case.is_users_slip(error):
+        if not skew or case.is_users_slip(error) or (skew.owner in NAMESAKES and case.is_from_an_index(skew.owner)):
             return None
         if not skew.owner:
             message = f"{case.named(skew.asker)} calls {skew.wanted}, and that class was written for an earlier release"
@@ -10502,6 +11067,26 @@ class PackageMissing(Check):
             yield Cause(message, Fix("check the spelling, or install it into this environment"), alone=WARNING)
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        return self.namesake(case, error) or self.not_installed(case, error)
+
+    def namesake(self, case: Case, error: Error) -> Optional[Cause]:
+        """pip install clip brings a clipboard manager."""
+        module = error.named_module or error.raised_by()
+        right = MODULE_PACKAGES.get(module, "")
+        is_installed = module in NAMESAKES and case.version(module) and case.is_from_an_index(module)
+        if not is_installed or case.version(right) or (module == "clip" and numbers(case.version(module)) >= (1,)):
+            return None
+        message = (
+            f"The installed {case.named(module)} is unrelated to {right or 'OpenAI CLIP'}, whose module has its name"
+        )
+        fix = Fix(
+            "uninstall it, then install OpenAI CLIP from https://github.com/openai/CLIP", [Install(remove=[module])]
+        )
+        if right:
+            fix = change(case, f"uninstall it, and install {right}", [right], remove=[module])
+        return Cause(f"{message}: {error.text}", fix)
+
+    def not_installed(self, case: Case, error: Error) -> Optional[Cause]:
         """Only a name that is declared, or in the table, becomes a package to install."""
         module = case.absent_module(error)
         wanted = case.requirement_for(module)
@@ -10510,12 +11095,18 @@ class PackageMissing(Check):
         name = requirement_name(wanted)
         if name in COMPANIONS:
             fix = companions_fix(case, [Extension(name)])
+        elif name == "torchcodec":
+            bound = as_of(TORCHCODEC_BOUNDS, case.torch.release[:2])
+            words = "install the torchcodec that goes with this torch"
+            fix = change(case, words, [name + bound]) if bound else Fix(f"{words}, which takes torch 2.5 or later")
         elif case.is_built_for_numpy_1 and name != "numpy":  # or NumPy 2 might come along
             fix = change(case, f"install {name}", [wanted, "numpy<2"])
         else:
             fix = change(case, f"install {name}", [wanted])
         asker = case.named(case.asker_of(error)) or "The program"
-        return Cause(f"{asker} imports {module}, which is not installed: {error.text}", fix)
+        folder = case.clue_about(Kind.BARE_FOLDER, module)
+        message = f"{asker} imports {module}, which is not installed" + (f", so {folder.text}" if folder else "")
+        return Cause(f"{message}: {error.text}", fix)
 
 
 # ---- Findings about GPUs and their drivers
@@ -10537,7 +11128,12 @@ class CpuBuildOnGpu(Check):
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        if case.torch.kind == "cpu" and case.compute_gpus and not case.gpu_works:
+        if (
+            case.torch.kind == "cpu"
+            and case.compute_gpus
+            and not case.gpu_works
+            and not release_for_another_python(case)
+        ):
             yield build_for_another(case, "the CPU only")
 
 
@@ -10675,6 +11271,13 @@ class GpuArchUnsupported(Check):
 
     id = "gpu-arch-unsupported"
     OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+    NVRTC_REFUSES = Signature(
+        pattern=r"nvrtc: error: invalid value for --gpu-architecture",
+        example="nvrtc: error: invalid value for --gpu-architecture (-arch)",
+        near_miss="nvrtc: error: invalid value for --std",
+        cause="This build's CUDA is older than the GPU, and cannot compile for it at run time",
+        fix="install a build of PyTorch for a later CUDA",
+    )
     NO_KERNEL = Signature(
         pattern=(
             r"no kernel image is available|is not compatible with the current PyTorch install|hipErrorNoBinaryForGpu"
@@ -10691,13 +11294,22 @@ class GpuArchUnsupported(Check):
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        if not case.unserved:
+        if not case.unserved or release_for_another_python(case):
             return
         explains: List[Pointer] = [Symptom.NO_CODE, Failure(Stage.CUDNN).key]
         if not case.gpu_works:
             explains += [Symptom.NO_GPU, Symptom.DRIVER]
         message = f"This PyTorch has code for {' '.join(case.archs)}, and none that {gpu_names(case.unserved)} can run"
         yield Cause(message, self.fix(case, case.unserved), explains)
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        gpus = [gpu for gpu in case.gpus_in_use if () < case.torch.cuda < FIRST_CUDA_OF.get(gpu.arch, ())]
+        if error.signature is not self.NVRTC_REFUSES or not gpus:
+            return None
+        message = (
+            f"CUDA {dotted(case.torch.cuda)} is older than {gpu_names(gpus)}, and cannot compile for it at run time"
+        )
+        return Cause(f"{message}: {error.text}", other_build(case, case.gpus_in_use))
 
     def fix(self, case: Case, gpus: Sequence[Gpu]) -> Fix:
         if gpus[0].vendor == "AMD" and self.OVERRIDE in case.variables:
@@ -10932,7 +11544,7 @@ class GpuUnavailable(Check):
         was_refused = case.gpu_is_available is False or case.errors_in(*DRIVER_STAGES)
         is_beyond_the_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
         may_be_an_old_driver = is_beyond_the_tables and not case.gpu_status
-        if not idle or not was_refused or may_be_an_old_driver:
+        if not idle or not was_refused or may_be_an_old_driver or release_for_another_python(case):
             return
         reason, fix = self.without_metal(case) if case.is_mac else self.without_a_driver(case)
         effect = joined([reason, f"PyTorch cannot use {idle}"], ", so ")
@@ -10970,6 +11582,9 @@ class GpuUnavailable(Check):
         return reason, Fix(words)
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        if error.signature is self.NO_METAL and case.is_mac and case.platform.base:
+            reason, fix = self.without_metal(case)
+            return Cause(f"{reason or 'torch cannot reach Metal, though this macOS is new enough'}: {error.text}", fix)
         return self.one_too_many(case, error) or self.other_kind(case, error) or self.held_by_another(case, error)
 
     def one_too_many(self, case: Case, error: Error) -> Optional[Cause]:
@@ -11194,6 +11809,22 @@ class ToolchainMissing(Check):
         fix="install a toolkit of torch's major version of CUDA, and point CUDA_HOME at it",
         points_to=["CUDA_HOME"],
     )
+    NO_RUST = Signature(
+        pattern=r"can't find Rust compiler|Cargo, the Rust package manager, is not installed",
+        example="error: can't find Rust compiler",
+        near_miss="error: can't find Rust's logo",
+        cause="No Rust compiler is found, and compiling needs one",
+        fix="install Rust, from https://rustup.rs",
+    )
+    NO_BUILD_TOOL = Signature(
+        pattern=r"(?:No such file or directory: '|(?=(?:cmake|swig|pkg-config|make|gfortran)(?:: command|:) not found)"
+        r"|command '(?=\w+' failed: No such)|(?=CMake must be installed))(?P<tool>[cC][mM]ake|swig"
+        r"|pkg-config|\bmake|gfortran)\b(?![./])",
+        example="error: [Errno 2] No such file or directory: 'cmake'",
+        near_miss="[Errno 2] No such file or directory: 'cmake.log'",
+        cause="The program {tool} is not found, and compiling needs it",
+        fix="install {tool} with the system's package manager, or from conda-forge",
+    )
     NO_NINJA = Signature(
         pattern=r"Ninja is required to load C\+\+ extensions",
         example="Ninja is required to load C++ extensions",
@@ -11257,6 +11888,79 @@ class ToolkitMismatch(Check):
             yield Cause(f"{message}, so compiling extensions will fail", fix, explains=[Symptom.NVCC], alone=WARNING)
 
 
+class BuildFailed(Check):
+    """An installer or a setup script was seen to fail, and no other finding names the cause."""
+
+    id = "build-failed"
+    OLD_TORCH_API = Signature(
+        pattern=r"THC/THC\w*\.c?u?h(?:: No such file|' file not found)|\WAT_CHECK\W.{0,30}(?:not declared|undefined)"
+        r"|DeprecatedTypeProperties\W.{0,20}\bc10::ScalarType",
+        example="query.cpp:3:10: fatal error: THC/THC.h: No such file or directory",
+        near_miss="query.cpp:3:10: fatal error: MYTHC.h: No such file or directory",
+        cause="Its source was written for an older torch, and uses a part of the C++ interface that is gone",
+        fix="take a later release or a fork of it, or build it beside the torch that its makers name",
+    )
+    NO_GPU_IN_SIGHT = Signature(
+        pattern=r"IndexError: list index out of range",
+        example="IndexError: list index out of range",
+        near_miss="IndexError: tuple index out of range",
+        cause="The build sees no GPU, as in docker build, so it cannot tell which ones to compile for",
+        fix='set TORCH_CUDA_ARCH_LIST to their compute capabilities, such as "8.6;9.0"',
+        through="_get_cuda_arch_flags",
+    )
+    COMPILER_KILLED = Phrase(
+        r"\AKilled\b|Killed signal terminated|died due to signal 9|virtual memory exhausted", "Killed"
+    )
+    LISTED = Phrase(
+        r"satisfies the requirement (?P<wanted>\S+).*\(from versions: (?:none|(?:.*, )?(?P<newest>[\w.+]+))\)",
+        "Could not find a version that satisfies the requirement six==9.9 (from versions: 1.0, 1.17.0)",
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        if not error.failure.built:
+            return None
+        if self.COMPILER_KILLED.is_in(error.text):
+            fix = Fix("compile fewer files at once, with MAX_JOBS", [SetVariable("MAX_JOBS", "2")])
+            return of_a_build(case, error, Cause(f"A compiler was killed, as for lack of memory: {error.text}", fix))
+        module = LOST_MODULE.part("module", error.text).split(".")[0]
+        is_here = case.torch.version if module == "torch" else case.version(case.owner_of(module))
+        if Remark.ISOLATED in error.remarks and module and (is_here or not case.has_records and module == "torch"):
+            message = f"It needs {module}, and the installer builds in an environment of its own that has none"
+            return of_a_build(case, error, Cause(f"{message}: {error.text}", self.without_isolation(case, error)))
+        return None
+
+    def without_isolation(self, case: Case, error: Error) -> Fix:
+        words = "install it with --no-build-isolation"
+        if Remark.NO_WHEEL not in error.remarks or Remark.OTHER_INDEX in error.remarks:  # it is not from the index
+            return Fix(words)
+        tools = [name for name in ("setuptools", "wheel") if case.has_records and not case.version(name)]
+        build = Install(
+            [error.failure.built], held=torch_held(case, {requirement_name(error.failure.built)}), is_built_here=True
+        )
+        return Fix(words, [Install(tools), build])
+
+    def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
+        if blamed or Remark.INSTALL not in error.remarks:
+            return None
+        if error.failure.built:
+            fix = Fix("mend that error, or ask its makers which Python and tools it needs")
+            return of_a_build(case, error, Cause(f"Its first error is {error.text}", fix))
+        wanted = self.LISTED.part("wanted", error.text)
+        newest = self.LISTED.part("newest", error.text)
+        if "Could not fetch URL" in error.text:
+            return Cause(
+                f"The index was not reached: {error.text}", Fix("check the network, any proxy and the index's address")
+            )
+        if "+" in wanted:
+            message = f"A version with a +, as in {wanted}, is on its makers' own index, and never on PyPI"
+            return Cause(f"{message}: {error.text}", Fix("add the index or the --find-links page that its makers name"))
+        if newest:
+            message = f"The index has no {wanted}; its newest release for this Python is {newest}"
+            return Cause(f"{message}: {error.text}", Fix("change that pin to a release that exists"))
+        words = "check that name and version, and that the index or channel has it for this Python and platform"
+        return Cause(f"The installer found nothing to install: {error.text}", Fix(words))
+
+
 # ---- Findings of last resort: what was not checked, and whatever else was seen to fail
 
 
@@ -11308,6 +12012,10 @@ class ExtensionLoadFailed(Check):
             fix = fix_of_last_resort(error, blamed)
         elif name in COMPANIONS and case.version(name):
             fix = reinstall(case, "reinstall it", [f"{name}=={case.version(name)}"])
+        elif error.missing.top_module == name:
+            fix = Fix("install another release of it, since this one lacks a part that it imports itself")
+        elif error.shows(Symptom.NO_MODULE):
+            fix = Fix(f"ask its makers what {error.missing.module} is, since it declares no package of that name")
         else:
             fix = Fix("install what the error names, or a build of the package that was made for this torch")
         opening = f"{name} was built for another torch, and" if error.shows(Symptom.OTHER_BUILD) else name
@@ -11359,6 +12067,7 @@ CHECKS = [
     CudaLibsMismatch(),
     LibraryOverride(),
     BadVariable(),
+    BuildFailed(),
     CompanionMismatch(),
     NumpyAbi(),
     LibraryConflict(),  # before ExtensionMismatch, whose signature also fits a mix of torch's own libraries
@@ -11466,7 +12175,8 @@ def by_signature(case: Case, error: Error) -> Optional[Cause]:
     cure = error.signature.install
     if case.version(requirement_name(cure)) and satisfies(case.version(requirement_name(cure)), requirement_spec(cure)):
         return None  # that version is there, so the cause is another
-    return Cause(f"{error.filled(error.signature.cause)}: {error.text}", signature_fix(case, error.signature, error))
+    fix = signature_fix(case, error.signature, error)
+    return of_a_build(case, error, Cause(f"{error.filled(error.signature.cause)}: {error.text}", fix))
 
 
 def cause_of(case: Case, error: Error, routes: Routes) -> Optional[Verdict]:
@@ -11527,11 +12237,13 @@ class Diagnosis:
             if verdict:
                 is_mild = error.failure.ending == Ending.SURVIVED or error.stage in verdict.cause.tolerates
                 blamed.append(verdict._replace(cause=verdict.cause._replace(alone=WARNING if is_mild else ERROR)))
-            if error.stage == Stage.GIVEN and (verdict or seen is not error):
+            finding = verdict.finding if verdict else ""
+            resorts = [
+                one for check in CHECKS for one in attempt(self.case, check.id, check.as_last_resort, error, finding)
+            ]
+            last_resorts += resorts
+            if error.stage == Stage.GIVEN and (verdict or resorts or seen is not error):
                 self.is_explained = True
-            for check in CHECKS:
-                finding = verdict.finding if verdict else ""
-                last_resorts += attempt(self.case, check.id, check.as_last_resort, error, finding)
         return blamed, sorted(last_resorts, key=lambda verdict: FINDING_IDS.index(verdict.finding))
 
     def afterthoughts(self, causes: Sequence[Verdict]) -> List[Verdict]:
@@ -12029,16 +12741,13 @@ def main() -> None:
 # ---- Interface of the command line
 
 
-EXAMPLES = """examples:
-  python collect_env.py                        the report, to paste into an issue
-  python collect_env.py --run python train.py  run your program, and say what is behind its error
-  python collect_env.py --test                 also run real work, on the GPU too
-  python collect_env.py --check --gpus 8       fail a CI job on a broken install or a lost GPU
-  python collect_env.py --from issue.txt       diagnose a report that someone sent
-  python collect_env.py --diff good.json       what differs between it and this machine
+HELP_ENDING = """exit status: 0 the report was printed; 1 --check or --strict failed, or --diff found a difference;
+  2 bad usage or a bad file; 130 Ctrl-C. With --run, a program that fails gives its own.
 
-exit codes: 0 report printed; 1 --check or --strict failed, or --diff found a difference;
-            2 bad usage or file; 130 Ctrl-C; with --run, the program's own if it fails"""
+examples:
+  python collect_env.py                                 the report, to paste into an issue
+  python collect_env.py --run python train.py           run your program, and say why it fails
+  python collect_env.py --online --run python train.py  also find the release that has a missing name"""
 
 
 class UsageError(Exception):
@@ -12054,36 +12763,43 @@ def argument_parser() -> Parser:
     parser = Parser(
         prog="collect_env.py",
         description="Report this machine's PyTorch setup, and name what is wrong with it.",
-        epilog=EXAMPLES,
+        usage="python collect_env.py [OPTION...] [--run COMMAND...]",
+        epilog=HELP_ENDING,
         formatter_class=functools.partial(argparse.RawDescriptionHelpFormatter, width=100),
         allow_abbrev=False,
+        add_help=False,
     )
-    add = parser.add_argument
-    formats = parser.add_mutually_exclusive_group()
-    inputs = parser.add_mutually_exclusive_group()
-    add(
-        "--run",
-        nargs=argparse.REMAINDER,
-        help="run the rest of the command line, then also diagnose how it ended; under torchrun, write -- for --run",
-    )
-    add("--explain", metavar="FILE", help="also diagnose the error that ended a log (- is stdin)")
-    add("--online", action="store_true", help="ask your installer's index which release has a name that is missing")
-    add("--test", action="store_true", help="also run real work: it uses the GPU, and runs installed packages' code")
-    formats.add_argument("--json", action="store_true", help="print JSON")
+    add = parser.add_argument_group("to find out why a program fails").add_argument
+    add("--run", nargs=argparse.REMAINDER, help="run the rest of the line, and diagnose its end; -- does the same")
+    add("--explain", metavar="FILE", help="diagnose the error in a saved log (- is stdin)")
+    add("--online", action="store_true", help="ask your installer's index which release would work")
+    add("--test", action="store_true", help="run real work: it uses the GPU, and runs installed packages' code")
+    add("--package", action="append", default=[], metavar="NAME", help="import and examine NAME too; repeatable")
+
+    group = parser.add_argument_group("to share a report")
+    formats = group.add_mutually_exclusive_group()
     formats.add_argument("--markdown", action="store_true", help="print Markdown: the findings, then the folded report")
-    add("--check", action="store_true", help="exit 1 if there is a finding of severity error")
-    add("--strict", action="store_true", help="exit 1 if there is any finding")
-    add("--gpus", type=gpu_count, metavar="N", help="raise gpu-unavailable unless torch can use N GPUs")
-    add("--ignore", action="append", default=[], metavar="ID", help="drop that finding or, with --diff, those labels")
-    add("--package", action="append", default=[], metavar="NAME", help="also import and examine NAME; repeatable")
-    add("--no-import", action="store_true", help="import nothing; report what files and tools can tell")
-    add("--timeout", type=seconds, metavar="SECONDS", help="deadline for the run (default 60, or 300 with --test)")
+    formats.add_argument("--json", action="store_true", help="print JSON")
+    add = group.add_argument
+    add("--output", metavar="FILE", help="write the report there; {host} becomes the host name")
     add("--verbose", action="store_true", help="add lscpu, torch's configuration, tracebacks and every distribution")
     add("--no-redact", action="store_true", help="keep paths and names as they are")
-    add("--output", metavar="FILE", help="write there, atomically; {host} becomes the host name")
-    inputs.add_argument("--from", dest="source", metavar="FILE", help="read a saved or pasted report (- is stdin)")
-    inputs.add_argument("--diff", nargs="+", metavar="FILE", help="compare reports, or one report with this machine")
+
+    add = parser.add_argument_group("to check a machine in CI").add_argument
+    add("--check", action="store_true", help="exit 1 if there is a finding of severity error")
+    add("--strict", action="store_true", help="exit 1 if there is any finding")
+    add("--gpus", type=gpu_count, metavar="N", help="make it an error if torch cannot use N GPUs")
+    add("--ignore", action="append", default=[], metavar="ID", help="drop that finding or, with --diff, those labels")
+
+    add = parser.add_argument_group("to read other people's reports").add_mutually_exclusive_group().add_argument
+    add("--from", dest="source", metavar="FILE", help="read a saved or pasted report (- is stdin)")
+    add("--diff", nargs="+", metavar="FILE", help="compare reports, or one report with this machine")
+
+    add = parser.add_argument_group("other options").add_argument
+    add("--no-import", action="store_true", help="import nothing; report what files and tools can tell")
+    add("--timeout", type=seconds, metavar="SECONDS", help="the deadline: 60, or 300 with --test or --online")
     add("--version", action="version", version=f"collect_env.py {__version__}")
+    add("-h", "--help", action="help", help="show this help")
     return parser
 
 
@@ -12389,7 +13105,14 @@ def run_program(arguments: argparse.Namespace, options: Options) -> Tuple[Option
         logs[STDERR].add(f"\nthe process {ending}\n")
 
     is_python = re.fullmatch(PYTHON_NAME, file_name(arguments.run[0]))
-    errors = program_errors(logs[STDERR], logs[STDOUT], Circumstances(code, not is_python, host.read, options.verbose))
+    code_given = arguments.run[2] if is_python and arguments.run[1:2] == ["-c"] and arguments.run[2:] else ""
+    known = Circumstances(
+        status=code,
+        is_launcher=not is_python,
+        read_source=lambda path: code_given if path == "<string>" else host.read(path),
+        verbose=options.verbose,
+    )
+    errors = program_errors(logs[STDERR], logs[STDOUT], known)
     loss = first(channel.loss for channel in program.channels)
     if loss:
         ending += f"; some of its output could not be written ({loss})"

@@ -16,7 +16,7 @@ import time
 import timeit
 from pathlib import Path
 
-from real.environments import base, upstream_script
+from real.environments import CACHE, UV, Install, base, call, upstream_script
 from sandbox import SCRIPT, Sandbox, nvidia_smi_script
 
 # The floor for any script that really imports torch: no garbage collection, no teardown and no report.
@@ -176,6 +176,19 @@ def talker(folder, rounds):
     show({name: functools.partial(until_it_ends, *start) for name, start in cases.items()}, min(rounds, 3))
 
 
+def online(folder, rounds):
+    """A name that went two minor releases ago, and one that went some thirty ago. pip uses no cache."""
+    it = Install("cpu", Path(tempfile.mkdtemp(dir=CACHE)))
+    try:
+        call(UV, "pip", "install", "--python", it.python, "httpx==0.29.0", "transformers==5.27.1")
+        for code in ("import httpx; httpx.Client(proxies={})", "from transformers import HybridCache"):
+            command = [it.python, SCRIPT, "--online", "--output", folder / "report", "--run", it.python, "-c", code]
+            show({f"--online, {code}": lambda words=command: measure(words, cwd=folder)}, min(rounds, 1))
+            assert "that was found to have it" in (folder / "report").read_text()
+    finally:
+        shutil.rmtree(it.folder)
+
+
 def records(folder, rounds):
     box = Sandbox(folder / "records")
     box.torch()
@@ -227,7 +240,7 @@ def main():
     env = json.loads(subprocess.check_output([sys.executable, SCRIPT, "--json"]))["env"]
     print(env["os"], env["python_version"], env["cpu_info"], sep="\n")
     with tempfile.TemporaryDirectory() as folder:
-        for part in (installs, real_work, scale, logs, talker, records, files, cluster, patterns):
+        for part in (installs, real_work, scale, logs, talker, online, records, files, cluster, patterns):
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
                 part(Path(folder), rounds)
 

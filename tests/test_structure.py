@@ -25,7 +25,7 @@ MAY_USE = {  # beside Model and Knowledge
     "Spelling": "Case Fixes",
     "Findings": "Errors Case Fixes Spelling",
     "Blame": "Privacy Errors Case Fixes Spelling Findings",
-    "Output": "Case Findings Blame",
+    "Output": "Errors Case Findings Blame",
     "Interface": "Host Privacy Errors Probes Collect Read-back Case Findings Blame Output",
 }
 SOURCE = SCRIPT.read_text()

@@ -13,6 +13,11 @@ def audio(version, requires=()):
 
 
 BROKEN = {
+    "on Arm it has no tag": Broken(
+        [{"machine": "aarch64"}, torch("2.8.0+cpu"), vision("0.21.0")],
+        "error",
+        command=f"{FORCE} torchvision==0.23.0 {INDEX}/cpu",
+    ),
     "torchvision's pin": Broken(
         [torch("2.13.0+cpu"), vision("0.27.0+cpu", ["torch (==2.12.0)"])],
         "error",

@@ -5,12 +5,32 @@ from unittest.mock import ANY
 import pytest
 from checks import Broken, check_sound
 from described import findings
-from machines import CONTAINER, GTX_1080, H100, JETSON, RTX_4090, RTX_5090, WINDOWS, adapters, amd, conda, dist
-from machines import failing_smi, files, nvidia, pci, torch, variables
+from machines import (
+    CONTAINER,
+    GTX_1080,
+    H100,
+    JETSON,
+    RTX_4090,
+    RTX_5090,
+    WINDOWS,
+    adapters,
+    amd,
+    conda,
+    dist,
+    failing_smi,
+    files,
+    nvidia,
+    pci,
+    torch,
+    variables,
+)
 from stacks import ARC, NOT_COMPILED, wheel
 
 ID = "cpu-build-on-gpu"
 BROKEN = {
+    "a B300 needs CUDA 12.9": Broken(
+        [torch("2.9.1+cpu"), nvidia(("NVIDIA B300", "10.3"))], "error", command=wheel("cu130", "2.9.1")
+    ),
     "CPU build": Broken([torch(), nvidia(RTX_4090)], "error", command=wheel("cu130")),
     "CPU build, Pascal": Broken([torch(), nvidia(GTX_1080)], "error", command=wheel("cu126")),
     "CPU build, old tool": Broken(
@@ -67,6 +87,7 @@ BROKEN = {
 
 
 NEAR_MISSES = {
+    "a Radeon that was taken out": [adapters("AMD Radeon RX 7900 XTX"), {"unplugged": ["0000"]}, torch()],
     "a job without GPUs": [
         torch(),
         failing_smi("No devices were found", 6),

@@ -2,7 +2,7 @@
 
 import pytest
 from checks import Broken, check_sound
-from described import SITE
+from described import SITE, findings
 from machines import conda, cuda_torch, dist, files, torch, variables
 from stacks import vision
 
@@ -43,3 +43,10 @@ def test_it_is_raised(name):
 @pytest.mark.parametrize("name", NEAR_MISSES)
 def test_near_misses(name):
     check_sound(NEAR_MISSES[name])
+
+
+def test_pips_torch_over_condas_is_the_one_cause_of_a_clash_in_condas_torchvision():
+    clash = OSError("libstdc++.so.6: version `GLIBCXX_3.4.32' not found")
+    records = conda("pytorch-2.13.0-cpu_0 conda-forge", "torchvision-0.28.0-cpu_0 conda-forge")
+    found = findings(torch("2.13.0+cpu"), records, vision("0.28.0", error=clash, installer="conda"))
+    assert [name for name, one in found.items() if not one.fix.startswith("mend the cause")] == [ID]

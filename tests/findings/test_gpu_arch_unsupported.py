@@ -4,9 +4,21 @@ from unittest.mock import ANY
 
 import pytest
 from checks import Broken, check_sound
-from described import findings
-from machines import GFX, GTX_1080, H100, JETSON, RTX_4090, RTX_5090, amd, cuda_torch, device, nvidia, python
-from machines import rocm_torch, variables
+from described import findings, traceback
+from machines import (
+    GFX,
+    GTX_1080,
+    H100,
+    JETSON,
+    RTX_4090,
+    RTX_5090,
+    amd,
+    cuda_torch,
+    device,
+    nvidia,
+    rocm_torch,
+    variables,
+)
 from stacks import cu126, cu132, wheel, working
 
 from collect_env import gpu_family, runs_on
@@ -41,11 +53,6 @@ BROKEN = {
         [amd(110000, 100306), rocm_torch(sees=[device("Ryzen", "gfx1036")]), variables(HIP_VISIBLE_DEVICES="1")],
         "error",
         command="export HIP_VISIBLE_DEVICES=0",
-    ),
-    "Python 3.7, Blackwell": Broken(
-        [python("3.7.16"), *working(cuda_torch("1.13.1+cu117", "11.7", "sm_80 sm_86"), RTX_5090)],
-        "error",
-        in_fix="use Python 3.11 to 3.15",
     ),
 }
 
@@ -137,3 +144,11 @@ def test_orin_takes_desktop_code_from_cuda_13_2():
 )
 def test_names_are_matched_whole(name, arch):
     assert gpu_family(name) == (arch and f"sm_{arch}")
+
+
+def test_a_gpu_that_the_builds_run_time_compiler_refuses():
+    build = cuda_torch("2.9.1+cu128", "12.8", "sm_90 sm_100 sm_120")
+    error = traceback("RuntimeError: nvrtc: error: invalid value for --gpu-architecture (-arch)", "torch")
+    parts = working(build, ("NVIDIA B300", "10.3"))
+    assert findings(*parts) == {}
+    assert findings(*parts, explain=error)[ID].command == wheel("cu130", "2.9.1")

@@ -3,8 +3,23 @@
 import pytest
 from checks import Broken, check_sound
 from described import examine, findings, findings_of, traceback
-from machines import CONTAINER, H100, HEALTHY, WINDOWS, amd, cuda_torch, device, files, mac, nvidia, pci, rocm_torch
-from machines import stages, torch, variables
+from machines import (
+    CONTAINER,
+    H100,
+    HEALTHY,
+    WINDOWS,
+    amd,
+    cuda_torch,
+    device,
+    files,
+    mac,
+    nvidia,
+    pci,
+    rocm_torch,
+    stages,
+    torch,
+    variables,
+)
 from stacks import ARC, NOT_COMPILED, WSL
 
 from collect_env import Result, differences
@@ -157,3 +172,8 @@ def test_the_gpu_inside_a_ryzen_is_left_out_of_the_test():
     both = rocm_torch(sees=[device("RX 7900", "gfx1100"), device("Ryzen", "gfx1036")])
     env = examine(amd(110000, 100306), both, {"steps": {"matmul on cuda 1": RuntimeError("no")}}, test=True)
     assert findings_of(env) == {} and "matmul on cuda 0: ok" in env.tests and "; cuda 1: skipped" in env.tests
+
+
+def test_torchs_word_on_the_version_of_macos_is_not_believed():
+    error = traceback("RuntimeError: The MPS backend is supported on macOS 14.0+.", "torch")
+    assert "sandbox" in findings(mac("arm64", "Apple M2", "26.3"), torch("2.10.0"), explain=error)[ID].fix

@@ -2,10 +2,22 @@
 
 import pytest
 from checks import Broken, check_sound
-from described import SITE
+from described import SITE, findings, traceback
 from machines import dist, elf, files, stages, torch, with_segment
-from stacks import CANNOT_OPEN, CUDNN, CUDNN_WHEEL, FORCE, INDEX, INSTALL, LIBRARY, PINNED, TORCH_PIN, cannot_open
-from stacks import cudnn_is
+from stacks import (
+    CANNOT_OPEN,
+    CUDNN,
+    CUDNN_WHEEL,
+    FORCE,
+    INDEX,
+    INSTALL,
+    LIBRARY,
+    PINNED,
+    TORCH_PIN,
+    cannot_open,
+    cudnn_is,
+    package,
+)
 
 ID = "install-damaged"
 
@@ -99,3 +111,23 @@ def test_it_is_raised(name):
 @pytest.mark.parametrize("name", NEAR_MISSES)
 def test_near_misses(name):
     check_sound(NEAR_MISSES[name])
+
+
+@pytest.mark.parametrize(
+    ("content", "error", "through", "is_damaged"),
+    [
+        ("\0\0", "SyntaxError: source code string cannot contain null bytes", ["web"], True),
+        ("x +", "SyntaxError: invalid syntax", ["web", "attr"], True),
+        ("", "AttributeError: module 'attr' has no attribute 'define'", [], True),
+        ("x # patched on purpose", "ValueError: a bad shape", ["web", "attr"], False),
+        ("x", "SyntaxError: invalid syntax", ["web", "attr"], False),
+    ],
+)
+def test_a_source_file_that_is_not_as_recorded(content, error, through, is_damaged):
+    web = package("web", "3"), files({f"{SITE}/web/__init__.py": "import attr"})
+    record = files({f"{SITE}/web-3.dist-info/RECORD": "web/__init__.py,sha256=x,11\n"})
+    attrs = package("attrs", "22", module="attr"), files({f"{SITE}/attr/__init__.py": content})
+    commands = [
+        one.command for one in findings(torch(), *web, record, *attrs, explain=traceback(error, *through)).values()
+    ]
+    assert commands == ([f"{FORCE} attrs==22"] if is_damaged else [])

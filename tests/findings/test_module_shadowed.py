@@ -2,8 +2,9 @@
 
 import pytest
 from checks import Broken, check_sound
-from described import SITE, examine
-from machines import files, stages, torch
+from described import SITE, examine, findings, traceback
+from machines import dist, files, stages, torch
+from stacks import package
 
 ID = "module-shadowed"
 MODULES = stages({"modules": {"random": "/usr/lib/python3.12/random.py", "numpy": f"{SITE}/numpy/__init__.py"}})
@@ -54,3 +55,25 @@ def test_the_users_files_are_never_run(box):
     found = box.findings()
     assert found["module-shadowed"]["message"].count("is imported in place") == 1
     assert not (box.root / "ran").exists()
+
+
+WHISPERX = [
+    torch(),
+    package("whisperx", "3.1"),
+    dist("whisperx", "3.1", libraries={"whisperx/__init__.py": "def load(): pass"}),
+]
+
+
+@pytest.mark.parametrize(
+    ("own_file", "script", "error", "is_hidden"),
+    [
+        ("/proj/whisperx.py", "/proj/train.py", "partially initialized module 'whisperx' has no attribute 'a'", True),
+        ("/proj/app/whisperx.py", "/proj/app/train.py", "module 'whisperx' has no attribute 'load'", True),
+        ("/proj/whisperx.py", "/proj/app/train.py", "module 'whisperx' has no attribute 'load'", False),
+        ("/proj/whisperx.py", "/proj/train.py", "module 'whisperx' has no attribute 'my_own'", False),
+    ],
+)
+def test_a_file_beside_the_script_hides_the_package_that_the_error_names(own_file, script, error, is_hidden):
+    log = traceback(f"AttributeError: {error}").replace("/proj/train.py", script)
+    commands = [one.command for one in findings(*WHISPERX, files({own_file: ""}), explain=log).values()]
+    assert commands == ([f"mv -n {own_file} {own_file.replace('whisperx', 'my_whisperx')}"] if is_hidden else [])

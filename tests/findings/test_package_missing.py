@@ -1,9 +1,9 @@
 """package-missing: where it is raised, and where it must not be."""
 
 import pytest
-from described import findings
-from machines import files, torch
-from stacks import TORCH_PIN, no_module, package, project
+from described import findings, traceback
+from machines import dist, files, torch
+from stacks import TORCH_PIN, from_git, no_module, package, project
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,35 @@ def test_what_the_project_takes_from_elsewhere_is_not_fetched_from_the_index(sou
     error = no_module("clip", "captioner")
     assert findings(*parts, explain=error)["package-missing"].command == f"python -m pip install clip {TORCH_PIN}"
     assert findings(*parts, source, explain=error)["package-missing"].command is None
+
+
+@pytest.mark.parametrize(
+    ("parts", "module", "wanted"),
+    [
+        ([], "transformers", "transformers"),
+        ([], "hydra", "hydra-core"),
+        ([], "pkg_resources", '"setuptools<82"'),
+        ([], "torchcodec", '"torchcodec>=0.11"'),
+        ([project("opencv-contrib-python==4.10")], "cv2", "opencv-contrib-python==4.10"),
+        ([project("onnxruntime-gpu")], "onnxruntime", "onnxruntime-gpu"),
+        ([], "my_invention", None),
+        ([files({"/proj/datasets.py": ""})], "datasets", None),
+    ],
+)
+def test_a_distribution_is_named_and_never_invented(parts, module, wanted):
+    commands = [one.command for one in findings(torch(), *parts, explain=no_module(module)).values()]
+    assert commands == ([f"python -m pip install {wanted} {TORCH_PIN}"] if wanted else [])
+
+
+@pytest.mark.parametrize(("content", "ids"), [("labels.txt", ["package-missing"]), ("coco.py", [])])
+def test_a_folder_of_data_that_stands_in_for_a_package(content, ids):
+    error = traceback("ImportError: cannot import name 'load_dataset' from 'datasets' (unknown location)")
+    assert list(findings(torch(), files({f"/proj/datasets/{content}": ""}), explain=error)) == ids
+
+
+def test_an_unrelated_distribution_with_the_modules_name():
+    error = traceback("AttributeError: module 'whisper' has no attribute 'load_model'")
+    (found,) = findings(torch(), package("whisper", "1.1.10"), explain=error).values()
+    assert found.command == f"python -m pip uninstall -y whisper && python -m pip install openai-whisper {TORCH_PIN}"
+    real_clip = [package("clip", "1.0"), from_git("clip", "1.0"), dist("ftfy", "6")]
+    assert findings(torch(), *real_clip, explain=error.replace("whisper", "clip")) == {}

@@ -3,13 +3,21 @@
 import pytest
 from checks import Broken, check_sound
 from described import SITE, examine, findings
-from machines import PIP, files, mac, stages, torch, variables
-from stacks import INSTALL, TORCH_PIN
+from machines import PIP, RTX_5090, cuda_torch, files, mac, nvidia, python, stages, torch, variables
+from stacks import INSTALL, TORCH_PIN, working
 
 from collect_env import diagnose
 
 ID = "wrong-python"
 BROKEN = {
+    "Python 3.7, Blackwell": Broken(
+        [python("3.7.16"), *working(cuda_torch("1.13.1+cu117", "11.7", "sm_80 sm_86"), RTX_5090)],
+        "error",
+        in_fix="3.11 to 3.15",
+    ),
+    "Python 3.7, Blackwell, no torch": Broken(
+        [python("3.7.16"), PIP, nvidia(RTX_5090)], "warning", in_fix="3.11 to 3.15", beside=["torch-missing"]
+    ),
     "a wheel for another Python": Broken(
         [torch(), files({f"{SITE}/torch/_C.cpython-311-x86_64-linux-gnu.so": ""}), stages({"import": ImportError("")})],
         "error",

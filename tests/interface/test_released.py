@@ -24,14 +24,15 @@ IDS = """torch-missing pip-mismatch torch-shadowed duplicate-install install-dam
 companion-mismatch numpy-abi extension-load-failed extension-arch-missing cpu-build-on-gpu wrong-vendor-build
 driver-too-old driver-broken gpu-hidden gpu-arch-unsupported gpu-unavailable toolkit-mismatch rosetta
 torch-import-failed wrong-python module-shadowed bad-variable extension-mismatch dependency-mismatch package-missing
-shm-too-small library-conflict library-missing toolchain-missing torch-call-failed"""
+shm-too-small library-conflict library-missing toolchain-missing torch-call-failed feature-unsupported check-incomplete
+build-failed bad-checkpoint"""
 FLAGS = """--json --markdown --check --ignore --package --no-import --timeout --verbose --no-redact --output --from
---diff --version --help --explain --test --strict --gpus"""
+--diff --version --help --explain --test --strict --gpus --run --online"""
 GETTERS = """os cpu_info gpu_info gcc_version clang_version cmake_version cudnn_version nvidia_driver_version
 running_cuda_version"""
 WITHOUT_ARGUMENTS = "libc_version python_platform cachingallocator_config cuda_module_loading_config"
 PARAMETERS = {
-    "get_env_info": "package ignore no_import timeout verbose no_redact test explain gpus",
+    "get_env_info": "package ignore no_import timeout verbose no_redact test explain gpus online",
     "pretty_str": "envinfo colour",
     "markdown_report": "env",
     "json_report": "env",

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from index import Environment, Index
+from stacks import pip_build
 
 import collect_env
 
@@ -95,3 +96,10 @@ def test_the_limit_of_bytes(tmp_path, index):
 c.INDEX_BYTES = 100
 print(c.get_env_info(online=True, explain="ImportError: cannot import name 'old' from 'owner'").skews[0].problem)"""
     assert "limit" in it.run(it.python, "-c", code).stdout
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_after_a_failed_build_it_names_the_nearest_release_with_a_wheel(tmp_path, index, installer):
+    (tmp_path / "log").write_text(pip_build("owner", "0.9", "error: can't find Rust compiler"))
+    result = Environment(tmp_path, index, installer).script("--json", "--online", "--explain", "log")
+    assert finding_of(result)["command"].endswith(" owner==1.0")

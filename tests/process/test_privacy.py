@@ -315,3 +315,8 @@ def test_a_packages_variables_show_only_what_is_plainly_harmless():
     env = examine(variables(**values, APP_USERNAME="zelda", TORCH_NOTE="by zelda"), package=["app"])
     hidden = {"APP_HOOK": "<hidden>", "APP_USERNAME": "<hidden>", "TORCH_NOTE": "by <someone>"}
     assert env.environment_variables == {**values, **hidden}
+
+
+def test_a_compilers_platform_is_no_host():
+    compiler = "x86_64-conda-linux-gnu-gcc"
+    assert redacted(compiler, variables(HOST="x86_64-conda-linux-gnu")) == compiler

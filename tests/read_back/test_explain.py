@@ -299,6 +299,7 @@ SURVIVED = {
     "TensorFlow": (
         "2026-01-01 10:00:00.1: E tensorflow/a.cc:271] failed call to cuInit: no CUDA-capable device is detected\n"
     ),
+    "ComfyUI at work": "got prompt\nPrompt executed in 3.1 seconds\nPress any key to continue . . .\n",
     "a status line": f"loading\nthe viewer is off ({NO_GL})\n",
     "work went on": traceback(NO_GL) + "step 1 loss 0.3\nstep 2 loss 0.2\nstep 3 loss 0.1\n",
     "a library caught it, and it finished": f"{IN_A_LIBRARY}Training finished.\n",
@@ -409,7 +410,7 @@ def test_what_is_not_text_is_read_or_refused(box, flag):
         ("job: line 9: 1234 Illegal instruction     (core dumped) python t.py\n", "Illegal", ["feature-unsupported"]),
         ("step 1\nslurmstepd: error: Detected 1 oom-kill event(s) in StepId=1.batch.\n", "oom-kill", []),
         ("a.c:5: fatal error: Python.h: No such file\ncompilation terminated.\n", "Python.h", ["toolchain-missing"]),
-        ("Collecting x\nERROR: No matching distribution found for x\n", "No matching", []),
+        ("Collecting x\nERROR: No matching distribution found for x\n", "No matching", ["build-failed"]),
         ("go\nCould not load library libcudnn_ops_infer.so.8. Error: x\nAborted\n", "libcudnn", ["library-missing"]),
     ],
 )

@@ -37,6 +37,7 @@ class DescribedHost(collect_env.Host):
         self.cwd, self.name, self.user_id, self.user_site = "/proj", "node17", 1000, "/home/mira/.local/site"
         self.cpu_count, self.usable_cpus, self.shm = 8, 8, 64 << 20
         self.windows_facts, self.adapters, self.steps, self.children = {}, {}, {}, []
+        self.unplugged = ()
         vars(self).update(attributes)
         if self.platform == "win32":
             self.move_to_windows(dict(variables))
@@ -110,7 +111,14 @@ class DescribedHost(collect_env.Host):
     def windows(self):
         return self.windows_facts
 
+    def present_devices(self, device_class):
+        if self.platform != "win32":
+            raise OSError
+        return [f"PCI\\{number}" for number in self.adapters if number not in self.unplugged]
+
     def registry(self, key, name):
+        if name == "Driver":
+            return "{class}\\" + key.rpartition("\\")[2]
         return self.windows_facts.get(name) or self.adapters.get(key.rpartition("\\")[2], "")
 
 

@@ -92,3 +92,34 @@ def at_odds(version):
 
 
 NOT_COMPILED = "AssertionError: Torch not compiled with CUDA enabled"
+
+
+def pip_build(name, version, *output, is_isolated=True):
+    """pip's log of a build that failed."""
+    lines = [f"Collecting {name}", f"  Downloading {name}-{version}.tar.gz (2 MB)"]
+    if is_isolated:
+        lines.append("  Installing build dependencies: started")
+    lines += [
+        "  error: subprocess-exited-with-error",
+        f"  \xd7 Building wheel for {name} (pyproject.toml) did not run successfully.",
+    ]
+    lines += [f"      {line}" for text in output for line in text.splitlines()]
+    lines += [
+        "      [end of output]",
+        f"  ERROR: Failed building wheel for {name}",
+        f"ERROR: Could not build wheels for {name}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def uv_build(name, version, *output):
+    lines = [
+        f"error: Failed to build `{name}=={version}`",
+        "  cause: The build backend returned an error",
+        "    [stderr]",
+    ]
+    lines += [f"         {line}" for text in output for line in text.splitlines()]
+    return (
+        "\n".join(lines).replace("/proj/", "/cache/uv/builds-v0/")
+        + "\nhint: Build failures are common\nor see the docs\n"
+    )

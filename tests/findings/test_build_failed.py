@@ -1,0 +1,139 @@
+"""build-failed, and the other findings that a failed install gets."""
+
+import pytest
+from described import examine, findings, findings_of, traceback
+from machines import PIP, dist, torch
+from stacks import INSTALL, TORCH_PIN, pip_build, project, uv_build
+
+from collect_env import NO_FAULT, pretty_str
+
+ID = "build-failed"
+TOOLS = [dist("setuptools", "80"), dist("wheel", "0.45")]
+NO_TORCH = traceback("ModuleNotFoundError: No module named 'torch'")
+SEARCH = "ERROR: Could not find a version that satisfies the requirement {0} (from versions: {1})\n"
+SEARCH += "ERROR: No matching distribution found for {0}\n"
+
+
+@pytest.mark.parametrize("log_of", [pip_build, uv_build])
+@pytest.mark.parametrize(
+    ("output", "expected", "fact"),
+    [
+        (traceback("AttributeError: cython_sources"), ID, "cython_sources"),
+        (traceback("ModuleNotFoundError: No module named 'pkg_resources'"), ID, "pkg_resources"),
+        ("a.c:3:1: warning: old\na.c:9:2: error: first\na.c:10:2: error: second", ID, "error: first"),
+        ("running build_rust\nerror: can't find Rust compiler", "toolchain-missing", "Rust"),
+        ("error: [Errno 2] No such file or directory: 'cmake'", "toolchain-missing", "cmake"),
+        ("error: command 'gcc' failed: No such file or directory", "toolchain-missing", "g++"),
+        ("a.c:9:10: fatal error: portaudio.h: No such file or directory", "library-missing", "portaudio19-dev"),
+        ("/usr/bin/ld: cannot find -laio\ncollect2: error: ld returned 1", "library-missing", "libaio"),
+    ],
+)
+def test_the_package_its_first_error_and_why_it_was_compiled(log_of, output, expected, fact):
+    env = examine(torch(), explain=log_of("fast", "1.2", output))
+    (found,) = findings_of(env).values()
+    assert (found.id, found.severity, found.command) == (expected, "error", None)
+    assert found.message.startswith("fast 1.2 has no wheel for Python 3.12") and fact in found.message + found.fix
+    assert found.fix.startswith("take a later fast") and NO_FAULT not in pretty_str(env)
+
+
+def test_what_is_always_compiled_is_not_sent_to_another_release():
+    log = pip_build("pyaudio", "0.2.14", "a.c:9:10: fatal error: portaudio.h: No such file or directory")
+    assert findings(torch(), explain=log)["library-missing"].fix.startswith("install")
+
+
+@pytest.mark.parametrize("log_of", [pip_build, uv_build])
+def test_build_isolation(log_of):
+    log = log_of("torch-scatter", "2.1.2", NO_TORCH)
+    (found,) = findings(torch(), *TOOLS, explain=log).values()
+    assert (found.id, found.command) == (ID, f"{INSTALL} --no-build-isolation torch-scatter==2.1.2 {TORCH_PIN}")
+    assert list(findings(PIP, explain=log)) == ["torch-missing"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "parts"),
+    [("Looking in indexes: https://pypi.acme.example/simple\n", []), ("", [project("-i https://pypi.acme.example\n")])],
+)
+def test_what_came_from_another_index_gets_no_command(opening, parts):
+    found = findings(torch(), *parts, explain=opening + pip_build("mine", "1.0", NO_TORCH))
+    assert found[ID].command is None and "--no-build-isolation" in found[ID].fix
+
+
+def test_a_compiler_that_was_killed():
+    log = pip_build("flash-attn", "2.0", "FAILED: a.o\nKilled\nninja: build stopped: subcommand failed.")
+    assert findings(torch(), explain=log)[ID].command == "export MAX_JOBS=2"
+
+
+def test_a_setup_script_that_sees_no_gpu():
+    log = traceback("IndexError: list index out of range", "torch").replace("train.py", "setup.py")
+    assert "TORCH_CUDA_ARCH_LIST" not in findings(torch(), explain=log)[ID].fix
+    in_torch = "_get_cuda_arch_flags".join(log.rsplit("<module>", 1))
+    assert "TORCH_CUDA_ARCH_LIST" in findings(torch(), explain=in_torch)[ID].fix
+
+
+@pytest.mark.parametrize(
+    ("log", "expected", "facts"),
+    [
+        (SEARCH.format("six==9.9", "1.0, 1.1, 1.2, 1.17.0"), ID, ["six==9.9", "1.17.0"]),
+        (SEARCH.format("scatter==2.1+pt20cu118", "2.0, 2.1"), ID, ["makers' own index"]),
+        (SEARCH.format("torchfoo", "none"), ID, ["torchfoo"]),
+        ("WARNING: Retrying (Retry(total=0))\n" + SEARCH.format("six", "none"), ID, ["not reached"]),
+        (SEARCH.format("flow==2.3.0", "2.12.0rc0, 2.12.0, 2.13"), "wrong-python", ["only from 2.12.0 on"]),
+        (
+            "ERROR: Ignored the following versions that require a different python version: 1.2 Requires-Python <3.11;"
+            " 2.5.2 Requires-Python >=3.13\n" + SEARCH.format("numpy==2.5.2", "1.0, 2.4"),
+            "wrong-python",
+            ["Python>=3.13"],
+        ),
+        (
+            "ERROR: Cannot install a and b\n\nThe conflict is caused by:\n    The user requested numpy==1.23.5\n"
+            "    scipy 1.9 depends on numpy<2\n    pandas 3.1 depends on numpy>=2.0.2; python_version < '3.14'\n\n"
+            "To fix this you could try to:\n1. loosen\n\nERROR: ResolutionImpossible: for help visit the docs\n",
+            "dependency-mismatch",
+            ["numpy==1.23.5; pandas 3.1 depends on numpy>=2.0.2"],
+        ),
+        (
+            "  \xd7 No solution found when resolving dependencies:\n  \u2570\u2500\u25b6 Because pandas==3.1 depends on"
+            " numpy>=2 and you require\n      numpy==1.23.5, we can conclude that your requirements are"
+            " unsatisfiable.\n",
+            "dependency-mismatch",
+            ["numpy>=2", "numpy==1.23.5"],
+        ),
+        (
+            "error    libmamba Could not solve for environment specs\n    The following package could not"
+            " be installed\n"
+            "    \u2514\u2500 nosuch =* * does not exist (perhaps a typo).\ncritical libmamba Could not"
+            " solve for environment specs\n",
+            ID,
+            ["nosuch"],
+        ),
+        (
+            "LibMambaUnsatisfiableError: Encountered problems while solving:\n  - package a-1 requires b"
+            " <2, but none of"
+            " the providers can be installed\n",
+            "dependency-mismatch",
+            ["a-1 requires b <2"],
+        ),
+    ],
+)
+def test_what_a_resolver_says(log, expected, facts):
+    (found,) = findings(PIP, explain=log).values()  # and no torch-missing, though the install left none
+    assert (found.id, found.severity) == (expected, "error") and all(fact in found.message for fact in facts)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "WARNING: Retrying (Retry(total=4))\nERROR: pip's dependency resolver does not take all into account.\n"
+        "a 1 requires b<2, but you have b 2 which is incompatible.\nSuccessfully installed b-2\n",
+        pip_build("fast", "1.2", "a.c:9:2: error: first")
+        + "Running setup.py install for fast\nSuccessfully installed fast-1.2\n",
+        "warning: The package `a` does not have an extra\nInstalled 2 packages in 5ms\n + a==1\n",
+    ],
+)
+def test_an_install_that_succeeded_with_warnings(log):
+    assert findings(torch(), explain=log) == {}
+
+
+def test_a_later_crash_is_not_blamed_on_an_earlier_build():
+    log = uv_build("fast", "1.2", "a.c:9:2: error: first") + traceback("KeyError: 1")
+    assert findings(torch(), explain=log) == {}
