@@ -2287,15 +2287,12 @@ STEADY_PACKAGES = (
     "packaging requests tqdm pyyaml filelock typing-extensions regex jinja2 six certifi psutil python-dateutil pytz"
     " idna rich colorama setuptools wheel attrs joblib"
 )
-# An object that lacks one of these is more likely of the wrong type than of the wrong version.
-EVERYDAY_ATTRIBUTES = {name for kind in (list, dict, str, set, float) for name in dir(kind)}
-EVERYDAY_ATTRIBUTES.update(
-    ("shape", "size", "dtype", "device", "ndim", "dim", "to", "cpu", "cuda", "numpy", "detach", "item", "tolist"),
-    ("float", "half", "long", "astype", "view", "reshape", "permute", "transpose", "squeeze", "unsqueeze", "flatten"),
-    ("mean", "sum", "max", "min", "argmax", "backward", "eval", "train", "parameters", "state_dict", "config"),
-    ("convert", "resize", "read", "save", "logits", "loss", "weight", "bias", "iloc", "columns", "module", "map"),
-)
-
+# An object that lacks one of these is of the wrong type, and not of the wrong version. So, most often, is one that
+# lacks a method of Python's own containers.
+EVERYDAY_ATTRIBUTES = """shape size dtype device ndim dim to cpu cuda numpy detach item tolist float half long astype view
+    reshape permute transpose squeeze unsqueeze flatten mean sum max min argmax backward eval train parameters
+    state_dict config convert resize read save logits loss weight bias iloc columns module map keys values items"""
+CONTAINER_METHODS = {name for kind in (list, dict, str, set, float) for name in dir(kind)}
 OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
 # It declares no bound on torch. From each release of torch on: the torchcodec that goes with it.
 TORCHCODEC_BOUNDS = {
@@ -2947,6 +2944,7 @@ def private_values(named_values: Iterable[Tuple[str, str]]) -> Dict[str, str]:
 def private_in_command(command: Sequence[str]) -> Dict[str, str]:
     arguments = list(arguments_of(command))
     keys = [value for _, _, value in arguments if re.fullmatch(r"[\w+=-]+", value) and looks_random(value)]
+    keys += [value for name, _, value in arguments if name == "-p" and not is_harmless(value)]  # mysql's and docker's
     return {**dict.fromkeys(keys, SECRET), **private_values((one.name, one.value) for one in arguments)}
 
 
@@ -5889,6 +5887,9 @@ def owner_of_definition(host: Host, error: Error) -> str:
         [one.name for one in all_requirements_of(host, owner_of(host, last_module))],
         [one.name for one in project_requirements(host)],
     ]
+    is_users_own = re.search(rf"(?:class|def) {name}\b", users_source(host, error))
+    if is_users_own or (last_module == USERS_CODE and project_sources(host).definitions(name)):
+        return ""
     until = time.monotonic() + 10
     for circle in circles:
         keys = [key for key in unique(circle) if key in distributions(host)]
@@ -5947,6 +5948,9 @@ def asker_in(host: Host, error: Error, owner: str) -> Optional[str]:
 def skew_in(host: Host, error: Error) -> Optional[Skew]:
     missing = error.missing
     if not missing.dotted or error.signature or missing.kind == "NoneType" or stand_ins(host, error):
+        return None
+    is_a_networks_layer = error.modules[-1:] == ["torch"]  # torch.nn.Module's __getattr__ raised it
+    if missing.is_attribute and (missing.name in EVERYDAY_ATTRIBUTES.split() or is_a_networks_layer):
         return None
     if missing.module:
         # A package may hand out another's module, as setuptools does distutils.
@@ -8999,7 +9003,7 @@ class Case(Packages):
     def is_users_slip(self, error: Error) -> bool:
         """Whether a missing name is the user's own mistake, whatever else is amiss with its owner."""
         skew = self.skew_of(error)
-        if not skew or skew.asker or skew.release or dropped_name(skew.wanted).name:
+        if not skew or skew.asker or skew.release or dropped_name(skew.wanted).name or REMOVAL.is_in(error.text):
             return False
         is_a_field = error.missing.is_attribute and Remark.NO_CALL in error.remarks  # such as a table's column
         return bool(skew.similar or is_a_field or skew.direction == Direction.NOWHERE)
@@ -11002,8 +11006,7 @@ class DependencyMismatch(Check):
     def is_skew(self, case: Case, error: Error, skew: Skew) -> bool:
         """Without a release that has the name, is this more than a bug? An object may just be of the wrong type."""
         if error.missing.is_attribute:
-            is_a_networks_layer = skew.owner == "torch" and error.modules[-1:] == ["torch"]
-            if error.missing.name in EVERYDAY_ATTRIBUTES or is_a_networks_layer or skew.direction == Direction.NOWHERE:
+            if error.missing.name in CONTAINER_METHODS or skew.direction == Direction.NOWHERE:
                 return False
         if skew.asker:
             return bool(skew.by_age) or not error.missing.is_attribute
@@ -11039,7 +11042,7 @@ class DependencyMismatch(Check):
         later = ">" + case.version(owner).partition("+")[0]
         can_go_further = bool(torches_with(owner, later)) if owner in TORCH_FAMILY else may_move(case, owner)
         is_refused = not {skew.asker, "torch"}.isdisjoint(refusers(case, owner, later))
-        is_gone = REMOVAL.is_in(error.text) or skew.by_age == Direction.EARLIER or not skew.asker
+        is_gone = REMOVAL.is_in(error.text) or skew.by_age == Direction.EARLIER
         if skew.direction == Direction.NOWHERE:
             return Fix(f"see which fork or build of {owner} it was written for, since no release that was read has it")
         if skew.by_age == Direction.LATER and can_go_further and not is_refused and not is_gone:
@@ -11048,6 +11051,11 @@ class DependencyMismatch(Check):
             words = f"install the {owner} that wrote that config, which is most often a later one"
         elif is_gone:
             words = f"go back to the {owner} that {skew.asker or 'the program'} was written for, or update that"
+        elif not skew.asker:
+            words = (
+                f"check that name; if it is right, the program was written for an earlier {owner}, as"
+                f" {PROJECT} suggests"
+            )
         elif not may_move(case, skew.asker) and case.bounds_on(skew.asker):
             words = f"keep {skew.asker}, and install the {owner} that it was written for"
         else:
@@ -12359,7 +12367,7 @@ def parties_to(case: Case, error: Error) -> str:
         return f"{case.named(skew.owner)} has no {skew.wanted}, but it has {skew.similar}."
     if skew and skew.direction == Direction.NOWHERE:
         return f"No release of {skew.owner} that was read has {skew.wanted}."
-    if skew and skew.owner:
+    if skew and skew.owner and not case.is_users_slip(error):
         return joined([f"{case.named(skew.owner)} has no {skew.wanted}", index_note(skew)], "; ") + "."
     modules = [module for module in error.modules if module != USERS_CODE and case.version(case.owner_of(module))]
     if not modules:

@@ -79,6 +79,24 @@ def test_a_slip_is_the_users_own_beside_a_broken_pin(log):
     assert findings_of(env) == {} and NO_FAULT in pretty_str(env)
 
 
+@pytest.mark.parametrize(
+    ("own", "error"),
+    [
+        ("class Client: pass", "TypeError: Client.__init__() got an unexpected keyword argument 'other'"),
+        ("import owner", "AttributeError: 'Table' object has no attribute 'unsqueeze'"),
+    ],
+)
+def test_the_users_own_class_or_a_wrong_type_is_not_blamed_on_a_broken_pin(own, error):
+    parts = [torch(), OWNER, project("owner==2.1"), files({"/proj/train.py": own})]
+    assert findings(*parts, explain=traceback(error)) == {}
+
+
+def test_the_errors_own_word_of_a_removal_beats_a_similar_name():
+    error = "AttributeError: `np.asfarray` was removed in the NumPy 2.0 release. Did you mean: 'asarray'?"
+    (found,) = findings(torch(), package("numpy", "2.4"), explain=traceback(error, "numpy")).values()
+    assert found.command == 'python -m pip install "numpy<2.0"'
+
+
 def test_a_keyword_that_the_user_typed_is_not_the_packages_that_handed_it_on():
     script = files({"/proj/train.py": "asker.connect(proxi=1)"})
     error = traceback("TypeError: Client.__init__() got an unexpected keyword argument 'proxi'", "asker")

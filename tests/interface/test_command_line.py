@@ -66,7 +66,9 @@ def test_help_and_version(box):
 def test_the_readme_has_every_flag_and_finding(box):
     readme = (SCRIPT.parent / "README.md").read_text()
     assert [
-        name for name in [*FINDING_IDS, *re.findall(r"--[a-z][a-z-]+", box.report("--help"))] if f"`{name}" not in readme
+        name
+        for name in [*FINDING_IDS, *re.findall(r"--[a-z][a-z-]+", box.report("--help"))]
+        if f"`{name}" not in readme
     ] == []
 
 

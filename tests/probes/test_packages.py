@@ -130,7 +130,8 @@ def test_paddle_is_asked(box, code, backend):
         ("(sys_platform == 'win32' or sys_platform == 'linux' and python_version > '3.9') and extra == 'cufft'", True),
         ("(sys_platform == 'linux') and extra == 'all'", False),
         ("implementation_name != 'pypy'", False),
-        ("'linux' in sys_platform", False),
+        ("'linux' in sys_platform", True),
+        ("'linux' in platform_release", False),
     ],
 )
 def test_markers(marker, holds):
