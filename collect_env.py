@@ -2289,8 +2289,8 @@ STEADY_PACKAGES = (
 )
 # An object that lacks one of these is of the wrong type, and not of the wrong version. So, most often, is one that
 # lacks a method of Python's own containers.
-EVERYDAY_ATTRIBUTES = """shape size dtype device ndim dim to cpu cuda numpy detach item tolist float half long astype view
-    reshape permute transpose squeeze unsqueeze flatten mean sum max min argmax backward eval train parameters
+EVERYDAY_ATTRIBUTES = """shape size dtype device ndim dim to cpu cuda numpy detach item tolist float half long astype
+    view reshape permute transpose squeeze unsqueeze flatten mean sum max min argmax backward eval train parameters
     state_dict config convert resize read save logits loss weight bias iloc columns module map keys values items"""
 CONTAINER_METHODS = {name for kind in (list, dict, str, set, float) for name in dir(kind)}
 OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
@@ -11005,9 +11005,9 @@ class DependencyMismatch(Check):
 
     def is_skew(self, case: Case, error: Error, skew: Skew) -> bool:
         """Without a release that has the name, is this more than a bug? An object may just be of the wrong type."""
-        if error.missing.is_attribute:
-            if error.missing.name in CONTAINER_METHODS or skew.direction == Direction.NOWHERE:
-                return False
+        suggests_wrong_type = error.missing.name in CONTAINER_METHODS or skew.direction == Direction.NOWHERE
+        if error.missing.is_attribute and suggests_wrong_type:
+            return False
         if skew.asker:
             return bool(skew.by_age) or not error.missing.is_attribute
         return REMOVAL.is_in(error.text) or self.is_far_above_projects_floor(case, skew.owner)
