@@ -10,7 +10,7 @@ It runs    this Python again, where a crash or a hang does no harm, and, where t
 It imports torch, which brings NumPy; each --package; and any package whose compiled code does not fit this torch. Of a
            few well-known extensions it loads one library. An error that it is given adds the installed packages in
            its traceback. It never imports a file of yours, unless you name it with --package.
-It reads   package metadata, library headers, /proc, /sys, a few files in /etc, a few keys of Windows's registry, the
+It reads   package metadata, library headers, /proc, /sys, a few files in /etc, Windows's version and adapters, the
            names in the working directory, its requirements.txt and pyproject.toml, pip's and uv's files of
            constraints, and the variables, of which it prints an allow-list. To explain an error it also reads, as
            text, the files in its traceback, the sources of the packages involved, and the Python files below the
@@ -1102,15 +1102,23 @@ class Host:
             facts["features"] = [name for name in features if kernel32.IsProcessorFeaturePresent(features[name])]
         return facts
 
-    def present_devices(self, device_class: str) -> List[str]:
-        """The ids of those that are plugged in now, by Windows's configuration manager. Raises OSError if it fails."""
+    def display_adapters(self) -> List[str]:
+        """The names of those that are plugged into Windows now. The registry also lists any that was taken out."""
+        names: List[str] = []
         if sys.platform == "win32":
-            ids = ctypes.create_unicode_buffer(32768)
-            only_present_ones_of_a_class = 0x300
-            list_ids = ctypes.WinDLL("cfgmgr32").CM_Get_Device_ID_ListW
-            if not list_ids(device_class, ids, len(ids), only_present_ones_of_a_class):
-                return unique("".join(ids).split("\0"))
-        raise OSError("Windows does not list its devices")
+            setup = ctypes.WinDLL("setupapi")
+            setup.SetupDiGetClassDevsW.restype = ctypes.c_void_p
+            displays = bytes.fromhex("68e9364d25e3ce11bfc108002be10318")  # GUID_DEVCLASS_DISPLAY
+            only_present, description = 2, 0  # DIGCF_PRESENT and SPDRP_DEVICEDESC
+            devices = ctypes.c_void_p(setup.SetupDiGetClassDevsW(displays, None, None, only_present))
+            device = (ctypes.c_uint32 * 8)(24 + ctypes.sizeof(devices))  # an SP_DEVINFO_DATA, which opens with its size
+            while setup.SetupDiEnumDeviceInfo(devices, len(names), device):
+                name = ctypes.create_unicode_buffer(256)
+                size = ctypes.sizeof(name)
+                setup.SetupDiGetDeviceRegistryPropertyW(devices, device, description, None, name, size, None)
+                names.append(name.value)
+            setup.SetupDiDestroyDeviceInfoList(devices)
+        return names
 
     def registry(self, key: str, name: str) -> str:
         """A value under HKEY_LOCAL_MACHINE, or ""."""
@@ -2028,7 +2036,7 @@ TEGRA_CAPABILITIES = (53, 62, 72, 87)
 INTEGRATED_RADEON = r"gfx(902|909|90c|103[356]|1103|115[0-3])\b"
 SUPPORTED_INTEGRATED = r"gfx(1103|115[0-2])\b"
 USUAL_OVERRIDES = {"gfx1031": "10.3.0", "gfx1032": "10.3.0"}  # not gfx1103, which hangs on 11.0.0
-RADEON_FAMILIES = {  # those that AMD has Windows wheels for; the registry gives only a name
+RADEON_FAMILIES = {  # those that AMD has Windows wheels for; Windows gives only a name
     "gfx1201": r"RX 9070|AI PRO R9700",
     "gfx1200": r"RX 9060",
     "gfx1152": r"8[46]0M",
@@ -3761,8 +3769,6 @@ CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_CONTAI
 JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID", "_CONDOR_SLOT", "FLUX_JOB_ID")
 WINDOWS_KEY = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion"
 PROCESSOR_KEY = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
-CONTROL_SET = r"SYSTEM\CurrentControlSet"
-DISPLAY_CLASS = "{4d36e968-e325-11ce-bfc1-08002be10318}"
 CPU_FEATURES = "avx avx2 avx_vnni avx512f avx512_vnni avx512_bf16 avx512_fp16 amx_tile asimd sve sve2 bf16 i8mm vxe"
 
 
@@ -6885,14 +6891,7 @@ def rocminfo_clues(host: Host) -> List[Clue]:
 
 @shared
 def display_names(host: Host) -> List[str]:
-    """Those of Windows's adapters that are present. The registry alone would also list one that was taken out."""
-    try:
-        devices = host.present_devices(DISPLAY_CLASS)
-    except OSError:
-        return []
-    drivers = sorted(host.registry(rf"{CONTROL_SET}\Enum\{device}", "Driver") for device in devices)
-    names = (host.registry(rf"{CONTROL_SET}\Control\Class\{driver}", "DriverDesc") for driver in drivers if driver)
-    return [one_line(name, 100) for name in names if name]
+    return [one_line(name, 100) for name in host.display_adapters() if name]
 
 
 @shared

@@ -87,7 +87,6 @@ BROKEN = {
 
 
 NEAR_MISSES = {
-    "a Radeon that was taken out": [adapters("AMD Radeon RX 7900 XTX"), {"unplugged": ["0000"]}, torch()],
     "a job without GPUs": [
         torch(),
         failing_smi("No devices were found", 6),

@@ -7,7 +7,6 @@ import subprocess
 import pytest
 from sandbox import wait_until
 
-from collect_env import DISPLAYS_KEY
 from real.environments import CACHE, base, cached, call, examine, examine_run
 
 pytestmark = pytest.mark.real
@@ -108,13 +107,18 @@ def test_no_dialog_can_open_in_the_child(windows, tmp_path):
 
 
 @pytest.mark.exhaustive
-def test_a_radeon_in_the_registry(windows, tmp_path):
+def test_a_radeon_that_is_plugged_in_and_one_that_was_taken_out(windows, tmp_path):
     """In one process, since Wine forgets its display adapters whenever it is idle."""
-    key = rf"HKLM\{DISPLAYS_KEY}\0007"
+    key = r"HKLM\SYSTEM\CurrentControlSet\Enum\PCI\VEN_1002&DEV_744C"
+    displays = "{4d36e968-e325-11ce-bfc1-08002be10318}"
+    taken_out = rf"HKLM\SYSTEM\CurrentControlSet\Control\Class\{displays}\0007"
     lines = [
-        f'reg add "{key}" /v DriverDesc /d "AMD Radeon RX 7900 XTX" /f > nul',
+        rf'reg add "{key}\0" /v DeviceDesc /d "AMD Radeon RX 7900 XTX" /f > nul',
+        rf'reg add "{key}\0" /v ClassGUID /d "{displays}" /f > nul',
+        f'reg add "{taken_out}" /v DriverDesc /d "AMD Radeon RX 9070 XT" /f > nul',
         on_drive_z(CACHE / "windows/python/python.exe") + " %*",
         f'reg delete "{key}" /f > nul',
+        f'reg delete "{taken_out}" /f > nul',
     ]
     (tmp_path / "run.bat").write_text("".join(f"@{line}\r\n" for line in lines))
     env, findings = examine(["wine", "cmd", "/c", "run.bat"], env=wine_variables(KMP_AFFINITY="disabled"), cwd=tmp_path)

@@ -36,8 +36,7 @@ class DescribedHost(collect_env.Host):
         self.python_version = "3.12.3 (main, Feb  4 2025, 14:48:35) [GCC 13.3.0] (64-bit runtime)"
         self.cwd, self.name, self.user_id, self.user_site = "/proj", "node17", 1000, "/home/mira/.local/site"
         self.cpu_count, self.usable_cpus, self.shm = 8, 8, 64 << 20
-        self.windows_facts, self.adapters, self.steps, self.children = {}, {}, {}, []
-        self.unplugged = ()
+        self.windows_facts, self.adapters, self.steps, self.children = {}, (), {}, []
         vars(self).update(attributes)
         if self.platform == "win32":
             self.move_to_windows(dict(variables))
@@ -111,15 +110,11 @@ class DescribedHost(collect_env.Host):
     def windows(self):
         return self.windows_facts
 
-    def present_devices(self, device_class):
-        if self.platform != "win32":
-            raise OSError
-        return [f"PCI\\{number}" for number in self.adapters if number not in self.unplugged]
+    def display_adapters(self):
+        return list(self.adapters) if self.platform == "win32" else []
 
     def registry(self, key, name):
-        if name == "Driver":
-            return "{class}\\" + key.rpartition("\\")[2]
-        return self.windows_facts.get(name) or self.adapters.get(key.rpartition("\\")[2], "")
+        return self.windows_facts.get(name, "")
 
 
 def combine(*parts):

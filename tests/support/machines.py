@@ -164,8 +164,8 @@ def amd(*targets):
 
 
 def adapters(*names):
-    """Windows, with these display adapters in its registry."""
-    return {**WINDOWS, "adapters": {f"{number:04}": name for number, name in enumerate(names)}}
+    """Windows, with these display adapters plugged in."""
+    return {**WINDOWS, "adapters": names}
 
 
 def python(version, bits=64):
