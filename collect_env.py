@@ -2262,6 +2262,14 @@ DROPPED_NAMES = {
     "transformers 5": "transformers.AutoModelForVision2Seq transformers.TRANSFORMERS_CACHE",
     "triton 3.2": "triton.ops",
 }
+DROPPED_BY_PYTHON = {  # of its own library, from that release on
+    (3, 10): """collections.Callable collections.Container collections.Generator collections.Hashable
+        collections.Iterable collections.Iterator collections.Mapping collections.MutableMapping
+        collections.MutableSequence collections.MutableSet collections.Sequence collections.Set collections.Sized""",
+    (3, 11): "asyncio.coroutine inspect.formatargspec inspect.getargspec",
+    (3, 12): "asynchat asyncore configparser.SafeConfigParser distutils imp pkgutil.ImpImporter ssl.wrap_socket",
+    (3, 13): "aifc audioop cgi cgitb imghdr lib2to3 pipes sndhdr sunau telnetlib",
+}
 LAST_PYTHONS = {  # of the compiled ones: the last Python that an earlier release has a wheel for
     "markupsafe 2.1": (3, 10),
     "numpy 1.24": (3, 11),
@@ -9993,7 +10001,7 @@ class NoFault:
 
 
 class WrongPython(Check):
-    """torch or the program belongs to another Python, the venv was moved, or torch has no wheel for this one."""
+    """torch, a package or the program belongs to another Python, the venv was moved, or this one has no wheel."""
 
     id = "wrong-python"
     NO_WHEEL = Signature(
@@ -10051,7 +10059,7 @@ class WrongPython(Check):
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        readings = (self.programs_python, self.other_python, self.moved_venv, self.no_wheels, self.none_for_the_gpu)
+        readings = (self.programs_python, self.other_python, self.moved_venv, self.unsupported, self.none_for_the_gpu)
         return filter(None, (read(case) for read in readings))
 
     def programs_python(self, case: Case) -> Optional[Cause]:
@@ -10085,7 +10093,7 @@ class WrongPython(Check):
             fix = Fix(words, [RepairVenv(place), Activate(f"{place}/bin/activate")])
         return Cause(clue.text, fix, explains=[Symptom.NO_TORCH, Symptom.NO_MODULE], alone=WARNING)
 
-    def no_wheels(self, case: Case) -> Optional[Cause]:
+    def unsupported(self, case: Case) -> Optional[Cause]:
         if not case.lacks_wheels or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
             return None
         where = joined([python_and_platform(case), "with musl" if case.platform.is_musl else ""], " ")
@@ -10108,10 +10116,30 @@ class WrongPython(Check):
         )
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        return self.another_torch(case, error) or self.dropped_name(case, error) or self.no_wheel(case, error)
+
+    def another_torch(self, case: Case, error: Error) -> Optional[Cause]:
         had_a_cpu_build = error.groups.get("backend") == "CUDA" and error.shows(Symptom.NO_GPU)
         if had_a_cpu_build and case.has_records and case.torch.kind == "cuda":
             fix = Fix("run the program with this Python, or this script with the program's")
             return Cause(f"The program had another torch, since this one is for CUDA: {error.text}", fix)
+        return None
+
+    def dropped_name(self, case: Case, error: Error) -> Optional[Cause]:
+        """Old code asks for what Python's own library no longer has."""
+        name = error.missing.dotted
+        since = next((python for python, names in DROPPED_BY_PYTHON.items() if name in names.split()), None)
+        if not since or case.platform.python < since or Remark.INSTALL in error.remarks:  # that is a failed build
+            return None
+        asker = case.asker_of(error)
+        message = f"{case.named(asker) or 'The program'} uses {name}, which Python dropped in {dotted(since)}"
+        other_way = f"take a later {asker} if there is one" if asker else f"change the code that uses {name}"
+        fix = Fix(f"{other_way}, or use a Python before {dotted(since)}")
+        if name == "distutils" and case.has_records and not case.version("setuptools"):
+            fix = change(case, "install setuptools, which has a copy of it", ["setuptools"])
+        return Cause(f"{message}: {error.text}", fix)
+
+    def no_wheel(self, case: Case, error: Error) -> Optional[Cause]:
         wanted, oldest = (self.ONLY_LATER.part(part, error.text) for part in ("wanted", "oldest"))
         if oldest and not error.signature and not overlap(requirement_spec(wanted), f">={oldest}"):
             message = f"For this Python the index has {requirement_name(wanted)} only from {oldest} on: {error.text}"

@@ -4,9 +4,9 @@ import json
 
 import pytest
 from described import SITE, combine, examine, findings, findings_of
-from machines import HEALTHY, OLD_DRIVER, PIP, WINDOWS, cuda_torch, dist, files, nvidia, torch, variables, H100
+from machines import H100, HEALTHY, OLD_DRIVER, PIP, WINDOWS, cuda_torch, dist, files, nvidia, torch, variables
 
-from collect_env import COMMAND_FORMS, READ_NOTE, FINDING_IDS, is_our_command, json_report, parse_report, pretty_str
+from collect_env import COMMAND_FORMS, FINDING_IDS, READ_NOTE, is_our_command, json_report, parse_report, pretty_str
 
 CMD = variables(PROMPT="$P$G")
 STALE = [torch(), dist("torch", "2.2.2")]

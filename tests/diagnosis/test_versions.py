@@ -3,8 +3,19 @@
 import pytest
 from described import examine, findings, traceback
 from machines import JETSON, WINDOWS, cuda_torch, device, dist, extension, files, linked, python, torch
-from stacks import HUB, INDEX, NO_DOWNLOAD, OLD_SYMPY, TORCH_PIN, UV_PROJECT, at_odds, from_git, no_module, package
-from stacks import project
+from stacks import (
+    HUB,
+    INDEX,
+    NO_DOWNLOAD,
+    OLD_SYMPY,
+    TORCH_PIN,
+    UV_PROJECT,
+    at_odds,
+    from_git,
+    no_module,
+    package,
+    project,
+)
 
 from collect_env import DROPPED_NAMES, LAST_PYTHONS, diagnose
 

@@ -3,7 +3,7 @@
 import pytest
 from checks import Broken, check_sound
 from described import SITE, examine, findings
-from machines import PIP, RTX_5090, cuda_torch, files, mac, nvidia, python, stages, torch, variables
+from machines import PIP, RTX_5090, cuda_torch, dist, files, mac, nvidia, python, stages, torch, variables
 from stacks import INSTALL, TORCH_PIN, working
 
 from collect_env import diagnose
@@ -81,3 +81,40 @@ def test_uvs_words_for_it():
         " wheels with a"
     )
     assert "use Python 3.8 to 3.11" in findings(PIP, explain=error)["wrong-python"].fix
+
+
+def old_code(error):
+    return f'Traceback (most recent call last):\n  File "{SITE}/attrdict/__init__.py", line 1, in <module>\n{error}'
+
+
+NO_MAPPING = (
+    "ImportError: cannot import name 'Mapping' from 'collections' (/usr/lib/python3.12/collections/__init__.py)"
+)
+NO_IMP = "ModuleNotFoundError: No module named 'imp'"
+ATTRDICT = [torch(), PIP, dist("attrdict", "2.0.1")]
+
+
+@pytest.mark.parametrize(
+    ("error", "name", "since"),
+    [
+        (NO_MAPPING, "collections.Mapping", "3.10"),
+        ("AttributeError: module 'inspect' has no attribute 'getargspec'", "inspect.getargspec", "3.11"),
+        (NO_IMP, "imp", "3.12"),
+    ],
+)
+def test_a_name_that_python_dropped(error, name, since):
+    found = findings(*ATTRDICT, explain=old_code(error))
+    assert list(found) == [ID] and found[ID].command is None
+    assert all(fact in found[ID].message for fact in ("attrdict 2.0.1", name, since))
+
+
+def test_setuptools_stands_in_for_distutils():
+    found = findings(*ATTRDICT, explain=old_code("ModuleNotFoundError: No module named 'distutils'"))
+    assert list(found) == [ID] and found[ID].command.startswith(f"{INSTALL} setuptools")
+
+
+@pytest.mark.parametrize(
+    ("version", "error"), [("3.11.7", NO_IMP), ("3.12.1", NO_MAPPING.replace("Mapping", "Maping"))]
+)
+def test_a_name_that_this_python_did_not_drop(version, error):
+    assert ID not in findings(python(version), *ATTRDICT, explain=old_code(error))

@@ -3,8 +3,8 @@
 import contextlib
 import json
 
-from described import DescribedHost, examine, findings_of
 import pytest
+from described import DescribedHost, examine, findings_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from machines import HEALTHY, OLD_DRIVER, dll, elf, files, linked, variables

@@ -21,7 +21,6 @@ from collect_env import (
     pretty_str,
 )
 
-
 MACHINES = {
     "healthy": HEALTHY,
     "old driver": combine(OLD_DRIVER, nvidia(RTX_4090, H100, driver="550.120", ceiling="12.4"), nvcc("11.8.89")),

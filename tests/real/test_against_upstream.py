@@ -5,7 +5,6 @@ import subprocess
 import pytest
 from sandbox import SCRIPT, line_of
 
-
 from real.environments import base, call, cases, examine, upstream_script
 
 pytestmark = pytest.mark.real

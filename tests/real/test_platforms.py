@@ -10,15 +10,32 @@ from pathlib import Path
 import pytest
 from sandbox import SCRIPT, Sandbox, line_of, nvidia_smi_script
 
+from collect_env import DROPPED_BY_PYTHON
 from real.environments import ON_ANY_MACHINE, UV, base, cached, call, examine
 
 pytestmark = pytest.mark.real
 
 
+def pyenv_python(version, require):
+    root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    return require(sorted(root.glob(f"versions/{version}.*/bin/python")), f"Python {version} from pyenv")[-1]
+
+
+@pytest.mark.parametrize("since", DROPPED_BY_PYTHON, ids=str)
+def test_the_names_that_python_dropped(since, require):
+    names = DROPPED_BY_PYTHON[since].split()
+    code = """
+import pydoc, sys
+print(*[name for name in sys.argv[1:] if pydoc.locate(name)])
+"""
+    before, after = (pyenv_python(f"3.{minor}", require) for minor in (since[1] - 1, since[1]))
+    assert call(before, "-S", "-W", "ignore", "-c", code, *names).split() == names
+    assert call(after, "-S", "-W", "ignore", "-c", code, *names).split() == []
+
+
 @pytest.mark.parametrize("version", [f"3.{minor}" for minor in range(6, 14)])
 def test_every_python(version, tmp_path, require):
-    root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    python = require(sorted(root.glob(f"versions/{version}.*/bin/python")), f"Python {version} from pyenv")[-1]
+    python = pyenv_python(version, require)
     assert examine([python])[0]["python_version"].startswith(f"{version}.")
     box = Sandbox(tmp_path)
     box.python = box.tool("python", f'exec "{python}" -S "$@"')

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+
 import pytest
 
 from real.environments import ON_ANY_MACHINE, base, call, cases, site_packages
