@@ -3167,7 +3167,7 @@ REBUILD = rf"(?:{PYTHON_WORD} -m pip install|uv pip install --python {PYTHON_WOR
 ACTIVATE = r"\. " + word_form("/bin/activate")
 REPAIR_VENV = rf"{PYTHON_WORD} -m venv --without-pip {LOCAL_FOLDER}|{ACTIVATE}"
 COMMAND_FORMS = {  # a finding that is not here may only install torch
-    "wrong-python": [INSTALL_TORCH, REPAIR_VENV, RUN_THIS_SCRIPT],
+    "wrong-python": [INSTALL_TORCH, install_form("setuptools"), REPAIR_VENV, RUN_THIS_SCRIPT],
     "package-missing": [INSTALL_ANY],
     "module-shadowed": [rename_form(r"\w+\.py")],
     "dependency-mismatch": [INSTALL_ANY],

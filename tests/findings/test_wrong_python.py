@@ -118,3 +118,8 @@ def test_setuptools_stands_in_for_distutils():
 )
 def test_a_name_that_this_python_did_not_drop(version, error):
     assert ID not in findings(python(version), *ATTRDICT, explain=old_code(error))
+
+
+def test_setuptools_is_advised_without_torch_too():
+    found = findings(PIP, explain="ModuleNotFoundError: No module named 'distutils'")
+    assert found[ID].command == f"{INSTALL} setuptools"
