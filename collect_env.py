@@ -5286,7 +5286,7 @@ def guilty_variables(host: Host, before: Answers, rerun: Rerun, step: str = "") 
     """Tries what failed first again without some variables. `step` is that of --test, if one failed."""
     failures = before.failures()
     no_gpu = Failure(Stage.CUDA_INIT, before.error(Stage.CUDA_INIT))
-    if read_error(no_gpu).shows(Symptom.WRONG_LIBCUDA):
+    if no_gpu.text and read_error(no_gpu).shows(Symptom.WRONG_LIBCUDA):
         failures.insert(0, no_gpu)
     if not failures or before.timed_out:  # a warm cache would fake the proof
         return []
@@ -7190,7 +7190,8 @@ def system_cudnn(host: Host) -> Answer:
     for folder in unique(
         [*host.entries_of("LD_LIBRARY_PATH"), host.join(cuda, "lib64"), f"/usr/lib/{triplet}", "/usr/lib64"]
     ):
-        version = max(["", *(find(r"\Alibcudnn\.so\.([\d.]+)\Z", name) for name in host.listdir(folder))], key=numbers)
+        versions = re.findall(r"(?m)^libcudnn\.so\.([\d.]+)$", "\n".join(host.listdir(folder)))
+        version = max(versions, key=numbers, default="")
         if version.isdigit():  # a wheel's library has only the major in its name, and the rest in the header beside it
             version = cudnn_header_version(host, host.join(host.parent(folder.rstrip("/")), "include")) or version
         if version:
