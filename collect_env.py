@@ -12,9 +12,9 @@ It imports torch, which brings NumPy; each --package; and any package whose comp
            its traceback. It never imports a file of yours, unless you name it with --package.
 It reads   package metadata, library headers, /proc, /sys, a few files in /etc, Windows's version and adapters, the
            names in the working directory, its requirements.txt and pyproject.toml, pip's and uv's files of
-           constraints, and the variables, of which it prints an allow-list. To explain an error it also reads, as
-           text, the files in its traceback, the sources of the packages involved, and the Python files below the
-           working directory.
+           constraints, the scripts that tell which Python is meant (pip, activate, that of your command), and the
+           variables, of which it prints an allow-list. To explain an error it also reads, as text, the files in its
+           traceback, the sources of the packages involved, and the Python files below the working directory.
 It writes  no file but that of --output, takes no GPU memory, opens no network connection, and never runs a fix.
 It removes your home directory, user and host names, addresses, GPU UUIDs and credentials from all that it prints.
 
@@ -2138,14 +2138,8 @@ ADDED_PACKAGE = re.compile(
     r"^(nvidia|rocm|amd|amdsmi|pillow|opencv|transformers|accelerate|vllm|flash-attn|flashinfer|xformers|deepspeed"
     r"|bitsandbytes|detectron2|mmcv|cuda-toolkit|cuda-version|cpuonly)(-|$)|^paddle"
 )
-LATER_PACKAGES = (
-    "huggingface-hub",
-    "tokenizers",
-    "datasets",
-    "safetensors",
-    "pandas",
-    "setuptools",  # listed since 1.2
-)
+# A report from before 1.2 does not list these, so the diff cannot take its silence for their absence.
+LATER_PACKAGES = ("huggingface-hub", "tokenizers", "datasets", "safetensors", "pandas", "setuptools")
 GPU_WHEEL = r"nvidia-|cuda-toolkit$|rocm(-|$)|amd-torch-"
 TOOLKIT_LIBRARIES = "cublas cudart cufft cufile cupti curand cusolver cusparse nvjitlink nvrtc"
 AMD_KERNELS = "amd-torch-device-"  # and the GPU's gfx name
@@ -2359,11 +2353,11 @@ STEERING_VARIABLE = (
     r"|HIP|HIPCC|HIPBLAS|HIPBLASLT|HIPSPARSELT|HSA|ROCR|ROCM|ROCBLAS|ROCFFT|ROCSOLVER|RCCL|MIOPEN|TENSILE|AOTRITON"
     r"|OMP|KMP|MKL|OPENBLAS|ONEDNN|ONEAPI|SYCL|ZE|ZES|CCL|ATEN|DYLD|VLLM)_(?!REQUIRE_)\w+"
     r"|AMD_(LOG_LEVEL|SERIALIZE_\w+)|GPU_(DEVICE_ORDINAL|MAX_HW_QUEUES)"
-    r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|CC|CXX"
+    r"|LD_LIBRARY_PATH|LD_PRELOAD|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|CC|CXX|MAX_JOBS"
 )
 SECRET_NAME = (
-    r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|(?<!BY)PASS(_|$)|(\BPWD|_PAT"
-    r"|_JWT)(_|$)"
+    r"(?i)KEY|TOKEN(?!IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|PRIVATE|SIGNATURE|(?<!BY)PASS(_|$)"
+    r"|(\BPWD|_PAT|_JWT)(_|$)"
 )
 # lscpu's label for the model, in English, German, French, Spanish, Portuguese, Russian, Chinese and Japanese.
 CPU_MODEL_LABEL = (
@@ -2548,22 +2542,13 @@ PRODUCT_FIELDS |= {"script_version", "distributions", "module_owners", "bounds",
 PRODUCT_FIELDS |= {"usable_gpu_count", "shm_mib", "cuda_home_nvcc", "has_python_headers", "is_xpu_build"}
 # These hold constants of ours, and a host may be called "shadow" or "loads".
 CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
-CONSTANT_FIELDS |= {
-    "severity",
-    "ignored_findings",
-    "origin",
-    "names",
-    "outcome",
-    "places",
-    "direction",
-    "by_age",
-    "remarks",
-}
+CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names", "outcome", "places"}
+CONSTANT_FIELDS |= {"direction", "by_age", "remarks"}
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
 PLAIN_WORD = (
     r"(?i)root|users?|admin|host|localhost|home|usr|bin|lib|local|opt|dev|tmp|var|app|data|build|src|v?env|conda"
     r"|work|workspace|models?|datasets?|projects?|code|train|test|runner|worker|master|node|server|shared|cache"
-    r"|python3?|pip|linux|container|default|cuda|[cg]pu|hip|system|error|import|failed|version|driver"
+    r"|python3?|pip|linux|unix|container|default|cuda|[cg]pu|hip|system|error|import|failed|version|driver"
     r"|\d{1,4}|\d+\.[\d.]*"
 )
 ESCAPE = r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))"
@@ -2621,7 +2606,6 @@ NO_SECRET = (  # what stands where a value would: token=True, '[PAD]', tokenizer
     r"|is|are|was|has|must|should|can|cannot|and|or|to|in|for|if|not|the|a|an|expected|required|invalid|missing"
     r"|argument|option|flag|)"
 )
-PLAIN_NAME = r"(?:[A-Za-z]{1,20}\d{0,2}|\d{1,4})(?:[_. -]+(?:[A-Za-z]{1,20}\d{0,2}|\d{1,4}))*"  # model.layers.0.fc1
 
 
 def is_no_secret(match: "Match[str]") -> bool:
@@ -2881,7 +2865,7 @@ SWITCH = (
 )
 NUMBERS = r"-?\d{1,6}(?:\.\d{1,9})?(?:e-?\d{1,2})?(?:,\d{1,6})*[kKmMgG]?"  # 8, 0.001, 3e-4 and 0,1
 PATH = (
-    r"(?:[/~]|\.\.?(?=[/\\]|\Z)|[A-Za-z]:[/\\])[\w./\\ +=~-]*"
+    r"(?:[/~]|\.\.?(?=[/\\]|\Z)|[A-Za-z]:[/\\])[\w./\\ ()+=~-]*"
     r"|[\w./\\+-]+\.(?:py|sh|bat|exe|ipynb|ya?ml|jsonl?|toml|txt|cfg|[ct]sv|pth?|ckpt|bin|safetensors|onnx|log|whl)"
 )
 REQUIREMENT_WORD = r"[A-Za-z][\w.-]*(?:\[[\w,-]+\])?(?:,?(?:[=~!]=|[<>]=?)\d[\w.*+]*)+"
@@ -3312,9 +3296,9 @@ NO_SUCH_COMMAND = Phrase(
     "job.sh: line 1: torchrun: command not found",
 )
 INDEX_TROUBLE = Phrase(
-    r"(?i)HTTP error|\b40[137]\b|\b50[0-4]\b|Retrying|Connection\w* ?(?:error|refused)|timed out|SSL"
+    r"(?i)HTTP error|\b40[137]\b|\b50[0-4]\b|Retrying|Connection\w* ?(?:error|refused)|timed out|\bSSL"
     r"|Failed to (?:fetch|download)"
-    r"|DO NOT MATCH|hash mismatch|is invalid|zip",
+    r"|DO NOT MATCH|hash mismatch|is invalid|\bzip\b|BadZip",
     "ERROR: HTTP error 403 while getting",
 )
 # A line in which an error states its own cure
@@ -3360,10 +3344,8 @@ LOST_NAMES = [
         r"`np\.(?P<name>\w+)` was removed in the (?P<module>NumPy)", "`np.NaN` was removed in the NumPy 2.0 release."
     ),
     Phrase(
-        (
-            r"(?:type object |Error: (?=')|Error: (?=\w+ has))'?(?P<kind>[A-Z]\w*)'?(?: object)? has no"
-            r" attribute '?(?P<name>\w+)"
-        ),
+        r"(?:type object |Error: (?=')|Error: (?=\w+ has))"
+        r"'?(?P<kind>[A-Z]\w*)'?(?: object)? has no attribute '?(?P<name>\w+)",
         "AttributeError: 'DataFrame' object has no attribute 'append'",
     ),
     Phrase(
@@ -3387,10 +3369,8 @@ STATED_BOUNDS = [
         "Please install mmcv>=2.0.0rc4, <2.2.0",
     ),
     Phrase(
-        (
-            r"(?:[Uu]pgrade|[Uu]pdate) (?P<name>[\w.-]{2,60}) to (?:at least|>=) ?(?:version "
-            r"|v)?(?P<least>\d[\d.]{0,20}\d)"
-        ),
+        r"(?:[Uu]pgrade|[Uu]pdate) (?P<name>[\w.-]{2,60}) to (?:at least|>=) ?"
+        r"(?:version |v)?(?P<least>\d[\d.]{0,20}\d)",
         "upgrade torch to at least v2.6",
     ),
     Phrase(
@@ -3881,7 +3861,7 @@ def kills_for_memory(host: Host) -> Optional[int]:
 
 def memory_verdict(host: Host, kills_before: Optional[int]) -> str:
     """For a program that was killed."""
-    (total, limit) = memory_total(host)
+    total, limit = memory_total(host)
     kills = kills_for_memory(host)
     applied = f"the memory limit was {size_text(min(limit, total))}" + (", all there is" if limit > total else "")
     if kills is None:
@@ -3910,7 +3890,7 @@ def linux_cpu(host: Host) -> Dict[str, str]:
     cpu = parse_cpu(host.read("/proc/cpuinfo", 16384))
     if not lscpu.code:
         cpu.update({key: value for key, value in parse_cpu(lscpu.out).items() if value})
-    (total, limit) = memory_total(host)
+    total, limit = memory_total(host)
     shm = host.capacity("/dev/shm")
     usable = f" ({size_text(limit)} usable)" if limit < total else ""
     memory = joined([size_text(total) + usable if total else "", f"/dev/shm {size_text(shm)}" if shm else ""])
@@ -6794,7 +6774,7 @@ def ask_nvidia_smi(host: Host) -> Nvidia:
     banner = banner_task.result()
     rows = rows_task.result()
     listed = parse_smi_list(listing.out)
-    (driver, ceiling) = parse_smi_banner(banner.out)
+    driver, ceiling = parse_smi_banner(banner.out)
     sees_none = not listed and NO_DEVICES_FOUND.is_in(listing.out + listing.err)
     fault = smi_fault(listing, listed or sees_none) or ("" if sees_none else smi_fault(banner, driver))
     in_kernel = [host.read("/sys/module/nvidia/version"), find(r"^NVRM(.*)", host.read("/proc/driver/nvidia/version"))]
@@ -7129,7 +7109,7 @@ def header_version(text: str, prefix: str) -> str:
 def toolkit_home(host: Host, backend: str, root: Tuple[str, str], note: str) -> Answer:
     """As in torch, a toolkit applies to its own kind of build only. Without torch, any that is found is shown."""
     build = torch_build(host)
-    (path, how) = root
+    path, how = root
     applies = build.get({"ROCm": "hip", "CUDA": "cuda"}[backend]) or backend == paddle_build(host).backend
     if not path:
         return Missing(f"no {backend} toolkit found") if applies else "N/A"
@@ -7245,7 +7225,10 @@ def spared_in(env: SystemEnv) -> Spared:
 
 def redacted(env: SystemEnv, host: Host, user: Task[Tuple[str, List[str]]]) -> SystemEnv:
     options = host.options
-    known = {**private_values(host.environ.items()), **private_in_command(options.run)}
+    variables = dict(host.environ)
+    if host.paths.isabs(variables.get("PWD", "")):  # the shell's working directory, and no password
+        del variables["PWD"]
+    known = {**private_values(variables.items()), **private_in_command(options.run)}
     if options.no_redact:
         return made_safe(env, Privacy(secret_redactions(known, spared_in(env))))
     login, homes = user.result() if user.done.is_set() else ("", [])
@@ -7839,8 +7822,8 @@ def text_beside(text: str, spans: Spans) -> str:
     """A report quotes errors too, and what was printed while it was collected is a part of it."""
     if "torch_import" not in spans:  # an issue's own "Details:" or "Tests:" may follow upstream's report
         spans = {field: spans[field] for field in spans.keys() & SystemEnv._fields[:27]} or spans
-    (start, _) = min(spans.values())
-    (last, _) = max(spans.values())
+    start, _ = min(spans.values())
+    last, _ = max(spans.values())
     before = text[:start].rpartition("\n")[0] if "\n" in text[max(0, start - 80) : start] else text[:start]
     opening = re.search(r": \*\*(?:\d+ (?:error|warning)|no findings)|Collecting environment", before[-16384:])
     if opening:
@@ -8525,8 +8508,8 @@ def errors_in(texts: Iterable[str], verbose: bool = False) -> List[Failure]:
 
 BUILD_ENDS = (  # pip's, uv's, setuptools' and torch's words for a build that failed
     r"subprocess-exited-with-error|did not run successfully|Failed (?:building wheel|to (?:download and )?build)"
-    r"|Could not build wheels|metadata-generation-failed|legacy-install-failure|Error (?:compiling objects"
-    r"|building extension)"
+    r"|Could not build wheels|metadata-generation-failed|legacy-install-failure"
+    r"|Error (?:compiling objects|building extension)"
     r"|error: [Cc]ommand .* (?:failed|returned non-zero)|setup\.py (?:install|develop|build)\w*\" did not complete"
 )
 BUILT_PACKAGE = (  # Building wheel for pyaudio (pyproject.toml) did not run successfully; Failed to build `a==1.0`
@@ -8625,10 +8608,8 @@ def failed_install(links: Sequence[Link], ending: Sequence[Link], text: str, kno
     headings = [link for link in links if re.search(UV_FAILS, link.line)]
     is_inside_uvs_words = not any(link.frames and not link.frames[0].startswith(" ") for link in ending)
     text = re.split(INSTALLED, text)[-1] + "\n"
-    if (
-        headings and is_inside_uvs_words and headings[-1].line in text
-    ):  # uv gives its verdict first, and then the reason
-        ending = headings[-1:]
+    if headings and is_inside_uvs_words and headings[-1].line in text:
+        ending = headings[-1:]  # uv gives its verdict first, and then the reason
     last_words = "\n".join(link.line for link in ending)
     is_setup_script = any(
         re.search(r'[/\\"]setup\.py", line \d+, in <module>', first(link.frames[1:2])) for link in ending
@@ -10530,8 +10511,8 @@ class LibraryMissing(Check):
     )
     NO_HEADER = Signature(
         pattern=(
-            rf"fatal error: '?(?P<library>{'|'.join(map(re.escape, HEADER_PACKAGES))})(?:: No such"
-            r"|' file not found)"
+            rf"fatal error: '?(?P<library>{'|'.join(map(re.escape, HEADER_PACKAGES))})"
+            r"(?:: No such|' file not found)"
         ),
         example="a.c:9:10: fatal error: portaudio.h: No such file or directory",
         near_miss="a.c:9:10: fatal error: myportaudio.h: No such file or directory",
@@ -10618,8 +10599,8 @@ class ShmTooSmall(Check):
     SHARED_MEMORY = Signature(
         pattern=(
             r"insufficient shared memory \(shm\)|unable to (?:allocate shared memory|write to file </torch_)"
-            r"|DataLoader worker.{0,30} is killed by signal: Bus error|Error while (?:creating"
-            r"|attaching to) shared memory seg"
+            r"|DataLoader worker.{0,30} is killed by signal: Bus error"
+            r"|Error while (?:creating|attaching to) shared memory seg"
         ),
         example="DataLoader worker (pid 7) is killed by signal: Bus error.",
         near_miss="DataLoader worker (pid 7) is killed by signal: Killed.",
@@ -10645,10 +10626,9 @@ class BadCheckpoint(Check):
     UNSAFE = Signature(
         pattern=(
             r"GLOBAL (?P<call>(?:os|posix|nt|sys|subprocess|commands|runpy|pty|socket|shutil|webbrowser"
-            r"|ctypes|importlib"
-            r"|_?pickle|marshal|code|pdb|bdb|timeit|requests|urllib|http|httplib|pip|asyncio"
-            r"|multiprocessing|torch\.hub)"
-            r"\.[\w.]*\w|(?:builtins|__builtin__)\.(?:eval|exec|execfile|compile|open|__import__|breakpoint)\b"
+            r"|ctypes|importlib|_?pickle|marshal|code|pdb|bdb|timeit|requests|urllib|http|httplib|pip|asyncio"
+            r"|multiprocessing|torch\.hub)\.[\w.]*\w"
+            r"|(?:builtins|__builtin__)\.(?:eval|exec|execfile|compile|open|__import__|breakpoint)\b"
             r"|[\w.]*\w(?= whose module \S+ is blocked))"
         ),
         example="Trying to load unsupported GLOBAL posix.system whose module posix is blocked.",
@@ -10767,8 +10747,8 @@ class ExtensionMismatch(Check):
     id = "extension-mismatch"
     LACKS_SYMBOLS = Signature(
         pattern=(
-            rf"(?:undefined symbol: |Symbol not found: \(?_)(?:{TORCH_SYMBOL})|xFormers (?:was built for"
-            r"|can't load C\+\+)"
+            rf"(?:undefined symbol: |Symbol not found: \(?_)(?:{TORCH_SYMBOL})"
+            r"|xFormers (?:was built for|can't load C\+\+)"
             r"|\blib(?:c10_(?:cuda|hip)|torch_(?:cuda|hip)\w*)\.so: cannot open|\[WinError 127\]"
             r"|DLL load failed.{0,60}specified procedure"
         ),
@@ -10824,8 +10804,8 @@ class DependencyMismatch(Check):
         fix="add that spelling to its arguments, or start it with torchrun and read LOCAL_RANK",
     )
     CONFLICT = Signature(
-        pattern=r"The conflict is caused by: \S|No solution found: Because .*depends on .*(?:incompatible"
-        r"|unsatisfiable)"
+        pattern=r"The conflict is caused by: \S"
+        r"|No solution found: Because .*depends on .*(?:incompatible|unsatisfiable)"
         r"|(?:Could not solve for environment specs|UnsatisfiableError): .*(?:conflicts with|not installable|requires)",
         example="The conflict is caused by: The user requested numpy==1.23.5; pandas 3.1.2 depends on numpy>=2.0.2",
         near_miss="The merge conflict is caused by two edits",
@@ -11317,8 +11297,8 @@ class GpuArchUnsupported(Check):
     NO_KERNEL = Signature(
         pattern=(
             r"no kernel image is available|is not compatible with the current PyTorch install|hipErrorNoBinaryForGpu"
-            r"|HIP error: invalid device function|(?:HIP|CUDA) error: (?:device kernel image is invalid"
-            r"|invalid kernel file)"
+            r"|HIP error: invalid device function"
+            r"|(?:HIP|CUDA) error: (?:device kernel image is invalid|invalid kernel file)"
             r"|rocBLAS error: Cannot read \S*TensileLibrary|not compatible with devices with SM"
         ),
         example="HIP error: device kernel image is invalid",
@@ -11745,8 +11725,8 @@ class FeatureUnsupported(Check):
     )
     HALF_ON_CPU = Signature(
         pattern=(
-            r"_cpu\w*\" not implemented for 'Half'|\"(?:LayerNormKernelImpl"
-            r"|addmm_impl_cpu_)\" not implemented for 'Half'"
+            r"_cpu\w*\" not implemented for 'Half'"
+            r"|\"(?:LayerNormKernelImpl|addmm_impl_cpu_)\" not implemented for 'Half'"
         ),
         example="\"LayerNormKernelImpl\" not implemented for 'Half'",
         near_miss="\"mse_cpu\" not implemented for 'Long'",
@@ -11762,9 +11742,9 @@ class FeatureUnsupported(Check):
     )
     ILLEGAL_INSTRUCTION = Signature(
         pattern=(
-            r"killed by (?:signal: )?(?:SIGILL|Illegal instruction)|(?:^|\d |error: )Illegal instruction(?: +\(core"
-            r"|:? ?\d?$| +py| \.\.\.)|tasks? [\d,-]+: Illegal instruction"
-            r"|\(SIGILL\) received|status 0xC000001D"
+            r"killed by (?:signal: )?(?:SIGILL|Illegal instruction)"
+            r"|(?:^|\d |error: )Illegal instruction(?: +\(core|:? ?\d?$| +py| \.\.\.)"
+            r"|tasks? [\d,-]+: Illegal instruction|\(SIGILL\) received|status 0xC000001D"
         ),
         example="the process was killed by SIGILL",
         near_miss="CUDA error: an illegal instruction was encountered",
@@ -11836,8 +11816,8 @@ class ToolchainMissing(Check):
     NO_TOOLKIT = Signature(
         pattern=(
             r"\bCUDA_HOME (?:does not exist|environment variable is not set)|\bnvcc(?::| was) (?:command )?not found"
-            r"|No such file or directory: '(?:\S*/)?nvcc'|\b(?:cuda_runtime(?:_api)?|cusparse"
-            r"|cublas_v2)\.h: No such file"
+            r"|No such file or directory: '(?:\S*/)?nvcc'"
+            r"|\b(?:cuda_runtime(?:_api)?|cusparse|cublas_v2)\.h: No such file"
         ),
         example="CUDA_HOME environment variable is not set.",
         near_miss="MYCUDA_HOME environment variable is not set.",
@@ -11956,14 +11936,20 @@ class BuildFailed(Check):
         if not error.failure.built:
             return None
         if self.COMPILER_KILLED.is_in(error.text):
-            fix = Fix("compile fewer files at once, with MAX_JOBS", [SetVariable("MAX_JOBS", "2")])
-            return of_a_build(case, error, Cause(f"A compiler was killed, as for lack of memory: {error.text}", fix))
+            message = f"A compiler was killed, as for lack of memory: {error.text}"
+            return of_a_build(case, error, Cause(message, self.fewer_jobs(case)))
         module = LOST_MODULE.part("module", error.text).split(".")[0]
         is_here = case.torch.version if module == "torch" else case.version(case.owner_of(module))
         if Remark.ISOLATED in error.remarks and module and (is_here or not case.has_records and module == "torch"):
             message = f"It needs {module}, and the installer builds in an environment of its own that has none"
             return of_a_build(case, error, Cause(f"{message}: {error.text}", self.without_isolation(case, error)))
         return None
+
+    def fewer_jobs(self, case: Case) -> Fix:
+        jobs = first_number(case.variables.get("MAX_JOBS"))
+        if jobs == 1:
+            return Fix("give the build more memory or swap, since MAX_JOBS is 1 already")
+        return Fix("compile fewer files at once, with MAX_JOBS", [SetVariable("MAX_JOBS", "1" if jobs == 2 else "2")])
 
     def without_isolation(self, case: Case, error: Error) -> Fix:
         words = "install it with --no-build-isolation"
@@ -12850,19 +12836,18 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         ignoring(assemble({}), [] if arguments.diff else arguments.ignore)
     except ValueError as problem:
         parser.error(str(problem))
-    reads_only = arguments.source is not None or len(arguments.diff or ()) > 1
+    only_reads = arguments.source is not None or len(arguments.diff or ()) > 1
     has_log = arguments.explain is not None
     clashes = {
-        "--package examines this machine, so it cannot go with saved reports": reads_only and arguments.package,
-        "--test runs on this machine, so it cannot go with saved reports": reads_only and arguments.test,
-        "--online is about this machine's packages, so it cannot go with saved reports": reads_only
-        and arguments.online,
+        "--package examines this machine, so it cannot go with saved reports": only_reads and arguments.package,
+        "--test runs on this machine, so it cannot go with saved reports": only_reads and arguments.test,
+        "--online asks about this machine, so it cannot go with saved reports": only_reads and arguments.online,
         "--test imports torch, so it cannot go with --no-import": arguments.test and arguments.no_import,
         "--run needs a command": arguments.run == [],
         "--run uses no shell, so put VAR=value in front of this script, or write --run env VAR=value COMMAND": (
             re.match(r"\w+=", first(arguments.run or ()))
         ),
-        "--run cannot go with --explain, --from or --diff": arguments.run and (reads_only or arguments.diff or has_log),
+        "--run cannot go with --explain, --from or --diff": arguments.run and (only_reads or arguments.diff or has_log),
         "--explain cannot go with --diff": has_log and arguments.diff,
         "--gpus cannot go with --diff": arguments.gpus is not None and arguments.diff,
         "--from reads the errors too, so leave --explain out": arguments.explain == arguments.source == "-",

@@ -2,7 +2,7 @@
 
 import pytest
 from described import examine, findings, findings_of, traceback
-from machines import PIP, dist, torch
+from machines import PIP, dist, torch, variables
 from stacks import INSTALL, TORCH_PIN, pip_build, project, uv_build
 
 from collect_env import NO_FAULT, pretty_str
@@ -58,9 +58,13 @@ def test_what_came_from_another_index_gets_no_command(opening, parts):
     assert found[ID].command is None and "--no-build-isolation" in found[ID].fix
 
 
-def test_a_compiler_that_was_killed():
+@pytest.mark.parametrize(
+    ("before", "command"),
+    [("", "export MAX_JOBS=2"), ("16", "export MAX_JOBS=2"), ("2", "export MAX_JOBS=1"), ("1", None)],
+)
+def test_a_compiler_that_was_killed_gets_fewer_jobs(before, command):
     log = pip_build("flash-attn", "2.0", "FAILED: a.o\nKilled\nninja: build stopped: subcommand failed.")
-    assert findings(torch(), explain=log)[ID].command == "export MAX_JOBS=2"
+    assert findings(torch(), variables(MAX_JOBS=before), explain=log)[ID].command == command
 
 
 def test_a_setup_script_that_sees_no_gpu():

@@ -320,3 +320,20 @@ def test_a_packages_variables_show_only_what_is_plainly_harmless():
 def test_a_compilers_platform_is_no_host():
     compiler = "x86_64-conda-linux-gnu-gcc"
     assert redacted(compiler, variables(HOST="x86_64-conda-linux-gnu")) == compiler
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "text"),
+    [
+        ("PWD", "/data/Tom & Jerry, (1)", "/data/Tom & Jerry, (1)/x.csv"),
+        ("PWD", "/runs/9f8e7d6c5b4a39281706f5e4", "/runs/9f8e7d6c5b4a39281706f5e4/x.csv"),
+        ("DBUS_SESSION_BUS_ADDRESS", "unix:path=/run/user/1000/bus", "asyncio/unix_events.py"),
+        ("TOKENIZER_NAME", "bert-base-uncased", "no model bert-base-uncased"),
+    ],
+)
+def test_a_variable_that_only_sounds_private_takes_nothing_from_an_error(name, value, text):
+    assert in_an_error(text, variables(**{name: value})) == text
+
+
+def test_a_password_in_pwd_goes():
+    assert in_an_error("refused hunter2x", variables(PWD="hunter2x")) == "refused <secret>"
