@@ -7223,12 +7223,18 @@ def spared_in(env: SystemEnv) -> Spared:
     return Spared(products_in(env), vocabulary())
 
 
-def redacted(env: SystemEnv, host: Host, user: Task[Tuple[str, List[str]]]) -> SystemEnv:
-    options = host.options
+@shared
+def private_inputs(host: Host) -> Dict[str, str]:
+    """The private values among the variables and the command's arguments, each with its mark."""
     variables = dict(host.environ)
     if host.paths.isabs(variables.get("PWD", "")):  # the shell's working directory, and no password
         del variables["PWD"]
-    known = {**private_values(variables.items()), **private_in_command(options.run)}
+    return {**private_values(variables.items()), **private_in_command(host.options.run)}
+
+
+def redacted(env: SystemEnv, host: Host, user: Task[Tuple[str, List[str]]]) -> SystemEnv:
+    options = host.options
+    known = private_inputs(host)
     if options.no_redact:
         return made_safe(env, Privacy(secret_redactions(known, spared_in(env))))
     login, homes = user.result() if user.done.is_set() else ("", [])
@@ -7260,7 +7266,7 @@ def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: Non
             soon = time.monotonic() + 0.05
             while not host.running and time.monotonic() < soon and not child.done.wait(0.001):
                 pass
-        for task in [user.start(), *(one.start() for one in probes)]:
+        for task in [one.start() for one in (user, *probes, Task(private_inputs, host))]:
             if not task.started:
                 task.finish()
             while host.time_left() > -GRACE and not task.done.wait(0.02):
