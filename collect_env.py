@@ -2297,6 +2297,8 @@ STEADY_PACKAGES = (
     "packaging requests tqdm pyyaml filelock typing-extensions regex jinja2 six certifi psutil python-dateutil pytz"
     " idna rich colorama setuptools wheel attrs joblib"
 )
+# Every release of these asks for that much. An earlier transformers, which takes less, does without kernels.
+NEEDS_OF_EVERY_RELEASE = {"kernels": "huggingface-hub>=0.26"}
 # An object that lacks one of these is of the wrong type, and not of the wrong version. So, most often, is one that
 # lacks a method of Python's own containers.
 EVERYDAY_ATTRIBUTES = """shape size dtype device ndim dim to cpu cuda numpy detach item tolist float half long astype
@@ -7953,6 +7955,10 @@ TRACEBACK = "Traceback (most recent call last)"
 EXCEPTION = r"(?:[A-Za-z_]\w*\.){0,8}(?:[A-Z_]\w{0,60}(?:Error|Interrupt)|\w{0,60}Exception)(?:: |:?$)"
 ANY_EXCEPTION = r"[^\W\d](?:[\w.]|<locals>){0,200}(?:: |:?$)"  # at the end of a traceback, any name is one
 JSON_LINE = r'(?m)^(?:[\d :.TZ+-]{0,40}\[?\{ *"| *"[^"]|(?=.*"output_type": ?")).*'
+RICHS_BOX = (  # a traceback as rich and typer draw it: the top with its title, the rows, the bottom and the message
+    r"(?m)^[\u256d\u250c]\u2500+ Traceback \(most recent call last\) .*\n(?P<rows>(?:\u2502.*\n){1,5000})"
+    r"[\u2570\u2514].*\n(?P<message>(?:.* \n){0,20}.*)"
+)
 DRESSES = {  # what other programs make of a traceback, and how to undo it
     r"^At (?:line|\S{1,300}):\d+ char:\d+\n(?:\+.*\n){1,4}": "",  # PowerShell's notes on a line of stderr
     r"^ *\+ (?:CategoryInfo|FullyQualifiedErrorId) .*\n(?:   \S.*\n){0,3}": "",
@@ -8153,8 +8159,27 @@ def out_of_json_record(match: "Match[str]") -> str:
     return "\n".join(lines) or find(r'\A(\{.*|"(?![^"]*":).*[^",]\Z)', match.group())  # a dict of metrics, or no JSON
 
 
+def out_of_richs_box(match: "Match[str]") -> str:
+    """In Python's own layout. rich wraps a frame's heading anywhere, and leaves a space where it wraps the message."""
+    lines = [f"{TRACEBACK}:"]
+    heading = ""
+    for row in match["rows"].splitlines():
+        cell = row[2:-1].rstrip()
+        statement = find(r"\A[\u2771>] +\d+ [\u2502 ]*(.*)", cell)  # the marked one among the lines of source
+        is_of_a_heading = re.match(r"[\w/~.<\\:-]", cell) and not re.fullmatch(r"in \S+:\d+", cell)  # that has no file
+        heading = heading + cell if is_of_a_heading else ""
+        frame = re.fullmatch(r"(.{1,500}):(\d+) ?in ?(\S+)", heading)
+        if frame:
+            lines.append('  File "{}", line {}, in {}'.format(*frame.groups()))
+            heading = ""
+        elif statement:
+            lines.append(f"    {statement}")
+    return "\n".join([*lines, match["message"].replace(" \n", " ")])
+
+
 def undressed(text: str) -> List[str]:
     text = re.sub(JSON_LINE, out_of_json_record, re.sub(NOTEBOOK_CODE, "", plain_text(text)))
+    text = re.sub(RICHS_BOX, out_of_richs_box, text)
     for dress, plain in DRESSES.items():
         text = re.sub(dress, plain, text, flags=re.M)
     widths = list(map(len, text.split("\n")))
@@ -9345,6 +9370,9 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
     if not flavour:
         requests += indirect_parties(case, requests)
         named.update(map(requirement_name, requests))
+    unfit = first(request for request in requests if has_no_release_beside(requirement_name(request), requests))
+    if requirement_spec(unfit):
+        return Fix(f"{words}, though no {unfit} fits beside that")
 
     if flavour:  # PyTorch's index has little else
         own = [request for request in requests if requirement_name(request) in TORCH_FAMILY]
@@ -9352,7 +9380,16 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
         return Fix(words, [Install(own, flavour, remove=remove), Install(others, held=requests[:1])])
     if "torch" in named and not named.issubset(TORCH_FAMILY):
         requests.reverse()  # the gate takes other names only before a pin of torch
-    return Fix(words, [Install(requests, remove=remove, held=torch_held(case, named))])
+    install = Install([one for one in requests if one != unfit], remove=remove, held=torch_held(case, named))
+    if unfit:  # it goes last, so that an install that fails has changed nothing
+        return Fix(f"{words}, and then remove {unfit}, of which no release fits", [install, Install(remove=[unfit])])
+    return Fix(words, [install])
+
+
+def has_no_release_beside(name: str, requests: Sequence[str]) -> bool:
+    need = NEEDS_OF_EVERY_RELEASE.get(name, "")
+    specs = [requirement_spec(one) for one in requests if requirement_name(one) == requirement_name(need)]
+    return not overlap(requirement_spec(need), *specs)
 
 
 def indirect_parties(case: Case, requests: Sequence[str]) -> List[str]:
@@ -9379,7 +9416,8 @@ def indirect_parties(case: Case, requests: Sequence[str]) -> List[str]:
                 if owner in (*named, "torch") or not is_in_the_way or not satisfies(case.version(dependency), bound):
                     continue
                 parties.append(owner if may_move(case, owner) else dependency + bound)
-    return unique(parties)
+    bounded = {requirement_name(party) for party in parties if requirement_spec(party)}
+    return unique(party for party in parties if party not in bounded)
 
 
 def torch_held(case: Case, named: Set[str]) -> List[str]:
@@ -10837,6 +10875,14 @@ class DependencyMismatch(Check):
         cause="This tokenizers is too old to read a tokenizer.json that a later one wrote",
         fix="install tokenizers 0.20 or later, with a transformers that takes it",
         install="tokenizers>=0.20",
+    )
+    NEWER_LLAMA_CONFIG = Signature(
+        pattern=r"`rope_scaling` must be a dictionary with (?:with )?two fields.{0,300}'rope_type': 'llama3'",
+        example="`rope_scaling` must be a dictionary with two fields, `type` and `factor`, got {'rope_type': 'llama3'}",
+        near_miss="`rope_scaling` must be a dictionary with two fields, `type` and `factor`, got {'factor': 8.0}",
+        cause="This transformers is too old to read the config of Llama 3.1 or later",
+        fix="install a transformers 4 from 4.43.1 on",
+        install="transformers>=4.43.1,<5",
     )
     GRADIO_SCHEMA = Signature(
         pattern=r"argument of type 'bool' is not (?:a container or )?iterable",

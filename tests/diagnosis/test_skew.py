@@ -3,7 +3,7 @@
 import pytest
 from described import SITE, combine, examine, findings, findings_of, traceback
 from machines import dist, files, torch
-from stacks import TORCH_PIN, package, project
+from stacks import INSTALL, TORCH_PIN, package, project
 
 from collect_env import NO_FAULT, is_slip, nearest, parse_report, pretty_str
 
@@ -164,3 +164,26 @@ def test_the_search_finds_the_nearest_in_few_reads(first, width):
 
     assert nearest([str(number) for number in range(90)], has_it, 20) == str(first)
     assert len(reads) == len(set(reads)) <= 20
+
+
+@pytest.mark.parametrize(
+    ("name", "pins", "command"),
+    [
+        ("HfFolder", "", f'{INSTALL} "huggingface-hub<1" kernels transformers {TORCH_PIN}'),
+        (
+            "cached_download",
+            "",
+            f'{INSTALL} "huggingface-hub<0.26" transformers {TORCH_PIN} && python -m pip uninstall -y kernels',
+        ),
+        ("cached_download", "kernels>=0.5", None),
+    ],
+)
+def test_a_party_is_removed_only_if_no_release_of_it_fits(name, pins, command):
+    stack = [
+        package("diffusers", "0.25.0"),
+        dist("huggingface_hub", "2.8.0"),
+        dist("kernels", "0.19", ["huggingface-hub>=2"]),
+        dist("transformers", "5.0", ["huggingface-hub>=2", "kernels>=0.19"]),
+    ]
+    error = traceback(f"ImportError: cannot import name '{name}' from 'huggingface_hub' (x.py)", "diffusers")
+    assert findings(torch(), *stack, project(pins), explain=error)["dependency-mismatch"].command == command

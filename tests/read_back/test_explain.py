@@ -7,6 +7,7 @@ import json
 import re
 import signal
 import subprocess
+import textwrap
 
 import pytest
 from described import SITE, examine, findings, findings_of, raised_in, traceback
@@ -51,6 +52,17 @@ def interleaved(text):
     return "".join(f"[rank0]: {theirs}[rank1]: {line}" for theirs, line in lines)
 
 
+def in_richs_box(width):
+    rows = ["/proj/train.py:1 in <module>", "", "\u2771 1 import peft", "", "in _find_and_load:1176", ""]
+    rows += [f"{SITE}/peft/__init__.py:7 in <module>", "", f"{SITE}/bitsandbytes/nn/triton_modules.py:12 in <module>"]
+    rows += ["", "  11 # a.py:1 in b", "\u2771 12 from triton.ops import matmul"]
+    cells = [cell for row in rows for cell in textwrap.wrap(row, width - 4) or [""]]
+    title = " Traceback (most recent call last) ".center(width - 2, "\u2500")
+    box = [f"\u256d{title}\u256e", *(f"\u2502 {cell:{width - 4}} \u2502" for cell in cells)]
+    box.append("\u2570" + "\u2500" * (width - 2) + "\u256f")
+    return "\n".join([*box, " \n".join(textwrap.wrap(NO_TRITON_OPS, width)), "Done\n"])
+
+
 LAUNCHER = traceback(
     "torch.distributed.elastic.multiprocessing.errors.ChildFailedError: \n====\ntrain.py FAILED", "torch"
 )
@@ -92,6 +104,8 @@ FORMS = {
         re.sub(r"(.{80})", "\\1\n", SKEW.replace("__init__", "a" * 30).replace("No module", "x" * 52 + " No module"))
     ),
     "rich's handler": each_line(" " * 29)(SKEW.replace(" named", "\nnamed")),
+    "rich's box": in_richs_box(80),
+    "rich's box, so narrow that paths and the message are wrapped": in_richs_box(44),
     "PowerShell": "python : "
     + SKEW.replace(
         "last):\n",

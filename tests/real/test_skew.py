@@ -23,6 +23,17 @@ PROJECTS = {
         "trl==0.7.4",
         "from trl import SFTTrainer",
     ),
+    "a party of which no release fits": (
+        "diffusers==0.25.0 transformers==5.27.1 huggingface-hub==2.8.0 kernels==0.19.3",
+        "diffusers==0.25.0",
+        "from diffusers import DDPMScheduler",
+    ),
+    "a saved config": (
+        "transformers==4.40.2 six==1.17.0",
+        "six==1.17.0",
+        "import transformers; transformers.LlamaConfig(rope_scaling=dict(factor=8.0, low_freq_factor=1.0,"
+        " high_freq_factor=4.0, original_max_position_embeddings=1024, rope_type='llama3'))",
+    ),
 }
 # What fails to install, the flags, and the module that must import after the fix.
 INSTALLS = {
