@@ -55,7 +55,8 @@ def by_reading(requirement, _, names, folder):
             path = name.replace(".", "/")
             parent, _, last = path.rpartition("/")
             is_module = {f"{path}.py", f"{path}/__init__.py"} & set(wheel.namelist())
-            return bool(is_module or re.search(rf"\b{last}\b", wheel.read(f"{parent}/__init__.py").decode()))
+            unquoted = rf'(?<!")\b{last}\b'  # triton left "ops" in its __all__
+            return bool(is_module or re.search(unquoted, wheel.read(f"{parent}/__init__.py").decode()))
 
         return [has(name) for name in names]
 

@@ -119,6 +119,8 @@ def test_the_printed_fix_mends_the_install(install, case):
     it = install(name)
     damage(it)
     _, findings = it.report(*ON_ANY_MACHINE)
+    if damage is other_torch:  # torchvision was made for the hidden one
+        assert cause in findings.pop("extension-load-failed")["fix"]
     assert set(findings) - {"torch-import-failed"} == {cause} - {"torch-import-failed"}
     assert not (it.work / "RAN").exists()
     it.paste(findings[cause]["command"])
