@@ -22,8 +22,9 @@ Three options go further:
 --run      runs your command, once, beside a fork of this script that notes which signals reached it. That fork (on
            Windows, a new Python) stays only to copy the output of workers that your command leaves running.
 --test     uses the GPU, runs the code of each package that is built on torch, and writes temporary files.
---online   has your pip or uv ask its own index about a package that lacks a name or failed to build. That sends the
-           package's name and some versions, and fetches their wheels, which are read and never run or installed here.
+--online   has your pip or uv ask its own index about a package that lacks a name or failed to build, and about those
+           that must move with it. That sends their names and some versions, and fetches their wheels, which are read
+           and never run or installed here.
 Temporary files are removed at the end.
 
 To audit it, read Host and Child, which come first: nothing else runs a program or imports a package, and only the
@@ -378,7 +379,9 @@ class Skew(NamedTuple):
     # What --online learnt.
     direction: str = ""
     release: str = ""  # the nearest that has the name
-    requires: str = ""  # the requirements of that release which are not met here
+    askers_release: str = ""  # where the project's pin rules that one out: the nearest that does without the name
+    requires: str = ""  # the requirements of the release to take which are not met here
+    floors: str = ""  # what even the oldest release of a package in the way needs: "kernels:huggingface-hub>=0.26"
     problem: str = ""  # why it could not tell
 
 
@@ -2297,8 +2300,8 @@ STEADY_PACKAGES = (
     "packaging requests tqdm pyyaml filelock typing-extensions regex jinja2 six certifi psutil python-dateutil pytz"
     " idna rich colorama setuptools wheel attrs joblib"
 )
-# Every release of these asks for that much. An earlier transformers, which takes less, does without kernels.
-NEEDS_OF_EVERY_RELEASE = {"kernels": "huggingface-hub>=0.26"}
+# What even the oldest release of a package needs. --online finds others. An earlier transformers does without kernels.
+KNOWN_FLOORS = "kernels:huggingface-hub>=0.26"
 # An object that lacks one of these is of the wrong type, and not of the wrong version. So, most often, is one that
 # lacks a method of Python's own containers.
 EVERYDAY_ATTRIBUTES = """shape size dtype device ndim dim to cpu cuda numpy detach item tolist float half long astype
@@ -3425,6 +3428,10 @@ class MissingName(NamedTuple):
         if self.function:
             return f"{joined([self.kind, self.function], '.')}({self.name}=)"
         return joined([self.module or self.kind, self.name], ".")
+
+    @property
+    def last_word(self) -> str:
+        return self.name or self.module.rpartition(".")[2]
 
     @property
     def top_module(self) -> str:
@@ -5828,7 +5835,10 @@ class Sources:
         return self.submodules(missing.module.rpartition(".")[0])
 
     def has(self, missing: MissingName, is_loose: bool = False) -> bool:
-        return (missing.name or missing.module.rpartition(".")[2]) in self.offers(missing, is_loose)
+        return missing.last_word in self.offers(missing, is_loose)
+
+    def mentions(self, word: str) -> bool:
+        return any(re.search(rf"\b{word}\b", self.read(path)) for path in self.paths if path.endswith(".py"))
 
 
 @shared
@@ -5965,9 +5975,8 @@ def skew_in(host: Host, error: Error) -> Optional[Skew]:
     asker = asker_in(host, error, owner)
     if asker is None:
         return None
-    typed = missing.name or missing.module.rpartition(".")[2]
     names = [SUGGESTION.part("name", error.text), *sorted(installed_sources(host, owner).offers(missing))]
-    similar = "" if asker else first(name for name in names if is_slip(typed, name))
+    similar = "" if asker else first(name for name in names if is_slip(missing.last_word, name))
     return Skew(missing.dotted, asker, owner, similar, by_age=direction_by_age(host, asker, owner))
 
 
@@ -6126,15 +6135,25 @@ def nearest(releases: Sequence[str], has_it: Callable[[str], Optional[bool]], mo
     return first(releases[place] for place in sorted(answers) if answers[place])
 
 
+def reason_not_to_ask(host: Host, name: str) -> str:
+    if re.match(NEVER_FETCHED, name):
+        return f"{name} is too large to fetch"
+    is_from_elsewhere = has_own_source(host, dist_of(host, name)) or name in names_from_elsewhere(host)
+    if is_from_elsewhere or not dist_of(host, name) or not is_faithful(host, name) or "+" in version_of(host, name):
+        return f"{name} did not come from the index"
+    return ""
+
+
+def projects_pins(host: Host, name: str) -> str:
+    return ",".join(one.spec for one in project_requirements(host) if one.name == name)
+
+
 def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
     """Raises Missing if the index cannot tell."""
     name = skew.owner
     installed = version_of(host, name)
-    if re.match(NEVER_FETCHED, name):
-        raise Missing(f"{name} is too large to fetch")
-    is_from_elsewhere = has_own_source(host, dist_of(host, name)) or name in names_from_elsewhere(host)
-    if is_from_elsewhere or not is_faithful(host, name) or "+" in installed:
-        raise Missing(f"{name} did not come from the index")
+    if reason_not_to_ask(host, name):
+        raise Missing(reason_not_to_ask(host, name))
     row = dropped_name(missing.dotted)
     is_loose = not installed_sources(host, name).has(missing, is_loose=True)
     if not row.name and installed_sources(host, name).has(missing):
@@ -6153,7 +6172,7 @@ def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
     own_series = [one for one in earlier if numbers(one)[:2] == numbers(installed)[:2]]
     earlier = unique([*reversed(last_of_each_series(earlier)), *own_series[:1]])
     earlier.sort(key=numbers, reverse=True)
-    pins = ",".join(one.spec for one in project_requirements(host) if one.name == name)
+    pins = projects_pins(host, name)
     pinned = first(one for one in reversed(releases) if meets(one, pins) and not meets(installed, pins))
 
     if pinned and has_it(pinned):
@@ -6167,7 +6186,55 @@ def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
     if not release:
         return skew._replace(direction=Direction.NOWHERE)
     direction = Direction.LATER if numbers(release) > numbers(installed) else Direction.EARLIER
-    return skew._replace(direction=direction, release=release, requires=unmet_by(host, index.wheel(name, release)))
+    skew = skew._replace(direction=direction, release=release, requires=unmet_by(host, index.wheel(name, release)))
+    with contextlib.suppress(Missing):  # what is known so far still holds
+        if not meets(release, pins):
+            return with_askers_release(host, skew, missing)
+        return skew._replace(floors=floors_of_leftovers(host, skew))
+    return skew
+
+
+def with_askers_release(host: Host, skew: Skew, missing: MissingName) -> Skew:
+    """The project holds the owner where it is, so the asker must go the other way."""
+    asker = skew.asker
+    word = missing.last_word
+    if reason_not_to_ask(host, asker) or not installed_sources(host, asker).mentions(word):
+        return skew
+    index = the_index(host)
+
+    def fits(release: str) -> Optional[bool]:
+        sources = index.wheel(asker, release)
+        if not sources:
+            return None
+        bounds = [one.spec for one in needs_of(host, sources) if one.name == skew.owner]
+        return satisfies(version_of(host, skew.owner), ",".join(bounds)) and not sources.mentions(word)
+
+    installed = numbers(version_of(host, asker))
+    allowed = [one for one in index.releases(asker) if meets(one, projects_pins(host, asker))]
+    candidates = last_of_each_series([one for one in allowed if numbers(one) > installed])
+    if skew.direction == Direction.LATER:
+        candidates = last_of_each_series([one for one in allowed if numbers(one) < installed])[::-1]
+    release = nearest(candidates, fits, MOST_WHEELS // 2)
+    if not release:
+        return skew
+    return skew._replace(askers_release=release, requires=unmet_by(host, index.wheel(asker, release)))
+
+
+def floors_of_leftovers(host: Host, skew: Skew) -> str:
+    """A package that only the installed owner brings may be so young that no release of it fits the one to take."""
+    index = the_index(host)
+    wanted = {requirement_name(one): requirement_spec(one) for one in skew.requires.split()}
+    wanted[skew.owner] = f"=={skew.release}"
+    kept = {one.name for one in needs_of(host, index.wheel(skew.owner, skew.release))}
+    floors = []
+    for name in unique(one.name for one in declared(host).get(skew.owner, []) if one.name not in kept):
+        is_in_the_way = any(not overlap(one.spec, wanted.get(one.name, "")) for one in declared(host).get(name, []))
+        if is_in_the_way and not reason_not_to_ask(host, name):
+            for need in needs_of(host, index.wheel(name, index.releases(name)[0])):
+                floor = find(r"(>=?[\w.]+)", need.spec)
+                if floor and need.name in wanted:
+                    floors.append(f"{name}:{need.name}{floor}")
+    return " ".join(floors)
 
 
 def nearest_wheel(host: Host, built: str) -> Clue:
@@ -6184,12 +6251,16 @@ def nearest_wheel(host: Host, built: str) -> Clue:
     return Clue(Kind.WHEEL, "" if release else "--online found no later release that has", release, name)
 
 
-def unmet_by(host: Host, sources: Optional[Sources]) -> str:
+def needs_of(host: Host, wheel: Optional[Sources]) -> List[Requirement]:
+    if not wheel:
+        return []
+    text = first(wheel.read(path) for path in wheel.paths if re.fullmatch(r"[^/]+\.dist-info/METADATA", path))
+    return requirements(host, text.replace("\r", "").split("\n\n")[0])
+
+
+def unmet_by(host: Host, wheel: Optional[Sources]) -> str:
     """The requirements of a wheel that an installed version breaks. Those must move with it."""
-    if not sources:
-        return ""
-    text = first(sources.read(path) for path in sources.paths if re.fullmatch(r"[^/]+\.dist-info/METADATA", path))
-    needs = requirements(host, text.replace("\r", "").split("\n\n")[0])
+    needs = needs_of(host, wheel)
     unmet = [one for one in needs if not all(satisfies(have, one.spec) for have in installed_versions(host, one.name))]
     return " ".join(unique(one.name + one.spec for one in unmet))
 
@@ -8999,6 +9070,11 @@ class Case(Packages):
             bounds.append(("torch", "<2"))
         return bounds
 
+    def floors_of(self, name: str) -> List[str]:
+        """The requirements that even its oldest release has."""
+        floors = " ".join([KNOWN_FLOORS, *(skew.floors for skew in self.env.skews)]).split()[:200]
+        return [need for owner, _, need in (floor.partition(":") for floor in floors) if owner == name]
+
     def asker_of(self, error: Error) -> str:
         """The distribution whose own code asked for a name that is missing; "" if that was the user's."""
         return self.owner_of(error.raised_by(apart_from=error.missing.top_module))
@@ -9370,9 +9446,9 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
     if not flavour:
         requests += indirect_parties(case, requests)
         named.update(map(requirement_name, requests))
-    unfit = first(request for request in requests if has_no_release_beside(requirement_name(request), requests))
-    if requirement_spec(unfit):
-        return Fix(f"{words}, though no {unfit} fits beside that")
+    unfit = [request for request in requests if has_no_release_beside(case, requirement_name(request), requests)]
+    if any(map(requirement_spec, unfit)):  # something that stays has a bound on it
+        return Fix(f"{words}, though no {joined(unfit)} fits beside that")
 
     if flavour:  # PyTorch's index has little else
         own = [request for request in requests if requirement_name(request) in TORCH_FAMILY]
@@ -9380,16 +9456,19 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
         return Fix(words, [Install(own, flavour, remove=remove), Install(others, held=requests[:1])])
     if "torch" in named and not named.issubset(TORCH_FAMILY):
         requests.reverse()  # the gate takes other names only before a pin of torch
-    install = Install([one for one in requests if one != unfit], remove=remove, held=torch_held(case, named))
+    install = Install([one for one in requests if one not in unfit], remove=remove, held=torch_held(case, named))
     if unfit:  # it goes last, so that an install that fails has changed nothing
-        return Fix(f"{words}, and then remove {unfit}, of which no release fits", [install, Install(remove=[unfit])])
+        words += f", and then remove {joined(unfit)}, of which no release fits"
+        return Fix(words, [install, Install(remove=unfit)])
     return Fix(words, [install])
 
 
-def has_no_release_beside(name: str, requests: Sequence[str]) -> bool:
-    need = NEEDS_OF_EVERY_RELEASE.get(name, "")
-    specs = [requirement_spec(one) for one in requests if requirement_name(one) == requirement_name(need)]
-    return not overlap(requirement_spec(need), *specs)
+def has_no_release_beside(case: Case, name: str, requests: Sequence[str]) -> bool:
+    for floor, request in itertools.product(case.floors_of(name), requests):
+        is_of_one_package = requirement_name(floor) == requirement_name(request)
+        if is_of_one_package and not overlap(requirement_spec(floor), requirement_spec(request)):
+            return True
+    return False
 
 
 def indirect_parties(case: Case, requests: Sequence[str]) -> List[str]:
@@ -10912,6 +10991,10 @@ class DependencyMismatch(Check):
         fix="install the version that the error names, or an earlier release of the package that asks for it",
     )
 
+    COPY_REFUSED = Phrase(
+        r"Unable to avoid copy while creating an array", "ValueError: Unable to avoid copy while creating an array as"
+    )
+
     def on_machine(self, case: Case) -> Iterator[Cause]:
         """A declared bound that is not met. Only one around torch is worth a warning before anything fails."""
         unmet = self.unmet_bounds(case)
@@ -10984,6 +11067,11 @@ class DependencyMismatch(Check):
             package = case.named(error.raised_by(apart_from="numpy")) or "a package"
             message = f"NumPy is older than the one that {package} was built with: {error.text}"
             return Cause(message, upgrade(case, "upgrade NumPy", "numpy"))
+        asker = case.owner_of(error.raised_by(apart_from="numpy"))
+        if self.COPY_REFUSED.is_in(error.text) and asker:
+            skew = Skew("np.array(copy=False)", asker, "numpy")
+            message = f"{case.named(asker)} uses {skew.wanted} as NumPy 1 meant it, and NumPy 2 refuses: {error.text}"
+            return Cause(message, self.back_before(case, skew, Dropped("numpy", "2", LAST_PYTHONS["numpy 2"])))
         return None
 
     def no_wheel(self, case: Case, error: Error) -> Optional[Cause]:
@@ -11078,12 +11166,16 @@ class DependencyMismatch(Check):
         return bool(floor) and floor[:1] < numbers(case.version(name))[:1]
 
     def to_the_release(self, case: Case, skew: Skew) -> Fix:
+        pin = f"{skew.owner}=={skew.release}"
         words = f"install {skew.owner} {skew.release}"
+        if skew.askers_release:
+            pin = f"{skew.asker}=={skew.askers_release}"
+            words = f"keep {skew.owner} as pinned, and install {skew.asker} {skew.askers_release}, which fits it"
         needs = skew.requires.split()
         of_torch = [need for need in needs if requirement_name(need) in TORCH_FAMILY]
         if of_torch:
             return Fix(f"{words}, which takes {joined(of_torch)}; or change the code that asks for {skew.wanted}")
-        return change(case, words, [f"{skew.owner}=={skew.release}", *needs])
+        return change(case, words, [pin, *needs])
 
     def back_before(self, case: Case, skew: Skew, row: Dropped) -> Fix:
         is_a_package = skew.asker not in ("", SAVED_FILE)
@@ -11116,6 +11208,8 @@ class DependencyMismatch(Check):
                 f"check that name; if it is right, the program was written for an earlier {owner}, as"
                 f" {PROJECT} suggests"
             )
+        elif skew.by_age == Direction.LATER and may_move(case, skew.asker) and not may_move(case, owner):
+            words = f"keep {owner}, and go back to an earlier {skew.asker}"
         elif not may_move(case, skew.asker) and case.bounds_on(skew.asker):
             words = f"keep {skew.asker}, and install the {owner} that it was written for"
         else:
@@ -12276,7 +12370,9 @@ def findings_from(case: Case, verdicts: Sequence[Verdict]) -> Iterator[Finding]:
         else:
             groups[verdict.finding, WARNING, bool(verdict.advice.command)].append(verdict)
     for (name, severity, _), group in groups.items():
-        message = some(unique(verdict.cause.message.rstrip(".:") for verdict in group)) + "."
+        message = some(unique(verdict.cause.message.rstrip(".:") for verdict in group))
+        if not message.endswith("?"):  # as Python's "Did you mean" does
+            message += "."
         advice = in_a_row(case, unique(verdict.advice for verdict in group)[:6])
         finding = gated(Finding(name, severity, message, advice.words, advice.command))
         yield finding._replace(fix=finding.fix + shell_note(case)) if finding.command else finding
@@ -12432,7 +12528,7 @@ def parties_to(case: Case, error: Error) -> str:
     if skew and skew.similar and case.is_users_slip(error):
         return f"{case.named(skew.owner)} has no {skew.wanted}, but it has {skew.similar}."
     if skew and skew.direction == Direction.NOWHERE:
-        return f"No release of {skew.owner} that was read has {skew.wanted}."
+        return f"No release of {skew.owner} that was read has {skew.wanted}; only wheels for this Python were."
     if skew and skew.owner and not case.is_users_slip(error):
         return joined([f"{case.named(skew.owner)} has no {skew.wanted}", index_note(skew)], "; ") + "."
     modules = [module for module in error.modules if module != USERS_CODE and case.version(case.owner_of(module))]

@@ -187,3 +187,12 @@ def test_a_party_is_removed_only_if_no_release_of_it_fits(name, pins, command):
     ]
     error = traceback(f"ImportError: cannot import name '{name}' from 'huggingface_hub' (x.py)", "diffusers")
     assert findings(torch(), *stack, project(pins), explain=error)["dependency-mismatch"].command == command
+
+
+def test_a_copy_that_numpy_2_refuses_is_skew_only_in_a_package():
+    error = "ValueError: Unable to avoid copy while creating an array as requested."
+    stack = [torch(), dist("numpy", "2.4.6"), package("datasets", "2.14.4")]
+    assert (
+        findings(*stack, explain=traceback(error, "datasets"))["dependency-mismatch"].command == f'{INSTALL} "numpy<2"'
+    )
+    assert findings(*stack, explain=traceback(error)) == {}

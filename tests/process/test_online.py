@@ -103,3 +103,31 @@ def test_after_a_failed_build_it_names_the_nearest_release_with_a_wheel(tmp_path
     (tmp_path / "log").write_text(pip_build("owner", "0.9", "error: can't find Rust compiler"))
     result = Environment(tmp_path, index, installer).script("--json", "--online", "--explain", "log")
     assert finding_of(result)["command"].endswith(" owner==1.0")
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize(("name", "wanted"), [("new", "asker==0.3"), ("old", "asker==1.2")])
+def test_the_asker_moves_where_the_project_pins_the_owner(tmp_path, index, installer, name, wanted):
+    for version in ("0.1", "0.3", "1.2", "1.3"):
+        index.publish("asker", version, "import owner", ["owner"])
+    index.publish("asker", "0.4", "import owner", ["owner>=1.5"])
+    for version in ("0.5", "1.0", "1.1"):
+        index.publish("asker", version, f"from owner import {name}", ["owner"])
+    it = skewed(tmp_path, index, installer, name)
+    (tmp_path / "requirements.txt").write_text("owner==1.4\nasker\n")
+    words = finding_of(it.script("--json", "--online", *PROGRAM))["command"].split()
+    assert wanted in words and {word for word in words if "owner" in word} <= {"owner==1.4"}
+    (tmp_path / "requirements.txt").write_text("owner==1.4\nasker==1.0\n")
+    assert finding_of(it.script("--json", "--online", *PROGRAM))["command"] is None
+
+
+@pytest.mark.parametrize(
+    ("oldest_needs", "ending"),
+    [("base>=2", '"base<2" user && python -m pip uninstall -y plugin'), ("base>=0.1,<0.2", '"base<2" plugin user')],
+)
+def test_what_only_the_owner_brought_goes_if_no_release_of_it_fits(tmp_path, index, oldest_needs, ending):
+    index.publish("plugin", "0.1", "", [oldest_needs])
+    it = skewed(tmp_path, index, "pip")
+    it.install("owner", "1.4", "", ["plugin"])
+    it.install("plugin", "0.4", "", ["base>=2"])
+    assert finding_of(it.script("--json", "--online", *PROGRAM))["command"].endswith(f" owner==1.2 {ending}")

@@ -28,6 +28,7 @@ PROJECTS = {
         "diffusers==0.25.0",
         "from diffusers import DDPMScheduler",
     ),
+    "a pinned owner": ("peft==0.22.0 transformers==4.37.2", "transformers==4.37.2", "from peft import LoraConfig"),
     "a saved config": (
         "transformers==4.40.2 six==1.17.0",
         "six==1.17.0",
