@@ -245,6 +245,7 @@ class Remark:
     NO_CALL = "no-call"  # the statement is shown, and does not call the attribute that it misses
     INSTALL = "install"  # an installer or a setup script failed
     NO_WHEEL = "no-wheel"  # it compiled the package since the index had only its source for this Python
+    NEWEST = "newest"  # nothing asked for that release, so there is no later one to take
     ISOLATED = "isolated"  # it did so in an environment of its own, which has none of this one's packages
     OTHER_INDEX = "other-index"  # it was told to use an index that is not the default one
 
@@ -2514,6 +2515,16 @@ def requirement_name(requirement: str) -> str:
 
 def requirement_spec(requirement: str) -> str:
     return find(r"([=!~<>].*)", requirement)
+
+
+def names_with_a_source(text: str) -> List[str]:
+    """Those that requirements take from a URL or a path. Without a name, the last part of that may be one."""
+    names = re.findall(r"""(?:^|["']|Requires-Dist:) *([\w.-]+) *(?:\[[^\]\n]*\])? *@ *[\w+.]*[:/]""", text, re.M)
+    names += re.findall(r"[#&]egg=([\w.-]+)", text)
+    for place in re.findall(r"^ *(?:(?:-e|--editable)[ =]*)?(?!-)([^\s#?]*[/\\][^\s#?]*|\S+\.whl)", text, re.M):
+        without_revision = re.sub(r"(?:\.git(?:@.*)?|@[^/]*|/archive/.*|)/?\Z", "", place, count=1)
+        names.append(re.split(r"-\d|\[", file_name(without_revision))[0])
+    return [package_key(name) for name in names if name.strip(".")]
 
 
 def versions_near(*specs: str) -> List[str]:
@@ -4801,16 +4812,6 @@ def project_requirements(host: Host) -> List[Requirement]:
         without_options = re.sub(r"(?<=\S) +--\w.*", "", text)  # such as --hash=...
         found += [one._replace(is_constraint=is_constraints) for one in requirements(host, without_options, label="")]
     return found
-
-
-def names_with_a_source(text: str) -> List[str]:
-    """Those that requirements take from a URL or a path. Without a name, the last part of that may be one."""
-    names = re.findall(r"""(?:^|["']|Requires-Dist:) *([\w.-]+) *(?:\[[^\]\n]*\])? *@ *[\w+.]*[:/]""", text, re.M)
-    names += re.findall(r"[#&]egg=([\w.-]+)", text)
-    for place in re.findall(r"^ *(?:(?:-e|--editable)[ =]*)?(?!-)([^\s#?]*[/\\][^\s#?]*|\S+\.whl)", text, re.M):
-        without_revision = re.sub(r"(?:\.git(?:@.*)?|@[^/]*|/archive/.*|)/?\Z", "", place, count=1)
-        names.append(re.split(r"-\d|\[", file_name(without_revision))[0])
-    return [package_key(name) for name in names if name.strip(".")]
 
 
 def names_from_elsewhere(host: Host) -> List[str]:
@@ -8622,6 +8623,21 @@ INSTALL_ENDS = (
     r"No matching distribution|Could not find a version|ResolutionImpossible|No solution found|libmamba"
     r"|UnsatisfiableError|PackagesNotFoundError"
 )
+INSTALLER_REFUSES = (  # pip's and uv's, where they neither resolve nor build
+    r"(?:ERROR|error): (?:Could not (?:open requirements file|install packages due to)|Invalid requirement"
+    r"|THESE PACKAGES DO NOT MATCH|\S+\.whl is not a supported wheel|.* does not appear to be a Python project"
+    r"|uninstall-(?:no-record-file|distutils-installed)|externally-managed-environment|.* is externally managed"
+    r"|Git operation failed|Couldn't parse requirement)"
+)
+
+
+def plain_last_words(links: Sequence[Link]) -> List[Link]:
+    """A setup script may end with words that have no mark of an error. The installer indents them, as it does git's."""
+    lines = [line for link in links for line in link.after[-200:] if line.strip() and not is_mild(line)]
+    worded = [line for line in lines if re.match(r" +(?:error in |fatal: )", line)]
+    output = [line for line in lines if re.match(r" {6}(?! *(?:\[|warnings\.warn|\u2501))", line)]
+    words = worded[:1] or (output[:2] if len(output) < 30 else output[-2:])
+    return [Link(one_line(" ".join(words)), [], [])] if words else []
 
 
 def first_real_error(links: Sequence[Link]) -> Link:
@@ -8633,14 +8649,15 @@ def first_real_error(links: Sequence[Link]) -> Link:
     is_summary = rf"{BUILD_ENDS}|{LAUNCHERS_WORD}|CalledProcessError|See above|ld returned|Command errored out"
     real = [link for link in errors if not re.search(is_summary, link.line)]
     known = [link for link in errors if meaning_of(link.line).finding]
-    return (known + real + errors + list(links))[0]
+    return (known + real + plain_last_words(links[start:]) + errors + list(links))[0]
 
 
 def failed_build(links: Sequence[Link], text: str, verbose: bool) -> Failure:
     built = find(BUILT_PACKAGE, text)
     if not built:  # it failed before it had a name, so it is the one that pip came to last
         before = re.split(BUILD_ENDS, text)[0]
-        built = first(re.findall(r"^Collecting (\w[\w.-]*)", before, re.M)[-1:])
+        wanted = first(re.findall(r"^Collecting (\S+)", before, re.M)[-1:])
+        built = first(names_with_a_source(wanted)) or requirement_name(wanted)
     name, _, version = built.partition("==")
     sources = re.findall(
         r"(?:Downloading|Using cached|^Processing) \S*?([\w.-]+)-(\d[\w.+]*)\.(?:tar\.\w+|zip)", text, re.M
@@ -8651,6 +8668,8 @@ def failed_build(links: Sequence[Link], text: str, verbose: bool) -> Failure:
     remarks = [Remark.INSTALL]
     if version and not re.search(r"no-binary|\S+ @ ", text[:100000]):
         remarks.append(Remark.NO_WHEEL)
+    if package_key(name) in map(package_key, re.findall(r"^Collecting ([\w.-]+)(?: \(from .*)?$", text, re.M)):
+        remarks.append(Remark.NEWEST)
     if re.search(r"pip-build-env|builds-v\d|Installing build dependencies|Getting requirements to build", text):
         remarks.append(Remark.ISOLATED)
     indexes = re.findall(r"https?://[^\s,]+", " ".join(re.findall(r"^Looking in indexes: .*", text, re.M)))
@@ -8670,6 +8689,8 @@ def pips_conflict(text: str) -> str:
         specs = [",".join(re.findall(r"(?:[=~!]=|[<>]=?)[\w.*+]+", side)) for side in (one, other)]
         if not overlap(*specs):
             return f"The conflict is caused by: {one}; {other}"
+    if sides[1:] and all("(constraint)" in side for side in sides[1:]):  # they agree, so the index has no such release
+        return f"ResolutionImpossible: {sides[0]}"
     return block and "The conflict is caused by: " + "; ".join(sides[:4])
 
 
@@ -8703,6 +8724,20 @@ def resolvers_words(text: str) -> str:
     return pips_conflict(text) or pips_vain_search(text) or (by_uv and f"No solution found: {by_uv}") or by_conda
 
 
+def installers_refusal(links: Sequence[Link]) -> Optional[Link]:
+    """Where nothing follows it but its own explanation."""
+    later: List[str] = []
+    for link in reversed(links):
+        later += link.after
+        if len(later) > 30 or any(re.search(PROGRESS, line) for line in later):
+            break
+        if re.match(INSTALLER_REFUSES, link.line):
+            return link
+        if not link.line.startswith("\xd7"):  # with this mark pip says the same again
+            break
+    return None
+
+
 def failed_install(links: Sequence[Link], ending: Sequence[Link], text: str, known: Circumstances) -> Optional[Failure]:
     """None unless it was an installer or a build that ended the log."""
     if known.status == 0 and not known.is_launcher:
@@ -8710,6 +8745,10 @@ def failed_install(links: Sequence[Link], ending: Sequence[Link], text: str, kno
     headings = [link for link in links if re.search(UV_FAILS, link.line)]
     is_inside_uvs_words = not any(link.frames and not link.frames[0].startswith(" ") for link in ending)
     text = re.split(INSTALLED, text)[-1] + "\n"
+    refusal = installers_refusal(links)
+    if refusal and refusal.line in text:
+        reason = first(line.strip() for line in refusal.after if re.match(r" +(?:fatal|Hint): ", line))
+        return Failure(Stage.GIVEN, both_ends(f"{refusal.line} {reason}"), remarks=Remark.INSTALL)
     if headings and is_inside_uvs_words and headings[-1].line in text:
         ending = headings[-1:]  # uv gives its verdict first, and then the reason
     last_words = "\n".join(link.line for link in ending)
@@ -10058,8 +10097,10 @@ def of_a_build(case: Case, error: Error, cause: Cause) -> Cause:
             f" for {version}"
         )
         return cause._replace(message=message, fix=change(case, words, [f"{name}=={wheel.subject}"]))
-    note = wheel.text if wheel else "--online can tell which"
-    words = f"take a later {name} that has a wheel ({note}), or an earlier Python; to compile it, {cause.fix.words}"
+    other_release = f"a later {name} that has a wheel ({wheel.text if wheel else '--online can tell which'})"
+    if Remark.NEWEST in error.remarks:
+        other_release = f"an earlier {name} if one has a wheel (add --only-binary {name})"
+    words = f"take {other_release}, or an earlier Python; to compile it, {cause.fix.words}"
     return cause._replace(message=message, fix=Fix(words))
 
 
@@ -10112,7 +10153,7 @@ class WrongPython(Check):
     NO_WHEEL = Signature(
         pattern=(
             r"(?:satisfies the requirement|No matching distribution found for|there is no version of|Because"
-            r"|Distribution `)"
+            r"|Distribution `|ResolutionImpossible: The user requested)"
             r" ?(?P<name>torch(?:vision|audio|text)?)(?P<spec>[=<>~!][\w.,*+=<>~!]{1,80})?"
             r"(?: \(from|$| ERROR| and | has no wheels| @ .{1,300}wheel for the current platform| was not found in)"
         ),
@@ -10932,7 +10973,7 @@ class DependencyMismatch(Check):
         r"|(?:Could not solve for environment specs|UnsatisfiableError): .*(?:conflicts with|not installable|requires)",
         example="The conflict is caused by: The user requested numpy==1.23.5; pandas 3.1.2 depends on numpy>=2.0.2",
         near_miss="The merge conflict is caused by two edits",
-        cause="No version meets both of these requirements",
+        cause="No release that can be installed here meets both of these requirements",
         fix="loosen one of the two, or take a release of the package that declares it which fits the other",
     )
     FSSPEC_GLOB = Signature(
@@ -12070,6 +12111,21 @@ class BuildFailed(Check):
         fix='set TORCH_CUDA_ARCH_LIST to their compute capabilities, such as "8.6;9.0"',
         through="_get_cuda_arch_flags",
     )
+    EXTERNALLY_MANAGED = Signature(
+        pattern=r"error: (?:externally-managed-environment|The interpreter at .{1,500} is externally managed)",
+        example="error: externally-managed-environment",
+        near_miss="error: the cluster is externally managed",
+        cause="This Python belongs to the system, so the installer leaves it alone",
+        fix="make a virtual environment with python -m venv, activate it, and install there",
+    )
+    NOT_FOUND = Phrase(
+        r"Could not find a version|No matching|No solution|ResolutionImpossible|solve for|NotFound|Unsatisfiable",
+        "ERROR: No matching distribution found for a",
+    )
+    REQUESTED = Phrase(
+        r"(?:satisfies the requirement|Because) (?P<name>[\w.-]+)\S* (?:\(from|was not found)",
+        "Because cv2 was not found in the package registry",
+    )
     COMPILER_KILLED = Phrase(
         r"\AKilled\b|Killed signal terminated|died due to signal 9|virtual memory exhausted", "Killed"
     )
@@ -12079,6 +12135,25 @@ class BuildFailed(Check):
     )
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        if Remark.INSTALL not in error.remarks:
+            return None
+        return self.wrong_name(case, error) or self.unfit_surroundings(case, error)
+
+    def wrong_name(self, case: Case, error: Error) -> Optional[Cause]:
+        """pip install cv2 finds nothing, and pytorch and sklearn are placeholders that refuse to be built."""
+        name = requirement_name(error.failure.built or self.REQUESTED.part("name", error.text))
+        right = first(package for module, package in MODULE_PACKAGES.items() if package_key(module) == name)
+        words = "write that name, in any requirements.txt too"
+        if name == "pytorch":
+            right = "torch"
+            fix = Fix(words) if case.torch.version else install_torch(case, words)
+        elif right and right != name and name not in (*NAMESAKES, *case.not_from_an_index):
+            fix = Fix(words) if case.version(right) else change(case, words, [right])
+        else:
+            return None
+        return Cause(f"On the index, {name} is called {right}: {error.text}", fix)
+
+    def unfit_surroundings(self, case: Case, error: Error) -> Optional[Cause]:
         if not error.failure.built:
             return None
         if self.COMPILER_KILLED.is_in(error.text):
@@ -12125,6 +12200,8 @@ class BuildFailed(Check):
         if newest:
             message = f"The index has no {wanted}; its newest release for this Python is {newest}"
             return Cause(f"{message}: {error.text}", Fix("change that pin to a release that exists"))
+        if not self.NOT_FOUND.is_in(error.text):
+            return Cause(f"The installer stopped: {error.text}", Fix("mend what it names, and run it again"))
         words = "check that name and version, and that the index or channel has it for this Python and platform"
         return Cause(f"The installer found nothing to install: {error.text}", Fix(words))
 

@@ -141,3 +141,63 @@ def test_an_install_that_succeeded_with_warnings(log):
 def test_a_later_crash_is_not_blamed_on_an_earlier_build():
     log = uv_build("fast", "1.2", "a.c:9:2: error: first") + traceback("KeyError: 1")
     assert findings(torch(), explain=log) == {}
+
+
+@pytest.mark.parametrize("log_of", [pip_build, uv_build])
+@pytest.mark.parametrize(
+    ("output", "first_error"),
+    [
+        ("dist.py:3: UserWarning: old\n  warnings.warn(msg)\nerror in fast setup command: bad extras", "error in fast"),
+        ("This needs a licence,\nso it stops here.\nSee the manual.", "This needs a licence, so it stops here"),
+    ],
+)
+def test_a_setup_script_that_ends_in_plain_words(log_of, output, first_error):
+    assert f"first error is {first_error}" in findings(torch(), explain=log_of("fast", "1.2", output))[ID].message
+
+
+def test_the_newest_release_is_not_sent_to_a_later_one():
+    log = pip_build("fast", "1.2", "a.c:9:2: error: first").replace("Collecting fast==1.2", "Collecting fast")
+    assert findings(torch(), explain=log)[ID].fix.startswith("take an earlier fast")
+
+
+@pytest.mark.parametrize(
+    ("log", "command"),
+    [
+        (SEARCH.format("cv2", "none"), f"{INSTALL} opencv-python"),
+        (SEARCH.format("PIL", "none"), f"{INSTALL} pillow"),
+        (pip_build("sklearn", "0.0.post12", "This package is deprecated"), f"{INSTALL} scikit-learn"),
+        (pip_build("pytorch", "1.0.2", traceback("Exception: You tried to install it")), f"{INSTALL} torch"),
+        (SEARCH.format("cv3", "none"), None),
+        (SEARCH.format("pandas==99", "1.0, 2.0"), None),
+    ],
+)
+def test_a_package_that_was_asked_for_by_its_modules_name(log, command):
+    (found,) = findings(PIP, explain=log).values()
+    assert (found.id, found.command) == (ID, command)
+
+
+@pytest.mark.parametrize(
+    ("log", "fact"),
+    [
+        ("error: externally-managed-environment\n\n\xd7 This one is managed\n    Try apt.\nnote: see\n", "system"),
+        ("ERROR: Could not open requirements file: [Errno 2] No such file or directory: 'a.txt'\n", "a.txt"),
+        ("ERROR: Could not install packages due to an OSError: [Errno 28] No space left on device\n", "No space"),
+        ("error: Git operation failed\n  cause: no clone\n      fatal: unable to access it\n", "unable to access"),
+        (
+            "Collecting git+https://github.com/openai/CLIP.git\n  fatal: unable to access it\n"
+            "  error: subprocess-exited-with-error\n  \xd7 git clone did not run successfully.\n",
+            "clip failed. Its first error is fatal: unable to access",
+        ),
+    ],
+)
+def test_an_installer_that_stops_for_another_reason(log, fact):
+    (found,) = findings(torch(), explain=log).values()
+    assert (found.id, found.severity) == (ID, "error") and fact in found.message
+    assert findings(torch(), explain=log + "Successfully installed a-1.0\n") == {}
+
+
+@pytest.mark.parametrize(("wanted", "expected"), [("torch==1.8.1", "wrong-python"), ("six==0.1", ID)])
+def test_a_constraint_that_allows_the_request_is_no_conflict(wanted, expected):
+    name = wanted.partition("==")[0]
+    log = f"The conflict is caused by:\n    The user requested {wanted}\n    The user requested (constraint) {name}<3\n"
+    assert list(findings(PIP, explain=log + "\nERROR: ResolutionImpossible: see the docs\n")) == [expected]

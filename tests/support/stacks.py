@@ -96,7 +96,7 @@ NOT_COMPILED = "AssertionError: Torch not compiled with CUDA enabled"
 
 def pip_build(name, version, *output, is_isolated=True):
     """pip's log of a build that failed."""
-    lines = [f"Collecting {name}", f"  Downloading {name}-{version}.tar.gz (2 MB)"]
+    lines = [f"Collecting {name}=={version}", f"  Downloading {name}-{version}.tar.gz (2 MB)"]
     if is_isolated:
         lines.append("  Installing build dependencies: started")
     lines += [
