@@ -5132,6 +5132,18 @@ def damage_clue(host: Host, dist: str, damage: Damage, files: Sequence[str], nam
     return Clue(Kind.DAMAGE, text, f"{name}=={version}", damage.by, " ".join(names))
 
 
+def damage_to_failed_packages(host: Host) -> Dict[Library, Damage]:
+    """Only what is gone or cut short. Builds of one package, such as OpenCV's, overwrite each other and still work."""
+    found = {}
+    for failure in package_failures(host):
+        libraries = libraries_in_traceback(host, failure) if failure.stage != Stage.LOAD else []
+        for library in set(libraries).difference(shipped_libraries(host)):
+            damage = damage_to(host, library, set(read_error(failure).pointers))
+            if damage and damage.harm in (Harm.GONE, Harm.CUT):
+                found[library] = damage
+    return {library: found[library] for library in sorted(found)}
+
+
 def damaged_libraries(host: Host) -> List[Clue]:
     failures = [] if import_culprits(host) else ask_child(host).harm()
     named = {pointer for failure in failures for pointer in read_error(failure).pointers}
@@ -5139,10 +5151,14 @@ def damaged_libraries(host: Host) -> List[Clue]:
     for library in shipped_libraries(host):
         damage = damage_to(host, library, named)
         if damage:
-            damaged[library.dist, damage].append(file_name(library.name))
+            damaged[library.dist, damage].append(library)
+    for library, damage in damage_to_failed_packages(host).items():
+        damaged[library.dist, damage].append(library)
     clues = []
-    for (dist, damage), files in damaged.items():
-        names = [*files, CUT_SHORT] if damage.harm == Harm.CUT else files
+    for (dist, damage), libraries in damaged.items():
+        files = [file_name(library.name) for library in libraries]
+        modules = unique(find(r"\A([\w/]+)\.[^/]*\Z", library.name).replace("/", ".") for library in libraries)
+        names = [*files, *modules, CUT_SHORT] if damage.harm == Harm.CUT else files + modules
         clues.append(damage_clue(host, dist, damage, files, names))
     return clues
 
@@ -5507,13 +5523,32 @@ def hidden_modules(host: Host) -> List[Clue]:
     return clues
 
 
+def folder_of_script(host: Host, error: Error) -> str:
+    """Where the program's Python looked first."""
+    script = error.failure.script if not error.failure.script.startswith("<") else ""
+    return str(host.paths.normpath(host.parent(host.join(host.cwd, script)))) if script else host.cwd
+
+
+def intruders(host: Host, error: Error) -> List[Clue]:
+    """A file beside a script elsewhere, which has the name of a module that torch loads, and was seen to run."""
+    folder = folder_of_script(host, error)
+    if error.stage != Stage.GIVEN or "torch" not in error.modules or host.real(folder) == host.real(host.cwd):
+        return []
+    ran = {host.real(host.join(host.cwd, file)) for file in error.files[-1:]}
+    paths = {name: host.join(folder, f"{name}.py") for name in ask_child(host).value(Stage.MODULES) or ()}
+    return [
+        Clue(Kind.HIDDEN_MODULE, f"{path} is imported in place of the module {name}", path, names=error.failure.key)
+        for name, path in paths.items()
+        if host.real(path) in ran
+    ]
+
+
 def stand_ins(host: Host, error: Error) -> List[Clue]:
     """What the user has under the name of the module that an error names, in the folder that Python looked in first."""
     module = error.named_module or error.missing.module
     if not module or module == "torch" or error.stage != Stage.GIVEN:
         return []
-    script = error.failure.script if not error.failure.script.startswith("<") else ""
-    folder = host.paths.normpath(host.parent(host.join(host.cwd, script))) if script else host.cwd
+    folder = folder_of_script(host, error)
     elsewhere = [one for one in host.path if host.real(one) != host.real(folder)]
     real = find_module(host, module, elsewhere)
     if not error.named_module:  # it is missing, and the user may have meant their own
@@ -5535,7 +5570,10 @@ def stand_ins(host: Host, error: Error) -> List[Clue]:
             return [Clue(Kind.HIDES_PACKAGE, f"{local} is imported in place of the module {module}", local, module)]
     bare = first(host.join(one, module) for one in [folder, *elsewhere] if host.is_folder(host.join(one, module)))
     has_code = any(name.endswith(".py") for name in host.listdir(bare))
-    if bare and not local and not real and not has_code:
+    is_required = MODULE_PACKAGES.get(module, module) in (
+        requirement.name for requirement in project_requirements(host)
+    )
+    if bare and not local and not real and (is_required or not has_code):
         return [Clue(Kind.BARE_FOLDER, f"the folder {bare} was imported in its place", bare, module)]
     return []
 
@@ -5695,7 +5733,8 @@ def probe_failures(host: Host) -> Facts:
     for failure in all_failures(host):
         modules += [*failure.packages.split(), read_error(failure).missing.top_module, read_error(failure).bound.name]
         is_dll = host.platform == "win32" and read_error(failure).shows(Symptom.DLL)
-        clues += programs_off_path(host, failure) + stand_ins(host, read_error(failure))
+        clues += programs_off_path(host, failure)
+        clues += intruders(host, read_error(failure)) + stand_ins(host, read_error(failure))
         clues += wanted_clues(host, failure) + (lost_dlls if is_dll else lost_shared_object)(host, failure)
     owners = {
         module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE and owner_of(host, module)
@@ -8123,7 +8162,7 @@ class Link(NamedTuple):
     is_chained: bool = False  # to the link before
     is_handled: bool = False  # it was printed as a warning, or Python ignored it
     follows_a_record: bool = False  # of a logger's, which may have printed it
-    is_pytests: bool = False  # which prints only those that failed a test
+    failed_a_test: bool = False  # pytest and unittest print no others in their layout
 
 
 class Circumstances(NamedTuple):
@@ -8289,8 +8328,9 @@ def links_in(lines: Sequence[Tuple[int, str, str]]) -> List[Link]:
             is_chained = any(re.search(CHAINED, one) for one in opening)
             is_handled = is_remark or any(re.match(IGNORED, one) for one in opening)
             follows_a_record = bool(re.search(r"\b(?:ERROR|WARNING|CRITICAL)\b", first(after[-1:])))
+            is_under_unittests_heading = after == ["-" * 70] and links[-1].line.startswith("ERROR: ")
             link = Link(line.strip(), frames, [], position, is_chained, is_handled, follows_a_record)
-            links.append(link._replace(is_pytests=prefix.endswith("E   ")))
+            links.append(link._replace(failed_a_test=prefix.endswith("E   ") or is_under_unittests_heading))
             header = None
             continue
         elif not is_remark and re.search(
@@ -8398,7 +8438,8 @@ def has_ended_it(chain: Sequence[Link], later: Sequence[str], is_confirmed: bool
         return False
     steps = sum(bool(re.search(PROGRESS, line)) for line in later[:5000])
     starts = {start_of(link, known.read_source) for link in chain}
-    is_final_word = is_death(chain[-1]) or chain[-1].is_pytests or re.search(LAUNCHERS_WORD, chain[-1].line)
+    failed_a_test = any(link.failed_a_test for link in chain)
+    is_final_word = is_death(chain[-1]) or failed_a_test or re.search(LAUNCHERS_WORD, chain[-1].line)
     if Start.TOP in starts or is_final_word or re.match(GIVES_UP, first(later)):
         return steps <= 200  # a buffer may be flushed after it, but more than that is the work of another try
     if Start.SCRIPT in starts and start_of(chain[-1], known.read_source) != Start.INSIDE:
@@ -10056,7 +10097,7 @@ def evidence(clues: Sequence[Clue]) -> str:
 
 
 def proofs(clues: Sequence[Clue]) -> List[str]:
-    """The keys of the failures that a retry cured."""
+    """The keys of the failures that a retry cured, or that a probe saw them cause."""
     return [key for clue in clues for key in clue.names.split()]
 
 
@@ -10363,9 +10404,11 @@ class ModuleShadowed(Check):
         if clues:
             modules = [package_key(file_name(clue.subject).split(".")[0]) for clue in clues]
             fix = Fix(RENAME_IT, [RenameAside(clues[0].subject)])
-            yield Cause(f"{evidence(clues)}, which torch needs", fix, explains=[*modules, "circular"])
+            yield Cause(f"{evidence(clues)}, which torch needs", fix, explains=[*modules, "circular", *proofs(clues)])
         for clue in case.clues(Kind.HIDES_PACKAGE):
             path, module = clue.subject, clue.detail
+            if any(other.subject == path for other in clues):
+                continue
             names = [error.missing.dotted or module for error in case.errors if error.named_module == module]
             yield Cause(
                 clue.text,
@@ -10784,7 +10827,7 @@ class ShmTooSmall(Check):
 
 
 class BadCheckpoint(Check):
-    """A file that torch refused to load is unsafe, or is no checkpoint at all."""
+    """A checkpoint that was refused is unsafe, is cut short, or is no checkpoint at all."""
 
     id = "bad-checkpoint"
     UNSAFE = Signature(
@@ -10816,6 +10859,23 @@ class BadCheckpoint(Check):
         near_miss="_pickle.UnpicklingError: invalid load key, 'x'.",
         cause="The file is no checkpoint: it starts as text does, such as a web page or a server's error message",
         fix="download it again by its direct link, after any login, and check its size",
+    )
+    NO_SAFETENSORS = Signature(
+        pattern=r"Error while deserializing header: (?:HeaderTooLarge|header too large)",
+        example="SafetensorError: Error while deserializing header: header too large",
+        near_miss="HTTP 431: request header too large",
+        cause="The file is no safetensors file; most often it is a git-LFS pointer or a web page",
+        fix="look at its first line, and download the real file, with git lfs pull or by its direct link",
+    )
+    INCOMPLETE = Signature(
+        pattern=(
+            r"PytorchStreamReader failed reading zip archive: failed finding central directory"
+            r"|Error while deserializing header: (?:MetadataIncompleteBuffer|incomplete metadata)"
+        ),
+        example="RuntimeError: PytorchStreamReader failed reading zip archive: failed finding central directory",
+        near_miss="RuntimeError: PytorchStreamReader failed locating file constants.pkl: file not found",
+        cause="The checkpoint is not whole, as when a download or a save is cut short",
+        fix="download it again or, if your program saved it, take the one before and check the disk's free space",
     )
 
 
@@ -12628,6 +12688,7 @@ def given_remark(diagnosis: Diagnosis) -> str:
     is_open = (
         diagnosis.env.printed_findings
         or any(finding.id in ("check-incomplete", "wrong-python") for finding in diagnosis.findings)
+        or any(error.failure.subject in errors[-1].modules for error in case.errors_in(*PACKAGE_STAGES))
         or any(bound.owner in parties for bound in case.unmet_bounds if bound.is_around_torch)
     )
     return joined(["" if is_open else NO_FAULT, parties_to(case, errors[-1])], " ")

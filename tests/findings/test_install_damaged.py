@@ -131,3 +131,20 @@ def test_a_source_file_that_is_not_as_recorded(content, error, through, is_damag
         one.command for one in findings(torch(), *web, record, *attrs, explain=traceback(error, *through)).values()
     ]
     assert commands == ([f"{FORCE} attrs==22"] if is_damaged else [])
+
+
+@pytest.mark.parametrize(
+    ("content", "error", "is_damaged"),
+    [
+        (None, ModuleNotFoundError("No module named 'fast.ops0'"), True),
+        (LIBRARY[:300], ImportError("ops0.so: file too short"), True),
+        (LIBRARY, ModuleNotFoundError("No module named 'fast.ops0'"), False),
+    ],
+)
+def test_a_library_of_any_package_that_fails(content, error, is_damaged):
+    fast = package("fast", "1.0", libraries=[LIBRARY], imports=error)
+    parts = [without(fast, "fast/ops0.so")] if content is None else [fast, files({f"{SITE}/fast/ops0.so": content})]
+    found = findings(torch(), *parts, explain=traceback(f"{type(error).__name__}: {error}", "fast"))
+    assert (ID in found) == is_damaged
+    if is_damaged:
+        assert [(one.severity, one.command) for one in found.values()] == [("error", f"{FORCE} fast==1.0")]

@@ -6,6 +6,8 @@ from described import SITE, examine, findings, traceback
 from machines import dist, files, stages, torch
 from stacks import package
 
+from collect_env import NO_FAULT, diagnose, pretty_str
+
 ID = "module-shadowed"
 MODULES = stages({"modules": {"random": "/usr/lib/python3.12/random.py", "numpy": f"{SITE}/numpy/__init__.py"}})
 BROKEN = {
@@ -77,3 +79,19 @@ def test_a_file_beside_the_script_hides_the_package_that_the_error_names(own_fil
     log = traceback(f"AttributeError: {error}").replace("/proj/train.py", script)
     commands = [one.command for one in findings(*WHISPERX, files({own_file: ""}), explain=log).values()]
     assert commands == ([f"mv -n {own_file} {own_file.replace('whisperx', 'my_whisperx')}"] if is_hidden else [])
+
+
+def test_a_file_that_hides_what_both_torch_and_the_error_name_is_one_finding():
+    real = files({f"{SITE}/numpy/__init__.py": "def ones(): pass"})
+    log = traceback("AttributeError: module 'numpy' has no attribute 'ones'")
+    env = examine(torch(), MODULES, real, files({"/proj/numpy.py": ""}), explain=log)
+    assert [one.command for one in diagnose(env)] == ["mv -n /proj/numpy.py /proj/my_numpy.py"]
+
+
+@pytest.mark.parametrize(("name", "ids"), [("random", [ID]), ("helper", [])])
+def test_a_file_beside_a_script_elsewhere_that_torch_was_seen_to_run(name, ids):
+    log = traceback("NameError: name 'x' is not defined", "torch", "last").replace("/proj/", "/proj/app/")
+    log = log.replace(f"{SITE}/last/__init__.py", f"/proj/app/{name}.py")
+    env = examine(torch(), MODULES, files({"/proj/app/random.py": "", "/proj/app/helper.py": ""}), explain=log)
+    assert [one.id for one in diagnose(env)] == ids
+    assert (NO_FAULT in pretty_str(env)) == (not ids)

@@ -54,6 +54,12 @@ def test_a_folder_of_data_that_stands_in_for_a_package(content, ids):
     assert list(findings(torch(), files({f"/proj/datasets/{content}": ""}), explain=error)) == ids
 
 
+def test_a_folder_of_code_stands_in_for_a_package_only_if_the_project_requires_that():
+    error = traceback("ImportError: cannot import name 'load_dataset' from 'datasets' (unknown location)")
+    (found,) = findings(torch(), files({"/proj/datasets/coco.py": ""}), project("datasets<3"), explain=error).values()
+    assert found.command == f'python -m pip install "datasets<3" {TORCH_PIN}'
+
+
 def test_an_unrelated_distribution_with_the_modules_name():
     error = traceback("AttributeError: module 'whisper' has no attribute 'load_model'")
     (found,) = findings(torch(), package("whisper", "1.1.10"), explain=error).values()

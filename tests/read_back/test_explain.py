@@ -118,6 +118,8 @@ FORMS = {
     f"```\n{SKEW.partition(chr(10))[2].rpartition('Module')[0]}```\n## Logs\nStarted\n",
     "pytest's long form": f">   import triton.ops\nE   {NO_TRITON_OPS}\n\n{SITE}/bitsandbytes/nn.py:12: ImportError\n"
     "=== short test summary info ===\nFAILED test_a.py::test_it - ModuleNot...\n=== 1 failed in 0.12s ===\n",
+    "unittest": f"E\n{'=' * 70}\nERROR: test (a.T.test)\n{'-' * 70}\n{SKEW.replace('<module>', 'test', 1)}\n"
+    f"{'-' * 70}\nRan 1 test in 0.1s\n\nFAILED (errors=1)\n",
     "a notebook whose later cells ran": NOTEBOOK + "epoch 1 loss 0.5\n" * 9,
     "DeepSpeed": SKEW + "[INFO] Killing subprocess 7\n[ERROR] [launch.py:1] ['python'] exits with return code = 1\n",
     "a bar and a tracker that outlive it": f"{SKEW}Epoch 0:   0%|  | 0/9\nwandb: step 1\nwandb: Synced, done\n",
