@@ -6175,6 +6175,15 @@ def nearest(releases: Sequence[str], has_it: Callable[[str], Optional[bool]], mo
     return first(releases[place] for place in sorted(answers) if answers[place])
 
 
+def nearest_earlier(earlier: Sequence[str], installed: str, has_it: Callable[[str], Optional[bool]]) -> str:
+    """Names mostly go with a major release. If the start of a long one lacks the name, those before it come first."""
+    own = [release for release in earlier if first_number(release) == first_number(installed)]
+    older = earlier[len(own) :]
+    if len(own) > 6 and older and has_it(own[-1]) is False:
+        return nearest(older, has_it, MOST_WHEELS - 10) or nearest(own, has_it, 4)
+    return nearest(earlier, has_it, MOST_WHEELS - 6)
+
+
 def reason_not_to_ask(host: Host, name: str) -> str:
     if re.match(NEVER_FETCHED, name):
         return f"{name} is too large to fetch"
@@ -6220,7 +6229,7 @@ def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
     elif later and not row.name and has_it(later[-1]):
         release = nearest(later, has_it, MOST_WHEELS) or later[-1]
     else:
-        release = nearest(earlier, has_it, MOST_WHEELS - 6) or nearest(later, has_it, 4)
+        release = nearest_earlier(earlier, installed, has_it) or nearest(later, has_it, 4)
     if not any(index.wheels[key] for key in index.wheels if key[0] == name):
         raise Missing(f"no other release of {name} has a wheel for this Python")
     if not release:
@@ -8068,7 +8077,7 @@ ANY_EXCEPTION = r"[^\W\d](?:[\w.]|<locals>){0,200}(?:: |:?$)"  # at the end of a
 JSON_LINE = r'(?m)^(?:[\d :.TZ+-]{0,40}\[?\{ *"| *"[^"]|(?=.*"output_type": ?")).*'
 RICHS_BOX = (  # a traceback as rich and typer draw it: the top with its title, the rows, the bottom and the message
     r"(?m)^[\u256d\u250c]\u2500+ Traceback \(most recent call last\) .*\n(?P<rows>(?:\u2502.*\n){1,5000})"
-    r"[\u2570\u2514].*\n(?P<message>(?:.* \n){0,20}.*)"
+    r"[\u2570\u2514].*\n(?P<message>(?:.*\S \n){0,20}.*)"
 )
 DRESSES = {  # what other programs make of a traceback, and how to undo it
     r"^At (?:line|\S{1,300}):\d+ char:\d+\n(?:\+.*\n){1,4}": "",  # PowerShell's notes on a line of stderr
@@ -8275,7 +8284,7 @@ def out_of_richs_box(match: "Match[str]") -> str:
     lines = [f"{TRACEBACK}:"]
     heading = ""
     for row in match["rows"].splitlines():
-        cell = row[2:-1].rstrip()
+        cell = row.rstrip()[2:-1].rstrip()
         statement = find(r"\A[\u2771>] +\d+ [\u2502 ]*(.*)", cell)  # the marked one among the lines of source
         is_of_a_heading = re.match(r"[\w/~.<\\:-]", cell) and not re.fullmatch(r"in \S+:\d+", cell)  # that has no file
         heading = heading + cell if is_of_a_heading else ""

@@ -5,7 +5,7 @@ from described import SITE, combine, examine, findings, findings_of, traceback
 from machines import dist, files, torch
 from stacks import INSTALL, TORCH_PIN, package, project
 
-from collect_env import NO_FAULT, is_slip, nearest, parse_report, pretty_str
+from collect_env import NO_FAULT, is_slip, nearest, nearest_earlier, parse_report, pretty_str
 
 SOURCE = """
 from .layers import *
@@ -196,3 +196,18 @@ def test_a_copy_that_numpy_2_refuses_is_skew_only_in_a_package():
         findings(*stack, explain=traceback(error, "datasets"))["dependency-mismatch"].command == f'{INSTALL} "numpy<2"'
     )
     assert findings(*stack, explain=traceback(error)) == {}
+
+
+@pytest.mark.parametrize(
+    ("having", "expected", "most_reads"),
+    [(range(30, 50), "4.19", 2), (range(35, 50), "4.14", 7), (range(3, 50), "5.26", 6), (range(5, 20), "5.23", 15)],
+)
+def test_a_name_that_went_with_a_major_release_takes_few_wheels(having, expected, most_reads):
+    earlier = [f"{major}.{minor}" for major, count in ((5, 30), (4, 20)) for minor in reversed(range(count))]
+    reads = set()
+
+    def has_it(release):
+        reads.add(release)
+        return earlier.index(release) in having
+
+    assert nearest_earlier(earlier, "5.30", has_it) == expected and len(reads) <= most_reads

@@ -106,6 +106,7 @@ FORMS = {
     "rich's handler": each_line(" " * 29)(SKEW.replace(" named", "\nnamed")),
     "rich's box": in_richs_box(80),
     "rich's box, so narrow that paths and the message are wrapped": in_richs_box(44),
+    "rich's box, padded as a console pads a copy": in_richs_box(44).replace("\n", "   \n"),
     "PowerShell": "python : "
     + SKEW.replace(
         "last):\n",
