@@ -5136,9 +5136,11 @@ def damage_to_failed_packages(host: Host) -> Dict[Library, Damage]:
     """Only what is gone or cut short. Builds of one package, such as OpenCV's, overwrite each other and still work."""
     found = {}
     for failure in package_failures(host):
-        libraries = libraries_in_traceback(host, failure) if failure.stage != Stage.LOAD else []
-        for library in set(libraries).difference(shipped_libraries(host)):
-            damage = damage_to(host, library, set(read_error(failure).pointers))
+        if failure.stage == Stage.LOAD:
+            continue
+        named = set(read_error(failure).pointers)
+        for library in set(libraries_in_traceback(host, failure)).difference(shipped_libraries(host)):
+            damage = damage_to(host, library, named)
             if damage and damage.harm in (Harm.GONE, Harm.CUT):
                 found[library] = damage
     return {library: found[library] for library in sorted(found)}
@@ -5158,7 +5160,9 @@ def damaged_libraries(host: Host) -> List[Clue]:
     for (dist, damage), libraries in damaged.items():
         files = [file_name(library.name) for library in libraries]
         modules = unique(find(r"\A([\w/]+)\.[^/]*\Z", library.name).replace("/", ".") for library in libraries)
-        names = [*files, *modules, CUT_SHORT] if damage.harm == Harm.CUT else files + modules
+        names = files + modules
+        if damage.harm == Harm.CUT:
+            names.append(CUT_SHORT)
         clues.append(damage_clue(host, dist, damage, files, names))
     return clues
 
@@ -5569,11 +5573,11 @@ def stand_ins(host: Host, error: Error) -> List[Clue]:
         if is_meant:
             return [Clue(Kind.HIDES_PACKAGE, f"{local} is imported in place of the module {module}", local, module)]
     bare = first(host.join(one, module) for one in [folder, *elsewhere] if host.is_folder(host.join(one, module)))
+    if not bare or local or real:
+        return []
     has_code = any(name.endswith(".py") for name in host.listdir(bare))
-    is_required = MODULE_PACKAGES.get(module, module) in (
-        requirement.name for requirement in project_requirements(host)
-    )
-    if bare and not local and not real and (is_required or not has_code):
+    required = [requirement.name for requirement in project_requirements(host)]
+    if not has_code or MODULE_PACKAGES.get(module, module) in required:
         return [Clue(Kind.BARE_FOLDER, f"the folder {bare} was imported in its place", bare, module)]
     return []
 
@@ -6201,8 +6205,9 @@ def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
     """Raises Missing if the index cannot tell."""
     name = skew.owner
     installed = version_of(host, name)
-    if reason_not_to_ask(host, name):
-        raise Missing(reason_not_to_ask(host, name))
+    reason = reason_not_to_ask(host, name)
+    if reason:
+        raise Missing(reason)
     row = dropped_name(missing.dotted)
     is_loose = not installed_sources(host, name).has(missing, is_loose=True)
     if not row.name and installed_sources(host, name).has(missing):
@@ -6259,10 +6264,12 @@ def with_askers_release(host: Host, skew: Skew, missing: MissingName) -> Skew:
         return satisfies(version_of(host, skew.owner), ",".join(bounds)) and not sources.mentions(word)
 
     installed = numbers(version_of(host, asker))
-    allowed = [one for one in index.releases(asker) if meets(one, projects_pins(host, asker))]
-    candidates = last_of_each_series([one for one in allowed if numbers(one) > installed])
+    pins = projects_pins(host, asker)
+    allowed = [one for one in index.releases(asker) if meets(one, pins)]
     if skew.direction == Direction.LATER:
         candidates = last_of_each_series([one for one in allowed if numbers(one) < installed])[::-1]
+    else:
+        candidates = last_of_each_series([one for one in allowed if numbers(one) > installed])
     release = nearest(candidates, fits, MOST_WHEELS // 2)
     if not release:
         return skew
