@@ -913,6 +913,13 @@ class Host:
             os.makedirs(folder, 0o700)
         return folder
 
+    def write_scratch(self, path: str, text: str) -> str:
+        """Makes a file below a folder that `scratch_folder` gave, and gives its path."""
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(text)
+        return path
+
     def execute(self, command: Words, label: str, env: Variables, terms: Terms = USUAL_TERMS) -> Result:
         """Runs a program until it ends or time is up, and leaves none of its processes behind."""
         if sys.platform != "win32" and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN and self.is_python:
@@ -1026,6 +1033,22 @@ class Host:
                 return file.read(most).decode("utf-8", "replace")
         except (OSError, ValueError):
             return ""
+
+    def read_saved(self, path: str, most: int = MIB) -> str:
+        """A file that a person saved, in whichever Unicode and with whichever line ends."""
+        try:
+            with self.open(path) as file:
+                data = file.read(most)
+        except (OSError, ValueError):
+            return ""
+        return "\n".join(data.decode(json.detect_encoding(data), "replace").splitlines())
+
+    def folders_up_from(self, folder: str) -> List[str]:
+        """Itself, and all that hold it."""
+        folders = [folder]
+        while self.parent(folders[-1]) != folders[-1]:
+            folders.append(self.parent(folders[-1]))
+        return folders
 
     def listdir(self, path: str) -> List[str]:
         try:
@@ -4708,6 +4731,141 @@ def fatbin_archs(file: BinaryIO) -> Iterator[str]:
             position += header_size + payload_size
 
 
+# ---- Probes of TOML, for which Python has a reader of its own only from 3.11 on: https://toml.io/en/v1.0.0
+
+Table = Dict[str, Any]
+TOML_TOKEN = "|".join(
+    [
+        r"\s+|#[^\n]*",
+        r'"""(?:[^\\]|\\.)*?"""(?!")|"(?:[^"\\\n]|\\.)*"',
+        r"'''.*?'''(?!')|'[^'\n]*'",
+        r"[\[\]{}=,]",
+        r"""(?:\d{4}-\d\d-\d\d (?=\d\d:))?[^\s\[\]{}=,#"']+""",  # a bare key, a number, a date or a switch
+    ]
+)
+
+
+class Toml:
+    """Reads tables, arrays, strings and switches. A number or a date stays text. Raises ValueError for no TOML."""
+
+    def __init__(self, text: str) -> None:
+        self.tokens: Deque[str] = collections.deque()
+        pattern = re.compile(TOML_TOKEN, re.S)
+        position = 0
+        while position < len(text):
+            match = pattern.match(text, position)
+            if not match:
+                raise ValueError("a string has no end")
+            if not match.group().isspace() and not match.group().startswith("#"):
+                self.tokens.append(match.group())
+            position = match.end()
+
+    def document(self) -> Table:
+        root: Table = {}
+        table = root
+        try:
+            while self.tokens:
+                if not self.takes("["):
+                    self.read_pair(table)
+                elif self.takes("["):  # [[tool.uv.index]]
+                    *parents, name = self.key_until("]")
+                    self.tokens.popleft()
+                    table = {}
+                    self.table_at(root, parents).setdefault(name, []).append(table)
+                else:
+                    table = self.table_at(root, self.key_until("]"))
+        except (IndexError, AttributeError, TypeError, RecursionError):
+            raise ValueError("it is not TOML") from None
+        return root
+
+    def takes(self, token: str) -> bool:
+        is_next = self.tokens[0] == token
+        if is_next:
+            self.tokens.popleft()
+        return is_next
+
+    def key_until(self, end: str) -> List[str]:
+        parts = []
+        while not self.takes(end):
+            token = self.tokens.popleft()
+            if token in ("[", "]", "{", "}", "=", ","):
+                raise ValueError(f"a key is followed by {token}")
+            parts += [self.string(token)] if token[0] in "\"'" else list(filter(None, token.split(".")))
+        return parts
+
+    def table_at(self, table: Table, key: Sequence[str]) -> Table:
+        for part in key:
+            inner = table.setdefault(part, {})
+            table = inner[-1] if isinstance(inner, list) else inner
+        return table
+
+    def read_pair(self, table: Table) -> None:
+        *parents, name = self.key_until("=")
+        self.table_at(table, parents)[name] = self.value()
+
+    def value(self) -> Any:
+        token = self.tokens.popleft()
+        if token == "[":
+            items = []
+            while not self.takes("]"):
+                items.append(self.value())
+                self.takes(",")
+            return items
+        if token == "{":
+            table: Table = {}
+            while not self.takes("}"):
+                self.read_pair(table)
+                self.takes(",")
+            return table
+        if token in ("]", "}", "=", ","):
+            raise ValueError(f"{token} stands where a value should")
+        return self.string(token) if token[0] in "\"'" else {"true": True, "false": False}.get(token, token)
+
+    def string(self, token: str) -> str:
+        text = re.sub(r"\A\n", "", token[3:-3]) if token.startswith(token[0] * 3) else token[1:-1]
+        if token[0] == "'":
+            return text
+
+        def unescaped(escape: "Match[str]") -> str:
+            if escape[1].isspace():  # a line that is continued
+                return ""
+            if escape[1][1:]:
+                return chr(int(escape[1][1:], 16))
+            return {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}.get(escape[1], escape[1])
+
+        return re.sub(r"\\(u\w{4}|U\w{8}|\s+|.)", unescaped, text)
+
+
+def table_in(value: Any, *key: str) -> Table:
+    """The table under that key; an empty one if something else is there, or nothing."""
+    for part in key:
+        value = value.get(part) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def items_in(value: Any) -> List[Any]:
+    """Where one item may stand for a list of one."""
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def pairs_in(value: Any) -> Iterator[Tuple[str, Any]]:
+    """Each key with its value, however deep."""
+    for table in items_in(value):
+        for key, inner in table_in(table).items():
+            yield key, inner
+            yield from pairs_in(inner)
+
+
+def toml_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{toml_text(key)} = {toml_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml_text, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
 # ---- Probes of requirements: what each distribution, and the project in the working directory, declares that it needs
 
 
@@ -4757,7 +4915,7 @@ def marker_holds(marker: str, values: Mapping[str, Sequence[str]]) -> bool:
 def requirements(host: Host, text: str, extras: str = "", label: str = "Requires-Dist:") -> List[Requirement]:
     """Those in the text that apply to this machine."""
     found = []
-    for name, its_extras, spec, marker in re.findall(f"^{label}{REQUIREMENT}", text, re.M):
+    for name, its_extras, spec, marker in re.findall(f"^{label}{REQUIREMENT}", re.sub(r"[ \t]+", " ", text), re.M):
         if not marker or ((extras or "extra" not in marker) and marker_holds(marker, marker_values(host, extras))):
             found.append(Requirement(package_key(name), its_extras.replace(" ", ""), re.sub(r"[()\s]", "", spec)))
     return found
@@ -4785,24 +4943,24 @@ class RequirementsFile(NamedTuple):
 
 @shared
 def project_files(host: Host) -> List[RequirementsFile]:
-    """requirements.txt, the installers' files of constraints, and what those include with -r or -c."""
+    """requirements.txt, the installers' files of constraints, and what those or the command include with -r or -c."""
+    included = r"""(?:^| )(-[rc]|--requirements?|--constraints?)[ =]*("[^"]+"|'[^']+'|\S+)"""
     queue = [(PROJECT, host.cwd, False)]
+    if "install" in " ".join(host.options.run):
+        queue += [
+            (path, host.cwd, flag[:3] in ("-c", "--c"))
+            for flag, path in re.findall(included, " ".join(host.options.run))
+        ]
     for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT"):
         queue += [(path, host.cwd, True) for path in host.environ.get(name, "").split()]
     files = []
     for name, folder, is_constraints in itertools.islice(queue, 20):
-        path = host.paths.normpath(host.join(folder, name))
-        with contextlib.suppress(OSError, ValueError), host.open(path) as file:
-            data = file.read(MIB)
-            lines = data.decode(json.detect_encoding(data), "replace").replace("\t", " ").splitlines()
-            text = "\n".join(re.sub(r"(?:^| )#.*", "", line) for line in lines).replace("\\\n", " ")
-            for flag, included in re.findall(
-                r"""^ *(-[rc]|--requirement|--constraint)[ =]*("[^"]+"|'[^']+'|\S+)""", text, re.M
-            ):
-                queue.append(
-                    (included.strip("\"'"), host.parent(path), is_constraints or flag in ("-c", "--constraint"))
-                )
-            files.append(RequirementsFile(text, is_constraints))
+        path = host.paths.normpath(host.join(folder, name.strip("\"'")))
+        lines = [" ".join(line.split())[:1000] for line in host.read_saved(path).split("\n")]
+        text = "\n".join(re.sub(r"(?:^| )#.*", "", line) for line in lines).replace("\\\n", " ")
+        for flag, other in re.findall(included, text, re.M):
+            queue.append((other, host.parent(path), is_constraints or flag[:3] in ("-c", "--c")))
+        files.append(RequirementsFile(text, is_constraints))
     return files
 
 
@@ -4814,20 +4972,73 @@ def project_requirements(host: Host) -> List[Requirement]:
     return found
 
 
+class Provenance(NamedTuple):
+    """What does not come from the default index. There a stranger may have a package of the same name."""
+
+    names: Sequence[str] = ()  # those with a source of their own: git, a path, or an index that serves only them
+    indexes: Sequence[str] = ()  # those that are not public, and may serve any name
+
+
+NO_INDEX = "no index"  # stands for one in a Provenance, where the packages come from a place that is not known
+OWN_SOURCE_KEYS = ("git", "path", "file", "url", "index", "source", "workspace")
+INDEX_OPTION = (  # -i URL, --extra-index-url=URL, PIP_INDEX_URL=URL
+    r"(?:^|[ '\"])(?:-[if] ?|--(?:(?:extra-)?index(?:-url)?|default-index|find-links|source)[ =]+"
+    r"|(?:PIP|UV)_\w*(?:INDEX|INDEX_URL|FIND_LINKS)=)[\"']?([^\s'\"]+)"
+)
+
+
+def provenance_in_options(text: str) -> Provenance:
+    """Of a file of requirements, or of an installer's command line."""
+    indexes = re.findall(INDEX_OPTION, text, re.M)
+    if "--no-index" in text:
+        indexes.append(NO_INDEX)
+    return Provenance(names_with_a_source(text), indexes)
+
+
+def provenance_in_toml(document: Table) -> Provenance:
+    """uv, Poetry, PDM, Pipenv, Rye and pixi each have tables of their own, with the same few keys."""
+    names = []
+    indexes = []
+    for key, value in pairs_in(document):
+        tables = [item for item in items_in(value) if isinstance(item, dict)]
+        words = [item for item in items_in(value) if isinstance(item, str)]
+        if key in ("index-url", "extra-index-url", "extra-index-urls", "find-links"):
+            indexes += words
+        elif key == "no-index" and value:
+            indexes.append(NO_INDEX)
+        elif key in ("source", "sources", "index") and isinstance(value, list):
+            is_shared = [not table.get("explicit") and table.get("priority") != "explicit" for table in tables]
+            indexes += [str(table["url"]) for table in itertools.compress(tables, is_shared) if "url" in table]
+        elif any(isinstance(table.get(way), (str, bool)) for table in tables for way in OWN_SOURCE_KEYS):
+            names.append(package_key(key))  # clip = { git = "..." }
+        names += names_with_a_source("\n".join(word for word in words if "@" in word or "egg=" in word))
+    return Provenance([name for name in names if name not in ("torch", *COMPANIONS)], indexes)
+
+
+@shared
+def provenance(host: Host) -> Provenance:
+    found = [provenance_in_options(file.text) for file in project_files(host)]
+    command = " ".join(host.options.run)
+    if re.search(r"\b(?:install|add|sync|download|wheel)\b", command):
+        found.append(provenance_in_options(command))
+        found.append(Provenance(names_with_a_source("\n".join(host.options.run[1:]))))
+    folders = unique([*host.folders_up_from(host.cwd), host.parent(host.prefix)])
+    for folder, name in itertools.product(folders, ("pyproject.toml", "uv.toml", "Pipfile", "pixi.toml")):
+        try:
+            found.append(provenance_in_toml(Toml(host.read_saved(host.join(folder, name))).document()))
+        except ValueError:
+            found.append(Provenance(indexes=[NO_INDEX]))
+    indexes = [index for one in found for index in one.indexes if not re.match(PUBLIC_INDEX, index)]
+    return Provenance(unique(name for one in found for name in one.names), unique(indexes))
+
+
 def names_from_elsewhere(host: Host) -> List[str]:
-    """What the project does not take from the default index. There a stranger may have a package of that name."""
-    text = "\n".join(file.text for file in project_files(host))
-    names = names_with_a_source(text)
-    indexes = re.findall(r"(?:^| )(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]*(\S+)", text, re.M)
-    indexes += re.findall(r" (?:-i|--(?:extra-)?index(?:-url)?|--default-index)[ =](\S+)", " ".join(host.options.run))
-    if "--no-index" in text or not all(re.match(PUBLIC_INDEX, index) for index in indexes):
+    """Those that no command may fetch from the default index."""
+    names = list(provenance(host).names)
+    if provenance(host).indexes:
         names += [requirement.name for requirement in project_requirements(host)]
         names += [requirement_name(error.built) for error in host.options.given_errors or () if error.built]
-    pyproject = host.read(host.join(host.cwd, "pyproject.toml"))
-    names += names_with_a_source("\n".join(re.findall(r"""["'][^"'\n]+@[^"'\n]+""", pyproject)))
-    # uv's and Poetry's spelling: clip = { git = "..." }
-    with_table = re.findall(r'^ *"?([\w.-]+)"? *= *\[?\s*\{.*\b(?:git|path|url|index|source) *=', pyproject, re.M)
-    return names + [package_key(name) for name in with_table if package_key(name) not in ("torch", *COMPANIONS)]
+    return names
 
 
 def conda_spec(dependency: str) -> str:
@@ -6036,23 +6247,90 @@ def probe_skews(host: Host) -> Facts:
                 skew = skew._replace(problem=str(reason))
         if skew:
             skews[skew.wanted] = skew
-    builds = [error.built for error in host.options.given_errors or () if Remark.NO_WHEEL in error.remarks]
+    builds = [error for error in host.options.given_errors or () if Remark.NO_WHEEL in error.remarks]
     return {
-        "clues": [nearest_wheel(host, built) for built in builds if host.options.online],
+        "clues": [nearest_wheel(host, failure) for failure in builds if host.options.online],
         "skews": tuple(skews.values()),
         "named": [name for one in skews.values() for name in (one.asker, one.owner)],
     }
 
 
 # ---- Probes of the index: the only code that uses the network, and only with --online
-# The user's own installer does the talking, so its index, proxy and credentials apply. What it says is never quoted,
-# since that holds the index's address. Only wheels are fetched, into a folder that is removed at the end.
+# The user's own installer does the talking. Of its settings it gets only those that say where the index is and how to
+# reach it, since others make it write to the user's files, install, or build. What it says is never quoted, since that
+# holds the index's address. Only wheels are fetched, into a folder that is removed at the end.
 
 INDEX_SECONDS = 120
 INDEX_BYTES = 1024 * MIB
 MOST_WHEELS = 20
 NEVER_FETCHED = rf"(?:torch|torchvision|torchaudio|torchtext|{TRITON_NAMES})$|{GPU_WHEEL}"  # they are too large
 RUN_PIP = "import sys; del sys.path[0]; import runpy; runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+PLACE_SETTINGS = ("index", "default-index", "index-url", "pypi-url", "extra-index-url", "find-links")
+ACCESS_SETTINGS = (
+    r"no-index|index-strategy|index-.*-(?:username|password)|keyring-provider|credentials-dir|offline"
+    r"|(?:https?-|no-)?proxy|(?:client-)?cert|native-tls|system-certs|(?:trusted|(?:allow-)?insecure)-host"
+)
+
+
+def setting_name(variable: str) -> str:
+    """index-url for PIP_INDEX_URL."""
+    return variable.partition("_")[2].lower().replace("_", "-")
+
+
+def tells_the_way(setting: str) -> bool:
+    return setting in PLACE_SETTINGS or bool(re.fullmatch(ACCESS_SETTINGS, setting))
+
+
+def index_address(url: str) -> str:
+    """Alike for two spellings of one index: without a name of uv's, credentials or a last slash."""
+    return re.sub(r"\A[\w-]+=|(?<=://)[^/]*@|/+\Z", "", url)
+
+
+def uv_settings_files(host: Host) -> List[Tuple[str, Table]]:
+    """The folder and the settings of each file that uv would read, the strongest first."""
+    variables = host.environ
+    places = [[variables.get("UV_CONFIG_FILE", "")]]
+    if not variables.get("UV_CONFIG_FILE") and not is_on(variables.get("UV_NO_CONFIG", "")):
+        above = host.folders_up_from(host.cwd)
+        users = [variables.get("XDG_CONFIG_HOME") or host.join(variables.get("HOME", ""), ".config")]
+        systems = [*variables.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":"), "/etc"]
+        if host.platform == "win32":
+            users = [variables.get("APPDATA", "")]
+            systems = [variables.get("PROGRAMDATA", "")]
+        places = [[host.join(folder, name) for folder in above for name in ("uv.toml", "pyproject.toml")]]
+        places += [[host.join(folder, "uv", "uv.toml") for folder in folders] for folders in (users, systems)]
+    files = []
+    for paths in places:  # of each kind, only the first that has settings counts
+        for path in paths:
+            try:
+                settings = Toml(host.read_saved(path)).document()
+            except ValueError:
+                raise Missing(f"{file_name(path)} could not be read, and may name the index") from None
+            if file_name(path) == "pyproject.toml":
+                settings = table_in(settings, "tool", "uv")
+            if settings:
+                files.append((host.parent(host.join(host.cwd, path)), settings))
+                break
+    return files
+
+
+def uv_settings(host: Host) -> Table:
+    """Merged as `uv pip` merges them, with each folder of wheels spelt out in full."""
+
+    def in_full(folder: str, place: Any) -> Any:
+        if isinstance(place, dict):
+            return dict(place, url=in_full(folder, place.get("url", "")))
+        if isinstance(place, list):
+            return [in_full(folder, one) for one in place]
+        return place if "://" in str(place) else host.join(folder, str(place))
+
+    files = uv_settings_files(host)
+    merged: Table = {}
+    for folder, settings in [*((folder, table_in(settings, "pip")) for folder, settings in files), *files]:
+        for name, value in settings.items():
+            value = in_full(folder, value) if name in PLACE_SETTINGS else value
+            merged[name] = items_in(merged.get(name)) + value if isinstance(value, list) else merged.get(name, value)
+    return merged
 
 
 class Index:
@@ -6060,7 +6338,9 @@ class Index:
 
     def __init__(self, host: Host) -> None:
         self.host = host
-        self.installer = installer_here(host)
+        self.uv = host.which("uv") if installer_here(host) == "uv" else ""
+        if not self.uv and not ("pip" in distributions(host) and host.is_python):
+            raise Missing("this Python has no pip, and there is no uv")
         self.until = time.monotonic() + min(INDEX_SECONDS, host.time_left() - 1)
         self.weighed_at = 0.0
         self.is_full = False
@@ -6069,6 +6349,45 @@ class Index:
             self.folder = host.scratch_folder()
         except OSError as problem:
             raise Missing(f"there is no folder for temporary files ({problem.strerror})") from None
+        self.variables = {
+            name: value for name, value in host.environ.items() if not re.match("PIP_|UV_|TRACING_", name)
+        }
+        self.variables.update(TMPDIR=self.folder, TEMP=self.folder, TMP=self.folder, PYTHONDONTWRITEBYTECODE="1")
+        self.addresses: Set[str] = set()  # of the indexes that the installer is set up with
+        if self.uv:
+            self.take_uvs_settings()
+        else:
+            self.take_pips_settings()
+
+    def take_uvs_settings(self) -> None:
+        variables = {name: value for name, value in self.host.environ.items() if name.startswith("UV_")}
+        self.variables.update({name: value for name, value in variables.items() if tells_the_way(setting_name(name))})
+        settings = {name: value for name, value in uv_settings(self.host).items() if tells_the_way(name)}
+        text = "".join(f"{name} = {toml_text(value)}\n" for name, value in settings.items())
+        self.variables["UV_CONFIG_FILE"] = self.host.write_scratch(self.host.join(self.folder, "uv.toml"), text)
+        self.variables.update(UV_CACHE_DIR=self.host.join(self.folder, "cache"), UV_PYTHON_DOWNLOADS="never")
+        places = [place for name in PLACE_SETTINGS for place in items_in(settings.get(name))]
+        self.note_addresses(str(table_in(place).get("url", place)) for place in places)
+        self.note_addresses(value for name, value in variables.items() if setting_name(name) in PLACE_SETTINGS)
+
+    def take_pips_settings(self) -> None:
+        """pip lists them itself, as in install.index-url='...'. Then it is given no file of settings."""
+        host = self.host
+        own = {name: value for name, value in host.environ.items() if name.startswith("PIP_")}
+        harmless = {"PIP_QUIET": "0", "PIP_VERBOSE": "0", "PIP_PYTHON": host.executable}
+        command = [host.executable, "-c", RUN_PIP, "config", "list", "--log", host.join(self.folder, "log")]
+        result = host.execute(command, "pip's settings", {**self.variables, **own, **harmless})
+        if result.problem:
+            raise Missing("pip did not list its settings")
+        for section in ("global", "install", ":env:"):  # the strongest last
+            for name, value in re.findall(rf"^{section}\.([\w-]+)=(['\"].*['\"])", result.out, re.M):
+                if tells_the_way(name):
+                    self.variables["PIP_" + name.upper().replace("-", "_")] = ast.literal_eval(value)
+        self.variables["PIP_CONFIG_FILE"] = "nul" if host.platform == "win32" else "/dev/null"
+        self.note_addresses(self.variables.get("PIP_" + name.upper().replace("-", "_"), "") for name in PLACE_SETTINGS)
+
+    def note_addresses(self, values: Iterable[str]) -> None:
+        self.addresses.update(index_address(url) for value in values for url in value.split())
 
     def is_over_its_size(self) -> bool:
         if time.monotonic() > self.weighed_at + 1:
@@ -6076,52 +6395,60 @@ class Index:
             self.weighed_at = time.monotonic()
         return self.is_full
 
-    def ask(self, label: str, arguments: Sequence[str], feed: str = "") -> Result:
+    def ask(self, label: str, arguments: Sequence[str], feed: str = "", **variables: str) -> Result:
         host = self.host
-        if self.installer == "uv" and host.which("uv"):
-            command = [host.which("uv"), "pip", *arguments, "--python", host.executable, "--no-progress"]
-            command += ["--cache-dir", host.join(self.folder, "cache")]
-        elif "pip" in distributions(host) and host.is_python:
-            command = [host.executable, "-B", "-c", RUN_PIP, *arguments, "--no-input", "--no-cache-dir"]
-            command += ["--disable-pip-version-check", "--retries", "1", "--timeout", "15"]
+        if self.uv:
+            command = [self.uv, "pip", *arguments, "--python", host.executable, "--no-progress"]
         else:
-            raise Missing("this Python has no pip, and there is no uv")
-        variables = dict(host.environ, TMPDIR=self.folder, TEMP=self.folder, TMP=self.folder)
+            command = [host.executable, "-c", RUN_PIP, *arguments, "--no-input", "--no-cache-dir"]
+            command += ["--disable-pip-version-check", "--retries", "1", "--timeout", "15"]
         terms = Terms(feed.encode(), most_seconds=self.until - time.monotonic(), must_stop=self.is_over_its_size)
-        result = host.execute(command, f"the index, about {label}", variables, terms)
+        result = host.execute(command, f"the index, about {label}", {**self.variables, **variables}, terms)
         if self.is_full:
             raise Missing(f"its limit of {size_text(INDEX_BYTES)} was reached")
         if result.code is None:
             raise Missing("the index did not answer in time")
-        if result.code and INDEX_TROUBLE.is_in(result.err):
-            raise Missing("the index refused, was not reached, or gave a bad wheel")
         return result
 
+    def check_answer(self, result: Result) -> None:
+        if result.code and INDEX_TROUBLE.is_in(result.err):
+            raise Missing("the index refused, was not reached, or gave a bad wheel")
+
     def releases(self, name: str) -> List[str]:
-        """The final ones, the oldest first. uv cannot list them, so it is asked for the last of each series in turn."""
-        if self.installer != "uv":
-            listed = find(r"^Available versions: (.*)", self.ask(name, ["index", "versions", name]).out).split(", ")
-        else:
-            listed = []
-            wanted = name
-            while wanted and len(listed) < 150:
-                pins = self.ask(name, ["compile", "-", "--no-deps", "--only-binary", ":all:"], feed=wanted).out
-                listed.append(find(r"^[\w.-]+==(\S+)", pins))
-                series = numbers(listed[-1])[:2]
-                wanted = f"{name}<{dotted(series)}" if series else ""
+        """The final ones that have a wheel for this Python, the oldest first."""
+        listed = self.listed_by_uv(name) if self.uv else self.listed_by_pip(name)
         releases = sorted((one for one in listed if re.fullmatch(r"[\d.]+(\.post\d+)?", one)), key=numbers)
         if not releases:
-            raise Missing(f"the index lists no release of {name}, or was not reached")
+            raise Missing(f"the index lists no wheel of {name} for this Python, or was not reached")
         return releases
 
+    def listed_by_pip(self, name: str) -> List[str]:
+        """Every pip lists them when it is asked for one that does not exist; 20.3 to 21.0 with their old resolver."""
+        resolver = "legacy-resolver" if numbers(version_of(self.host, "pip")) < (21, 1) else ""
+        arguments = ["download", "--dest", self.folder, "--no-deps", "--only-binary", ":all:", f"{name}==0.0.0.0.99"]
+        result = self.ask(name, arguments, PIP_USE_DEPRECATED=resolver)
+        return find(r"\(from versions: (.*)\)", result.err).split(", ")
+
+    def listed_by_uv(self, name: str) -> List[str]:
+        """uv cannot list them, so it is asked for the last of each series in turn."""
+        listed: List[str] = []
+        wanted = name
+        while wanted and len(listed) < 150:
+            result = self.ask(name, ["compile", "-", "--no-deps", "--only-binary", ":all:"], feed=wanted)
+            self.check_answer(result)
+            listed.append(find(r"^[\w.-]+==(\S+)", result.out))
+            series = numbers(listed[-1])[:2]
+            wanted = f"{name}<{dotted(series)}" if series else ""
+        return listed
+
     def wheel(self, name: str, version: str) -> Optional[Sources]:
-        """None if that release has no wheel for this Python."""
+        """None if the installer refuses that release."""
         if (name, version) not in self.wheels:
             folder = self.host.join(self.folder, f"{name}-{version}")
-            action = ["install", "--target", folder] if self.installer == "uv" else ["download", "--dest", folder]
-            result = self.ask(
-                f"{name} {version}", [*action, "--no-deps", "--only-binary", ":all:", f"{name}=={version}"]
-            )
+            action = ["install", "--target", folder] if self.uv else ["download", "--dest", folder]
+            arguments = [*action, "--no-deps", "--only-binary", ":all:", f"{name}=={version}"]
+            result = self.ask(f"{name} {version}", arguments)
+            self.check_answer(result)
             self.wheels[name, version] = None if result.code else self.sources_in(folder)
         return self.wheels[name, version]
 
@@ -6188,13 +6515,35 @@ def nearest_earlier(earlier: Sequence[str], installed: str, has_it: Callable[[st
     return nearest(earlier, has_it, MOST_WHEELS - 6)
 
 
+def indexes_in_log(host: Host) -> List[str]:
+    """Those that pip said it searched, and that are not public."""
+    searched = re.findall(r"^\W*Looking in (?:indexes|links): (.*)", host.options.log_end, re.M)
+    return [index for index in re.findall(r"[^\s,]+", " ".join(searched)) if not re.match(PUBLIC_INDEX, index)]
+
+
+def reason_not_to_name(host: Host, name: str) -> str:
+    """Why the index must not even hear of a package. In doubt it does not. Raises Missing as the Index does."""
+    if name in provenance(host).names or has_own_source(host, dist_of(host, name)) or "+" in version_of(host, name):
+        return f"{name} did not come from the index"
+    manager = installer_of(host, dist_of(host, name))
+    if manager in ("poetry", "pdm") and not any(
+        f"[tool.{manager}" in host.read_saved(host.join(folder, "pyproject.toml"))
+        or host.exists(folder, f"{manager}.lock")
+        for folder in host.folders_up_from(host.cwd)
+    ):
+        return f"{name} was installed for a project elsewhere, which may have an index of its own"
+    if not the_index(host).addresses.issuperset(map(index_address, [*provenance(host).indexes, *indexes_in_log(host)])):
+        return f"{name} may come from an index that the installer is not set up with"
+    return ""
+
+
 def reason_not_to_ask(host: Host, name: str) -> str:
+    """Why the wheels of an installed package are not fetched."""
     if re.match(NEVER_FETCHED, name):
         return f"{name} is too large to fetch"
-    is_from_elsewhere = has_own_source(host, dist_of(host, name)) or name in names_from_elsewhere(host)
-    if is_from_elsewhere or not dist_of(host, name) or not is_faithful(host, name) or "+" in version_of(host, name):
+    if not dist_of(host, name) or not is_faithful(host, name):
         return f"{name} did not come from the index"
-    return ""
+    return reason_not_to_name(host, name)
 
 
 def projects_pins(host: Host, name: str) -> str:
@@ -6214,10 +6563,10 @@ def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
         raise Missing(f"the sources of the installed {name} seem to have that name")
     index = the_index(host)
 
-    def has_it(release: str) -> Optional[bool]:
+    def has_it(release: str) -> bool:
         sources = index.wheel(name, release)
         if not sources:
-            return None
+            return False
         return meets(release, f"<{row.since}") if row.name else sources.has(missing, is_loose)
 
     releases = index.releases(name)
@@ -6235,8 +6584,11 @@ def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
         release = nearest(later, has_it, MOST_WHEELS) or later[-1]
     else:
         release = nearest_earlier(earlier, installed, has_it) or nearest(later, has_it, 4)
-    if not any(index.wheels[key] for key in index.wheels if key[0] == name):
+    read = [index.wheels[key] for key in index.wheels if key[0] == name]
+    if not read:
         raise Missing(f"no other release of {name} has a wheel for this Python")
+    if not any(read):
+        raise Missing(f"the installer refuses the other releases of {name} that were tried")
     if not release:
         return skew._replace(direction=Direction.NOWHERE)
     direction = Direction.LATER if numbers(release) > numbers(installed) else Direction.EARLIER
@@ -6256,10 +6608,10 @@ def with_askers_release(host: Host, skew: Skew, missing: MissingName) -> Skew:
         return skew
     index = the_index(host)
 
-    def fits(release: str) -> Optional[bool]:
+    def fits(release: str) -> bool:
         sources = index.wheel(asker, release)
         if not sources:
-            return None
+            return False
         bounds = [one.spec for one in needs_of(host, sources) if one.name == skew.owner]
         return satisfies(version_of(host, skew.owner), ",".join(bounds)) and not sources.mentions(word)
 
@@ -6293,12 +6645,15 @@ def floors_of_leftovers(host: Host, skew: Skew) -> str:
     return " ".join(floors)
 
 
-def nearest_wheel(host: Host, built: str) -> Clue:
+def nearest_wheel(host: Host, failure: Failure) -> Clue:
     """For a release that was compiled, and failed."""
-    name, _, version = built.partition("==")
+    name, _, version = failure.built.partition("==")
     try:
-        if re.match(NEVER_FETCHED, name) or name in names_from_elsewhere(host):
-            raise Missing(f"{name} is too large, or is not taken from the index")
+        reason = f"{name} is too large to fetch" if re.match(NEVER_FETCHED, name) else reason_not_to_name(host, name)
+        if Remark.OTHER_INDEX in failure.remarks and not indexes_in_log(host):  # the log's end does not say which
+            reason = f"{name} may come from an index that the installer is not set up with"
+        if reason:
+            raise Missing(reason)
         index = the_index(host)
         later = last_of_each_series([one for one in index.releases(name) if numbers(one) > numbers(version)])
         release = nearest(later, lambda one: bool(index.wheel(name, one)), MOST_WHEELS)

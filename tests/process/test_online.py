@@ -131,3 +131,90 @@ def test_what_only_the_owner_brought_goes_if_no_release_of_it_fits(tmp_path, ind
     it.install("owner", "1.4", "", ["plugin"])
     it.install("plugin", "0.4", "", ["base>=2"])
     assert finding_of(it.script("--json", "--online", *PROGRAM))["command"].endswith(f" owner==1.2 {ending}")
+
+
+def everything_in(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+UV_SETTINGS = """
+output-file = "requirements.txt"
+target = "installed"
+no-binary = [":all:"]
+group = ["dev"]
+compile-bytecode = true
+"""
+PIP_SETTINGS = "log = pip.log\nquiet = 2\nreport = report.json\ntarget = installed\nrequirement = requirements.txt\n"
+
+
+@pytest.mark.parametrize(
+    ("installer", "file", "text", "variables"),
+    [
+        ("uv", "pyproject.toml", f'[dependency-groups]\ndev = ["mine"]\n[tool.uv.pip]\n{UV_SETTINGS}', {}),
+        ("uv", ".config/uv/uv.toml", f'cache-dir = "cache"\n[pip]\n{UV_SETTINGS}', {}),
+        ("uv", "mine.toml", f"[pip]\n{UV_SETTINGS}", {"UV_CONFIG_FILE": "mine.toml", "UV_CACHE_DIR": "cache"}),
+        ("pip", "pip.conf", f"[global]\n{PIP_SETTINGS}", {"PIP_CONFIG_FILE": "pip.conf"}),
+        ("pip", "empty", "", {"PIP_LOG": "pip.log", "PIP_QUIET": "1", "PIP_REQUIREMENT": "requirements.txt"}),
+    ],
+)
+def test_no_setting_makes_it_write_or_name_more(tmp_path, index, installer, file, text, variables):
+    it = skewed(tmp_path, index, installer)
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text(text)
+    (tmp_path / "requirements.txt").write_text("mine\n")
+    it.variables.update(variables, PYTHONDONTWRITEBYTECODE="1")
+    before = everything_in(tmp_path)
+    assert " owner==1.2 " in finding_of(it.script("--json", "--online", *PROGRAM))["command"]
+    assert everything_in(tmp_path) == before and "mine" not in str(index.requests)
+
+
+@pytest.mark.parametrize(
+    ("installer", "file", "text"),
+    [
+        ("uv", "pyproject.toml", '[[tool.uv.index]]\nurl = "{}"\ndefault = true'),
+        ("uv", ".config/uv/uv.toml", 'pip.index-url = "{}"'),
+        ("pip", ".config/pip/pip.conf", "[install]\nindex-url = {}"),
+    ],
+)
+def test_the_index_and_its_credentials_may_stand_in_a_file(tmp_path, index, installer, file, text):
+    it = skewed(tmp_path, index, installer)
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text(text.format(index.url))
+    it.variables = {name: value for name, value in it.variables.items() if not name.startswith(("PIP_", "UV_"))}
+    index.wants_password = True
+    assert " owner==1.2 " in finding_of(it.script("--json", "--online", *PROGRAM))["command"]
+
+
+CORP = "https://packages.corp.example/simple"
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("pyproject.toml", f'[[tool.poetry.source]]\nname = "corp"\nurl = "{CORP}"\npriority = "supplemental"'),
+        ("pyproject.toml", '[tool.poetry.group.a.dependencies.owner]\nversion = "1.4"\nsource = "corp"'),
+        ("pyproject.toml", f'[tool.pdm]\nsource = [{{name = "corp", url = "{CORP}"}}]'),
+        ("pyproject.toml", "[tool.uv]\nsources.'Owner' = [\n  {index = 'corp'},\n]"),
+        ("pyproject.toml", "[tool.uv\nbroken"),
+        ("uv.toml", f'extra-index-url = ["{CORP}"]'),
+        ("Pipfile", f'[[source]]\nurl = "{CORP}"'),
+        ("requirements.txt", f"--extra-index-url {CORP}\nasker"),
+    ],
+)
+def test_what_may_be_private_is_not_named(tmp_path, index, file, text):
+    it = skewed(tmp_path, index, "pip")
+    (tmp_path / file).write_text(text)
+    assert finding_of(it.script("--json", "--online", *PROGRAM))["command"] is None
+    assert index.requests == []
+
+
+@pytest.mark.parametrize(
+    ("options", "opening"),
+    [(f"-i{CORP}", ""), ("--find-links=wheels", ""), ("-r more.txt", ""), ("", f"Looking in indexes: {CORP}\n")],
+)
+def test_the_failed_commands_own_index_keeps_its_package_private(tmp_path, index, options, opening):
+    (tmp_path / "log").write_text(opening + pip_build("owner", "0.9", "error: can't find Rust compiler"))
+    (tmp_path / "more.txt").write_text(f"-i {CORP}")
+    failing = ["/bin/sh", "-c", "/bin/cat log; exit 1", "install", *options.split()]
+    result = Environment(tmp_path, index, "pip").script("--json", "--online", "--run", *failing)
+    assert (finding_of(result)["command"], index.requests) == (None, [])

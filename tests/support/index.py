@@ -32,6 +32,7 @@ class Index(http.server.ThreadingHTTPServer):
         self.files = {}
         self.requests = []
         self.status = 200
+        self.wants_password = False
         self.is_open = threading.Event()
         self.is_open.set()
         self.url = f"http://ada:s3cr3t@127.0.0.1:{self.server_port}/simple"
@@ -52,6 +53,8 @@ class Pages(http.server.BaseHTTPRequestHandler):
         name = self.path.strip("/").rpartition("/")[2]
         links = "".join(f'<a href="/{file}">{file}</a>' for file in self.server.files if file.startswith(f"{name}-"))
         body = self.server.files.get(name, links.encode())
+        if self.server.wants_password and self.headers["Authorization"] != "Basic YWRhOnMzY3IzdA==":
+            body = b""
         with contextlib.suppress(OSError):
             self.send_response(self.server.status if body else 404)
             self.send_header("Content-Type", "text/html")
