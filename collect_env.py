@@ -113,8 +113,8 @@ import struct
 import subprocess
 import threading
 import time
-from typing import Any, BinaryIO, Callable, Deque, Dict, Generic, Iterable, Iterator, List, Mapping, Match
-from typing import NamedTuple, Optional, Sequence, Set, Tuple, TypeVar, Union
+from typing import AbstractSet, Any, BinaryIO, Callable, Deque, Dict, Generic, Iterable, Iterator, List, Mapping
+from typing import Match, NamedTuple, Optional, Sequence, Set, Tuple, TypeVar, Union
 
 if sys.platform == "win32":
     import _winapi
@@ -185,7 +185,8 @@ class Stage:
     PACKAGE = "package"  # the version of the package that it imports
     PADDLE = "paddle"  # the backend that PaddlePaddle was built for
     TEST = "test"  # why the step of --test was skipped, or nothing
-    # The child knows these two as PACKAGE.
+    # The child knows these three as PACKAGE.
+    RECALLED = "recalled"  # the import of a package that is only in an error which the program survived
     SUSPECT = "suspect"  # the import of a package whose symbols do not fit torch
     EXAMINED = "examined"  # the import of a package for --test or --explain
     # These are no child's.
@@ -207,7 +208,7 @@ VITAL_STAGES = (
     Stage.NUMPY,
 )
 DRIVER_STAGES = (Stage.CUDA_AVAILABLE, Stage.CUDA_DEVICES, Stage.CUDA_INIT, Stage.XPU_AVAILABLE, Stage.XPU_DEVICES)
-PACKAGE_STAGES = (Stage.LOAD, Stage.PACKAGE, Stage.PADDLE, Stage.SUSPECT, Stage.EXAMINED)
+PACKAGE_STAGES = (Stage.LOAD, Stage.PACKAGE, Stage.PADDLE, Stage.SUSPECT, Stage.EXAMINED, Stage.RECALLED)
 
 
 class Ending:
@@ -222,7 +223,7 @@ class Outcome:
 
     FAILED = "failed"
     UNKNOWN = "survived or unknown"  # there is an error, but the program went on, or nothing tells
-    CLEAN = "clean"
+    CLEAN = "clean"  # only a status of 0 shows that
 
 
 class Place:
@@ -243,6 +244,9 @@ class Remark:
     """What a log tells of its error, beside the error's own words."""
 
     NO_CALL = "no-call"  # the statement is shown, and does not call the attribute that it misses
+    HANDED_ON = "handed-on"  # the keyword that was refused came in a ** argument
+    OWN_FILE = "own-file"  # it is about a file that the user's code names: not there, or of another format
+    UNRECOGNISED = "unrecognised"  # it is no error, but the end of a log in which none was recognised
     INSTALL = "install"  # an installer or a setup script failed
     NO_WHEEL = "no-wheel"  # it compiled the package since the index had only its source for this Python
     NEWEST = "newest"  # nothing asked for that release, so there is no later one to take
@@ -252,6 +256,14 @@ class Remark:
 
 SETUP_SCRIPT = "setup.py"
 USERS_CODE = "__main__"  # among the packages of a Failure, any file that is not installed
+
+
+class Said(NamedTuple):
+    """One value that was read from a vendor's words, before redaction could change them."""
+
+    wording: str = ""  # the name of the Signature or Phrase that matched
+    part: str = ""  # one of its groups; none for the match itself
+    value: str = ""
 
 
 class Failure(NamedTuple):
@@ -267,6 +279,8 @@ class Failure(NamedTuple):
     remarks: str = ""  # of a given error: some of Remark's
     script: str = ""  # of a given error: the file that Python was started on, if the traceback shows it
     built: str = ""  # of a failed build: the package, with its version if that is known; or SETUP_SCRIPT
+    writer: str = ""  # of a given error: the module in whose own source the name that it misses is written
+    said: Sequence[Said] = ()
 
     @property
     def key(self) -> str:
@@ -325,7 +339,11 @@ class Status:
     FAILS_WHEN_EXAMINED = "fails to import"
 
 
-FAILED_STATUS = {Stage.SUSPECT: Status.UNFIT, Stage.EXAMINED: Status.FAILS_WHEN_EXAMINED}
+FAILED_STATUS = {
+    Stage.SUSPECT: Status.UNFIT,
+    Stage.EXAMINED: Status.FAILS_WHEN_EXAMINED,
+    Stage.RECALLED: Status.FAILS_WHEN_EXAMINED,
+}
 
 
 class Gpu(NamedTuple):
@@ -376,7 +394,6 @@ class Skew(NamedTuple):
     asker: str = ""  # a distribution; SAVED_FILE; or nothing for the user's own code
     owner: str = ""  # a distribution; nothing for a class of the user's that extends one of the asker's
     similar: str = ""  # a name that the owner does have, and that is a slip away
-    by_age: str = ""  # the Direction that follows from which of the two is younger
     # What --online learnt.
     direction: str = ""
     release: str = ""  # the nearest that has the name
@@ -489,6 +506,7 @@ class SystemEnv(NamedTuple):
     has_python_headers: Line = None  # "True" or "False"
     is_xpu_build: Line = None  # "True" if it is one
     skews: Sequence[Skew] = ()
+    gpu_status_said: Sequence[Said] = ()
 
 
 env_info_fmt = """
@@ -560,6 +578,7 @@ LABELS = {field: next(label for label, its_field in LABEL_PAIRS if its_field == 
 NOT_CONDA, NO_REASON, NOT_IN_REPORT = "not a conda environment", "no reason given", "not in the report"
 NO_IMPORT, NOT_ASKED = "--no-import", "not asked"
 NO_FAULT = "The error points to no fault of the environment that this script knows of."
+NOTHING_RECOGNISED = "no error was recognised in the log, whose last lines follow"
 LAST_LINE = "End of findings."  # without it, a paste may have lost one
 PROJECT = "requirements.txt"  # it declares bounds, as a distribution does
 CONSTRAINTS = "constraints"  # and so do the files of -c and of PIP_CONSTRAINT
@@ -1413,6 +1432,7 @@ class Program:
         """Its stdout goes to our descriptor `output_to`. A guest leaves its host's signals alone."""
         self.signals: List[int] = []  # those that came, and are not dealt with yet
         self.is_asked_to_stop = False
+        self.is_asked_to_end = False
         self.channels: List[Channel] = []
         self.readers = readers
         self.data_start: Optional[int] = None  # where its stdout stood, if that is a file of its own
@@ -1427,7 +1447,13 @@ class Program:
         # A signal that is ignored here must start out so in the program, which may still set a handler for it.
         caught = [] if is_guest else catchable_signals()
         self.catch([number for number in caught if signal.getsignal(number) != signal.SIG_IGN])
-        self.process = subprocess.Popen(command, env=env, stdout=stdout, stderr=stderr, close_fds=False)
+        start = functools.partial(subprocess.Popen, env=env, stdout=stdout, stderr=stderr, close_fds=False)
+        try:
+            self.process = start(command)
+        except OSError as problem:
+            if problem.errno != errno.ENOEXEC or sys.platform == "win32":
+                raise
+            self.process = start(["/bin/sh", shutil.which(command[0]) or command[0], *command[1:]])  # as execvp does
         self.catch(caught)
         for channel in self.channels:
             os.close(channel.its_end)
@@ -1460,7 +1486,21 @@ class Program:
 
     def catch(self, numbers: Iterable[int]) -> None:
         for number in numbers:
-            signal.signal(number, lambda caught, _: self.signals.append(caught))
+            signal.signal(number, lambda caught, _: self.note(caught))
+
+    def note(self, number: int) -> None:
+        self.signals.append(number)
+        if any(number == getattr(signal, name, None) for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")):
+            self.is_asked_to_end = True
+
+    def sees_through(self, task: "Task[Any]") -> bool:
+        """Waits for work that writes to our reader. Once we are asked to end, one that has stalled gets 5 s."""
+        patience = 5.0
+        while task.started and patience > 0 and not task.done.wait(0.05):
+            patience -= 0.05 if self.is_asked_to_end else 0
+        if patience > 0:
+            task.finish()
+        return patience > 0
 
     def pass_signals_on(self) -> None:
         """Only those that the program did not get itself: a second Ctrl-C would cut its clean-up short."""
@@ -1520,8 +1560,12 @@ class Program:
                     self.stop_with_it()
         finally:
             has_ended.set()
-            for carrier in carriers:
-                carrier.finish()
+            for channel, carrier in zip(self.channels, carriers):
+                if not self.sees_through(carrier):
+                    channel.loss = "nobody read it"
+                    channel.is_over = True
+                    if sys.platform != "win32" and self.understudy:
+                        self.understudy.close(self.channels.index(channel))
             if sys.platform != "win32" and self.understudy:
                 self.understudy.leave(is_needed=not all(channel.is_over for channel in self.channels))
         code = self.process.wait()
@@ -2266,7 +2310,7 @@ DROPPED_NAMES = {
     "numpy 2": "numpy.NaN numpy.Inf numpy.float_ numpy.unicode_ numpy.product",
     "numpy 2.4": "numpy.trapz numpy.in1d",
     "peft 0.10": "peft.prepare_model_for_int8_training",
-    "pillow 10": "PIL.Image.ANTIALIAS PIL.Image.LINEAR",
+    "pillow 10": "PIL.Image.ANTIALIAS PIL.Image.LINEAR FreeTypeFont.getsize ImageDraw.textsize",
     "pyarrow 21": "pyarrow.PyExtensionType",
     "pytorch-lightning 2": "pytorch_lightning.utilities.distributed",
     "scipy 1.13": "scipy.linalg.triu scipy.signal.kaiser scipy.signal.hann",
@@ -2326,12 +2370,10 @@ STEADY_PACKAGES = (
 )
 # What even the oldest release of a package needs. --online finds others. An earlier transformers does without kernels.
 KNOWN_FLOORS = "kernels:huggingface-hub>=0.26"
-# An object that lacks one of these is of the wrong type, and not of the wrong version. So, most often, is one that
-# lacks a method of Python's own containers.
+# An object that lacks one of these is of the wrong type, and not of the wrong version.
 EVERYDAY_ATTRIBUTES = """shape size dtype device ndim dim to cpu cuda numpy detach item tolist float half long astype
     view reshape permute transpose squeeze unsqueeze flatten mean sum max min argmax backward eval train parameters
     state_dict config convert resize read save logits loss weight bias iloc columns module map keys values items"""
-CONTAINER_METHODS = {name for kind in (list, dict, str, set, float) for name in dir(kind)}
 OPTIONAL_TO_TORCH = r"(pytorch-)?triton|numpy$|setuptools$"  # it works without them, until something needs them
 # It declares no bound on torch. From each release of torch on: the torchcodec that goes with it.
 TORCHCODEC_BOUNDS = {
@@ -2582,12 +2624,14 @@ PRODUCT_FIELDS |= {"usable_gpu_count", "shm_mib", "cuda_home_nvcc", "has_python_
 # These hold constants of ours, and a host may be called "shadow" or "loads".
 CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
 CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names", "outcome", "places"}
-CONSTANT_FIELDS |= {"direction", "by_age", "remarks"}
+CONSTANT_FIELDS |= {"direction", "remarks"}
+CONSTANT_FIELDS |= {"said", "gpu_status_said"}  # `with_privacy` lets only harmless values in there
+RECORD_FIELDS = ("clues", "skews", "extension_records", "failures", "given_errors")  # rules compare the names in these
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
 PLAIN_WORD = (
     r"(?i)root|users?|admin|host|localhost|home|usr|bin|lib|local|opt|dev|tmp|var|app|data|build|src|v?env|conda"
     r"|work|workspace|models?|datasets?|projects?|code|train|test|runner|worker|master|node|server|shared|cache"
-    r"|python3?|pip|linux|unix|container|default|cuda|[cg]pu|hip|system|error|import|failed|version|driver"
+    r"|python3?|pip|(?:py)?torch|nvidia|linux|unix|container|default|cuda|[cg]pu|hip|system|error|import|failed|version|driver"
     r"|\d{1,4}|\d+\.[\d.]*"
 )
 ESCAPE = r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))"
@@ -2617,13 +2661,24 @@ class Redaction(NamedTuple):
                 yield match.span("it" if "it" in match.re.groupindex else 0)
 
 
+def is_spoken(piece: str) -> bool:
+    """Whether some letters could be a word."""
+    vowels = len(re.findall("(?i)[aeiouy]", piece))
+    if not vowels or not re.fullmatch(r"[A-Z]?[a-z]{2,}", piece):
+        return False
+    is_awkward = re.search(r"(?i)[^aeiouy]{5}|q[^u]|[jvxz][^aeiouyptc]|[^aeioun][jx]", piece)
+    return not is_awkward or (len(piece) > 7 and vowels > len(piece) / 3)
+
+
 def looks_random(word: str) -> bool:
-    """As a key or a token does. A name such as Wav2Vec2ForCTC has few digits, and its capitals start words."""
+    """As a key or a token does. A name such as ViTMAEForPreTraining has few digits, and half of it can be spoken."""
     for part in re.findall(r"[A-Za-z0-9]{16,}", word):
-        without_words = re.sub(r"[A-Z]?[a-z]{3,}", "", part)
-        if len(re.findall(r"\d+", part)) >= 4 or (len(without_words) >= 12 and not part.isalpha()):
-            return True
-        if part.isalpha() and len(re.findall("[A-Z]", part)) > len(part) / 3 and not part.isupper():
+        pieces = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", part)
+        numbers_in_it = sum(piece.isdigit() for piece in pieces)
+        is_unspeakable = sum(len(piece) for piece in pieces if is_spoken(piece)) < len(part) / 2
+        is_choppy = len(pieces) > len(part) / 4.5
+        is_one_long_run = len(part) >= 24 and part.islower()
+        if numbers_in_it >= 4 or (is_unspeakable and (is_choppy or numbers_in_it or is_one_long_run)):
             return True
     return False
 
@@ -2706,6 +2761,7 @@ PRIVATE_TEXT = [
     # A JSON web token
     Redaction("eyj", r"\beyJ[\w-]{5,}\.[\w-]{5,}(?:\.[\w-]*)?", SECRET),
     Redaction("@", r"(?<![\w.+/>-])[\w.+-]{1,64}@(?:[a-zA-Z][\w-]{0,62}\.){1,8}[a-zA-Z]{2,20}\b(?!:\w+/)", "<email>"),
+    # BARE_KEY judges any key by its shape. These go even where chance made them look like words.
     Redaction("", r"\b(gh[opsu]_|github_pat_|glpat-|nvapi-|sk-(proj|ant)-|xox[abp]-|AKIA|ASIA|AIza)[\w-]{16,}", SECRET),
     # Folders start like these too, but they are made of words.
     Redaction("", r"\b(hf_|sk-|pypi-)[\w-]{0,20}?[A-Za-z0-9]{20}[\w-]*", SECRET),
@@ -2728,13 +2784,25 @@ PRIVATE_TEXT = [
     Redaction("-", r"(?<![\w/\\])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "<uuid>"),
     Redaction("serial", r"(?i)\bserial(?: number| no\.?)?(?: {0,80}[:=] {0,80}| (?=\d))(?P<it>[\w-]+)", "<serial>"),
 ]
-# A key that has no label. A part of a path or of a symbol is none.
-BARE_KEY = Redaction(
-    "",
-    r"(?<![^\s'\"=:(\[,`])(?!0x)[A-Za-z0-9][A-Za-z0-9+-]{19,}=*(?![\w/\\+-]|\.\w)",
-    SECRET,
-    lambda match: not looks_random(match.group()),
-)
+
+
+def is_no_key(match: "Match[str]") -> bool:
+    """Of a run of the letters that keys are made of. Folders have random names too, but also words among them."""
+    run = match.group()
+    before = find(r"""([^\s'"]*)\Z""", match.string[max(0, match.start() - 300) : match.start()])
+    pieces = [piece for piece in re.split("[_+/=-]", run) if piece]
+    is_code = bool(re.match(r"_Z|0x[\da-f]+\Z", run)) or match.string.endswith("cannot import name '", 0, match.start())
+    is_mixed = any(re.search("[a-z][A-Z].*[a-z][A-Z]|[a-z]\\d+[A-Z]", piece) for piece in pieces if len(piece) >= 8)
+    has_a_word = any(is_spoken(piece) and piece[1:].islower() and len(piece) > 3 for piece in pieces)
+    is_base64 = is_mixed and not has_a_word and looks_random("".join(pieces))
+    is_a_path = run.startswith("/") or re.search(r"/|\A(?:[A-Za-z]:|~|\.\.?)\\", before)
+    is_a_file = re.match(r"\.[a-z][a-z\d]{0,10}\b", match.string[match.end() : match.end() + 13])
+    if is_a_path or is_a_file:
+        return not (is_base64 and len(run) >= 40 and not is_a_file and not before)
+    return is_code or not (looks_random(run) or is_base64)
+
+
+BARE_KEY = Redaction("", r"(?a)[\w+/-]{20,}={0,2}", SECRET, is_no_key)  # one that has no label
 
 
 def is_version(match: "Match[str]") -> bool:
@@ -2747,6 +2815,26 @@ def is_version(match: "Match[str]") -> bool:
 
 def is_public(match: "Match[str]") -> bool:
     return bool(re.match(rf"{PUBLIC_HOST}|localhost\b|127\.|0\.0\.0\.0", match["it"]))
+
+
+def is_no_peer(match: "Match[str]") -> bool:
+    """What looks like a host is one only where the words around it speak of the network."""
+    around = match.string[max(0, match.start() - 200) : match.end() + 200]
+    is_a_file = re.search(r"\.(?:py|c|cc|cu|cuh|cpp|h|hpp|rs|go|java|so)\Z", match["it"])
+    is_a_word = match["it"].isalpha() and re.fullmatch(
+        rf"{PLAIN_WORD}|line|port|rank|errno|status|timeout|pid", match["it"]
+    )
+    return bool(is_public(match) or is_a_file or is_a_word or not re.search(OF_THE_NETWORK, around))
+
+
+def is_no_peers_address(match: "Match[str]") -> bool:
+    return is_version(match) or is_no_peer(match)
+
+
+OF_THE_NETWORK = (
+    r"(?i)connect|socket|resolve[ d]|unreachable|\b(?:peer|proxy|ssh|scp|rsync|dns|grpc|rendezvous|server|port)\b"
+    r"|getaddrinfo|certificate|timed out|publickey"
+)
 
 
 IPV4 = r"(?!127\.|0\.0\.0\.0)\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\w)"
@@ -2776,6 +2864,26 @@ ADDRESSES = [
     Redaction("srun: ", r"srun: error: (?P<it>[\w.-]+): task", HOST, is_public),
     Redaction(" on ", r"(?:PID \d+ on node|\*\*\* (?:JOB|STEP) [\d.]+ ON) (?P<it>[\w.-]+)", HOST, is_public),
     Redaction("nccl", r"(?<![\w.-])(?P<it>[\w.-]+):\d+:\d+ \[\d+\] ", HOST, is_public),
+    # In a client's error: gpu9:6379, [gpu9]:29500, server at "db", resolve host: db, and any address or URL
+    Redaction(":", r"(?<![\w./\\:-])\[?(?P<it>[a-zA-Z][a-zA-Z\d.-]{0,200})\]?:\d{2,5}(?![\w:]\d|\w)", HOST, is_no_peer),
+    Redaction(
+        "",
+        r"""(?i)\b(?:host(?: ?name)?|server(?: at| on)?|connect(?:ion|ing)? to|resolve|not valid for):? """
+        r"""(?:['"]|(?=[a-z][\w-]*[\d.-]\w|[\w-]+ port \d)|(?<=host: )|(?<=hostname ))"""
+        r"(?P<it>[a-z][a-z\d.-]{0,200}[a-z\d])(?![\w/]|://)",
+        HOST,
+        is_no_peer,
+    ),
+    Redaction(".", rf"(?<![\w./+-])(?P<it>{IPV4})", HOST, is_no_peers_address),
+    Redaction("://", rf"://+(?:{SECRET}@)?(?P<it>[a-zA-Z][\w.-]*)", HOST, is_no_peer),
+    # zelda@gpu9:/data, and the login that a server refused
+    Redaction("@", r"(?<![\w<.:/-])(?!git@)(?P<it>[\w.-]{1,64})@(?=<host>|[\w.-]+(?::|'s password))", SOMEONE),
+    Redaction("@", r"""(?:[\w>]@(?=[\w.-]+(?::|'s password))|'@')(?P<it>[a-zA-Z][\w.-]*)""", HOST, is_public),
+    Redaction(
+        "",
+        r"""(?i)(?:\bfor user|FATAL: +(?:role|user)|\blogin(?: as)?|\busername)[ =:]{1,3}['"](?P<it>[^'"\s<]{1,64})""",
+        SOMEONE,
+    ),
     # a.corp.example:80
     Redaction(".", rf"(?<![\w./\\@-])(?P<it>{DOMAIN})(?=\]?:\d{{2,5}}\b|<\d|'?, \d{{4,5}}\))", HOST, is_public),
     # Where a download came from is worth knowing, unless that place is an inner one, or its name is the secret.
@@ -2804,7 +2912,8 @@ class Privacy(NamedTuple):
 
     everywhere: Sequence[Redaction] = ()
     in_prose: Sequence[Redaction] = ()  # the fields that are made of products' names are spared these
-    hides_addresses: bool = False
+    is_on: bool = False  # then addresses in variables, and the arguments of a quoted command, go too
+    public: AbstractSet[str] = frozenset()  # names that are a package's or its code's, whoever else is called so
 
 
 class Identity(NamedTuple):
@@ -2862,7 +2971,7 @@ def scrubbed(text: str, redactions: Iterable[Redaction]) -> str:
 
 def without_credentials(text: str) -> str:
     """For a text whose middle is about to be cut out, which could part a secret or an address from its label."""
-    return scrubbed(text, [*PRIVATE_TEXT, *ADDRESSES])
+    return scrubbed(without_arguments(text), [*PRIVATE_TEXT, *ADDRESSES])
 
 
 def recognised_in(text: str) -> Dict[str, str]:
@@ -2904,7 +3013,7 @@ SWITCH = (
 )
 NUMBERS = r"-?\d{1,6}(?:\.\d{1,9})?(?:e-?\d{1,2})?(?:,\d{1,6})*[kKmMgG]?"  # 8, 0.001, 3e-4 and 0,1
 PATH = (
-    r"(?:[/~]|\.\.?(?=[/\\]|\Z)|[A-Za-z]:[/\\])[\w./\\ ()+=~-]*"
+    r"(?:[-/][IL])?(?:[/~]|\.\.?(?=[/\\]|\Z)|[A-Za-z]:[/\\])[\w./\\ ()+=~-]*"
     r"|[\w./\\+-]+\.(?:py|sh|bat|exe|ipynb|ya?ml|jsonl?|toml|txt|cfg|[ct]sv|pth?|ckpt|bin|safetensors|onnx|log|whl)"
 )
 REQUIREMENT_WORD = r"[A-Za-z][\w.-]*(?:\[[\w,-]+\])?(?:,?(?:[=~!]=|[<>]=?)\d[\w.*+]*)+"
@@ -2946,17 +3055,52 @@ def arguments_of(command: Sequence[str]) -> Iterator[Argument]:
         option = ""
 
 
-def shown_command(command: Sequence[str], no_redact: bool) -> str:
-    words = [shlex.quote(command[0])]
+def shown_arguments(command: Sequence[str], no_redact: bool) -> Iterator[str]:
+    """Each as it is, or with a mark in place of its value."""
     for name, opening, value in arguments_of(command):
         is_module = name == "-m" and "-m" in command[1:4] and re.fullmatch(r"[a-z_][a-z0-9_.]*", value)
         if value and mark_by_name(name) == SECRET:
-            words.append(opening + SECRET)
-        elif no_redact or is_module or is_harmless(value) or re.fullmatch(REQUIREMENT_WORD, value):
-            words.append(shlex.quote(opening + value))
+            yield opening + SECRET
+        elif no_redact or is_module or is_harmless(value) or re.fullmatch(rf"{REQUIREMENT_WORD}|<\w+>", value):
+            yield opening + value
         else:
-            words.append(opening + HIDDEN)
-    return " ".join(words)
+            yield opening + HIDDEN
+
+
+def shown_command(command: Sequence[str], no_redact: bool) -> str:
+    words = [command[0], *shown_arguments(command, no_redact)]
+    return " ".join(word if word.endswith((SECRET, HIDDEN)) else shlex.quote(word) for word in words)
+
+
+QUOTED_WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+QUOTED_COMMAND = (  # as subprocess, launchers, GitPython and apps quote one
+    r"\b[Cc]ommand '(?P<in_quotes>.*?)(?:' (?:returned|died|timed out|failed)|$)"
+    r"|(?<![\w'])(?P<in_brackets>\['[^\]]*\]) (?:exits|exited|returned|failed)"
+    r"|\b(?:[Cc]ommand(?: failed| line| was)?|cmd(?:line)?) ?[:=] ?(?P<labelled>.*?)"
+    r"(?= (?:[A-Z][a-z]+ )?[A-Za-z]+: | \.\.\. |$)"
+    r"""|\b(?:[Cc]ommand|run|running|execute) (?P<mark>[`"])(?P<marked>.*?)(?P=mark)"""
+)
+
+
+def without_arguments(text: str) -> str:
+    """A command that an error quotes may hold anything, as that of --run may."""
+
+    def shown(match: "Match[str]") -> str:
+        group = first(name for name in ("in_quotes", "in_brackets", "labelled", "marked") if match[name])
+        if not group or re.search(r"\bpip3? install [\w\s\[\],<>=.-]+\Z", match[group]):  # that is advice
+            return match.group()
+        is_a_list = match[group].startswith(("['", "('", '["'))
+        words = list(re.finditer(QUOTED_WORD if is_a_list else rf"(?:{QUOTED_WORD})(?!\S)|\S+", match[group]))
+        bare = [word.group().strip("'\"") for word in words]
+        start = sum(1 for _ in itertools.takewhile(lambda word: re.match(r"\w+=", word), bare))  # KEY=x python
+        pieces = list(shown_arguments(["", *bare[:start]], False)) + bare[start : start + 1]
+        pieces += shown_arguments(bare[start:], False)
+        command = match[group]
+        for word, old, new in reversed(list(zip(words, bare, pieces))):
+            command = command[: word.start()] + word.group().replace(old, new, 1) + command[word.end() :]
+        return match.string[match.start() : match.start(group)] + command + match.string[match.end(group) : match.end()]
+
+    return re.sub(QUOTED_COMMAND, shown, text, flags=re.M)
 
 
 def private_values(named_values: Iterable[Tuple[str, str]]) -> Dict[str, str]:
@@ -3006,14 +3150,27 @@ def shown_variable(name: str, value: str) -> str:
 def made_safe(env: SystemEnv, privacy: Privacy) -> SystemEnv:
     """The one gate for foreign text: no secret variable, control character, stray line or private name passes."""
 
+    def is_public_name(word: str) -> bool:
+        return word in privacy.public or (
+            re.fullmatch(REQUIREMENT_WORD, word) is not None and requirement_name(word) in privacy.public
+        )
+
     def scrub(field: str, text: str) -> str:
-        text = scrubbed(defused(text) if field in MULTILINE_FIELDS else plain_line(text), privacy.everywhere)
-        return text if field in PRODUCT_FIELDS else scrubbed(text, privacy.in_prose)
+        text = defused(text) if field in MULTILINE_FIELDS else plain_line(text)
+        if text in (NOT_CONDA, NO_REASON, NOT_IN_REPORT, NO_IMPORT):
+            return text
+        if field in RECORD_FIELDS and all(map(is_public_name, text.split())):
+            return text
+        if field in PRODUCT_FIELDS:
+            return scrubbed(text, privacy.everywhere)
+        if privacy.is_on and field != "program":
+            text = without_arguments(text)
+        return scrubbed(scrubbed(text, privacy.everywhere), privacy.in_prose)
 
     fields = env._asdict()
     for field in filter(fields.get, ("environment_variables", "caching_allocator_config")):
         values = {name: value for name, value in fields[field].items() if not re.search(rf"{SECRET_NAME}|\W|^$", name)}
-        if privacy.hides_addresses:
+        if privacy.is_on:
             values = {name: shown_variable(name, value) for name, value in values.items()}
         fields[field] = values
     return SystemEnv(*(map_field(field, fields[field], functools.partial(scrub, field)) for field in SystemEnv._fields))
@@ -3030,43 +3187,34 @@ def home_redactions(identity: Identity) -> List[Redaction]:
     return redactions
 
 
-class Spared(NamedTuple):
-    """Words that identify nobody, even if a user or a host is called so."""
-
-    products: Set[str]  # the installed distributions
-    vocabulary: Set[str]  # what a diagnosis reads
-
-
-def words_of(pattern: str) -> Set[str]:
-    return set(re.findall(r"[^\W_]+", re.sub(r"\\[A-Za-z]|\?P<\w+>", " ", pattern).lower()))
-
-
 def products_in(env: SystemEnv) -> Set[str]:
     names = [*(env.distributions or ()), *(env.module_owners or ())]
     rows = "\n".join([str(env.pip_packages), str(env.conda_packages), "conda-forge", *names])
     return set(map(package_key, re.findall(r"^[\w.-]+", rows, re.M)))
 
 
-def is_product(match: "Match[str]", products: Set[str]) -> bool:
-    """Whether a name stands here as part of a package's, a library's or a version: `intel` in intel-openmp."""
+def is_product(match: "Match[str]", products: AbstractSet[str]) -> bool:
+    """Whether a name stands here as a package's, or in that of a library or a version: `intel` in intel-openmp."""
     before = match.string[max(0, match.start() - 60) : match.start()]
     after = match.string[match.end() :][:60]
     word = (find(r"([\w.+-]*)\Z", before) + match.group() + find(r"\A([\w.+-]*)", after)).strip(".")
-    if package_key(re.split(r"-\d", word)[0]) in products or after.startswith("(R)") or before.endswith("-packages/"):
+    if after.startswith("(R)") or before.endswith(("-packages/", "-packages\\")):
         return True
-    if before.endswith("'") and package_key(word.split(".")[0]) in products:  # No module named 'torchgen.model'
+    if re.search(r"(?:named|module|from) '\Z", before) and package_key(word.split(".")[0]) in products:
         return True
-    if word != match.group() and re.search(r"\A\d+\.\d|\.(so|dll|dylib)\b", word):
+    if word == match.group():  # alone it is a package only before a version
+        return package_key(word) in products and bool(re.match(r"(?: |[=<>~!]=?)\d", after))
+    if package_key(re.split(r"-\d", word)[0]) in products or re.search(r"\A\d+\.\d|\.(so|dll|dylib)\b", word):
         return True
-    is_vendors_word = match.group().lower() in words_of(UPSTREAM_PACKAGE.pattern + ADDED_PACKAGE.pattern)
-    return is_vendors_word and is_relevant(package_key(word))
+    vendors_words = re.findall("[a-z]+", UPSTREAM_PACKAGE.pattern + ADDED_PACKAGE.pattern)
+    return match.group().lower() in vendors_words and is_relevant(package_key(word))
 
 
-def name_redactions(name: str, mark: str, flags: str, spared: Spared) -> Privacy:
+def name_redactions(name: str, mark: str, flags: str, products: AbstractSet[str]) -> Privacy:
     """By position everywhere, and as a whole word in prose."""
 
     def is_a_products(match: "Match[str]") -> bool:
-        return is_product(match, spared.products)
+        return is_product(match, products)
 
     hint = name.lower()
     word = re.escape(name)
@@ -3081,32 +3229,33 @@ def name_redactions(name: str, mark: str, flags: str, spared: Spared) -> Privacy
     everywhere.append(Redaction(hint, rf"{flags}(?<=[/\\]){word}(?![\w-]|\.\w)", mark, is_a_products))
     if len(name) <= 2 or re.fullmatch(r"\d{5}", name):  # too likely to be something else
         return Privacy(everywhere)
-    start = r"(?<=inductor_)" if hint in spared.vocabulary else r"(?<![^\W_])(?<!<)"
+    start = r"(?<![^\W_])(?<!<)"
     domain = r"(?:(?:\.[a-z][\w-]*){2,8})?" if mark == HOST else ""
     return Privacy(everywhere, [Redaction(hint, rf"{flags}{start}{word}{domain}(?![^\W_])", mark, is_a_products)])
 
 
-def secret_redactions(marks: Mapping[str, str], spared: Spared) -> List[Redaction]:
+def secret_redactions(marks: Mapping[str, str]) -> List[Redaction]:
     """A secret's value goes wherever it turns up. A short one could be part of any word, so it must stand alone."""
     redactions = []
     for value in sorted((plain_line(one) for one in marks if marks[one] == SECRET), key=len, reverse=True):
         pattern = re.escape(value) if len(value) >= 8 else rf"(?<![^\W_])(?<!<){re.escape(value)}(?![^\W_])"
-        if len(value) >= 4 and value.lower() not in spared.vocabulary and not re.fullmatch(PLAIN_WORD, value):
+        if len(value) >= 4 and not re.fullmatch(PLAIN_WORD, value):
             redactions.append(Redaction(value.lower(), pattern, SECRET))
     return redactions
 
 
-def privacy_for(identity: Identity, spared: Spared) -> Privacy:
-    everywhere = [*secret_redactions(identity.marks, spared), *PRIVATE_TEXT, *home_redactions(identity)]
+def privacy_for(identity: Identity, env: SystemEnv) -> Privacy:
+    products = products_in(env)
+    everywhere = [*secret_redactions(identity.marks), *PRIVATE_TEXT, *home_redactions(identity)]
     in_prose = [*ADDRESSES, BARE_KEY]
     for name in sorted(filter(None, identity.marks), key=len, reverse=True):
         mark = identity.marks[name]
         if mark != SECRET:
             flags = "(?i)" if identity.is_windows or mark == HOST else ""
-            its_own = name_redactions(defused(name), mark, flags, spared)
+            its_own = name_redactions(defused(name), mark, flags, products)
             everywhere += its_own.everywhere
             in_prose += its_own.in_prose
-    return Privacy(everywhere + OTHERS_HOMES, in_prose, hides_addresses=True)
+    return Privacy(everywhere + OTHERS_HOMES, in_prose, is_on=True)
 
 
 def prose_of(env: SystemEnv) -> str:
@@ -3236,7 +3385,8 @@ def gated(finding: Finding) -> Finding:
 # ---- Errors: a vendor's text becomes values, once -------------------------------------------------------------
 # `read_error` turns a Failure into an Error: the Signature that it has, the name that it misses, the bound that it
 # states, and what it points to on the machine. All later code tests those values, and only quotes the text.
-# Each Signature stands in the class of its finding, and Blame lists them all in SIGNATURES.
+# `with_privacy` saves what a text said before it is redacted, so that no user's name or secret can hide a cause.
+# Each Signature stands in the class of its finding, and Blame adds them all to SIGNATURES and WORDINGS.
 
 
 class Symptom(enum.Enum):
@@ -3284,29 +3434,28 @@ class Signature(NamedTuple):
     through: str = ""  # a module or function that the traceback must have, where the words alone prove nothing
     harms: bool = False  # even as a warning that the program survived
 
+    def __hash__(self) -> int:
+        return hash(self.pattern)
+
 
 SIGNATURES: List[Tuple[str, Signature]] = []  # each with the id of its finding. The first that matches counts
-PHRASES: List["Phrase"] = []
 
 
-class Phrase:
+class Phrase(NamedTuple):
     """Some words of a vendor's, which prove no fault by themselves."""
 
-    def __init__(self, pattern: str, example: str) -> None:
-        self.pattern = pattern
-        self.example = example
-        PHRASES.append(self)
-
-    def match(self, text: str) -> Optional["Match[str]"]:
-        return re.search(self.pattern, text)
+    pattern: str
+    example: str
 
     def is_in(self, text: str) -> bool:
-        return bool(self.match(text))
+        return bool(re.search(self.pattern, text))
 
-    def part(self, name: str, text: str) -> str:
-        """One of its groups, or ""."""
-        match = self.match(text)
-        return (match.groupdict().get(name) or "") if match else ""
+
+Wording = Union[Signature, Phrase]
+
+
+def wordings_in(namespace: Mapping[str, object]) -> Dict[str, Wording]:
+    return {name: value for name, value in namespace.items() if isinstance(value, (Signature, Phrase))}
 
 
 NO_DEVICES_FOUND = Phrase(r"No devices (?:were )?found", "No devices were found")
@@ -3372,26 +3521,26 @@ CANNOT_COMPILE = Phrase(
     "GPUTooOldForTriton: Found a GPU of capability 6.1",
 )
 LOST_MODULE = Phrase(r"No module named '?(?P<module>\w+(?:\.\w+)*)", "No module named 'triton.ops'")
-LOST_NAMES = [
-    LOST_MODULE,
-    Phrase(r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'", "cannot import name 'a' from 'b.c'"),
-    Phrase(
-        r"(?<!initialized )module '?(?P<module>[\w.]+)'? has no attribute '?(?P<name>\w+)",
-        "module 'torch' has no attribute 'compiler'",
-    ),
-    Phrase(
-        r"`np\.(?P<name>\w+)` was removed in the (?P<module>NumPy)", "`np.NaN` was removed in the NumPy 2.0 release."
-    ),
-    Phrase(
-        r"(?:type object |Error: (?=')|Error: (?=\w+ has))"
-        r"'?(?P<kind>[A-Z]\w*)'?(?: object)? has no attribute '?(?P<name>\w+)",
-        "AttributeError: 'DataFrame' object has no attribute 'append'",
-    ),
-    Phrase(
-        r"(?:(?P<kind>\w+)\.)?(?P<function>\w+)\(\) got an unexpected keyword argument '(?P<name>\w+)'",
-        "Client.__init__() got an unexpected keyword argument 'proxies'",
-    ),
-]
+LOST_IMPORT = Phrase(
+    r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'", "cannot import name 'a' from 'b.c'"
+)
+LOST_MEMBER = Phrase(
+    r"(?<!initialized )module '?(?P<module>[\w.]+)'? has no attribute '?(?P<name>\w+)",
+    "module 'torch' has no attribute 'compiler'",
+)
+LOST_BY_NUMPY = Phrase(
+    r"`np\.(?P<name>\w+)` was removed in the (?P<module>NumPy)", "`np.NaN` was removed in the NumPy 2.0 release."
+)
+LOST_ATTRIBUTE = Phrase(
+    r"(?:type object |Error: (?=')|Error: (?=\w+ has))"
+    r"'?(?P<kind>[A-Z]\w*)'?(?: object)? has no attribute '?(?P<name>\w+)",
+    "AttributeError: 'DataFrame' object has no attribute 'append'",
+)
+LOST_KEYWORD = Phrase(
+    r"(?:(?P<kind>\w+)\.)?(?P<function>\w+)\(\) got an unexpected keyword argument '(?P<name>\w+)'",
+    "Client.__init__() got an unexpected keyword argument 'proxies'",
+)
+LOST_NAMES = [LOST_MODULE, LOST_IMPORT, LOST_MEMBER, LOST_BY_NUMPY, LOST_ATTRIBUTE, LOST_KEYWORD]
 REMOVAL = Phrase(
     r"(?:was|has been|were) (?:removed|moved|renamed)(?: in (?:the )?(?:[A-Za-z]+ )?v?(?P<since>\d+(?:\.\d+){1,2}))?"
     r"|was a deprecated alias",
@@ -3401,26 +3550,37 @@ SUGGESTION = Phrase(r"Did you mean:? '(?P<name>\w+)'", "has no attribute 'tensr'
 OF_PACKAGES = Phrase(
     r"ImportError|NotFound|Version|\b(?:[Ii]nstall|[Uu]pgrade|version|PyTorch|module)\b", "Please install it"
 )
-STATED_BOUNDS = [
-    Phrase(
-        r"(?:(?:[Rr]equires|[Ii]nstall|needs) [`'\"]?|(?<![\w.-])(?=\S{1,80} is required))"
-        r"(?P<name>[A-Za-z][\w.-]{1,60}) ?(?P<spec>(?:,? ?(?:[<>]=?|==) ?\d(?:[\w.]{0,20}\w)?){1,3})",
-        "Please install mmcv>=2.0.0rc4, <2.2.0",
-    ),
-    Phrase(
-        r"(?:[Uu]pgrade|[Uu]pdate) (?P<name>[\w.-]{2,60}) to (?:at least|>=) ?"
-        r"(?:version |v)?(?P<least>\d[\d.]{0,20}\d)",
-        "upgrade torch to at least v2.6",
-    ),
-    Phrase(
-        r"incompatible version of (?P<name>[\w-]{2,60})\..{0,60} only versions above (?P<least>\d[\d.]{0,20}\d)",
-        "Found an incompatible version of torchao. Found version 0.10.0, but only versions above 0.16.0 are supported",
-    ),
-    Phrase(
-        r"requires version '(?P<least>[\d.]{1,20})' or newer of '(?P<name>[\w-]{2,60})'",
-        "Pandas requires version '2.8.4' or newer of 'numexpr'",
-    ),
-]
+REQUIRES = Phrase(
+    r"(?:(?:[Rr]equires|[Ii]nstall|needs) [`'\"]?|(?<![\w.-])(?=\S{1,80} is required))"
+    r"(?P<name>[A-Za-z][\w.-]{1,60}) ?(?P<spec>(?:,? ?(?:[<>]=?|==) ?\d(?:[\w.]{0,20}\w)?){1,3})",
+    "Please install mmcv>=2.0.0rc4, <2.2.0",
+)
+UPGRADE_TO = Phrase(
+    r"(?:[Uu]pgrade|[Uu]pdate) (?P<name>[\w.-]{2,60}) to (?:at least|>=) ?(?:version |v)?(?P<least>\d[\d.]{0,20}\d)",
+    "upgrade torch to at least v2.6",
+)
+ONLY_ABOVE = Phrase(
+    r"incompatible version of (?P<name>[\w-]{2,60})\..{0,60} only versions above (?P<least>\d[\d.]{0,20}\d)",
+    "Found an incompatible version of torchao. Found version 0.10.0, but only versions above 0.16.0 are supported",
+)
+OR_NEWER = Phrase(
+    r"requires version '(?P<least>[\d.]{1,20})' or newer of '(?P<name>[\w-]{2,60})'",
+    "Pandas requires version '2.8.4' or newer of 'numexpr'",
+)
+STATED_BOUNDS = [REQUIRES, UPGRADE_TO, ONLY_ABOVE, OR_NEWER]
+OF_WINDOWS = Phrase(r"\b[A-Z]:\\|error C\d{4}|\bVisual C\+\+|\bcl\.exe", r"C:\a.c(9): fatal error C1083")
+OTHER_VENDOR = Phrase(r"(?P<intel>XPU)|HIP|ROCm", "No HIP GPUs are available")
+# These three tell of the user's own file, where the user's own code names it.
+NO_SUCH_FILE = Phrase(r"\[Errno 2\] No such file or directory: '", "[Errno 2] No such file or directory: 'make'")
+LIBRARY_BY_PATH = Phrase(
+    r"""(?:: |Could not find module ')(?![^\s']*-packages)[^\s']*[/\\][^\s'/\\]+(?:: cannot open shared|' \(or one)""",
+    "OSError: ./build/libops.so: cannot open shared object file",
+)
+LOADER_REFUSES = Phrase(
+    r"invalid load key|Weights only load failed|PytorchStreamReader|(?P<safetensors>while deserializing header)",
+    "invalid load key, '{'.",
+)
+WORDINGS = wordings_in(globals())  # by the name under which a report saves what each said
 FRAME = (  # Python's; IPython's since and before version 8; pytest's and rich's
     r'File "([^"]{1,500})", line \d|^\s*File (\S[^:]{0,2}:?[^:]{1,500}):\d+|^\s*(Cell In ?\[|<ipython-input)'
     r"|^\s*(\S{1,500}\.py)(?:(?::\d+:?)? in [\w<]|:\d+:$)"
@@ -3493,13 +3653,31 @@ class Error:
         self.signature: Optional[Signature] = None
         self.finding = ""  # that of its signature; none if that is no fault of the environment
         self.groups: Dict[str, str] = {}
-        for finding, signature in SIGNATURES:
-            match = re.search(signature.pattern, self.text)
-            if match and (signature.through in ("", *self.modules) or f" in {signature.through}" in failure.trace):
+        self.saved: Dict[Wording, Dict[str, str]] = {}
+        for name, part, value in failure.said:
+            if name in WORDINGS:
+                self.saved.setdefault(WORDINGS[name], {})[part] = value
+        for finding, signature in SIGNATURES if Remark.OWN_FILE not in self.remarks else ():
+            is_on_its_way = signature.through in ("", *self.modules) or f" in {signature.through}" in failure.trace
+            if is_on_its_way and self.says(signature):
                 self.signature = signature
                 self.finding = finding
-                self.groups = match.groupdict("")
+                self.groups = self.parts(signature)
                 break
+
+    def says(self, wording: Wording) -> bool:
+        return wording in self.saved or bool(re.search(wording.pattern, self.text))
+
+    def parts(self, wording: Wording) -> Dict[str, str]:
+        """Its groups, if it says that. One that was private is as redaction left it."""
+        match = re.search(wording.pattern, self.text)
+        if wording not in self.saved:
+            return match.groupdict("") if match else {}
+        in_text = match.groupdict("") if match else dict.fromkeys(re.compile(wording.pattern).groupindex, HIDDEN)
+        return {part: self.saved[wording].get(part, value) for part, value in in_text.items()}
+
+    def part(self, wording: Wording, name: str) -> str:
+        return self.parts(wording).get(name, "")
 
     def filled(self, words: str) -> str:
         """A signature's words, with the groups that this error has."""
@@ -3509,21 +3687,20 @@ class Error:
     def missing(self) -> MissingName:
         if Remark.ISOLATED in self.remarks:  # what a build's own environment lacks says nothing of this one
             return MissingName()
-        for phrase in LOST_NAMES:
-            if phrase.is_in(self.text):
-                parts = {field: phrase.part(field, self.text) for field in MissingName._fields}
-                return MissingName(**dict(parts, module=parts["module"].replace("NumPy", "numpy")))
+        for phrase in filter(self.says, LOST_NAMES):
+            missing = MissingName(**self.parts(phrase))
+            return missing._replace(module=missing.module.replace("NumPy", "numpy"))
         return MissingName()
 
     @lazy
     def bound(self) -> StatedBound:
         if Remark.INSTALL in self.remarks:  # an installer's bounds are on what it would have installed
             return StatedBound()
-        for phrase in STATED_BOUNDS:
-            name = phrase.part("name", self.text)
-            spec = phrase.part("spec", self.text) or ">=" + phrase.part("least", self.text)
+        for phrase in filter(self.says, STATED_BOUNDS):
+            name = self.part(phrase, "name")
+            spec = self.part(phrase, "spec") or ">=" + self.part(phrase, "least")
             # "requires batch_size > 1" is of no package.
-            if name and (OF_PACKAGES.is_in(self.text) or re.search(r"\d\.\d+\.\d|^[<>=]+[1-9]\d*\.\d", spec)):
+            if self.says(OF_PACKAGES) or re.search(r"\d\.\d+\.\d|^[<>=]+[1-9]\d*\.\d", spec):
                 return StatedBound("torch" if name == "PyTorch" else package_key(name), spec.replace(" ", ""))
         return StatedBound()
 
@@ -3532,7 +3709,15 @@ class Error:
         """The top-level module that was found, and is not what the program took it for."""
         if self.missing.name or "." in self.missing.module:
             return self.missing.top_module
-        return CIRCULAR.part("module", self.text)
+        return self.part(CIRCULAR, "module")
+
+    @property
+    def writer(self) -> str:
+        """The module in whose own source the missing name stands; USERS_CODE; or "" if it was made at run time."""
+        if self.stage != Stage.GIVEN or self.says(LOST_MODULE) or self.says(LOST_IMPORT):
+            modules = reversed([self.failure.subject, *self.modules])
+            return first(module for module in modules if module != self.missing.top_module)
+        return self.failure.writer
 
     @property
     def is_telling(self) -> bool:
@@ -3550,19 +3735,19 @@ class Error:
         The first is the failure's own key, which only a retry's proof holds.
         """
         pointers: List[Pointer] = [self.failure.key, self.bound.name, *self.pointers_in_words()]
-        if NO_VERSION_FOUND.is_in(self.text):  # importlib.metadata's answer for a record that is empty
-            pointers = [(Symptom.EMPTY_RECORD, package_key(NO_VERSION_FOUND.part("name", self.text)))]
+        if self.says(NO_VERSION_FOUND):  # importlib.metadata's answer for a record that is empty
+            pointers = [(Symptom.EMPTY_RECORD, package_key(self.part(NO_VERSION_FOUND, "name")))]
         if self.stage == Stage.LOAD and Symptom.LIBRARY_CLASH not in pointers:
             pointers.append(Symptom.LOAD)
         if self.stage in DRIVER_STAGES:
             pointers.append(Symptom.DRIVER)
-        if WORKER_LOST.is_in(self.text):
+        if self.says(WORKER_LOST):
             pointers.append(Symptom.SHM)
         return unique(pointers)
 
     def pointers_in_words(self) -> Iterator[Pointer]:
         is_import = self.stage in (Stage.IMPORT, *PACKAGE_STAGES) and self.failure.ending == Ending.RAISED
-        is_loaders = LOADERS_WORD.is_in(self.text)
+        is_loaders = self.says(LOADERS_WORD)
         if self.signature:
             for pointer in self.signature.points_to:
                 yield from words_in(self.filled(pointer)) if isinstance(pointer, str) else [pointer]
@@ -3571,9 +3756,9 @@ class Error:
             yield package_key(self.missing.top_module)
             yield from self.modules[-1:] if "." in self.missing.dotted else [Symptom.NO_MODULE]
         elif self.failure.ending in (Ending.DIED, Ending.TIMED_OUT):  # where a process happened to be names nothing
-            if BUS_ERROR.is_in(self.text):
+            if self.says(BUS_ERROR):
                 yield Symptom.FILE_CUT
-        elif Remark.INSTALL not in self.remarks and (is_import or is_loaders or IMPORT_FAILS.is_in(self.text)):
+        elif Remark.INSTALL not in self.remarks and (is_import or is_loaders or self.says(IMPORT_FAILS)):
             if is_loaders or self.stage in PACKAGE_STAGES:
                 yield Symptom.LOAD
             yield from words_in(self.text)
@@ -3585,7 +3770,9 @@ class Error:
     @property
     def only_wants_gpu(self) -> bool:
         """Whether a package that failed may be sound on a machine that has a GPU."""
-        return self.shows(Symptom.NO_GPU) or (self.stage == Stage.EXAMINED and ASKS_FOR_A_GPU.is_in(self.text))
+        return self.shows(Symptom.NO_GPU) or (
+            self.stage in (Stage.EXAMINED, Stage.RECALLED) and self.says(ASKS_FOR_A_GPU)
+        )
 
     def raised_by(self, apart_from: str = "") -> str:
         """The innermost module of the traceback; "" if that is the user's own."""
@@ -3603,11 +3790,39 @@ def meaning_of(text: str) -> Error:
     return read_error(Failure(text=text))
 
 
-@functools.lru_cache(maxsize=1)
-def vocabulary() -> Set[str]:
-    """The words that a diagnosis reads. Alone they identify nobody, even if a user or a host is called so."""
-    patterns = [signature.pattern for _, signature in SIGNATURES] + [phrase.pattern for phrase in PHRASES]
-    return words_of(" ".join([*patterns, NOT_CONDA, NO_IMPORT, "ok torch sees nvcc shm"]))
+def names_in_code(failures: Iterable[Failure]) -> Set[str]:
+    """The missing names that an installed package's source holds, or that the tables do. They are nobody's secret."""
+    names = {USERS_CODE, *MODULE_PACKAGES, *MODULE_PACKAGES.values()}
+    for error in map(read_error, failures):
+        missing = error.missing
+        if error.writer not in ("", USERS_CODE) or dropped_name(missing.dotted).name:
+            names.update([*missing, missing.dotted, missing.top_module])
+    return names
+
+
+def with_privacy(env: SystemEnv, privacy: Privacy) -> SystemEnv:
+    """Redacts a report, and saves beside each error what it said: the values that are public, or were not redacted."""
+    failures = [*(env.failures or ()), *(env.given_errors or ())]
+    public = products_in(env) | set(env.module_owners or ()) | names_in_code(failures)
+    safe = made_safe(env, privacy._replace(public=public))
+
+    def said_by(failure: Failure, redacted_text: str) -> Sequence[Said]:
+        error = read_error(failure)
+        said = []
+        for name, wording in WORDINGS.items():
+            if error.text and error.says(wording):
+                parts = {"": "", **error.parts(wording)}
+                said += [Said(name, *part) for part in parts.items() if part[1] in redacted_text or part[1] in public]
+        return tuple(said)
+
+    def with_readings(before: Optional[Sequence[Failure]], after: Optional[Sequence[Failure]]) -> Any:
+        return after and tuple(new._replace(said=said_by(old, new.text)) for old, new in zip(before or (), after))
+
+    return safe._replace(
+        failures=with_readings(env.failures, safe.failures),
+        given_errors=with_readings(env.given_errors, safe.given_errors),
+        gpu_status_said=said_by(Failure(text=env.gpu_status or "", said=env.gpu_status_said), safe.gpu_status or ""),
+    )
 
 
 def library_stem(name: str) -> str:
@@ -5411,7 +5626,7 @@ def harm_to_source(host: Host, path: str, digest: str, size: str) -> Optional[Ha
 
 def changed_sources(host: Host, error: Error) -> List[Clue]:
     """The file that raised, and that of a module which lacks a name. People patch files on purpose, so no other."""
-    if not BAD_SOURCE.is_in(error.text) or error.failure.built:
+    if not error.says(BAD_SOURCE) or error.failure.built:
         return []
     last_file = first(error.files[-1:])
     starts = [find(r"(?:site|dist)-packages[/\\]+(.*)", last_file).replace("\\", "/")]
@@ -5702,7 +5917,7 @@ def programs_python(host: Host) -> List[Clue]:
         text = f"The program ran under {python}, and this report is about {host.executable}"
         return [Clue(Kind.PROGRAMS_PYTHON, text, python, script)]
 
-    module = first(read_error(error).missing.module for error in errors if LOST_MODULE.is_in(error.text))
+    module = first(read_error(error).missing.module for error in errors if read_error(error).says(LOST_MODULE))
     if host.options.run and not site and module.isidentifier() and find_module(host, module, host.path):
         text = f"The program ran under another Python, since it found no {module}, which {host.executable} has"
         return [Clue(Kind.PROGRAMS_PYTHON, text, detail=script)]
@@ -5718,7 +5933,7 @@ def own_program(host: Host, name: str) -> str:
 
 
 def programs_off_path(host: Host, failure: Failure) -> List[Clue]:
-    name = NO_SUCH_COMMAND.part("name", failure.text)
+    name = read_error(failure).part(NO_SUCH_COMMAND, "name")
     path = own_program(host, name)
     if not path:
         return []
@@ -5776,7 +5991,7 @@ def stand_ins(host: Host, error: Error) -> List[Clue]:
     if local and real and host.real(local) != host.real(real):
         # It may be the user's own module that lacks the name. Only if the real one has it is that what they meant.
         sources = installed_sources(host, owner_of(host, module))
-        is_meant = CIRCULAR.is_in(error.text) or sources.has(error.missing, is_loose=True)
+        is_meant = error.says(CIRCULAR) or sources.has(error.missing, is_loose=True)
         if not owner_of(host, module):  # one of Python's own
             is_meant = is_meant or bool(
                 error.missing.name and error.missing.name in host.read(real) + host.read(host.join(real, "__init__.py"))
@@ -5839,7 +6054,7 @@ def dlls_in_reach(host: Host) -> Set[str]:
 def lost_dlls(host: Host, failure: Failure) -> List[Clue]:
     """Windows names the library that asked, never the one that is missing. The import tables do."""
     own = {file_name(library.name).lower(): library for library in libraries_in_traceback(host, failure)}
-    named = file_name(DLL_NAMED.part("path", failure.text)).lower()
+    named = file_name(read_error(failure).part(DLL_NAMED, "path")).lower()
     queue = [named] if named in own else [name for name in own if name.endswith(".pyd")]
     clues: Dict[str, Clue] = {}
     for asker in queue:
@@ -6114,21 +6329,6 @@ def is_slip(typed: str, real: str) -> bool:
     return is_swap or one[1:] in (other, other[1:]) or one == other[1:]
 
 
-def age_of(host: Host, key: str) -> Tuple[Version, Version]:
-    """What dates a release, for want of a date: the oldest Python that it takes, and the format of its metadata."""
-    text = metadata(host, dist_of(host, key))
-    python = find(r"^Requires-Python:.*?(?:>=?|~=) *([\d.]+)", text)
-    return numbers(python)[:2], numbers(find(r"^Metadata-Version: *([\d.]+)", text))
-
-
-def direction_by_age(host: Host, asker: str, owner: str) -> str:
-    """A young package asks for what is new, and an old one for what is gone."""
-    for askers, owners in zip(age_of(host, asker), age_of(host, owner)):
-        if askers and owners and askers != owners:
-            return Direction.LATER if askers > owners else Direction.EARLIER
-    return ""
-
-
 def users_source(host: Host, error: Error) -> str:
     """The user's own files in a traceback, and their command, which may be python -c."""
     paths = [path for path in error.files if packages_in([path]) == USERS_CODE]
@@ -6198,10 +6398,16 @@ def asker_in(host: Host, error: Error, owner: str) -> Optional[str]:
     is_raised_by_owner = parties[-1:] == [owner]
     if missing.is_attribute and is_raised_by_owner and "__getattr" not in error.failure.trace[-200:]:
         return None
-    if missing.function and re.search(rf"\b{missing.name}\b", users_source(host, error)):  # it was only handed on
+    if not missing.function:
+        return asker
+    if re.search(rf"\b{missing.name}\b", users_source(host, error)) or error.writer == USERS_CODE:
         return ""
-    was_loading = re.search(r"in (?:from_\w+|_?load\w*)$", error.failure.trace, re.M)
-    if missing.function and is_raised_by_owner and was_loading and not asker:
+    writer = owner_of(host, error.writer)
+    if writer and writer != owner:
+        is_its_own = Remark.HANDED_ON not in error.remarks or installed_sources(host, writer).mentions(missing.name)
+        return writer if is_its_own else ""
+    was_loading = re.search(r"in (?:from_pretrained|_?load\w*|from_\w+_type)$", error.failure.trace, re.M)
+    if is_raised_by_owner and was_loading and not asker and "**" not in users_source(host, error).replace(" ** ", ""):
         return SAVED_FILE
     return asker
 
@@ -6211,7 +6417,8 @@ def skew_in(host: Host, error: Error) -> Optional[Skew]:
     if not missing.dotted or error.signature or missing.kind == "NoneType" or stand_ins(host, error):
         return None
     is_a_networks_layer = error.modules[-1:] == ["torch"]  # torch.nn.Module's __getattr__ raised it
-    if missing.is_attribute and (missing.name in EVERYDAY_ATTRIBUTES.split() or is_a_networks_layer):
+    is_of_the_wrong_type = missing.name in EVERYDAY_ATTRIBUTES.split() or missing.name.startswith("__")
+    if missing.is_attribute and (is_of_the_wrong_type or is_a_networks_layer):
         return None
     if missing.module:
         # A package may hand out another's module, as setuptools does distutils.
@@ -6230,9 +6437,11 @@ def skew_in(host: Host, error: Error) -> Optional[Skew]:
     asker = asker_in(host, error, owner)
     if asker is None:
         return None
-    names = [SUGGESTION.part("name", error.text), *sorted(installed_sources(host, owner).offers(missing))]
-    similar = "" if asker else first(name for name in names if is_slip(missing.last_word, name))
-    return Skew(missing.dotted, asker, owner, similar, by_age=direction_by_age(host, asker, owner))
+    names = [error.part(SUGGESTION, "name"), *sorted(installed_sources(host, owner).offers(missing))]
+    similar = first(name for name in names if is_slip(missing.last_word, name))
+    if asker and owner_of(host, error.writer) == asker:  # a package makes no slips
+        return Skew(missing.dotted, asker, owner)
+    return Skew(missing.dotted, "" if similar else asker, owner, similar)
 
 
 @probe("skews")
@@ -6682,6 +6891,7 @@ def unmet_by(host: Host, wheel: Optional[Sources]) -> str:
 #   LOAD       each of CORE_LIBRARIES                     its one core library            in torch's child
 #   PACKAGE    each --package                             the package                     in a child of its own
 #   EXAMINED   --test, and the packages in a traceback    the package                     the same, four at a time
+#   RECALLED   the same, if the program survived that     the package                     the same
 #   SUSPECT    any other whose symbols do not fit torch   the package                     the same
 
 
@@ -6847,8 +7057,11 @@ def import_stage(host: Host, name: str) -> str:
         return ""
     if name in asked_packages(host):
         return Stage.PACKAGE
-    if name in [*tested_packages(host).values(), *traceback_packages(host)]:
+    if name in tested_packages(host).values():
         return Stage.EXAMINED
+    if name in traceback_packages(host):
+        fatal = [error for error in host.options.given_errors or () if error.ending != Ending.SURVIVED]
+        return Stage.EXAMINED if any(name in error.packages.split() for error in fatal) else Stage.RECALLED
     if name not in core_libraries(host) and built_for(host, name):
         return Stage.SUSPECT
     return ""
@@ -7703,10 +7916,6 @@ def identity_of(host: Host, login: str, homes: Sequence[str]) -> Identity:
     return Identity([home, *homes], marks, is_windows)
 
 
-def spared_in(env: SystemEnv) -> Spared:
-    return Spared(products_in(env), vocabulary())
-
-
 @shared
 def private_inputs(host: Host) -> Dict[str, str]:
     """The private values among the variables and the command's arguments, each with its mark."""
@@ -7720,12 +7929,12 @@ def redacted(env: SystemEnv, host: Host, user: Task[Tuple[str, List[str]]]) -> S
     options = host.options
     known = private_inputs(host)
     if options.no_redact:
-        return made_safe(env, Privacy(secret_redactions(known, spared_in(env))))
+        return with_privacy(env, Privacy(secret_redactions(known)))
     login, homes = user.result() if user.done.is_set() else ("", [])
     identity = identity_of(host, login, homes)
     prose = scrubbed(f"{options.log_end}\n{prose_of(env)}", home_redactions(identity))
     marks = {**recognised_in(prose), **known, **identity.marks}
-    return made_safe(env, privacy_for(identity._replace(marks=marks), spared_in(env)))
+    return with_privacy(env, privacy_for(identity._replace(marks=marks), env))
 
 
 def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts:
@@ -7823,6 +8032,9 @@ LANDMARKS = (
 # Upstream's values for these are one word, which ends them in a report that was collapsed to one line.
 ONE_WORD = r"is_\w+|torch_version|nvidia_driver_version|\w+_(compiled|runtime)_version"
 SECTION_END = r"={5}|```|</\w+>|Versions? of relevant|\[pip3?\]|\[conda\]"
+AROUND_A_REPORT = (
+    r"^.{0,200}python.{0,200}collect_env(?:\.py)?(?: .*)?$|^(?:</?(?:details|summary)>.*|Versions|Environment):?$"
+)
 JSON_RECORDS: Dict[str, Any] = {
     "gpus": Gpu,
     "torch_gpus": Gpu,
@@ -7832,6 +8044,8 @@ JSON_RECORDS: Dict[str, Any] = {
     "failures": Failure,
     "given_errors": Failure,
     "printed_findings": Finding,
+    "said": Said,
+    "gpu_status_said": Said,
 }
 JSON_CONTAINERS = {
     "missing": dict,
@@ -7981,6 +8195,15 @@ def unwrapped(text: str) -> str:
     return text[:start] + joined_lines(text[start : end.end()].split("\n")) + text[end.end() :]
 
 
+def json_record(record: Any, saved: Mapping[str, Any]) -> Any:
+    """Its fields are texts, or records in turn."""
+    fields = {key: saved[key] for key in record._fields if isinstance(saved.get(key), str) and key not in JSON_RECORDS}
+    fields.update(
+        {key: json_field(key, saved[key]) for key in record._fields if key in JSON_RECORDS and saved.get(key)}
+    )
+    return record(**fields)
+
+
 def json_field(field: str, value: Any) -> Any:
     """Raises ReportError if the value does not have the field's shape."""
     if value is None:
@@ -7992,9 +8215,7 @@ def json_field(field: str, value: Any) -> Any:
     if not is_sound or not all(isinstance(item, dict if record else str) for item in items):
         raise ReportError(f"has a value of the wrong type in env.{field}")
     if record:
-        return tuple(
-            record(**{key: one[key] for key in record._fields if isinstance(one.get(key), str)}) for one in value
-        )
+        return tuple(json_record(record, one) for one in value)
     return tuple(value) if field == "places" else value
 
 
@@ -8206,15 +8427,15 @@ def whole_findings(text: str, spans: Spans) -> Tuple[Optional[List[Finding]], bo
 
 def read_torch_warnings(text: str) -> Facts:
     """What torch said while upstream ran: an old report has no other word on architectures or on a failure."""
-    text = " ".join(text.split())
-    unfit = GPU_WARNED_OF.match(text)
+    warnings = meaning_of(" ".join(text.split()))
+    unfit = warnings.parts(GPU_WARNED_OF)
     if unfit:
         return {
             "gpu_status": unfit["words"],
             "torch_gpus": (Gpu("NVIDIA", name=unfit["gpu"], arch=unfit["arch"]),),
-            "torch_gpu_architectures": CODE_LISTED.part("archs", text) or Missing(NOT_IN_REPORT),
+            "torch_gpu_architectures": warnings.part(CODE_LISTED, "archs") or Missing(NOT_IN_REPORT),
         }
-    reason = CUDA_WARNED_OF.part("reason", text)
+    reason = warnings.part(CUDA_WARNED_OF, "reason")
     return {"gpu_status": torch_reason(reason)} if reason else {}
 
 
@@ -8279,7 +8500,10 @@ def read_our_sections(text: str, spans: Spans) -> Facts:
         stage = Stage.QUOTED if findings is not None else Stage.GIVEN
         remark = one_line(find(r"^\|.*\n((?:(?!\||These fixes).+\n?)+)", quoted), 1000)
         ending = Ending.SURVIVED if facts["outcome"] == Outcome.UNKNOWN else Ending.RAISED
-        facts["given_errors"] = [Failure(stage, error, ending=ending, subject=remark, trace=trace)] if error else []
+        failure = Failure(stage, error, ending=ending, subject=remark, trace=trace)
+        if NOTHING_RECOGNISED in one_line(section(text, spans, "outcome")):
+            failure = failure._replace(remarks=Remark.UNRECOGNISED)
+        facts["given_errors"] = [failure] if error else []
     return facts
 
 
@@ -8308,23 +8532,33 @@ def read_intel_lines(text: str, spans: Spans) -> Facts:
     return facts
 
 
-def text_beside(text: str, spans: Spans) -> str:
+class Beside(NamedTuple):
+    """The text around a report."""
+
+    above: str = ""
+    below: str = ""
+
+
+def text_beside(text: str, spans: Spans) -> Beside:
     """A report quotes errors too, and what was printed while it was collected is a part of it."""
     if "torch_import" not in spans:  # an issue's own "Details:" or "Tests:" may follow upstream's report
         spans = {field: spans[field] for field in spans.keys() & SystemEnv._fields[:27]} or spans
     start, _ = min(spans.values())
     last, _ = max(spans.values())
     before = text[:start].rpartition("\n")[0] if "\n" in text[max(0, start - 80) : start] else text[:start]
-    opening = re.search(r": \*\*(?:\d+ (?:error|warning)|no findings)|Collecting environment", before[-16384:])
+    opening = re.search(r".*: \*\*(?:\d+ (?:error|warning)|no findings)|Collecting environment", before[-16384:])
     if opening:
         before = before[: len(before) - len(before[-16384:]) + opening.start()]
+    lists = re.compile(r"(?s).{0,20000}\n *\[(?:pip3?|conda)\] ").match(text, last)  # upstream's have no label
+    if lists and "printed_findings" not in spans and TRACEBACK not in lists.group():
+        last = lists.end()
     rest = re.compile(r".*(?:\n *(?:\[(?:error|warning)\] |Fix: |\||End of findings).*|\n {4}\S.*){0,5000}").match(
         text, last
     )
-    return f"{before}\n{text[rest.end() if rest else last :]}"
+    return Beside(before, text[rest.end() if rest else last :])
 
 
-def env_from_text(text: str) -> Tuple[SystemEnv, str]:
+def env_from_text(text: str) -> Tuple[SystemEnv, Beside]:
     """The report, and the text beside it."""
     text = without_line_prefix(out_of_json_strings(text))
     if re.search(rf"\\n {{0,20}}(?:{'|'.join(LANDMARKS[:-1])})", text) and "\nPyTorch import: " not in text:
@@ -8378,7 +8612,7 @@ def json_opening(text: str) -> List[int]:
     return [opening.end()] if opening and not holds_text else []
 
 
-def json_in(text: str) -> Optional[Tuple[SystemEnv, str]]:
+def json_in(text: str) -> Optional[Tuple[SystemEnv, Beside]]:
     """The JSON report that `text` is or holds, if any, and the text beside it."""
     starts = [match.start() for match in itertools.islice(re.finditer(r'\{\s*"schema": *\d+,\s*"env"', text), 2)]
     starts = starts or json_opening(text)
@@ -8387,8 +8621,8 @@ def json_in(text: str) -> Optional[Tuple[SystemEnv, str]]:
     report, end = decoded_json(text, starts[0])
     if not isinstance(report, dict) or "schema" not in report:
         return None
-    beside = f"{text[: starts[0]]}\n{text[end:]}"
-    if starts[1:] or LANDMARKS[0] in beside:
+    beside = Beside(text[: starts[0]], text[end:])
+    if starts[1:] or any(LANDMARKS[0] in part for part in beside):
         raise ReportError(SEVERAL)
     return env_from_json(report), beside
 
@@ -8399,11 +8633,17 @@ def check_limits(env: SystemEnv) -> None:
     sizes = {
         "GPUs": (max(len(env.gpus or ()), len(env.torch_gpus), str(env.nvidia_gpu_models).count("\n") + 1), MOST_GPUS),
         "architectures": (max(len(re.findall("sm_|compute_|gfx", text)) for text in code), MOST_ARCHS),
-        "records of one kind": (max(len(getattr(env, field) or ()) for field in JSON_RECORDS), MOST_RECORDS),
+        "records of one kind": (max(len(getattr(env, field, None) or ()) for field in JSON_RECORDS), MOST_RECORDS),
     }
     for things, (count, most) in sizes.items():
         if count > most:
             raise ReportError(f"is over the limit of {most:,} {things}")
+
+
+def weight_of(errors: Sequence[Failure]) -> Tuple[bool, bool, bool]:
+    """Of one side of a report. What ended a program goes first, and of that an exception."""
+    fatal = [error for error in errors if error.ending != Ending.SURVIVED]
+    return bool(fatal), any(error.trace or re.match(EXCEPTION, error.text) for error in fatal), bool(errors)
 
 
 def parse_report(text: str, verbose: bool = False) -> SystemEnv:
@@ -8417,11 +8657,14 @@ def parse_report(text: str, verbose: bool = False) -> SystemEnv:
         env, beside = as_json or env_from_text(excerpt)
     except NoReport:
         env = assemble(NOTHING_KNOWN)
-        beside = ""
+        beside = Beside()
         parts = []
     check_limits(env)
     start, end = (parts[0].start, parts[0].stop) if parts else (0, 0)
-    errors = errors_in(itertools.chain(blocks_of(text, 0, start), blocks_of(beside), blocks_of(text, end)), verbose)
+    # Each side is a log of its own, so that neither passes for work that the other's program went on to do.
+    above = itertools.chain(blocks_of(text, 0, start), blocks_of(replaced(AROUND_A_REPORT, "", beside.above)))
+    below = itertools.chain(blocks_of(replaced(AROUND_A_REPORT, "", beside.below)), blocks_of(text, end))
+    errors = max(errors_in(above, verbose), errors_in(below, verbose), key=weight_of)
     if not errors and not parts:
         raise ReportError("holds no environment report, and no error")
     env = made_safe(with_errors(env, errors or None), Privacy())
@@ -8460,9 +8703,9 @@ DRESSES = {  # what other programs make of a traceback, and how to undo it
 LINE_PREFIX = (
     r"(?:\[(?!WinError|Errno|(?:start|end) of)[^\]]{1,80}\](?:<std\w+>)?:? ?|\([^()]{0,60}pid=[^()]{1,40}\) ?"
     r"|\d{4}-\d\d-\d\d[T ][\d:.,]+Z? ?|(?:ERROR|WARNING|INFO|[EWI]\d{4}) [\d:. -]{8,40}"
-    r"| ?\d{1,4}: |[\w.-]{0,60} +\| |#\d+ [\d.]+ |[>|\u2502] ?|E {3}){0,8}"
+    r"| {0,4}\d{1,5}: |[\w.-]{0,60} +\| |#\d+ [\d.]+ |[>|\u2502] ?|E {3}){0,8}"
 )
-PROCESS = r"(?:rank|default|pid=|^ ?|,(?=\d+\]<))(\d+)[\]:),]"
+PROCESS = r"(?:rank|default|pid=|^ {0,4}|,(?=\d+\]<))(\d+)[\]:),]"
 CHATTER = r"(?<![=\w])(?:INFO|DEBUG)\b|^I\d{4} |: [IWE] (?:tensorflow|external)/|can ignore"
 WARNING_LINE = r"(?<![=\w])WARN(?:ING)?\b|\wWarning: |^\W*[Ww]arning\b|(?:^|\[)W\d{0,4} "
 CHAINED = (
@@ -8520,6 +8763,7 @@ PROGRESS = r"(?i)\b(?:epoch|step|iter(?:ation)?|batch|loss)\W{0,3}\d|\d%\||it/s|
 MOST_PROCESSES = 5000
 NO_LAST_WORDS = "(it printed no error)"
 CONTROL_CHARACTER = r"[\x01-\x07\x0e-\x1a\x1c-\x1f]"
+OTHER_FORMATS = "jsonl?|ya?ml|txt|[ct]sv|xml|html|np[yz]|h5|onnx|gguf|png|jpe?g|wav|zip|gz"  # than a checkpoint's
 SourceReader = Callable[[str], str]  # gives the text of a file that a traceback names, or ""
 
 
@@ -8551,25 +8795,32 @@ class Log:
     KEPT = 12 * MIB  # thousands of ranks may print a traceback each, after the one that matters
 
     def __init__(self) -> None:
-        self.pieces: List[str] = []
+        self.pieces: List[bytes] = []
         self.size = 0
-        self.blocks: List[bytes] = []  # of a mebibyte or so. As text, one emoji would make each four times as large
+        self.blocks: List[bytes] = []  # of a mebibyte or so
         self.excerpts: Dict[str, str] = {}
         self.decoder: Optional[codecs.IncrementalDecoder] = None
 
     def add_bytes(self, data: bytes) -> None:
         """UTF-8, unless it starts with another's mark. Without one, UTF-16 reads well enough once its NULs are gone."""
-        if not self.decoder:
-            has_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
-            self.decoder = codecs.getincrementaldecoder(json.detect_encoding(data) if has_mark else "utf-8")("replace")
-        self.add(self.decoder.decode(data))
+        has_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
+        if has_mark and not (self.decoder or self.size or self.blocks):
+            self.decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
+        if self.decoder:
+            self.add(self.decoder.decode(data))
+        else:
+            self.keep(data)
 
     def add(self, text: str) -> None:
-        self.pieces.append(text.replace("\0", ""))
-        self.size += len(text)
+        self.keep(text.encode("utf-8", "replace"))
+
+    def keep(self, data: bytes) -> None:
+        """As bytes: most of a log is never read, and it may be no text at all."""
+        self.pieces.append(data.replace(b"\0", b""))
+        self.size += len(data)
         if self.size > MIB:
-            whole_lines, line_end, rest = "".join(self.pieces).rpartition("\n")
-            self.blocks.append((whole_lines + line_end or rest).encode("utf-8", "replace"))
+            whole_lines, line_end, rest = b"".join(self.pieces).rpartition(b"\n")
+            self.blocks.append(whole_lines + line_end or rest)
             self.pieces = [rest] if line_end else []
             self.size = len(rest) if line_end else 0
         while sum(map(len, self.blocks)) > self.KEPT:
@@ -8597,7 +8848,7 @@ class Log:
 
     def end(self) -> str:
         """The last mebibyte or two, which are read with care."""
-        return first_of(self.blocks[-1:]).decode("utf-8", "replace") + "".join(self.pieces)
+        return b"".join([*self.blocks[-1:], *self.pieces]).decode("utf-8", "replace")
 
     def earlier_tracebacks(self) -> List[str]:
         """Of the text before that: the lines around each process's last one. An echo is the first to be left out."""
@@ -8659,8 +8910,17 @@ def out_of_richs_box(match: "Match[str]") -> str:
     return "\n".join([*lines, match["message"].replace(" \n", " ")])
 
 
+def without_line_numbers(text: str) -> str:
+    """As grep -n, cat -n and editors put them. They rise from line to line, and the numbers of ranks do not."""
+    number = r"(?m)^ *(\d{1,9})(?:[:|\t -]|$)"
+    found = [int(digits) for digits in re.findall(number, text)]
+    is_rising = all(one < other for one, other in zip(found, found[1:]))
+    is_on_most_lines = len(found) >= max(2, text.strip().count("\n") * 0.8)
+    return re.sub(number, "", text) if is_rising and is_on_most_lines else text
+
+
 def undressed(text: str) -> List[str]:
-    text = re.sub(JSON_LINE, out_of_json_record, re.sub(NOTEBOOK_CODE, "", plain_text(text)))
+    text = re.sub(JSON_LINE, out_of_json_record, re.sub(NOTEBOOK_CODE, "", without_line_numbers(plain_text(text))))
     text = re.sub(RICHS_BOX, out_of_richs_box, text)
     for dress, plain in DRESSES.items():
         text = re.sub(dress, plain, text, flags=re.M)
@@ -8754,7 +9014,7 @@ def message_of(link: Link) -> str:
 
 def later_lines(link: Link) -> List[str]:
     """What its process printed next, less the rest of its message, and less an issue's prose after the log's fence."""
-    lines = itertools.takewhile(lambda line: not line.startswith(("```", "## ")), link.after)
+    lines = itertools.takewhile(lambda line: not re.match("```|#{2,4} ", line), link.after)
     own = message_lines(link)
     return [line for line in lines if not re.match(PART_OF_MESSAGE, line) and line.strip() not in own]
 
@@ -8821,12 +9081,22 @@ def has_ended_it(chain: Sequence[Link], later: Sequence[str], is_confirmed: bool
     return not later and known.status != 0
 
 
+def is_quoted_by(before: Link, link: Link) -> bool:
+    """A message may lead up to another error with a colon, as in "backend='inductor' raised:" or "Output:"."""
+    leads_up = first([before.line, *before.after][-1:]).endswith(":") and len(before.after) < 30
+    is_an_error_alone = not link.frames and not is_death(link) and not re.search(LAUNCHERS_WORD, link.line)
+    return leads_up and is_an_error_alone and bool(before.frames) and not is_echo(before)
+
+
 def chains_in(links: Sequence[Link]) -> List[List[Link]]:
-    """An exception with those that it was raised from."""
+    """An exception with those that it was raised from. An error that a message quotes becomes a part of it."""
     chains: List[List[Link]] = []
     for link in links[1:]:
-        if link.is_chained and chains:
+        if chains and link.is_chained:
             chains[-1].append(link)
+        elif chains and is_quoted_by(chains[-1][-1], link):
+            quoting = chains[-1][-1]
+            chains[-1][-1] = quoting._replace(after=[*quoting.after, f" {link.line}", *link.after])
         else:
             chains.append([link])
     return chains
@@ -8879,7 +9149,73 @@ def frames_of(link: Link) -> List[str]:
     return [" ".join(line.strip("\u2502 ").split()) for line in lines if re.search(FRAME, line)]
 
 
-def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
+class Statement(NamedTuple):
+    module: str  # the installed one that it stands in; USERS_CODE; or "" for one of Python's own
+    text: str
+
+
+def statements_of(link: Link, read_source: SourceReader) -> List[Statement]:
+    """What each frame was doing, the innermost first. Before 3.13 Python shows only a statement's first line."""
+    statements: List[Statement] = []
+    starts = [index for index, line in enumerate(link.frames) if re.search(FRAME, line)][-12:]
+    for start, end in zip(starts, [*starts[1:], len(link.frames)]):
+        path = first(re.findall(FRAME, link.frames[start])[0])
+        shown = link.frames[start + 1 : end]
+        marked = [find(r"\A\s*-+> *\d+(.*)", line) for line in shown]  # IPython shows the lines around it too
+        text = joined(marked, " ") or " ".join(line.strip() for line in shown)
+        number = int(find(r", line (\d{1,7})", link.frames[start]) or 0)
+        lines = read_source(path).splitlines()[number - 1 :][:100] if number else []
+        if lines and text.startswith(lines[0].strip() if text else ""):
+            depths = itertools.accumulate(line.count("(") - line.count(")") for line in lines)
+            length = next((count for count, depth in enumerate(depths, 1) if depth <= 0), 1)
+            text = " ".join([text, *lines[:length]])
+        statements.insert(0, Statement(packages_in([path]), text))
+    return statements
+
+
+def calls_that_pass(missing: MissingName, statements: Sequence[Statement]) -> List[Statement]:
+    """From the call that names the function outward, up to the one that has the keyword itself, or hands on none."""
+    callee = missing.function
+    if callee in ("__init__", "__new__"):
+        callee = rf"(?:{missing.kind or callee}|{callee})"
+    calls = []
+    for statement in itertools.dropwhile(lambda one: not re.search(rf"\b{callee}\(", one.text), statements):
+        calls.append(statement)
+        if re.search(rf"\b{missing.name}\b", statement.text) or "**" not in statement.text:
+            break
+    return calls
+
+
+def is_about_own_file(error: Error, statements: Sequence[Statement]) -> bool:
+    """Whether the user's code names a file that is not there, or hands one to the loader of another format."""
+    if error.says(NO_SUCH_FILE) and statements:  # a program that is not there fails inside Python's own subprocess
+        opens_it = statements[0].module == USERS_CODE or "open(" in statements[0].text
+        return opens_it and not re.search(r"Popen|subprocess|exec", statements[0].text)
+    caller = next((one for one in statements if one.module not in ("", "torch", "safetensors")), Statement("", ""))
+    if caller.module != USERS_CODE:
+        return False
+    if error.says(LOADER_REFUSES):
+        others = OTHER_FORMATS + ("|pth?|ckpt|bin" if error.part(LOADER_REFUSES, "safetensors") else "|safetensors")
+        return bool(re.search(rf"""\.(?:{others})["']""", caller.text))
+    return error.says(LIBRARY_BY_PATH)
+
+
+def read_statements(error: Error, statements: Sequence[Statement]) -> Tuple[str, List[str]]:
+    """Who wrote the name that an error misses, and the Remarks that its statements call for. These are never saved."""
+    missing = error.missing
+    remarks = [Remark.OWN_FILE] if is_about_own_file(error, statements) else []
+    if missing.function:
+        calls = calls_that_pass(missing, statements)
+        if calls[1:] and not re.search(rf"\b{missing.name}\b", calls[-1].text):
+            remarks.append(Remark.HANDED_ON)
+        return first(call.module for call in calls[-1:]), remarks
+    uses = [one for one in statements if missing.name and re.search(rf"""[."']{missing.name}\b""", one.text)]
+    if uses and f".{missing.name}(" not in " ".join(one.text for one in uses):
+        remarks.append(Remark.NO_CALL)
+    return first(one.module for one in uses), remarks
+
+
+def failure_of(ending: Sequence[Link], known: Circumstances) -> Failure:
     """Told by the link that tells most. An error of the user's own, in a handler, is no other's fault."""
 
     def rank(link: Link) -> Tuple[bool, ...]:
@@ -8910,12 +9246,13 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
         files.append(USERS_CODE)
     if any(line.strip() == "from user code:" for line in best.after[:20]):  # torch.compile only traced it
         files.append(USERS_CODE)
-    name = meaning_of(texts[0]).missing.name
-    statements = [line for line in best.frames if re.search(rf"\.{name}\b", line) and not re.search(FRAME, line)]
-    is_no_call = name and statements and f".{name}(" not in " ".join(statements)
+    statements = statements_of(best, known.read_source)
+    if best is not last and not is_echo(last):  # one that was caught lacks the frames above its handler
+        statements += statements_of(last, known.read_source)
+    writer, remarks = read_statements(meaning_of(texts[0]), statements)
     users_own = [frame for frame in frames if packages_in([frame]) == USERS_CODE][-1:]
     trace = ["  " + frame for frame in unique([*(one for one in users_own if one not in frames[-3:]), *frames[-3:]])]
-    if verbose:
+    if known.verbose:
         trace = [line for link in links[::-1] for line in [*(link.frames or frames_of(link)), link.line]][-1000:-1]
     return Failure(
         stage=Stage.GIVEN,
@@ -8923,7 +9260,8 @@ def failure_of(ending: Sequence[Link], verbose: bool) -> Failure:
         packages=packages_in(files),
         ending=Ending.DIED if re.search(DEATH, texts[0]) else Ending.RAISED,
         trace="\n".join(trace),
-        remarks=Remark.NO_CALL if is_no_call else "",
+        remarks=" ".join(remarks),
+        writer=writer,
         script=first(files[:1]) if re.search(r"in <module>$", first(frames[:1])) else "",
         site=first(find(r"\A(.*(?:site|dist)-packages)[/\\]", file) for file in reversed(files)),
     )
@@ -8982,12 +9320,12 @@ def errors_of(log: Log, known: Circumstances) -> List[Failure]:
     survived = []
     if tracebacks and not any(link.frames for link in ending):
         last = max(tracebacks, key=lambda chain: chain[-1].position)
-        survived = [failure_of(last, known.verbose)._replace(ending=Ending.SURVIVED)]
+        survived = [failure_of(last, known)._replace(ending=Ending.SURVIVED)]
     install = failed_install(links.get("", []), ending, "\n".join(bare_lines), known)
     if install:
         return [install]
     if ending:
-        return [*survived, failure_of(ending, known.verbose)]
+        return [*survived, failure_of(ending, known)]
 
     last_link = max((its_own[-1] for its_own in links.values()), key=lambda one: one.position, default=Link("", [], []))
     last_lines = later_lines(last_link) if last_link.frames else lines
@@ -8997,7 +9335,7 @@ def errors_of(log: Log, known: Circumstances) -> List[Failure]:
         shown = [both_ends(line) for line in last_lines[-5:]] or [NO_LAST_WORDS]
         return [*survived, Failure(Stage.GIVEN, shown[-1], trace="\n".join(shown[:-1]))]
     if words and known.status is None:  # a line that was handed in alone is the error; in a log, nothing tells
-        failure = failure_of(words, known.verbose)
+        failure = failure_of(words, known)
         is_the_error = is_alone and not survived and words[0].line == lines[-1].strip()
         return [*survived, failure if is_the_error else failure._replace(ending=Ending.SURVIVED)]
     return survived + harmful_warnings(lines, is_alone)
@@ -9011,11 +9349,22 @@ def program_errors(stderr: Log, stdout: Log, known: Circumstances) -> List[Failu
         tells_why = any(error.packages or error.ending == Ending.DIED for error in fatal)
         return tells_why, any(error.text != NO_LAST_WORDS for error in fatal), bool(errors)
 
+    if not stdout.is_text() and TRACEBACK not in stdout.end():  # it is the program's data
+        return errors_of(stderr, known)
     return max(errors_of(stderr, known), errors_of(stdout, known), key=weight)
 
 
 def errors_in(texts: Iterable[str], verbose: bool = False) -> List[Failure]:
     return errors_of(Log().read(texts), Circumstances(verbose=verbose))
+
+
+def errors_of_saved_log(log: Log, known: Circumstances) -> List[Failure]:
+    """No list of the words in which jobs fail is whole, so a log that has none of them is not called clean."""
+    errors = errors_of(log, known)
+    if errors:
+        return errors
+    *before, last = [both_ends(line) for line in undressed(log.end()[-65536:])[-5:]] or ["(it is empty)"]
+    return [Failure(Stage.GIVEN, last, ending=Ending.SURVIVED, trace="\n".join(before), remarks=Remark.UNRECOGNISED)]
 
 
 # ---- Read-back of an installer's log
@@ -9064,7 +9413,7 @@ def first_real_error(links: Sequence[Link]) -> Link:
     return (known + real + plain_last_words(links[start:]) + errors + list(links))[0]
 
 
-def failed_build(links: Sequence[Link], text: str, verbose: bool) -> Failure:
+def failed_build(links: Sequence[Link], text: str, known: Circumstances) -> Failure:
     built = find(BUILT_PACKAGE, text)
     if not built:  # it failed before it had a name, so it is the one that pip came to last
         before = re.split(BUILD_ENDS, text)[0]
@@ -9088,7 +9437,7 @@ def failed_build(links: Sequence[Link], text: str, verbose: bool) -> Failure:
     if not all(re.match(PUBLIC_INDEX, index) for index in indexes):
         remarks.append(Remark.OTHER_INDEX)
     link = first_real_error(links)
-    failure = failure_of([link._replace(after=link.after[:3] if link.line.endswith(":") else [])], verbose)
+    failure = failure_of([link._replace(after=link.after[:3] if link.line.endswith(":") else [])], known)
     built = joined([package_key(name), version], "==") or SETUP_SCRIPT
     return failure._replace(packages="", site="", ending=Ending.RAISED, remarks=" ".join(remarks), built=built)
 
@@ -9168,7 +9517,7 @@ def failed_install(links: Sequence[Link], ending: Sequence[Link], text: str, kno
         re.search(r'[/\\"]setup\.py", line \d+, in <module>', first(link.frames[1:2])) for link in ending
     )
     if links and (is_setup_script or re.search(BUILD_ENDS, last_words)):
-        return failed_build(links, text, known.verbose)
+        return failed_build(links, text, known)
     if re.search(INSTALL_ENDS, last_words):
         words = resolvers_words(text) or message_of(ending[0])
         return Failure(Stage.GIVEN, both_ends(words, 700), remarks=Remark.INSTALL)
@@ -9197,7 +9546,16 @@ def part_to_judge(env: SystemEnv) -> SystemEnv:
     judged = str([env.torch_import, env.extensions, env.tests]) if env.printed_findings else ""
     judged += joined(error.text for error in env.given_errors or () if error.stage == Stage.QUOTED)
     errors = [error for error in env.given_errors or () if error.text[-80:] not in judged]
-    fields = ("origin", "missing", "clues", "gpu_status", "usable_gpu_count", "shm_mib", "wanted_gpus")
+    fields = (
+        "origin",
+        "missing",
+        "clues",
+        "gpu_status",
+        "gpu_status_said",
+        "usable_gpu_count",
+        "shm_mib",
+        "wanted_gpus",
+    )
     kept = {field: getattr(env, field) for field in fields}
     return SystemEnv(*env[:27], environment_variables=env.environment_variables, given_errors=errors, **kept)
 
@@ -9421,7 +9779,7 @@ class Case(Packages):
         self.not_from_an_index = env.not_from_an_index
 
         self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
-        self.gpu_refusal = meaning_of(self.gpu_status)
+        self.gpu_refusal = read_error(Failure(text=self.gpu_status, said=env.gpu_status_said))
         self.torch_gpus = env.torch_gpus
         self.wanted_gpus = first_number(env.wanted_gpus)
 
@@ -9483,11 +9841,11 @@ class Case(Packages):
         if not self.has_records and self.env.torch_version == "N/A" and "torch" in self.pip:
             errors.append(read_error(Failure(Stage.IMPORT, "torch is installed, yet the report has no version of it")))
         for error in map(read_error, self.env.failures or ()):
-            only_follows = TORCH_WITHHELD.is_in(error.text) or (error.only_wants_gpu and not self.gpus_of("NVIDIA"))
+            only_follows = error.says(TORCH_WITHHELD) or (error.only_wants_gpu and not self.gpus_of("NVIDIA"))
             if error.stage not in PACKAGE_STAGES or not only_follows:
                 errors.append(error)
         given = [read_error(one._replace(stage=Stage.GIVEN)) for one in self.env.given_errors or ()]
-        return errors + given[-8:]
+        return errors + [error for error in given[-8:] if Remark.UNRECOGNISED not in error.remarks]
 
     def errors_in(self, *stages: str) -> List[Error]:
         return [error for error in self.errors if error.stage in stages]
@@ -9550,10 +9908,25 @@ class Case(Packages):
     def is_users_slip(self, error: Error) -> bool:
         """Whether a missing name is the user's own mistake, whatever else is amiss with its owner."""
         skew = self.skew_of(error)
-        if not skew or skew.asker or skew.release or dropped_name(skew.wanted).name or REMOVAL.is_in(error.text):
+        if not skew or skew.asker or skew.release or dropped_name(skew.wanted).name or error.says(REMOVAL):
             return False
         is_a_field = error.missing.is_attribute and Remark.NO_CALL in error.remarks  # such as a table's column
         return bool(skew.similar or is_a_field or skew.direction == Direction.NOWHERE)
+
+    def is_written_by_asker(self, error: Error, skew: Skew) -> bool:
+        """Whether an installed package itself spells out the name. An object may be one that the user passed in."""
+        if not skew.asker or error.missing.is_attribute:
+            return False
+        return skew.asker in (SAVED_FILE, self.owner_of(error.writer))
+
+    def proves_skew(self, error: Error) -> bool:
+        """Whether an error shows that versions do not fit, and cannot be a bug in the user's own code."""
+        if error.stage != Stage.GIVEN or error.signature or error.bound.name or error.says(REMOVAL):
+            return True
+        skew = self.skew_of(error)
+        if not skew:
+            return False
+        return bool(skew.release or dropped_name(skew.wanted).name) or self.is_written_by_asker(error, skew)
 
     def requirements_of(self, name: str) -> List[str]:
         """The installed distributions on which this one declares a bound."""
@@ -9630,7 +10003,7 @@ class Case(Packages):
 
     @lazy
     def driver(self) -> Driver:
-        found = first_number(DRIVERS_CUDA.part("found", self.gpu_status))  # torch's word comes first
+        found = first_number(self.gpu_refusal.part(DRIVERS_CUDA, "found"))  # torch's word comes first
         ceiling = (found // 1000, found // 10 % 100) if found else numbers(self.env.driver_cuda_version)[:2]
         return Driver(self.env.nvidia_driver_version or "", ceiling, self.is_windows)
 
@@ -9730,7 +10103,7 @@ class Case(Packages):
     def unserved_by(self, archs: Sequence[str]) -> List[Gpu]:
         """The GPUs in use that can run none of this code."""
         # The driver compiles PTX, so it must know the toolkit. If torch says that PTX is no help, it is believed.
-        if () < numbers(self.env.driver_cuda_version) < self.torch.cuda or GPU_WARNED_OF.is_in(self.gpu_status):
+        if () < numbers(self.env.driver_cuda_version) < self.torch.cuda or self.gpu_refusal.says(GPU_WARNED_OF):
             archs = [code for code in archs if not code.startswith("compute_")] or archs
         models = {gpu.arch: gpu for gpu in self.gpus_in_use if gpu.arch and archs}
         lacking = {arch for arch, gpu in models.items() if not serves(archs, gpu, self.torch.cuda)}
@@ -9827,7 +10200,7 @@ def signature_fix(case: Case, signature: Signature, error: Error) -> Fix:
     """WSL has Windows's driver, and Linux's everything else."""
     if signature.install:
         return change(case, signature.fix, [signature.install])
-    looks_like_windows = not case.platform.system and re.search(r"\b[A-Z]:\\|error C\d{4}", error.text)
+    looks_like_windows = not case.platform.system and error.says(OF_WINDOWS)
     is_about_the_driver = Symptom.DRIVER in signature.points_to or Symptom.NO_GPU in signature.points_to
     if signature.on_windows and (case.is_windows or looks_like_windows or (case.is_wsl and is_about_the_driver)):
         return Fix(signature.on_windows)
@@ -10430,6 +10803,7 @@ class Cause(NamedTuple):
     alone: str = ERROR  # the severity where nothing failed for it; with a failure it is an error
     through: Sequence[str] = ()  # if any, that failure must also run through one of these packages, or name it
     tolerates: Sequence[str] = ()  # failures in these stages leave it a warning
+    needs_proof: bool = False  # and so does one that may as well be a bug in the user's own code
 
 
 class Verdict(NamedTuple):
@@ -10597,7 +10971,7 @@ class WrongPython(Check):
         r"satisfies the requirement (?P<wanted>\S+).*\(from versions: (?P<oldest>\d[\w.]*)",
         "Could not find a version that satisfies the requirement a==1.0 (from versions: 2.0, 2.1)",
     )
-    CANNOT_COMPILE = Signature(
+    TOO_NEW_TO_COMPILE = Signature(
         pattern=(
             r"(?:torch\.compile|Dynamo) is not supported on Python"
             r"|Python 3\.\d+\+ not yet supported for torch\.compile"
@@ -10698,7 +11072,7 @@ class WrongPython(Check):
         return Cause(f"{message}: {error.text}", fix)
 
     def no_wheel(self, case: Case, error: Error) -> Optional[Cause]:
-        wanted, oldest = (self.ONLY_LATER.part(part, error.text) for part in ("wanted", "oldest"))
+        wanted, oldest = (error.part(self.ONLY_LATER, part) for part in ("wanted", "oldest"))
         if oldest and not error.signature and not overlap(requirement_spec(wanted), f">={oldest}"):
             message = f"For this Python the index has {requirement_name(wanted)} only from {oldest} on: {error.text}"
             return Cause(message, Fix(f"use an earlier Python, or change that pin to {oldest} or later"))
@@ -10943,8 +11317,8 @@ class BadVariable(Check):
         points_to=["NCCL_SOCKET_IFNAME"],
     )
 
-    PATH_REFUSED = Phrase(
-        r"\[(?:Errno|WinError) (?P<number>\d+)\][^:]{1,80}: '(?P<path>[^']{4,500})'",
+    PATH_REFUSED = Phrase(  # not allowed, read-only or no folder. An absent file or a full disk is no refusal
+        r"\[(?:Errno (?:1|13|17|20|30|2(?=[^']{1,80}'/proc/))|WinError (?:5|183))\][^:]{1,80}: '(?P<path>[^']{4,500})'",
         "PermissionError: [Errno 13] Permission denied: '/cache/x'",
     )
 
@@ -10959,10 +11333,9 @@ class BadVariable(Check):
             yield Cause(clue.text, Fix(CORRECT_IT, [SetVariable(name, better)]), explains=[name], alone=WARNING)
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        """A package was refused a path in the folder that a variable names. That a file is not there is no refusal."""
-        path = self.PATH_REFUSED.part("path", error.text) + "/"
-        is_only_absent = "Errno 2]" in error.text and not path.startswith("/proc/")
-        if is_only_absent or error.modules[-1:] == [USERS_CODE]:
+        """A package was refused a path in the folder that a variable names."""
+        path = error.part(self.PATH_REFUSED, "path") + "/"
+        if error.modules[-1:] == [USERS_CODE]:
             return None
         for name, value in case.variables.items():
             if name.endswith(("_DIR", "_HOME")) and len(value) > 3 and path.startswith(value.rstrip("/") + "/"):
@@ -11134,7 +11507,7 @@ class LibraryMissing(Check):
     def program_off_path(self, case: Case, error: Error) -> Optional[Cause]:
         for clue in case.clues(Kind.OFF_PATH):
             name, script = clue.subject, clue.detail
-            if name == NO_SUCH_COMMAND.part("name", error.text):
+            if name == error.part(NO_SUCH_COMMAND, "name"):
                 steps = [Activate(script)] if script else []
                 return Cause(clue.text, Fix("activate the environment, or put that folder on PATH", steps))
         return None
@@ -11225,10 +11598,10 @@ class BadCheckpoint(Check):
         fix="download the real file, with git lfs pull in its repository or from its download link",
     )
     WEB_PAGE = Signature(
-        pattern=r"Unsupported operand (?:60|123|10|13|32|239)\b|invalid load key, '(?:[<{ ]|\\x0[ad]|\\xef)'",
+        pattern=r"Unsupported operand (?:60|10|13)\b|invalid load key, '(?:<|\\x0[ad])'",
         example="_pickle.UnpicklingError: invalid load key, '<'.",
         near_miss="_pickle.UnpicklingError: invalid load key, 'x'.",
-        cause="The file is no checkpoint: it starts as text does, such as a web page or a server's error message",
+        cause="The file is no checkpoint: it starts as a web page does",
         fix="download it again by its direct link, after any login, and check its size",
     )
     NO_SAFETENSORS = Signature(
@@ -11385,7 +11758,7 @@ class DependencyMismatch(Check):
         ),
     )
     PICKLE_REFUSED = Signature(
-        pattern=r"Weights only load failed",
+        pattern=r"Weights only load failed(?!.*Unsupported operand)",  # that is a file of another format
         example="Weights only load failed. This file can still be loaded",
         near_miss="Weights load failed",
         cause="From 2.6 on, torch.load refuses a file that holds more than tensors, since loading it could run code",
@@ -11485,13 +11858,10 @@ class DependencyMismatch(Check):
                 if not overlap(spec):
                     spec = first(bound.spec for owner, bound in bounds.items() if not may_move(case, owner))
                 fix = within(case, f"install a version of {name} that fits", name, spec)
-            yield Cause(
-                message,
-                fix,
-                explains=[name, library_stem(name)],
-                alone=WARNING if any(bound.is_around_torch for bound in bounds.values()) else SILENT,
-                through=[USERS_CODE if owner == PROJECT else owner for owner in bounds],
-            )
+            alone = WARNING if any(bound.is_around_torch for bound in bounds.values()) else SILENT
+            yield Cause(message, fix, explains=[name, library_stem(name)], alone=alone, through=list(bounds))
+            if PROJECT in bounds:
+                yield Cause(message, fix, [name, library_stem(name)], SILENT, through=[USERS_CODE], needs_proof=True)
 
     def unmet_bounds(self, case: Case) -> Dict[str, Dict[str, UnmetBound]]:
         """By the package, and by who declares it."""
@@ -11540,7 +11910,7 @@ class DependencyMismatch(Check):
             message = f"NumPy is older than the one that {package} was built with: {error.text}"
             return Cause(message, upgrade(case, "upgrade NumPy", "numpy"))
         asker = case.owner_of(error.raised_by(apart_from="numpy"))
-        if self.COPY_REFUSED.is_in(error.text) and asker:
+        if error.says(self.COPY_REFUSED) and asker:
             skew = Skew("np.array(copy=False)", asker, "numpy")
             message = f"{case.named(asker)} uses {skew.wanted} as NumPy 1 meant it, and NumPy 2 refuses: {error.text}"
             return Cause(message, self.back_before(case, skew, Dropped("numpy", "2", LAST_PYTHONS["numpy 2"])))
@@ -11598,6 +11968,8 @@ class DependencyMismatch(Check):
         skew = case.skew_of(error)
         if not skew or case.is_users_slip(error) or (skew.owner in NAMESAKES and case.is_from_an_index(skew.owner)):
             return None
+        if not case.proves_skew(error):
+            return None
         if not skew.owner:
             message = f"{case.named(skew.asker)} calls {skew.wanted}, and that class was written for an earlier release"
             words = (
@@ -11608,7 +11980,7 @@ class DependencyMismatch(Check):
         asker = SAVED_FILE.capitalize() if skew.asker == SAVED_FILE else case.named(skew.asker) or "The program"
         message = f"{asker} asks {case.named(skew.owner)} for {skew.wanted}, which it lacks"
         row = dropped_name(skew.wanted)
-        since = row.since or REMOVAL.part("since", error.text)
+        since = row.since or error.part(REMOVAL, "since")
         if skew.release:
             edge = "last" if skew.direction == Direction.EARLIER else "first"
             message += f"; {skew.owner} {skew.release} is the {edge} that was found to have it"
@@ -11617,25 +11989,11 @@ class DependencyMismatch(Check):
             uses = f"{case.named(skew.asker) or 'the program'}, which uses {skew.wanted}"
             message = f"{case.named(skew.owner)} is too new for {uses}; that is gone from {since} on"
             fix = self.back_before(case, skew, row._replace(since=since))
-        elif self.is_skew(case, error, skew) and not since:
-            fix = self.by_direction(case, error, skew)
+        elif not since:
+            fix = self.without_a_release(case, error, skew)
         else:
             return None
         return Cause(f"{message}: {error.text}", fix)
-
-    def is_skew(self, case: Case, error: Error, skew: Skew) -> bool:
-        """Without a release that has the name, is this more than a bug? An object may just be of the wrong type."""
-        suggests_wrong_type = error.missing.name in CONTAINER_METHODS or skew.direction == Direction.NOWHERE
-        if error.missing.is_attribute and suggests_wrong_type:
-            return False
-        if skew.asker:
-            return bool(skew.by_age) or not error.missing.is_attribute
-        return REMOVAL.is_in(error.text) or self.is_far_above_projects_floor(case, skew.owner)
-
-    def is_far_above_projects_floor(self, case: Case, name: str) -> bool:
-        """Whether the project names a release of an earlier major version, and so was written for that."""
-        floor = numbers(find(r">=? *([\d.]+)", dict(case.bounds_on(name)).get(PROJECT)))
-        return bool(floor) and floor[:1] < numbers(case.version(name))[:1]
 
     def to_the_release(self, case: Case, skew: Skew) -> Fix:
         pin = f"{skew.owner}=={skew.release}"
@@ -11660,32 +12018,19 @@ class DependencyMismatch(Check):
             case, f"{other_way}, or go back to a {skew.owner} before {row.since}", skew.owner, f"<{row.since}"
         )
 
-    def by_direction(self, case: Case, error: Error, skew: Skew) -> Fix:
-        """No release is known to have the name."""
+    def without_a_release(self, case: Case, error: Error, skew: Skew) -> Fix:
+        """None is known to have the name, so nothing tells which way to move, and there is no command."""
         owner = skew.owner
-        later = ">" + case.version(owner).partition("+")[0]
-        can_go_further = bool(torches_with(owner, later)) if owner in TORCH_FAMILY else may_move(case, owner)
-        is_refused = not {skew.asker, "torch"}.isdisjoint(refusers(case, owner, later))
-        is_gone = REMOVAL.is_in(error.text) or skew.by_age == Direction.EARLIER
         if skew.direction == Direction.NOWHERE:
             return Fix(f"see which fork or build of {owner} it was written for, since no release that was read has it")
-        if skew.by_age == Direction.LATER and can_go_further and not is_refused and not is_gone:
-            return upgrade(case, f"upgrade {owner}, which is the older of the two", owner)
         if skew.asker == SAVED_FILE:
             words = f"install the {owner} that wrote that config, which is most often a later one"
-        elif is_gone:
+        elif error.says(REMOVAL):
             words = f"go back to the {owner} that {skew.asker or 'the program'} was written for, or update that"
-        elif not skew.asker:
-            words = (
-                f"check that name; if it is right, the program was written for an earlier {owner}, as"
-                f" {PROJECT} suggests"
-            )
-        elif skew.by_age == Direction.LATER and may_move(case, skew.asker) and not may_move(case, owner):
-            words = f"keep {owner}, and go back to an earlier {skew.asker}"
         elif not may_move(case, skew.asker) and case.bounds_on(skew.asker):
             words = f"keep {skew.asker}, and install the {owner} that it was written for"
         else:
-            words = f"install releases of {skew.asker} and {owner} that were made for each other"
+            words = f"install releases of {skew.asker or 'the program'} and {owner} that were made for each other"
         return Fix(joined([words, index_note(skew)], "; "))
 
 
@@ -11850,7 +12195,7 @@ class DriverBroken(Check):
         fix="reboot, so that the kernel loads the driver that was installed",
         points_to=[Symptom.DRIVER],
     )
-    NOT_LOADED = Signature(
+    DRIVER_NOT_LOADED = Signature(
         pattern=r"NVIDIA-SMI has failed because",
         example="NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.",
         near_miss="The job has failed because of NVIDIA-SMI",
@@ -11863,13 +12208,13 @@ class DriverBroken(Check):
         quote = evidence(case.clues(Kind.DRIVER))  # of nvidia-smi
         if not quote or case.gpu_works or case.torch.kind == "rocm" or case.is_jetson:
             return
-        if meaning_of(quote).signature is self.LIBRARY_MISMATCH:
+        if case.gpu_refusal.says(self.LIBRARY_MISMATCH):
             words = self.LIBRARY_MISMATCH.fix
         elif case.is_container:
             words = "check nvidia-smi on the host, then start the container anew with its GPUs (docker run --gpus all)"
         elif case.is_wsl:
             words = "update the NVIDIA driver in Windows, install none inside WSL, and restart WSL"
-        elif NO_DEVICES_FOUND.is_in(quote):
+        elif case.gpu_refusal.says(NO_DEVICES_FOUND):
             words = "look for RmInitAdapter in the kernel's log; from Blackwell on, a GPU needs NVIDIA's open modules"
         else:
             words = self.REINSTALL
@@ -12235,10 +12580,8 @@ class GpuUnavailable(Check):
         if not error.shows(Symptom.NO_GPU) or not case.has_records:
             return None
         vendor = "NVIDIA"
-        if "XPU" in error.text:
-            vendor = "Intel"
-        elif re.search("HIP|ROCm", error.text):
-            vendor = "AMD"
+        if error.says(OTHER_VENDOR):
+            vendor = "Intel" if error.part(OTHER_VENDOR, "intel") else "AMD"
         if case.gpus_of(vendor):
             return None
         if not case.gpu_works:
@@ -12251,7 +12594,7 @@ class GpuUnavailable(Check):
 
     def held_by_another(self, case: Case, error: Error) -> Optional[Cause]:
         """Running out of memory is no finding, unless most of it is still held now, and was not the program's own."""
-        if not GPU_FULL.is_in(error.text):
+        if not error.says(GPU_FULL):
             return None
         index = first_number(find(r"\bGPU (\d{1,3})", error.text))
         own = bytes_in(find(r"([\d.]+ \wiB) (?:is allocated by PyTorch|already allocated)", error.text))
@@ -12474,7 +12817,7 @@ class ToolchainMissing(Check):
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         """The compiler's own words are often lost."""
-        if error.finding or not case.lacks_python_headers or not self.TRITONS_BUILD.is_in(error.text):
+        if error.finding or not case.lacks_python_headers or not error.says(self.TRITONS_BUILD):
             return None
         signature = self.NO_PYTHON_HEADERS
         return Cause(f"{signature.cause}: {error.text}", signature_fix(case, signature, error))
@@ -12553,6 +12896,7 @@ class BuildFailed(Check):
         r"Could not find a version|No matching|No solution|ResolutionImpossible|solve for|NotFound|Unsatisfiable",
         "ERROR: No matching distribution found for a",
     )
+    NOT_REACHED = Phrase(r"Could not fetch URL", "Could not fetch URL https://pypi.org/simple/six/")
     REQUESTED = Phrase(
         r"(?:satisfies the requirement|Because) (?P<name>[\w.-]+)\S* (?:\(from|was not found)",
         "Because cv2 was not found in the package registry",
@@ -12572,7 +12916,7 @@ class BuildFailed(Check):
 
     def wrong_name(self, case: Case, error: Error) -> Optional[Cause]:
         """pip install cv2 finds nothing, and pytorch and sklearn are placeholders that refuse to be built."""
-        name = requirement_name(error.failure.built or self.REQUESTED.part("name", error.text))
+        name = requirement_name(error.failure.built or error.part(self.REQUESTED, "name"))
         right = first(package for module, package in MODULE_PACKAGES.items() if package_key(module) == name)
         words = "write that name, in any requirements.txt too"
         if name == "pytorch":
@@ -12587,10 +12931,10 @@ class BuildFailed(Check):
     def unfit_surroundings(self, case: Case, error: Error) -> Optional[Cause]:
         if not error.failure.built:
             return None
-        if self.COMPILER_KILLED.is_in(error.text):
+        if error.says(self.COMPILER_KILLED):
             message = f"A compiler was killed, as for lack of memory: {error.text}"
             return of_a_build(case, error, Cause(message, self.fewer_jobs(case)))
-        module = LOST_MODULE.part("module", error.text).split(".")[0]
+        module = error.part(LOST_MODULE, "module").split(".")[0]
         is_here = case.torch.version if module == "torch" else case.version(case.owner_of(module))
         if Remark.ISOLATED in error.remarks and module and (is_here or not case.has_records and module == "torch"):
             message = f"It needs {module}, and the installer builds in an environment of its own that has none"
@@ -12619,9 +12963,9 @@ class BuildFailed(Check):
         if error.failure.built:
             fix = Fix("mend that error, or ask its makers which Python and tools it needs")
             return of_a_build(case, error, Cause(f"Its first error is {error.text}", fix))
-        wanted = self.LISTED.part("wanted", error.text)
-        newest = self.LISTED.part("newest", error.text)
-        if "Could not fetch URL" in error.text:
+        wanted = error.part(self.LISTED, "wanted")
+        newest = error.part(self.LISTED, "newest")
+        if error.says(self.NOT_REACHED):
             return Cause(
                 f"The index was not reached: {error.text}", Fix("check the network, any proxy and the index's address")
             )
@@ -12631,7 +12975,7 @@ class BuildFailed(Check):
         if newest:
             message = f"The index has no {wanted}; its newest release for this Python is {newest}"
             return Cause(f"{message}: {error.text}", Fix("change that pin to a release that exists"))
-        if not self.NOT_FOUND.is_in(error.text):
+        if not error.says(self.NOT_FOUND):
             return Cause(f"The installer stopped: {error.text}", Fix("mend what it names, and run it again"))
         words = "check that name and version, and that the index or channel has it for this Python and platform"
         return Cause(f"The installer found nothing to install: {error.text}", Fix(words))
@@ -12662,7 +13006,7 @@ class CheckIncomplete(Check):
             yield Cause(f"This was not checked: {evidence(case.clues(Kind.UNFINISHED))}", fix, alone=WARNING)
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        if error.stage == Stage.GIVEN or error.finding or not self.DISK_FULL.is_in(error.text):
+        if error.stage == Stage.GIVEN or error.finding or not error.says(self.DISK_FULL):
             return None
         message = f"This was not checked, for lack of disk space: {error.failure.subject or 'torch'} ({error.text})"
         return Cause(message, Fix("free some, or point TMPDIR at a disk that has some"))
@@ -12681,7 +13025,7 @@ class ExtensionLoadFailed(Check):
         if error.stage not in PACKAGE_STAGES:
             return None
         says_it_all = blamed in ("companion-mismatch", "library-override", self.id)
-        if says_it_all or (blamed and error.stage in (Stage.SUSPECT, Stage.EXAMINED)):
+        if says_it_all or (blamed and error.stage in (Stage.SUSPECT, Stage.EXAMINED, Stage.RECALLED)):
             return None
         name = error.failure.subject
         if blamed or error.failure.ending == Ending.TIMED_OUT:
@@ -12697,7 +13041,7 @@ class ExtensionLoadFailed(Check):
         opening = f"{name} was built for another torch, and" if error.shows(Symptom.OTHER_BUILD) else name
         raiser = error.raised_by()
         place = f", and fails in {case.named(raiser)}" if raiser not in ("", name, "torch") else ""
-        severity = WARNING if error.stage == Stage.SUSPECT else ERROR
+        severity = WARNING if error.stage in (Stage.SUSPECT, Stage.RECALLED) else ERROR
         return Cause(f"{opening} does not load{place}: {error.text}", fix, alone=severity)
 
 
@@ -12774,6 +13118,7 @@ FINDING_IDS = [check.id for check in CHECKS]
 SIGNATURES.append(("", NoFault.TENSORFLOW))
 SIGNATURES += [(check.id, one) for check in CHECKS for one in vars(type(check)).values() if isinstance(one, Signature)]
 SIGNATURES.append(("", NoFault.OUT_OF_MEMORY))
+WORDINGS.update(pair for owner in [NoFault, *map(type, CHECKS)] for pair in wordings_in(vars(owner)).items())
 ANY_PACKAGE_AT_ALL, NO_TRACEBACK = "", "*"  # the routes by which a cause may be reached, beside a package's name
 Routes = Dict[Tuple[Pointer, Pointer], Verdict]
 
@@ -12913,7 +13258,9 @@ class Diagnosis:
             seen = first_seen(self.case, error)
             verdict = cause_of(self.case, seen, routes)
             if verdict:
-                is_mild = error.failure.ending == Ending.SURVIVED or error.stage in verdict.cause.tolerates
+                was_survived = error.failure.ending == Ending.SURVIVED or error.stage == Stage.RECALLED
+                is_unproven = verdict.cause.needs_proof and not self.case.proves_skew(seen)
+                is_mild = was_survived or is_unproven or error.stage in verdict.cause.tolerates
                 blamed.append(verdict._replace(cause=verdict.cause._replace(alone=WARNING if is_mild else ERROR)))
             finding = verdict.finding if verdict else ""
             resorts = [
@@ -13009,6 +13356,8 @@ OUTCOME_WORDS = {
 
 def outcome_line(env: SystemEnv) -> str:
     words = OUTCOME_WORDS.get(env.outcome or "")
+    if words and any(Remark.UNRECOGNISED in error.remarks for error in env.given_errors or ()):
+        words = NOTHING_RECOGNISED
     return joined([env.outcome and f"Outcome of the run: {env.outcome}", words and f"({words})"], " ")
 
 
@@ -13017,6 +13366,10 @@ def outcome_markdown(env: SystemEnv) -> str:
     command = env.program and f"Command run: {markdown_text(env.program)}"
     outcome = env.outcome and f"Outcome of the run: **{markdown_text(env.outcome)}**"
     errors = joined((error.text for error in env.given_errors or ()), "\n")
+    for error in env.given_errors or ():
+        if Remark.UNRECOGNISED in error.remarks:
+            outcome = f"{outcome} ({NOTHING_RECOGNISED})"
+            errors = joined([error.trace, error.text], "\n")
     return joined([command, outcome, errors and fenced(errors)], "\n\n")
 
 
@@ -13135,7 +13488,9 @@ def json_report(env: SystemEnv, note: str = "") -> str:
     report = {"schema": SCHEMA, "env": as_data(env), "findings": as_data(diagnosis.findings)}
     if env.outcome:
         report["outcome"] = env.outcome
-    note = joined([given_remark(diagnosis), note if diagnosis.findings else ""], " ")
+    is_unrecognised = any(Remark.UNRECOGNISED in error.remarks for error in env.given_errors or ())
+    remark = "No error was recognised in the log." if is_unrecognised else given_remark(diagnosis)
+    note = joined([remark, note if diagnosis.findings else ""], " ")
     return json.dumps(dict(report, note=note) if note else report, indent=2)
 
 
@@ -13383,7 +13738,7 @@ LOG_END = MIB // 4  # so much of a log is searched for names and secrets
 
 
 def with_log(options: Options, log: Log) -> Options:
-    errors = errors_of(log, Circumstances(read_source=Host().read, verbose=options.verbose))
+    errors = errors_of_saved_log(log, Circumstances(read_source=Host().read, verbose=options.verbose))
     return options._replace(given_errors=errors, log_end=log.end()[-LOG_END:])
 
 
@@ -13485,6 +13840,10 @@ def argument_parser() -> Parser:
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = argument_parser()
     own = list(itertools.takewhile(lambda word: word not in ("--run", "--"), argv))
+    if argv and not argv[0].startswith("-"):  # torchrun drops a -- that directly follows the script
+        if "LOCAL_RANK" not in os.environ:
+            parser.error(f"to run {argv[0]}, put --run before it; after torchrun's script, any option and then --")
+        return parse_arguments(["--", *argv])
     arguments = parser.parse_args(own)  # argparse would act on a -- in the command
     if len(own) < len(argv):
         arguments.run = list(itertools.dropwhile("--".__eq__, argv[len(own) + 1 :]))
@@ -13536,7 +13895,7 @@ def strangers_redacted(env: SystemEnv, log_end: str) -> SystemEnv:
         user.finish()
         errors = redacted(env, host, user).given_errors
     if env.origin == Origin.UPSTREAM:
-        env = made_safe(env, privacy_for(Identity(marks=recognised_in(prose_of(env))), spared_in(env)))
+        env = with_privacy(env, privacy_for(Identity(marks=recognised_in(prose_of(env))), env))
     return env._replace(given_errors=errors)
 
 
@@ -13755,8 +14114,8 @@ def started(arguments: argparse.Namespace, logs: Mapping[int, Log]) -> Program:
         raise UsageError(f"cannot run {arguments.run[0]}: {reason}") from None
 
 
-def run_program(arguments: argparse.Namespace, options: Options) -> Tuple[Options, int]:
-    """The options with all that was seen of the program, and its status, which is negative for a signal."""
+def run_program(arguments: argparse.Namespace, options: Options) -> Tuple[Options, int, Program]:
+    """The options with all that was seen of the program; its status, which is negative for a signal; and itself."""
     host = Host()
     kills = kills_for_memory(host)
     logs = {STDERR: Log(), STDOUT: Log()}
@@ -13794,9 +14153,9 @@ def run_program(arguments: argparse.Namespace, options: Options) -> Tuple[Option
     loss = first(channel.loss for channel in program.channels)
     if loss:
         ending += f"; some of its output could not be written ({loss})"
-    log_end = "\n".join(log.end()[-LOG_END:] for log in logs.values())
+    log_end = "\n".join(log.end()[-LOG_END:] for log in logs.values() if log is logs[STDERR] or log.is_text())
     options = options._replace(given_errors=errors, ending=ending, pythons=list(pythons), log_end=log_end)
-    return options, code or (2 if loss else 0)
+    return options, code or (2 if loss else 0), program
 
 
 class Answered(NamedTuple):
@@ -13853,11 +14212,14 @@ def wrap_program(arguments: argparse.Namespace, options: Options) -> int:
     """Whatever befalls the report after the program has run, neither its status nor the report is lost."""
     if arguments.output is not None:
         check_output(arguments.output)
-    options, status = run_program(arguments, options)
+    options, status, program = run_program(arguments, options)
     text = ""
     try:
         text, has_failed, interruption = examine(arguments, options)
-        deliver(text + "\n", arguments)
+        delivery = Task(deliver, text + "\n", arguments).start()
+        if not program.sees_through(delivery):
+            return status or 2
+        delivery.result()
     except Exception as problem:
         tell(text and text + "\n")
         complain(problem if isinstance(problem, UsageError) else internal_error(problem))

@@ -130,6 +130,7 @@ def test_the_child_announces_the_parents_stages(box):
         """
     needs_more = (
         "CUDA_DEVICES CUDNN_AGAIN XPU_DEVICES XPU_INIT MPS_INIT LOAD PACKAGE PADDLE TEST SUSPECT EXAMINED GIVEN QUOTED"
+        " RECALLED"
     )
     stages = {value for name, value in vars(c.Stage).items() if name.isupper() and name not in needs_more.split()}
     assert set(box.report(script=box.write("stages.py", script)).splitlines()) == stages

@@ -3,7 +3,9 @@
 import pytest
 from described import findings_of, traceback
 
-from collect_env import LIBRARY_SUPPLIERS, PHRASES, SIGNATURES, gist, meaning_of, parse_report, supplier_of
+from collect_env import LIBRARY_SUPPLIERS, SIGNATURES, WORDINGS, Phrase, gist, meaning_of, parse_report, supplier_of
+
+PHRASES = [one for one in WORDINGS.values() if isinstance(one, Phrase)]
 
 
 @pytest.mark.parametrize("phrase", PHRASES, ids=lambda phrase: phrase.example[:50])

@@ -1,7 +1,7 @@
 """A missing name: both sides are named, the direction is never guessed, and a typo stays the user's own."""
 
 import pytest
-from described import SITE, combine, examine, findings, findings_of, traceback
+from described import combine, examine, findings, findings_of, traceback
 from machines import dist, files, torch
 from stacks import INSTALL, TORCH_PIN, package, project
 
@@ -30,35 +30,57 @@ ERRORS = {
 }
 
 
-def pair(askers_python, owners_python):
-    metadata = f"Name: owner\nVersion: 3.0\nRequires-Python: >={owners_python}\n"
-    aged = files({f"{SITE}/owner-3.0.dist-info/METADATA": metadata})
-    return [torch(), OWNER, aged, package("asker", "1.0", ["owner"], python=askers_python)]
+STATEMENTS = {
+    "owner.gone": "import owner.gone",
+    "owner.old": "from owner import (",
+    "owner.older": "return owner.older(1)",
+    "Client.__init__(proxies=)": "self.client = owner.Client(proxies=None)",
+    "fetch(resume=)": "fetch(url, resume=True)",
+}
+PAIR = [torch(), OWNER, package("asker", "1.0", ["owner"])]
 
 
-@pytest.mark.parametrize("wanted", ERRORS)
+@pytest.mark.parametrize("wanted", STATEMENTS)
+def test_a_name_in_a_packages_own_source_names_both_sides_and_gives_no_command(wanted):
+    (found,) = findings(*PAIR, explain=traceback(ERRORS[wanted], "asker", statement=STATEMENTS[wanted])).values()
+    assert (found.id, found.severity, found.command) == ("dependency-mismatch", "error", None)
+    assert all(fact in found.message for fact in ("asker 1.0", "owner 3.0", wanted)) and "--online" in found.fix
+
+
 @pytest.mark.parametrize(
-    ("pythons", "command"),
-    [(("3.10", "3.8"), f'python -m pip install "owner>3.0" {TORCH_PIN}'), (("3.8", "3.10"), None)],
+    ("wanted", "statement"),
+    [
+        ("owner.older", "getattr(owner, config['type'])()"),
+        ("Table.stack", "table.stack()"),
+        ("Client.__init__(proxies=)", "built = kind(**arguments)"),
+        ("fetch(resume=)", "callback(url, resume=True)"),
+    ],
 )
-def test_both_sides_are_named_and_only_going_forward_needs_no_version(wanted, pythons, command):
-    (found,) = findings(*pair(*pythons), explain=traceback(ERRORS[wanted], "asker")).values()
-    assert (found.id, found.severity, found.command) == ("dependency-mismatch", "error", command)
-    assert all(fact in found.message for fact in ("asker 1.0", "owner 3.0", wanted))
-    assert command or "--online" in found.fix
+def test_what_the_user_may_have_chosen_is_no_finding(wanted, statement):
+    env = examine(*PAIR, explain=traceback(ERRORS[wanted], "asker", statement=statement))
+    assert findings_of(env) == {} and f"owner 3.0 has no {wanted}; --online can tell" in pretty_str(env)
 
 
-def test_with_no_evidence_of_the_direction_there_is_no_command():
-    (found,) = findings(*pair("3.9", "3.9"), explain=traceback(ERRORS["owner.old"], "asker")).values()
-    assert found.command is None and "--online" in found.fix
+@pytest.mark.parametrize(("source", "ids"), [("DEFAULTS = dict(proxies=None)", ["dependency-mismatch"]), ("", [])])
+def test_a_keyword_that_is_handed_on_must_stand_in_the_askers_source(source, ids):
+    asker = dist("asker", "1.0", ["owner"], {"asker/defaults.py": source})
+    log = traceback(ERRORS["Client.__init__(proxies=)"], "asker", "asker", statement="Client(**self.options)")
+    assert list(findings(*PAIR, asker, explain=log)) == ids
 
 
 @pytest.mark.parametrize("wanted", ERRORS)
-def test_a_broken_pin_on_the_owner_comes_first(wanted):
-    for through in ([], ["asker"]):
-        parts = [*pair("3.10", "3.8"), TRAIN, project("owner==2.1")]
-        (found,) = findings(*parts, explain=traceback(ERRORS[wanted], *through)).values()
-        assert (found.severity, found.command) == ("error", f"python -m pip install owner==2.1 {TORCH_PIN}")
+@pytest.mark.parametrize("through", [[], ["asker"]])
+def test_a_broken_pin_on_the_owner_gives_its_command_and_is_an_error_only_on_proof(wanted, through):
+    log = traceback(ERRORS[wanted], *through, statement=STATEMENTS.get(wanted, "table.stack()"))
+    (found,) = findings(*PAIR, TRAIN, project("owner==2.1"), explain=log).values()
+    assert found.command == f"python -m pip install owner==2.1 {TORCH_PIN}"
+    assert found.severity == ("error" if through and wanted in STATEMENTS else "warning")
+
+
+@pytest.mark.parametrize("wanted", ERRORS)
+def test_a_lower_bound_that_holds_proves_nothing(wanted):
+    log = traceback(ERRORS[wanted], statement=STATEMENTS.get(wanted, "table.stack()"))
+    assert findings(*PAIR, TRAIN, project("owner>=0.1"), explain=log) == {}
 
 
 @pytest.mark.parametrize(
@@ -100,13 +122,13 @@ def test_the_errors_own_word_of_a_removal_beats_a_similar_name():
 def test_a_keyword_that_the_user_typed_is_not_the_packages_that_handed_it_on():
     script = files({"/proj/train.py": "asker.connect(proxi=1)"})
     error = traceback("TypeError: Client.__init__() got an unexpected keyword argument 'proxi'", "asker")
-    assert findings(*pair("3.10", "3.8"), script, explain=error) == {}
+    assert findings(*PAIR, script, explain=error) == {}
 
 
 @pytest.mark.parametrize("name", ["shape", "items"])
 def test_an_object_of_the_wrong_type_is_no_skew(name):
     error = traceback(f"AttributeError: 'Table' object has no attribute '{name}'", "asker")
-    assert findings(*pair("3.10", "3.8"), explain=error) == {}
+    assert findings(*PAIR, explain=error) == {}
 
 
 def test_a_keyword_of_a_saved_config():
@@ -121,6 +143,7 @@ def test_a_keyword_of_a_saved_config():
 def test_a_class_of_the_projects_that_extends_a_packages(method, ids):
     own = files({"/proj/nodes/mine.py": "class Mine(owner.Table): pass"})
     error = traceback(f"TypeError: Mine.{method}() got an unexpected keyword argument 'side'", "owner")
+    error = f"self.{method}(side=1)".join(error.rsplit("work()", 1))
     assert list(findings(torch(), OWNER, own, explain=error)) == ids
 
 
@@ -132,7 +155,7 @@ def test_plain_words_are_no_bound(line):
 
 def test_an_unexplained_error_names_the_package_and_keeps_its_own_cure():
     log = traceback("RuntimeError: odd\nSome words.\nTry pip install owner[fast] first.", "asker", "owner")
-    env = examine(*pair("3.9", "3.9"), explain=log)
+    env = examine(*PAIR, explain=log)
     assert env.given_errors[0].text == "RuntimeError: odd Try pip install owner[fast] first."
     assert "raised in owner 3.0, in a call to asker 1.0" in pretty_str(env) and "owner==3.0" in env.pip_packages
     assert pretty_str(parse_report(pretty_str(env))) == pretty_str(env)

@@ -21,9 +21,9 @@ from collect_env import DROPPED_NAMES, LAST_PYTHONS, diagnose
 
 OLD_TORCH = [torch("2.2.2+cpu"), dist("numpy", "2.4.6")]
 PANDAS = dist("pandas", "3.1.2", ["numpy>=2.0.2"])
-OLD_HUBBY = package("hubby", "1.0", python="3.7")
+OLD_HUBBY = package("hubby", "1.0")
 NO_NEW = "ImportError: cannot import name 'new' from 'hubby'"
-NO_UINT64 = traceback("AttributeError: module 'torch' has no attribute 'uint64'", "safe", "torch")
+NEEDS_LATER_TORCH = traceback("ImportError: this requires torch>2.2.2", "safe")
 # The machine, the error, and what pip is told to install; or else some words of a fix that has no command.
 CASES = {
     "a refuser is named": ([*OLD_TORCH, PANDAS], None, '"numpy<2" pandas torch==2.2.2+cpu'),
@@ -116,32 +116,32 @@ CASES = {
         f'torch==2.1.2+cpu torchvision==0.16.2+cpu {INDEX}/cpu && python -m pip install "numpy<2" torch==2.1.2+cpu',
     ),
     "a newer name": (
-        [torch(), OLD_HUBBY, package("clip", "1", python="3.10"), from_git("clip", "1")],
+        [torch(), OLD_HUBBY, package("clip", "1"), from_git("clip", "1")],
         traceback(NO_NEW, "clip"),
-        f'"hubby>1.0" {TORCH_PIN}',
+        "made for each other; --online",
     ),
     "which the asker itself caps": (
-        [torch(), OLD_HUBBY, package("clip", "1", ["hubby==1.0"], python="3.10")],
+        [torch(), OLD_HUBBY, package("clip", "1", ["hubby==1.0"])],
         traceback(NO_NEW, "clip"),
         "--online",
     ),
-    "a newer name of torch's keeps its flavour": (
-        [cuda_torch("2.2.2+cu121", "12.1", python="3.8"), package("safe", "0.6", python="3.9")],
-        NO_UINT64,
+    "a later torch keeps its flavour": (
+        [cuda_torch("2.2.2+cu121", "12.1"), package("safe", "0.6")],
+        NEEDS_LATER_TORCH,
         f"torch==2.5.1+cu121 {INDEX}/cu121",
     ),
     "and PyPI's its CUDA": (
-        [cuda_torch("2.2.2+cu121", "12.1", python="3.8", listed="2.2.2"), package("safe", "0.6", python="3.9")],
-        NO_UINT64,
+        [cuda_torch("2.2.2+cu121", "12.1", listed="2.2.2"), package("safe", "0.6")],
+        NEEDS_LATER_TORCH,
         "torch==2.10.0",
     ),
     "but a Jetson's is not PyPI's": (
         [
             JETSON,
-            cuda_torch("2.2.0", "12.2", "sm_87", python="3.8", sees=[device("Orin", "8.7")]),
-            package("safe", "0.6", python="3.9"),
+            cuda_torch("2.2.0", "12.2", "sm_87", sees=[device("Orin", "8.7")]),
+            package("safe", "0.6"),
         ],
-        NO_UINT64,
+        NEEDS_LATER_TORCH,
         "from where torch came",
     ),
     "a module in the table": ([torch()], no_module("cv2"), f"opencv-python {TORCH_PIN}"),
@@ -189,7 +189,7 @@ def test_the_fix(case):
 
 
 def test_uv_moves_only_what_it_names_and_a_project_gets_uv_add():
-    parts, error = [torch(), OLD_HUBBY, package("clip", "1", python="3.10")], traceback(NO_NEW, "clip")
+    parts, error = [torch(), OLD_HUBBY, package("clip", "1")], traceback("ImportError: this requires hubby>1.0", "clip")
     by_uv = [files({"/venv/pyvenv.cfg": "uv = 0.9"}), {"tools": {"uv": ""}}]
     commands = [findings(*parts, *more, explain=error)["dependency-mismatch"].command for more in (by_uv, [UV_PROJECT])]
     assert commands == [f'uv pip install --python /venv/bin/python "hubby>1.0" {TORCH_PIN}', 'uv add "hubby>1.0"']

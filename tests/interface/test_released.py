@@ -108,5 +108,7 @@ def test_a_saved_report_opens_whole(release, suffix):
     if release != "d978dca" and suffix == "json":  # JSON is diagnosed afresh, in today's words
         text = text.partition("\nFindings:")[0]
         found, expected = ([(one["id"], one["severity"], one["command"]) for one in its] for its in (found, expected))
+        # 1.3.0 guessed that the older of two packages must be upgraded. A guess gives no command.
+        expected = [(name, level, None if "accelerate>" in str(line) else line) for name, level, line in expected]
     assert found == expected
     assert set(text.splitlines()[1:]) <= set(c.pretty_str(env).splitlines())

@@ -15,6 +15,7 @@ from collect_env import (
     Result,
     json_report,
     markdown_report,
+    parse_report,
     pretty_str,
     scrubbed,
 )
@@ -88,7 +89,18 @@ PRIVATE = {
     ),
     "[('x-api-key', 'abcd')]": "[('x-api-key', '<secret>')]",
     "auth_token: 'ab cd'": "auth_token: '<secret>'",
-    "no route to 192.168.3.4 from ada@203.0.113.9": "no route to <host> from ada@<host>",
+    "no route to 192.168.3.4 from ada@203.0.113.9": "no route to <host> from <someone>@<host>",
+    "Socket(addr=[gpu9]:43120, remote=[gpu8]:29500)": "Socket(addr=[<host>]:43120, remote=[<host>]:29500)",
+    "Error 111 connecting to queue:6379.": "Error 111 connecting to <host>:6379.",
+    "mongo-a:27017: Connection refused": "<host>:27017: Connection refused",
+    'connection to server at "db.acme.io" (203.0.113.7)': 'connection to server at "<host>" (<host>)',
+    "ssh: connect to host bastion port 22": "ssh: connect to host <host> port 22",
+    "Could not resolve host: gitlab": "Could not resolve host: <host>",
+    "Could not connect to the endpoint https://s3.acme.io/": "Could not connect to the endpoint https://<host>/",
+    "zelda@login:/data is full": "<someone>@<host>:/data is full",
+    "Access denied for user 'zelda'@'office'": "Access denied for user '<someone>'@'<host>'",
+    "rank 1 lost [203.0.113.7]:29500": "rank 1 lost [<host>]:29500",
+    "my ip 203.0.113.7": "my ip <host>",
     "srun: error: gpu9: task 0: Killed": "srun: error: <host>: task 0: Killed",
     "rank 0 with PID 7 on node gpu9 exited": "rank 0 with PID 7 on node <host> exited",
     "gpu9:71:72 [0] NCCL WARN": "<host>:71:72 [0] NCCL WARN",
@@ -168,7 +180,7 @@ def test_a_hosts_name_within_a_products_stays(host):
     records = conda("pytorch-2.2.2-cpu_0 conda-forge", "intel-openmp-2023.1-0 conda-forge", "numpy-2.0.1-0 conda-forge")
     env = examine(torch("2.2.2", installer="conda"), records, variables(TORCH_NOTE=f"me@{host}"), {"name": host})
     assert "intel-openmp 2023.1 0 conda-forge" in env.conda_packages
-    assert (env.environment_variables, findings_of(env)) == ({"TORCH_NOTE": "me@<host>"}, {})
+    assert (env.environment_variables, findings_of(env)) == ({"TORCH_NOTE": "<someone>@<host>"}, {})
 
 
 def test_a_secret_of_eight_letters_that_an_error_quotes():
@@ -337,3 +349,85 @@ def test_a_variable_that_only_sounds_private_takes_nothing_from_an_error(name, v
 
 def test_a_password_in_pwd_goes():
     assert in_an_error("refused hunter2x", variables(PWD="hunter2x")) == "refused <secret>"
+
+
+BODY = "Ab3dE5fG7hI9jK1lM3nO5pQ7rS9tU1vW3xY5z"
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *(f"{prefix}{BODY}" for prefix in ("", "gsk_", "wandb_v1_", "sk_live_", "ya29.", "xai-")),
+        f"{BODY}\\n",
+        f"Bearer\\t{BODY}\\r\\n",
+        "Ab3dE5fG7hI9jK1/lM3nO5pQ7rS9/tU1vW3xY5zA",
+        "/b3dE5fG7hI9jK1+lM3nO5pQ7rS9/tU1vW3xY5zA",
+        "Ab3dE5fG7hI9jK1-lM3nO5_pQ7rS9-tU1vW3",
+    ],
+)
+def test_a_key_goes_by_its_shape(key):
+    assert "fG7hI9jK1" not in in_an_error(f"Illegal header value b'{key}'")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "DPMSolverSDEScheduler",
+        "ViTMAEForPreTraining",
+        "XLMRobertaXLForCausalLM",
+        "ResNeXt101_32X8D_Weights",
+        "TheBloke/Mixtral-8x7B-Instruct-v0.1-GPTQ",
+        "torch-2.14.1-cp311-cp311-manylinux_2_28_x86_64.whl",
+        "runs/9f8e7d6c5b4a39281706f5e4/model.pt",
+    ],
+)
+def test_a_name_is_no_key(name):
+    assert in_an_error(f"'{name}' is odd") == f"'{name}' is odd"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (
+            "Command 'mysql -u bot -phunter2 runs' returned 1",
+            "Command 'mysql -u <hidden> <hidden> <hidden>' returned 1",
+        ),
+        ("Command '['curl', '-H', 'a: b', '/x']' timed out", "Command '['curl', '-H', '<hidden>', '/x']' timed out"),
+        (
+            "['python', 't.py', 'abc'] exits with return code = 1",
+            "['python', 't.py', '<hidden>'] exits with return code = 1",
+        ),
+        ("cmdline: git clone mine stderr: it is gone", "cmdline: git <hidden> <hidden> stderr: it is gone"),
+        ("Command 'A=b run --lr 1' died", "Command 'A=<hidden> run --lr 1' died"),
+        ("Please run `pip install einops`", "Please run `pip install einops`"),
+    ],
+)
+def test_a_command_that_an_error_quotes_shows_only_what_is_plainly_harmless(text, shown):
+    assert in_an_error(text) == shown
+
+
+@pytest.mark.parametrize(
+    ("user", "error", "expected"),
+    [
+        ("ninja", "ModuleNotFoundError: No module named 'ninja'", "package-missing"),
+        ("Rust", "RuntimeError: can't find Rust compiler", "toolchain-missing"),
+        ("object", "OSError: libGL.so.1: cannot open shared object file", "library-missing"),
+    ],
+)
+def test_a_user_who_is_called_like_a_word_of_the_error_is_removed_and_the_cause_stays(user, error, expected):
+    log = traceback(error).replace("/proj", f"/scratch/{user}_runs")
+    env = examine(torch(), variables(USER=user), explain=log)
+    assert "/scratch/<user>_runs" in pretty_str(env) and f"{user}_runs" not in json_report(env)
+    assert list(findings_of(env)) == list(findings_of(parse_report(json_report(env)))) == [expected]
+
+
+def test_a_user_who_is_called_like_an_installed_package():
+    assert (
+        in_an_error("/scratch/ninja/a of ninja", dist("ninja", "1.0"), variables(USER="ninja"))
+        == "/scratch/<user>/a of <user>"
+    )
+
+
+def test_a_private_value_is_not_saved_among_what_an_error_said():
+    log = traceback("AttributeError: module 'torch' has no attribute 'hunter22'", statement="getattr(torch, name)")
+    assert "hunter22" not in json_report(examine(torch(), variables(DB_PASSWORD="hunter22"), explain=log))

@@ -1,10 +1,13 @@
 """--run, with real programs and signals. test_terminal.py gives it a terminal."""
 
+import fcntl
 import json
 import os
 import signal
+import struct
 import subprocess
 import sys
+import termios
 
 import pytest
 from sandbox import PATIENCE, is_alive, line_of, wait_until
@@ -308,3 +311,32 @@ def test_a_launcher_of_this_environment_that_is_not_on_path(box):
     assert (finding["id"], finding["severity"]) == ("library-missing", "error")
     assert finding["command"] == f". {os.path.dirname(sys.executable)}/activate"
     assert "not on PATH" in box.run("--run", "pytest").stderr
+
+
+def test_nothing_is_an_error_after_exit_0(box):
+    box.write("site-packages/viewer-1.0.dist-info/METADATA", "Name: viewer\nVersion: 1.0\n")
+    box.write("site-packages/viewer/__init__.py", f"raise ImportError({NO_GL!r})")
+    box.variables["PYTHONPATH"] += f":{box.site}-packages"
+    code = "import traceback\ntry: import viewer\nexcept ImportError: traceback.print_exc()"
+    result = box.run("--check", *box.program(code))
+    assert result.returncode == 0 and "[warning] library-missing" in result.stderr and "[error]" not in result.stderr
+
+
+def test_a_script_without_a_first_line_runs_as_in_a_shell(box):
+    assert box.run("--run", box.tool("job", b'echo "ran $1"\n'), "a b").stdout == "ran a b\n"
+
+
+def test_a_command_that_lost_its_dashes_runs_only_under_a_launcher(box):
+    command = box.program("print('ran')")[1:]
+    assert (box.run(*command).returncode, box.run(*command).stdout) == (2, "")
+    box.variables["LOCAL_RANK"] = "0"
+    assert box.run(*command).stdout == "ran\n"
+
+
+def test_sigterm_ends_us_while_nobody_reads_either_stream(box):
+    code = "open('ready', 'w')\nwhile True: print('step ' * 20, flush=True)"
+    with box.start(*box.program(code), stderr=subprocess.STDOUT) as process:
+        wait_until((box.work / "ready").exists)
+        wait_until(lambda: struct.unpack("i", fcntl.ioctl(process.stdout, termios.FIONREAD, bytes(4)))[0] > 30000)
+        process.terminate()
+        assert process.wait(PATIENCE) == -signal.SIGTERM

@@ -281,7 +281,7 @@ def test_the_deadline_starts_when_the_pipe_ends(box):
     box.torch()
     box.python = box.tool("late", f'(/bin/sleep 3; echo done) | "{box.python}" "$@"')
     report = box.run("--explain", "-", "--timeout", "2.5").stdout
-    assert "PyTorch import: ok" in report and "Error given: none was found in the text" in report
+    assert "PyTorch import: ok" in report and "Error given:\n| done\n" in report
 
 
 def test_sigterm_ends_the_reading_and_still_gives_the_report(box):
@@ -335,7 +335,7 @@ SURVIVED = {
 def test_what_the_program_survived_is_no_error_and_its_traceback_is_shown(log):
     env = examine(*STACK, explain=SURVIVED[log])
     has_something = "Traceback" in SURVIVED[log] or "ffmpeg" in SURVIVED[log]
-    assert env.outcome == ("survived or unknown" if has_something else "clean")
+    assert env.outcome == "survived or unknown" and ("no error was recognised" in pretty_str(env)) != has_something
     assert [one.severity for one in findings_of(env).values()] == (["warning"] if has_something else [])
 
 
@@ -493,3 +493,70 @@ def test_a_ranks_own_stack_is_shown_and_not_its_launchers():
 def test_a_traceback_far_before_the_end_of_a_log_is_kept():
     (failure,) = errors_in([each_line("[rank1]: ")(SKEW), *["[rank0]: waiting\n" * 70000] * 4])
     assert failure.text == NO_TRITON_OPS
+
+
+@pytest.mark.parametrize("render", [pretty_str, markdown_report, json_report])
+@pytest.mark.parametrize(
+    "last_line",
+    ["TERM_RUNLIMIT: job killed after reaching LSF run time limit.", "Launch unsuccessful. Exiting.", "All is well"],
+)
+def test_a_log_in_which_nothing_is_recognised_is_not_called_clean(last_line, render):
+    env = examine(*STACK, explain=f"step 1\nstep 2\n{last_line}\n")
+    assert (env.outcome, findings_of(env)) == ("survived or unknown", {})
+    report = render(env)
+    assert "o error was recognised" in report and "step 2" in report and last_line in report and NO_FAULT not in report
+
+
+NO_COMPILER = "RuntimeError: Failed to find C compiler. Please specify via CC environment variable."
+
+
+@pytest.mark.parametrize("closing", ["", "wandb: Find logs at: wandb/run-1", "Job ended at noon\nBye"])
+@pytest.mark.parametrize(
+    "message",
+    [
+        f"torch._dynamo.exc.BackendCompilerFailed: backend='inductor' raised:\n{NO_COMPILER}\n",
+        "CppCompileError: failed\n\nCommand:\ng++ a.cpp\n\nOutput:\na.h:1: fatal error: Python.h: No such file",
+    ],
+)
+def test_a_later_line_does_not_cut_a_message_of_several_lines(message, closing):
+    found = findings(torch(), explain=f"{traceback(message, 'torch')}\n{closing}\n")
+    assert [(one.id, one.severity) for one in found.values()] == [("toolchain-missing", "error")]
+
+
+@pytest.mark.parametrize("prefix", ["{n}:", "{n}: ", "{n:6}\t", "{n:3} | ", "   7: "])
+def test_numbered_lines(prefix):
+    log = each_line(prefix)(SKEW) + "   8: epoch 1 loss 0.5\n" * 5 * ("7" in prefix)
+    assert [error.text for error in errors_in([log])] == [NO_TRITON_OPS]
+
+
+@pytest.mark.parametrize("report", [edited(), pretty_str(examine(HEALTHY)), markdown_report(examine(HEALTHY))])
+@pytest.mark.parametrize("between", ["", "### Versions\n", "$ python collect_env.py\n"])
+@pytest.mark.parametrize("error", [NO_GL, traceback(NO_GL), IN_A_LIBRARY, "RuntimeError: No CUDA GPUs are available"])
+def test_an_error_above_a_report_is_as_one_below_it(report, between, error):
+    above, below = (
+        findings_of(parse_report(text)) for text in (f"{error}\n{between}{report}\n", f"{report}\n\n{error}")
+    )
+    assert above == below and [one.severity for one in above.values()] == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("error", "statement", "expected"),
+    [
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'make'", "open('make')", None),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'make'", "Popen(['make'])", "toolchain-missing"),
+        ("OSError: ./biuld/libops.so: cannot open shared object file", "CDLL(path)", None),
+        ("OSError: libgomp.so.1: cannot open shared object file", "CDLL(path)", "library-missing"),
+        ("UnpicklingError: invalid load key, 'v'.", "torch.load('vocab.txt')", None),
+        ("UnpicklingError: invalid load key, 'v'.", "torch.load('model.pt')", "bad-checkpoint"),
+        ("UnpicklingError: invalid load key, '{'.", "pickle.load(file)", None),
+        ("UnpicklingError: Weights only load failed. Unsupported operand 147", "torch.load(path)", None),
+        ("SafetensorError: Error while deserializing header: header too large", "load_file('model.pt')", None),
+    ],
+)
+def test_a_file_that_the_users_code_names_wrongly(error, statement, expected):
+    assert list(findings(torch(), explain=traceback(error, statement=statement))) == [expected] * bool(expected)
+
+
+def test_a_full_disk_is_not_the_fault_of_the_variable_that_names_the_folder():
+    error = traceback("OSError: [Errno 28] No space left on device: '/cache/t/x'", "torch")
+    assert "bad-variable" not in findings(torch(), variables(TRITON_CACHE_DIR="/cache/t"), explain=error)

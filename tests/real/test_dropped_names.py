@@ -21,7 +21,12 @@ OF_THEIR_TIME = {
 }
 HAS_EACH = """
 import importlib, sys
+HOMES = {"FreeTypeFont": "PIL.ImageFont", "ImageDraw": "PIL.ImageDraw"}
 for name in sys.argv[1:]:
+    kind, _, method = name.partition(".")
+    if kind in HOMES:
+        print(hasattr(getattr(importlib.import_module(HOMES[kind]), kind), method))
+        continue
     try:
         importlib.import_module(name)
         print(True)

@@ -1,6 +1,7 @@
 """--run on real programs: health and their own bugs give no finding, and one fault gives the same in any dress."""
 
 import pytest
+from sandbox import SCRIPT
 
 from real.environments import UV, call, cases
 
@@ -78,3 +79,11 @@ def test_torchrun_itself_and_a_rank_that_crashes(install):
     assert (status, findings) == (1, {})
     (error,) = env["given_errors"]
     assert "Segmentation fault" in error["text"] and "train.py" in error["trace"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-import"]])
+def test_under_the_real_torchrun(install, flags):
+    it = install("cpu")
+    (it.work / "train.py").write_text("import os; open('ran' + os.environ['RANK'], 'w')")
+    it.shell(f"{TORCHRUN} {SCRIPT} {' '.join(flags)} -- python train.py")
+    assert sorted(path.name for path in it.work.glob("ran*")) == ["ran0", "ran1"]

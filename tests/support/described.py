@@ -131,16 +131,20 @@ def raised_in(error, *modules):
     return error
 
 
-def traceback(last_line, *modules):
-    """As Python prints one. A module of None is the user's own file."""
+def traceback(last_line, *modules, statement="work()"):
+    """As Python prints one. A module of None is the user's own file. `statement` is that of the last frame."""
     paths = [f"{SITE}/{module}/__init__.py" if module else "/proj/train.py" for module in (None, *modules)]
-    frames = "".join(f'  File "{path}", line 7, in <module>\n    work()\n' for path in paths)
+    statements = ["work()"] * len(modules) + [statement]
+    frames = "".join(f'  File "{path}", line 7, in <module>\n    {one}\n' for path, one in zip(paths, statements))
     return f"Traceback (most recent call last):\n{frames}{last_line}\n"
 
 
 def examine(*parts, explain=None, **options):
-    errors = None if explain is None else collect_env.errors_in([explain])
-    env = collect_env.collect(DescribedHost(**combine(*parts)), Options(given_errors=errors, **options))
+    host = DescribedHost(**combine(*parts))
+    if explain is not None:
+        known = collect_env.Circumstances(read_source=host.read)
+        options["given_errors"] = collect_env.errors_of_saved_log(collect_env.Log().read([explain]), known)
+    env = collect_env.collect(host, Options(**options))
     assert "internal error" not in collect_env.pretty_str(env)  # the script hides its bugs from users, not from tests
     return env
 

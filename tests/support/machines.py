@@ -53,12 +53,10 @@ def stages(answers):
     return {"torch": answers}
 
 
-def dist(name, version, requires=(), libraries=(), installer="pip", site=SITE, python=""):
+def dist(name, version, requires=(), libraries=(), installer="pip", site=SITE):
     """An installed distribution. `libraries` maps paths to contents, which RECORD gets the sizes of."""
     folder, libraries = f"{site}/{name.replace('-', '_')}-{version}.dist-info", dict(libraries)
     head = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {line}" for line in requires)]
-    if python:
-        head.append(f"Requires-Python: >={python}")
     return files(
         {
             f"{folder}/METADATA": "\n".join(head) + "\n\nVersion: prose\n",
