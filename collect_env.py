@@ -36,17 +36,19 @@ command line at the end opens the files that you name. Each section uses only th
     Child        What runs in another Python: imports, calls and --test's steps
     Knowledge    All that dates: wheels, drivers, GPU code, removed names
     Privacy      The gate that all text passes on its way into a report
-    Errors       A vendor's text becomes values, once                           Privacy
+    Errors       A vendor's text becomes values, once                           Privacy, what Blame fills
     Probes       Each asks the Host about one thing, and parses the answer      Host, Errors
     Collect      Run the probes at once, and fill a SystemEnv                   all above
     Read-back    From a saved report or a log to a SystemEnv                    Privacy, Errors
     Case         What a SystemEnv implies, whoever made it                      Errors
     Fixes        What should change, as data                                    Errors, Case
     Spelling     A fix as a command for this installer and this shell           Case, Fixes
-    Findings     One class for each id                                          Errors, Case, Fixes, Spelling
+    Findings     One class for each reason                                      Errors, Case, Fixes, Spelling
     Blame        Their order, and the one function that gives a failure a cause the five above, Privacy
     Output       Text, Markdown, JSON and the diff                              Errors, Case, Findings, Blame
     Interface    Upstream's Python names, and the command line                  all above
+
+Blame fills SIGNATURES and WORDINGS for Errors, since each vendor's message stands in the class of its finding.
 """
 
 CALLERS_NAMES = {**globals()}  # a notebook's variables, if this file was pasted there; the last lines give them back
@@ -114,7 +116,7 @@ import subprocess
 import threading
 import time
 from typing import AbstractSet, Any, BinaryIO, Callable, Deque, Dict, Generic, Iterable, Iterator, List, Mapping
-from typing import Match, NamedTuple, Optional, Sequence, Set, Tuple, TypeVar, Union
+from typing import Match, NamedTuple, Optional, Sequence, Set, Tuple, Type, TypeVar, Union
 
 if sys.platform == "win32":
     import _winapi
@@ -271,12 +273,12 @@ class Failure(NamedTuple):
 
     stage: str = ""
     text: str = ""  # the vendor's words, which are the only prose that a rule may match
-    packages: str = ""  # the modules that the traceback ran through, the innermost last
+    packages: Sequence[str] = ()  # the modules that the traceback ran through, the innermost last
     ending: str = Ending.RAISED
     subject: str = ""  # the package that was tried, if it is not torch; or the step of --test
     trace: str = ""  # of a given error: its last frames or, with --verbose, all of it
     site: str = ""  # of a given error: the site-packages folder in its traceback
-    remarks: str = ""  # of a given error: some of Remark's
+    remarks: Sequence[str] = ()  # of a given error: some of Remark's
     script: str = ""  # of a given error: the file that Python was started on, if the traceback shows it
     built: str = ""  # of a failed build: the package, with its version if that is known; or SETUP_SCRIPT
     writer: str = ""  # of a given error: the module in whose own source the name that it misses is written
@@ -286,46 +288,6 @@ class Failure(NamedTuple):
     def key(self) -> str:
         """The name by which a retry's proof points to it."""
         return f"#{self.stage}:{self.subject}".replace(" ", "_")
-
-
-class Kind:
-    """The kinds of Clue, each with what its subject and its detail are."""
-
-    SHADOW = "shadow"  # the file that hides torch
-    OTHER_PIP = "other-pip"  # nothing
-    PYTHONPATH_COPY = "pythonpath-copy"  # the version of the hidden torch; what PYTHONPATH should be
-    USER_SITE_COPY = "user-site-copy"  # the version of the hidden torch; the winner's metadata folder
-    OTHER_COPY = "other-copy"  # the same two
-    PIP_OVER_CONDA = "pip-over-conda"  # nothing
-    STALE_RECORD = "stale-record"  # the metadata folder of a torch that is gone
-    PIN = "pin"  # torch's requirement on a GPU wheel; that wheel's name
-    REQUIREMENT = "requirement"  # torch's requirement on a module that is missing; its name
-    CONFLICT = "conflict"  # a requirement that is not met; the distribution that declares it
-    QUARREL = "quarrel"  # the same, where that distribution is not built on torch, or is the project
-    HIDDEN_MODULE = "hidden-module"  # the user's file that hides a module
-    OTHER_PYTHON = "other-python"  # the version of a torch that was installed for another Python; that Python's
-    MOVED_VENV = "moved-venv"  # the folder that it is in now, if that was found
-    PROGRAMS_PYTHON = "programs-python"  # the other Python that ran the user's program; this script's file
-    VARIABLE = "variable"  # one that something fails with
-    DEAD_END = "dead-end"  # a variable that names a folder or an interface which is not there; a better value
-    EMPTY_RECORD = "empty-record"  # a metadata folder that has no metadata; its distribution
-    WANTED = "wanted"  # a declared requirement that would bring a missing module; that module
-    LOST_LIBRARY = "lost-library"  # its name; a folder off the loader's path that has it. `names` has who needs it
-    DAMAGE = "damage"  # name==version of the distribution; the one that overwrote its files
-    OVERRIDE = "override"  # a variable of the loader; its value without the guilty entries
-    NUMPY = "numpy"  # nothing; the text is torch's warning
-    DRIVER = "driver"  # nothing; the text quotes nvidia-smi
-    ROCMINFO = "rocminfo"  # nothing; the text quotes it
-    NOT_PASSED_IN = "not-passed-in"  # nothing: a container sees a GPU on the bus, and no device node
-    MASK = "mask"  # the variable that hides every GPU
-    LOCKED_NODE = "kfd"  # the group that owns the device node
-    OFF_PATH = "off-path"  # a program of this environment's that the shell did not find; its activate script
-    HIDES_PACKAGE = "hides-package"  # the user's file or folder that hides what an error names; that module
-    BARE_FOLDER = "bare-folder"  # a folder without __init__.py that was imported for want of a package; that module
-    OWN_MODULE = "own-module"  # a file or folder of the project's with the name of a missing module; that module
-    WHEEL = "wheel"  # the nearest later release of a failed build that has a wheel, if --online found one; its name
-    UNCHECKED = "unchecked"  # nothing: something that the verdict needs was not checked
-    UNFINISHED = "unfinished"  # nothing: the same for something that it can do without, such as a slow package
 
 
 class Status:
@@ -369,16 +331,6 @@ class Extension(NamedTuple):
     source: str = ""  # the folder that pip built it from
 
 
-class Clue(NamedTuple):
-    """Something amiss that a probe saw. `text` is for people; a fix is made from `subject` and `detail`."""
-
-    kind: str = ""
-    text: str = ""
-    subject: str = ""
-    detail: str = ""
-    names: str = ""  # those by which a failure would point to it: damaged files, or the keys of what a retry cured
-
-
 class Direction:
     """Where a missing name is to be found, as seen from the release that is installed."""
 
@@ -398,14 +350,16 @@ class Skew(NamedTuple):
     direction: str = ""
     release: str = ""  # the nearest that has the name
     askers_release: str = ""  # where the project's pin rules that one out: the nearest that does without the name
-    requires: str = ""  # the requirements of the release to take which are not met here
-    floors: str = ""  # what even the oldest release of a package in the way needs: "kernels:huggingface-hub>=0.26"
+    requires: Sequence[str] = ()  # the requirements of the release to take which are not met here
     problem: str = ""  # why it could not tell
 
 
 SAVED_FILE = "a saved config"
 
-CUT_SHORT = "#cut"  # among the names of a Clue of damage: a file is shorter than it should be
+
+class Bound(NamedTuple):
+    owner: str  # who declares it: a distribution, PROJECT or CONSTRAINTS
+    spec: str
 
 
 class Finding(NamedTuple):
@@ -414,6 +368,333 @@ class Finding(NamedTuple):
     message: str = ""
     fix: str = ""
     command: Optional[str] = None
+
+
+# ---- Model of clues: one record for each kind of thing that a probe may see amiss
+# `text` is for people, and rules read the other fields. Schema 1 saves them under the keys that are named here.
+
+Clue = Any  # one of the records below
+CLUES: Dict[type, Tuple[str, Dict[str, str]]] = {}
+
+
+def saved_as(kind: str, **fields_by_key: str) -> Callable[[Type[T]], Type[T]]:
+    """Registers a record as a clue. A field that is not named here is saved under its own name."""
+
+    def register(record: Type[T]) -> Type[T]:
+        CLUES[record] = kind, {field: key for key, field in fields_by_key.items()}
+        return record
+
+    return register
+
+
+@saved_as("shadow", subject="path")
+class HiddenTorch(NamedTuple):
+    """A file or package of the user's is imported in place of torch."""
+
+    text: str = ""
+    path: str = ""
+
+
+@saved_as("hidden-module", subject="path", names="caused")
+class HiddenModule(NamedTuple):
+    """A file of the user's is imported in place of a module that torch loads."""
+
+    text: str = ""
+    path: str = ""
+    caused: Sequence[str] = ()  # the keys of the failures in which it was seen to run
+
+
+@saved_as("hides-package", subject="path", detail="module")
+class HiddenPackage(NamedTuple):
+    """A file or folder of the user's is imported in place of the module that an error names."""
+
+    text: str = ""
+    path: str = ""
+    module: str = ""
+
+
+@saved_as("bare-folder", subject="path", detail="module")
+class BareFolder(NamedTuple):
+    """A folder without __init__.py was imported for want of a package."""
+
+    text: str = ""
+    path: str = ""
+    module: str = ""
+
+
+@saved_as("own-module", subject="path", detail="module")
+class OwnModule(NamedTuple):
+    """The project has a file or folder with the name of a module that is missing."""
+
+    text: str = ""
+    path: str = ""
+    module: str = ""
+
+
+@saved_as("other-pip")
+class OtherPip(NamedTuple):
+    """The pip on PATH belongs to another Python."""
+
+    text: str = ""
+
+
+@saved_as("other-python", subject="torch_version", detail="python_version")
+class OtherPython(NamedTuple):
+    """torch was installed for another version of Python."""
+
+    text: str = ""
+    torch_version: str = ""
+    python_version: str = ""
+
+
+@saved_as("moved-venv", subject="folder")
+class MovedVenv(NamedTuple):
+    """The active environment is not where it was made."""
+
+    text: str = ""
+    folder: str = ""  # where it is now, if that was found
+
+
+@saved_as("programs-python", subject="python", detail="script")
+class ProgramsPython(NamedTuple):
+    """The user's program ran under another Python."""
+
+    text: str = ""
+    python: str = ""
+    script: str = ""  # this one's file
+
+
+@saved_as("off-path", subject="program", detail="activate")
+class OffPath(NamedTuple):
+    """A program of this environment's was not found."""
+
+    text: str = ""
+    program: str = ""
+    activate: str = ""  # the environment's script of that name, if it has one
+
+
+@saved_as("pythonpath-copy", subject="hidden_version", detail="path_without_it")
+class PythonPathCopy(NamedTuple):
+    """A torch on PYTHONPATH hides another."""
+
+    text: str = ""
+    hidden_version: str = ""
+    path_without_it: str = ""
+
+
+@saved_as("user-site-copy", subject="hidden_version", detail="winners_record")
+class UserSiteCopy(NamedTuple):
+    """A torch in the user site hides another."""
+
+    text: str = ""
+    hidden_version: str = ""
+    winners_record: str = ""
+
+
+@saved_as("other-copy", subject="hidden_version", detail="winners_record")
+class OtherCopy(NamedTuple):
+    """A torch in any other place hides another."""
+
+    text: str = ""
+    hidden_version: str = ""
+    winners_record: str = ""
+
+
+@saved_as("pip-over-conda")
+class PipOverConda(NamedTuple):
+    """Both have installed torch."""
+
+    text: str = ""
+
+
+@saved_as("stale-record", subject="folder")
+class StaleRecord(NamedTuple):
+    """The metadata of a torch that is gone is still there."""
+
+    text: str = ""
+    folder: str = ""
+
+
+@saved_as("empty-record", subject="folder", detail="distribution")
+class EmptyRecord(NamedTuple):
+    """A folder of metadata has none."""
+
+    text: str = ""
+    folder: str = ""
+    distribution: str = ""
+
+
+@saved_as("damage", subject="pin", detail="rival", names="names")
+class DamagedFiles(NamedTuple):
+    """Files are not as their installer recorded them."""
+
+    text: str = ""
+    pin: str = ""  # name==version of their distribution
+    rival: str = ""  # the distribution that overwrote them
+    names: Sequence[str] = ()  # by which a failure would point to them: files, modules, or its own key
+    is_cut: bool = False  # one is shorter than it should be
+
+
+@saved_as("pin", subject="requirement", detail="name")
+class UnmetPin(NamedTuple):
+    """A wheel of GPU libraries is not the one that torch pins."""
+
+    text: str = ""
+    requirement: str = ""
+    name: str = ""
+
+
+@saved_as("requirement", subject="requirement", detail="name")
+class LostRequirement(NamedTuple):
+    """A package that torch requires is not installed."""
+
+    text: str = ""
+    requirement: str = ""
+    name: str = ""
+
+
+@saved_as("conflict", subject="requirement", detail="owner")
+class Conflict(NamedTuple):
+    """A bound of torch's, or of a package that is built on it, is not met."""
+
+    text: str = ""
+    requirement: str = ""
+    owner: str = ""  # who declares it
+
+
+@saved_as("quarrel", subject="requirement", detail="owner")
+class Quarrel(NamedTuple):
+    """A bound of any other package's, or of the project's, is not met."""
+
+    text: str = ""
+    requirement: str = ""
+    owner: str = ""
+
+
+@saved_as("wanted", subject="requirement", detail="module")
+class Wanted(NamedTuple):
+    """A declared requirement would bring a module that is missing."""
+
+    text: str = ""
+    requirement: str = ""
+    module: str = ""
+
+
+@saved_as("floor", subject="requirement", detail="package")
+class Floor(NamedTuple):
+    """Even the oldest release of a package has this requirement."""
+
+    text: str = ""
+    requirement: str = ""
+    package: str = ""
+
+
+@saved_as("wheel", subject="release", detail="name")
+class NearestWheel(NamedTuple):
+    """What --online learnt of a release whose build failed."""
+
+    text: str = ""
+    release: str = ""  # the nearest later one that has a wheel, if there is one
+    name: str = ""
+
+
+@saved_as("variable", subject="name", names="caused")
+class GuiltyVariable(NamedTuple):
+    """Something fails with a variable, and works without it."""
+
+    text: str = ""
+    name: str = ""
+    caused: Sequence[str] = ()  # the keys of the failures that a retry cured
+
+
+@saved_as("override", subject="name", detail="value_without_it", names="caused")
+class GuiltyEntry(NamedTuple):
+    """The same, for an entry in a variable of the loader's."""
+
+    text: str = ""
+    name: str = ""
+    value_without_it: str = ""
+    caused: Sequence[str] = ()
+
+
+@saved_as("dead-end", subject="name", detail="better_value")
+class DeadEnd(NamedTuple):
+    """A variable names a folder or an interface which is not there."""
+
+    text: str = ""
+    name: str = ""
+    better_value: str = ""
+
+
+@saved_as("lost-library", subject="name", detail="folder", names="needed_by")
+class LostLibrary(NamedTuple):
+    """A native library cannot be found."""
+
+    text: str = ""
+    name: str = ""
+    folder: str = ""  # one off the loader's path that has it
+    needed_by: Sequence[str] = ()
+
+
+@saved_as("numpy")
+class NumpyWarning(NamedTuple):
+    """torch warned that it was built for NumPy 1."""
+
+    text: str = ""
+
+
+@saved_as("driver")
+class DriverFault(NamedTuple):
+    """nvidia-smi fails."""
+
+    text: str = ""
+
+
+@saved_as("rocminfo")
+class RocminfoFault(NamedTuple):
+    """rocminfo fails."""
+
+    text: str = ""
+
+
+@saved_as("not-passed-in")
+class NotPassedIn(NamedTuple):
+    """A container sees a GPU on the bus, and no device node."""
+
+    text: str = ""
+
+
+@saved_as("mask", subject="name")
+class Mask(NamedTuple):
+    """A variable hides every GPU."""
+
+    text: str = ""
+    name: str = ""
+
+
+@saved_as("kfd", subject="group")
+class LockedNode(NamedTuple):
+    """This user may not open a GPU's device node."""
+
+    text: str = ""
+    group: str = ""
+
+
+@saved_as("unchecked")
+class Unchecked(NamedTuple):
+    """Something that the verdict needs was not checked."""
+
+    text: str = ""
+
+
+@saved_as("unfinished")
+class Unfinished(NamedTuple):
+    """Something that it can do without was not checked, such as a slow package."""
+
+    text: str = ""
+
+
+# ---- Model of the report
 
 
 class SystemEnv(NamedTuple):
@@ -495,7 +776,7 @@ class SystemEnv(NamedTuple):
     wanted_gpus: Line = None
     origin: str = Origin.UPSTREAM
     program: Line = None  # the command of --run, and how it ended
-    bounds: Optional[Mapping[str, str]] = None  # on each distribution, by who declares them: "pandas>=2 scipy<2.5"
+    bounds: Optional[Mapping[str, Sequence[Bound]]] = None  # on each distribution
     not_from_an_index: Sequence[str] = ()  # the distributions that come from git, a path or a private index
     outcome: Line = None  # of the run or the log that was given: one of Outcome's
     # What the rules need of some lines, as plain values. For a report that has only the lines, Read-back fills them.
@@ -579,6 +860,8 @@ NOT_CONDA, NO_REASON, NOT_IN_REPORT = "not a conda environment", "no reason give
 NO_IMPORT, NOT_ASKED = "--no-import", "not asked"
 NO_FAULT = "The error points to no fault of the environment that this script knows of."
 NOTHING_RECOGNISED = "no error was recognised in the log, whose last lines follow"
+SHELL_MARKS = r"[|`]|\$\(|&&"  # the words of a fix of ours have none
+NOT_OUR_FIX = "run this script on that machine, since the fix in its report is not one of ours"
 LAST_LINE = "End of findings."  # without it, a paste may have lost one
 PROJECT = "requirements.txt"  # it declares bounds, as a distribution does
 CONSTRAINTS = "constraints"  # and so do the files of -c and of PIP_CONSTRAINT
@@ -2193,7 +2476,7 @@ def mask_clues(variables: Variables, vendor: str, count: int, uuids: Sequence[st
         if entries[0].startswith(("GPU-", "MIG-")):
             hides_all = bool(uuids) and not any(uuid.startswith(entries[0]) or uuid in entries[0] for uuid in uuids)
         if hides_all and count:
-            return [Clue(Kind.MASK, f"{name}='{variables[name]}' hides every GPU", name)]
+            return [Mask(f"{name}='{variables[name]}' hides every GPU", name)]
         count = min(count, len(entries))
     return []
 
@@ -2347,6 +2630,16 @@ LAST_PYTHONS = {  # of the compiled ones: the last Python that an earlier releas
     "transformers 4.46": (3, 13),
     "triton 3.2": (3, 12),
 }
+# A fix may set these, and may unset any that steers torch.
+SETTABLE_VARIABLE = (
+    r"LD_(?:LIBRARY_PATH|PRELOAD)|PYTHON(?:PATH|NOUSERSITE)|(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES|HSA_OVERRIDE_GFX_VERSION"
+    r"|MAX_JOBS|(?:CUDA|ROCM|HF|TORCH)_HOME|[A-Z_]+_CACHE(?:_DIR)?|TMPDIR|TEMP"
+)
+PACKAGE_NAME = r"(?!\S{0,200}\.(?:whl|zip|gz|tgz|tar|bz2)\b)[A-Za-z0-9][\w.-]*"  # with those endings it is a file
+EXTRAS_AND_BOUNDS = r"(?:\[[\w,.-]+\])?(?:,?(?:[=~!]=|[<>]=?)[\w.*+]+)*"
+FLAVOUR = r"cpu|xpu|cu\d{2,3}|rocm\d+\.[\d.]*\d"
+PYTHON_FILE = r"(?i:python|pypy)[\d.]*[tw]?(?i:\.exe)?"
+RECORD_FOLDER = r"[/\\][\w.]+-\d[\w.+-]*\.(?:dist|egg)-info"
 
 
 class Dropped(NamedTuple):
@@ -2369,7 +2662,7 @@ STEADY_PACKAGES = (
     " idna rich colorama setuptools wheel attrs joblib"
 )
 # What even the oldest release of a package needs. --online finds others. An earlier transformers does without kernels.
-KNOWN_FLOORS = "kernels:huggingface-hub>=0.26"
+KNOWN_FLOORS = [Floor(requirement="huggingface-hub>=0.26", package="kernels")]
 # An object that lacks one of these is of the wrong type, and not of the wrong version.
 EVERYDAY_ATTRIBUTES = """shape size dtype device ndim dim to cpu cuda numpy detach item tolist float half long astype
     view reshape permute transpose squeeze unsqueeze flatten mean sum max min argmax backward eval train parameters
@@ -2611,8 +2904,7 @@ def supplier_of(library: str) -> str:
 
 # ---- Privacy: the gate that all text passes on its way into a report ------------------------------------------
 # `made_safe` walks every string of a SystemEnv, so no probe has to remember it. Secrets and addresses go by pattern.
-# What is known to be private, or was recognised once, also goes by value, wherever it stands. A second gate, at the
-# end, lets only commands of our own forms through.
+# What is known to be private, or was recognised once, also goes by value, wherever it stands.
 
 MULTILINE_FIELDS = ("nvidia_gpu_models", "cpu_info", "pip_packages", "conda_packages", "details")
 # Made of product names and versions, where a word that equals a user's name is not that user.
@@ -2624,7 +2916,7 @@ PRODUCT_FIELDS |= {"usable_gpu_count", "shm_mib", "cuda_home_nvcc", "has_python_
 # These hold constants of ours, and a host may be called "shadow" or "loads".
 CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
 CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names", "outcome", "places"}
-CONSTANT_FIELDS |= {"direction", "remarks"}
+CONSTANT_FIELDS |= {"direction", "remarks", "caused", "needed_by"}
 CONSTANT_FIELDS |= {"said", "gpu_status_said"}  # `with_privacy` lets only harmless values in there
 RECORD_FIELDS = ("clues", "skews", "extension_records", "failures", "given_errors")  # rules compare the names in these
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
@@ -3272,116 +3564,6 @@ def prose_of(env: SystemEnv) -> str:
     return "\n".join(unique(texts))
 
 
-# ---- Privacy's other gate: a command has one of our few forms, with checked parts, or it is dropped
-
-BARE_LETTER = r"[\w@+=:,./\\-]"
-# Between double quotes: nothing that any shell would act on, but for its names for the home folder and the user.
-QUOTED_LETTER = (
-    r"""(?:[^"$`%!\\<>\x00-\x1f\u201c-\u201e\ufffd]|\\(?!["$`])"""
-    r"|\$HOME|\$\{USER:-\$\(id -un\)\}|\\?\$\{env:USERNAME\}|%USERPROFILE%|%USERNAME%)"
-)
-NEXT_STEP = r" && |; if \(\$\?\) \{ "
-
-
-def word_form(ending: str) -> str:
-    return rf'(?:(?!-){BARE_LETTER}*{ending}|"(?!-){QUOTED_LETTER}*{ending}")'
-
-
-ANY_WORD = word_form(BARE_LETTER + "?")
-PYTHON_WORD = word_form(r"(?i:python|pypy)[\d.]*[tw]?(?i:\.exe)?")
-ANY_PACKAGE = r"(?!\S{0,200}\.(?:whl|zip|gz|tgz|tar|bz2)\b)[A-Za-z0-9][\w.-]*"  # those would be files
-
-
-def install_form(name: str, ending: str = "") -> str:
-    """python -m pip install --force-reinstall --no-deps torch==2.9.1+cpu "numpy<2" --index-url ..."""
-    wanted = rf'(?: {name}(?:==[\w.+]+)?| "{name}(?:\[[\w,.-]+\])?(?:,?(?:[=~!]=|[<>]=?)[\w.*+]+)*")+{ending}'
-    index = rf"(?: --index-url {re.escape(WHEEL_INDEX)}(?:cpu|xpu|cu\d{{2,3}}|rocm\d+\.[\d.]*\d))?"
-    pip = (
-        rf"(?:& )?{PYTHON_WORD} -m pip (?:install|uninstall -y)(?: --break-system-packages)?"
-        rf"|uv pip (?:un)?install --python {PYTHON_WORD}"
-    )
-    conda = rf"(?:conda|mamba|micromamba) install -y -p {ANY_WORD}(?: -c (?:{'|'.join(CONDA_CHANNELS)}))?"
-    forms = [
-        rf"(?:{pip})(?: --force-reinstall --no-deps| --upgrade| --no-build-isolation)?{wanted}{index}",
-        rf"(?:uv add(?: --project {ANY_WORD})?|{conda}(?: --force-reinstall)?){wanted}",
-        rf"(?:& )?{PYTHON_WORD} -m ensurepip",
-    ]
-    return "|".join(forms)
-
-
-def unset_form(name: str) -> str:
-    return rf'(?:unset |Remove-Item Env:)(?:{name})|set "(?:{name})="'
-
-
-def variable_form(name: str) -> str:
-    """export NAME=value, or its unsetting"""
-    windows = rf'(?:\$env:(?:{name}) = "|set "(?:{name})=){QUOTED_LETTER}*"'
-    return rf"export (?:{name})={ANY_WORD}|{windows}|{unset_form(name)}"
-
-
-def rename_form(module: str) -> str:
-    """mv -n /proj/torch.py /proj/my_torch.py"""
-    bare = rf"(?P<folder>(?!-){BARE_LETTER}*[/\\])(?P<file>{module}) (?P=folder)my_(?P=file)"
-    in_quotes = rf'"(?P<place>(?!-){QUOTED_LETTER}*[/\\])(?P<name>{module})" "(?P=place)my_(?P=name)"'
-    return rf"(?:mv -n|move|Move-Item -LiteralPath) (?:{bare}|{in_quotes})"
-
-
-# Another package comes into a command about torch only as a party to it, with torch held.
-INSTALL_TORCH = install_form("(?:torch(?:vision|audio|text)?|pytorch|numpy|mkl)")
-INSTALL_TORCH += "|" + install_form(ANY_PACKAGE, r" torch==[\w.+]+")
-INSTALL_ANY = install_form(ANY_PACKAGE)
-STALE_RECORD = word_form(r"[/\\][\w.]+-\d[\w.+-]*\.(?:dist|egg)-info")
-REMOVE_RECORDS = rf"(?:rm -r|rmdir /s /q|Remove-Item -Recurse -LiteralPath)(?: {STALE_RECORD})+"
-RUN_THIS_SCRIPT = rf"(?:& )?{PYTHON_WORD} " + word_form(r"collect_env\.py")
-JOIN_GROUP = r'sudo usermod -aG (?:render|video) "\$\(id -un\)"'
-LOCAL_FOLDER = rf'(?="?(?:/|\$HOME)){ANY_WORD}'
-REBUILD = rf"(?:{PYTHON_WORD} -m pip install|uv pip install --python {PYTHON_WORD}) {REBUILD_FLAGS} {LOCAL_FOLDER}"
-ACTIVATE = r"\. " + word_form("/bin/activate")
-REPAIR_VENV = rf"{PYTHON_WORD} -m venv --without-pip {LOCAL_FOLDER}|{ACTIVATE}"
-COMMAND_FORMS = {  # a finding that is not here may only install torch
-    "wrong-python": [INSTALL_TORCH, install_form("setuptools"), REPAIR_VENV, RUN_THIS_SCRIPT],
-    "package-missing": [INSTALL_ANY],
-    "module-shadowed": [rename_form(r"\w+\.py")],
-    "dependency-mismatch": [INSTALL_ANY],
-    "bad-variable": [variable_form("CUDA_HOME|ROCM_HOME"), unset_form(STEERING_VARIABLE)],
-    "extension-mismatch": [INSTALL_ANY, REBUILD],
-    "library-missing": [INSTALL_ANY, variable_form("LD_LIBRARY_PATH"), ACTIVATE],
-    "torch-shadowed": [rename_form(r"torch(?:\.[\w.-]+)?")],
-    "duplicate-install": [INSTALL_TORCH, REMOVE_RECORDS, variable_form("PYTHONPATH|PYTHONNOUSERSITE")],
-    "install-damaged": [INSTALL_ANY, REMOVE_RECORDS],
-    "cuda-libs-mismatch": [install_form(r"(?:nvidia-[\w.-]+|cuda-toolkit)")],
-    "library-override": [variable_form("LD_PRELOAD|LD_LIBRARY_PATH")],
-    "numpy-abi": [INSTALL_ANY],
-    "extension-load-failed": [INSTALL_ANY, REBUILD],
-    "gpu-hidden": [unset_form("(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"), JOIN_GROUP],
-    "gpu-arch-unsupported": [
-        INSTALL_TORCH,
-        variable_form("HSA_OVERRIDE_GFX_VERSION|(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES"),
-    ],
-    "torch-import-failed": [INSTALL_ANY],
-    "build-failed": [INSTALL_ANY, variable_form("MAX_JOBS")],
-    "toolchain-missing": [INSTALL_ANY],
-}
-
-
-def is_our_command(finding_id: str, command: str) -> bool:
-    step = "|".join(COMMAND_FORMS.get(finding_id, [INSTALL_TORCH]))
-    if len(command) > 4000 or not re.fullmatch(rf"(?:(?:{step})(?:(?:{NEXT_STEP})(?=.)|(?: \}})*\Z))+", command):
-        return False
-    # A flavour is on its own index only, so a command that names one without the other was cut.
-    flavours = re.findall(r"--no-deps \S+\+(\S+)|install torch==\S+\+(\S+) ", command + " ")
-    return all(re.search(re.escape(WHEEL_INDEX + first(groups)) + r"(?!\S)", command) for groups in flavours)
-
-
-def gated(finding: Finding) -> Finding:
-    """Every finding passes here, whether a rule made it or a report held it."""
-    if finding.command and not is_our_command(finding.id, finding.command):
-        finding = finding._replace(command=None)
-    if re.search(r"[|`]|\$\(|&&", finding.fix):  # our own words hold no command
-        return finding._replace(fix="run this script on that machine, since the fix in its report is not one of ours")
-    return finding
-
-
 # ---- Errors: a vendor's text becomes values, once -------------------------------------------------------------
 # `read_error` turns a Failure into an Error: the Signature that it has, the name that it misses, the bound that it
 # states, and what it points to on the machine. All later code tests those values, and only quotes the text.
@@ -3397,7 +3579,6 @@ class Symptom(enum.Enum):
     DRIVER = "a call to the driver fails"
     WRONG_LIBCUDA = "the wrong libcuda is loaded"
     NO_CODE = "there is no code for this GPU"
-    GPU_COUNT = "more GPUs are asked for than there are"
     LOAD = "a package's compiled part does not load"
     DLL = "a DLL does not load, and Windows does not say which"
     NO_LIBRARY = "a native library or a program is not found"
@@ -3648,8 +3829,10 @@ class Error:
         self.failure = failure
         self.text = failure.text
         self.stage = failure.stage
-        self.modules = failure.packages.split()  # those that the traceback ran through, the innermost last
-        self.remarks = failure.remarks.split()
+        self.package = failure.subject if self.stage in PACKAGE_STAGES else ""  # the one that was tried
+        self.step = failure.subject if self.stage == Stage.TEST else ""
+        self.modules = failure.packages  # those that the traceback ran through, the innermost last
+        self.remarks = failure.remarks
         self.signature: Optional[Signature] = None
         self.finding = ""  # that of its signature; none if that is no fault of the environment
         self.groups: Dict[str, str] = {}
@@ -3715,7 +3898,7 @@ class Error:
     def writer(self) -> str:
         """The module in whose own source the missing name stands; USERS_CODE; or "" if it was made at run time."""
         if self.stage != Stage.GIVEN or self.says(LOST_MODULE) or self.says(LOST_IMPORT):
-            modules = reversed([self.failure.subject, *self.modules])
+            modules = reversed([self.package, *self.modules])
             return first(module for module in modules if module != self.missing.top_module)
         return self.failure.writer
 
@@ -3776,7 +3959,7 @@ class Error:
 
     def raised_by(self, apart_from: str = "") -> str:
         """The innermost module of the traceback; "" if that is the user's own."""
-        modules = reversed([self.failure.subject, *self.modules])
+        modules = reversed([self.package, *self.modules])
         return first(module for module in modules if module != apart_from).replace(USERS_CODE, "")
 
 
@@ -3871,7 +4054,7 @@ def torch_reason(text: str) -> str:
     return one_line(re.sub(STOCK_WORDS, "", words))
 
 
-def packages_in(files: Iterable[str]) -> str:
+def packages_in(files: Iterable[str]) -> Sequence[str]:
     """The top-level modules that a traceback's files belong to, the innermost last. Not Python's own, or Cython's."""
     modules: List[str] = []
     for file in files:
@@ -3880,7 +4063,7 @@ def packages_in(files: Iterable[str]) -> str:
             continue
         module = module or USERS_CODE
         modules = [one for one in modules[-20:] if one != module] + [module]
-    return " ".join(modules)
+    return tuple(modules)
 
 
 # ---- Probes: each asks the Host about one thing, and hands the text to a pure parser --------------------------
@@ -4373,7 +4556,7 @@ def probe_installer(host: Host) -> Facts:
     facts["shell"] = shell if host.platform == "win32" and "MSYSTEM" not in host.environ else "sh"
     pips = python_named_in(host.read(host.which("pip") or host.which("pip3")))
     if pips and environment_of(host, pips) != own and not locate_torch(host).copies:
-        facts["clues"] = [Clue(Kind.OTHER_PIP, f"the pip on PATH installs into {pips}")]
+        facts["clues"] = [OtherPip(f"the pip on PATH installs into {pips}")]
     return facts
 
 
@@ -4643,7 +4826,7 @@ def probe_import(host: Host) -> Facts:
             "torch_import": "not installed" + (leftover and f" ({leftover} is a leftover folder)"),
         }
     harm = answers.harm()
-    in_the_way = joined(file_name(clue.subject) for clue in hidden_modules(host))
+    in_the_way = joined(file_name(clue.path) for clue in hidden_modules(host) if not clue.caused)
     outcome: Answer = "ok" + (in_the_way and f", but it was tried without the working directory's {in_the_way}")
     if harm:
         outcome = f"failed: {harm[0].text}"
@@ -4657,7 +4840,7 @@ def probe_import(host: Host) -> Facts:
         "torch_location": re.sub(r".__init__\.py$", "", str(torch_build(host).get("__file__") or copies[0])),
         "torch_import": outcome,
         "failures": harm,
-        "clues": [Clue(Kind.NUMPY, torch_reason(warning))] if warning else [],
+        "clues": [NumpyWarning(torch_reason(warning))] if warning else [],
         "details": details + [(f"Traceback of {stage_name(one.stage)}", answers.trace(one.stage)) for one in harm],
     }
 
@@ -5355,25 +5538,25 @@ def unmet(host: Host) -> List[Tuple[str, Requirement, str]]:
 def requirement_clues(host: Host) -> List[Clue]:
     """What is missing counts only for torch itself: people install without dependencies on purpose."""
     own_libraries = host.listdir(host.join(first(locate_torch(host).copies), "lib"))
-    clues = []
+    clues: List[Clue] = []
     lost = {package_key(read_error(failure).missing.module) for failure in all_failures(host)}
     for owner, one, version in unmet(host):
         is_for_torch = owner in needed_by_torch(host) and not one.is_condas
         need = f"needs {one.name}{one.spec}, " + (f"but {version} is installed" if version else "which is missing")
         if is_for_torch and re.match(GPU_WHEEL, one.name):
             if "lib:cublas" not in map(library_stem, own_libraries):  # or it carries NVIDIA's libraries itself
-                clues.append(Clue(Kind.PIN, f"torch {need}", one.text, one.name))
+                clues.append(UnmetPin(f"torch {need}", one.text, one.name))
         elif version and not (owner in COMPANIONS and one.name == "torch"):  # that is companion-mismatch
             is_around_torch = owner in needed_by_torch(host) or owner in built_on_torch(host)
-            kind = Kind.CONFLICT if is_around_torch and (one.is_condas or is_faithful(host, owner)) else Kind.QUARREL
+            kind = Conflict if is_around_torch and (one.is_condas or is_faithful(host, owner)) else Quarrel
             named = owner if owner == "torch" else f"{owner} {version_of(host, owner)}".strip()
-            clues.append(Clue(kind, f"{named} {need}", one.name + one.spec, owner))
+            clues.append(kind(f"{named} {need}", one.name + one.spec, owner))
         elif is_for_torch and not version:
             is_there = find_module(host, one.name.replace("-", "_"), host.path)  # without its record
             may_be_absent = is_there or re.match(OPTIONAL_TO_TORCH, one.name) or not is_faithful(host, "torch")
             if one.name in lost or not may_be_absent:
-                clues.append(Clue(Kind.REQUIREMENT, f"torch {need}", one.text, one.name))
-    return unique(sorted(clues, key=lambda clue: clue.kind == Kind.QUARREL))[:200]
+                clues.append(LostRequirement(f"torch {need}", one.text, one.name))
+    return unique(sorted(clues, key=lambda clue: isinstance(clue, Quarrel)))[:200]
 
 
 def missing_kernels(host: Host) -> List[Clue]:
@@ -5384,10 +5567,7 @@ def missing_kernels(host: Host) -> List[Clue]:
         return []
     names = unique(AMD_KERNELS + gpu.arch for gpu in capable(amd_gpus(host)) or amd_gpus(host) if gpu.arch)
     lacking = [name for name in names if name not in installed]
-    return [
-        Clue(Kind.PIN, f"torch needs {name}, the kernels for this GPU, which is missing", name, name)
-        for name in lacking
-    ]
+    return [UnmetPin(f"torch needs {name}, the kernels for this GPU, which is missing", name, name) for name in lacking]
 
 
 def all_requirements_of(host: Host, key: str) -> List[Requirement]:
@@ -5401,10 +5581,10 @@ def wanted_clues(host: Host, failure: Failure) -> List[Clue]:
     """A requirement, of the project or of a package in the traceback, that would bring what the failure misses."""
     module = read_error(failure).missing.top_module or read_error(failure).bound.name
     stems = {name_stem(module), name_stem(MODULE_PACKAGES.get(module, module))}
-    for owner in [PROJECT, *(owner_of(host, one) for one in reversed(failure.packages.split()))]:
+    for owner in [PROJECT, *(owner_of(host, one) for one in reversed(failure.packages))]:
         for one in all_requirements_of(host, owner):
             if name_stem(one.name) in stems and not one.is_condas and one.name not in distributions(host):
-                return [Clue(Kind.WANTED, f"{owner} asks for {one.text}", one.text, module)]
+                return [Wanted(f"{owner} asks for {one.text}", one.text, module)]
     return []
 
 
@@ -5421,11 +5601,11 @@ def probe_bounds(host: Host) -> Facts:
         for one in needs:
             is_relevant_to_commands = one.name in distributions(host) or owner == "torch"
             if one.spec and one.name != owner and is_relevant_to_commands and not one.is_condas:
-                bounds[one.name].append(owner + one.spec)
+                bounds[one.name].append(Bound(owner, one.spec))
     dists = {key: dist_of(host, key) for key in declared(host)}
     elsewhere = [key for key, dist in dists.items() if dist and has_own_source(host, dist)]
     return {
-        "bounds": {name: " ".join(unique(bounds[name])) for name in sorted(bounds)},
+        "bounds": {name: tuple(unique(bounds[name])) for name in sorted(bounds)},
         "not_from_an_index": unique(elsewhere + names_from_elsewhere(host)),
     }
 
@@ -5555,7 +5735,8 @@ def damage_clue(host: Host, dist: str, damage: Damage, files: Sequence[str], nam
     name, version = name_and_version(host, dist)
     which = f"{files[0]} and {len(files) - 1} more of {name} are" if files[1:] else f"{files[0]} of {name} is"
     text = joined([f"{which} {damage.harm.value}", damage.by], " by ")
-    return Clue(Kind.DAMAGE, text, f"{name}=={version}", damage.by, " ".join(names))
+    is_cut = damage.harm == Harm.CUT and not files[0].endswith(".py")  # only a library is mapped into memory
+    return DamagedFiles(text, f"{name}=={version}", damage.by, tuple(names), is_cut)
 
 
 def damage_to_failed_packages(host: Host) -> Dict[Library, Damage]:
@@ -5586,10 +5767,7 @@ def damaged_libraries(host: Host) -> List[Clue]:
     for (dist, damage), libraries in damaged.items():
         files = [file_name(library.name) for library in libraries]
         modules = unique(find(r"\A([\w/]+)\.[^/]*\Z", library.name).replace("/", ".") for library in libraries)
-        names = files + modules
-        if damage.harm == Harm.CUT:
-            names.append(CUT_SHORT)
-        clues.append(damage_clue(host, dist, damage, files, names))
+        clues.append(damage_clue(host, dist, damage, files, files + modules))
     return clues
 
 
@@ -5743,19 +5921,19 @@ def guilty_variables(host: Host, before: Answers, rerun: Rerun, step: str = "") 
         if not guilty or cured():  # the control run: a failure that does not recur proves nothing
             return []
         guilty = fewest(guilty, [], lambda suspects: bool(cured(*suspects)))
-        keys = " ".join((Failure(Stage.TEST, subject=step) if step else one).key for one in cured(*guilty))
+        keys = tuple((Failure(Stage.TEST, subject=step) if step else one).key for one in cured(*guilty))
     except Missing:
         return []
     if not keys:
         return []
-    clues = []
+    clues: List[Clue] = []
     for name, entry in guilty:
         if name in LOADER_SEPARATORS:
             text = f"torch fails with {entry or '.'} in {name}, and works without it"
-            clues.append(Clue(Kind.OVERRIDE, text, name, environ_without(host, guilty)[name], keys))
+            clues.append(GuiltyEntry(text, name, environ_without(host, guilty)[name], keys))
         else:
             text = f"torch fails with {name}={one_line(host.environ[name], 200)}, and works without it"
-            clues.append(Clue(Kind.VARIABLE, text, name, names=keys))
+            clues.append(GuiltyVariable(text, name, keys))
     return clues
 
 
@@ -5771,7 +5949,7 @@ def dead_ends(host: Host) -> List[Clue]:
         value = host.environ.get(name)
         if value and host.is_gone(value):
             better = first(entry for entry in host.entries_of(name) if host.is_folder(entry))
-            clues.append(Clue(Kind.DEAD_END, f"{name}={value} leads to no folder", name, better))
+            clues.append(DeadEnd(f"{name}={value} leads to no folder", name, better))
     # "ib,eth" are prefixes, "=eth0" is a whole name, and "^docker" names those to avoid.
     name = "NCCL_SOCKET_IFNAME"
     interfaces = host.listdir("/sys/class/net")
@@ -5779,7 +5957,7 @@ def dead_ends(host: Host) -> List[Clue]:
     wanted = [entry.partition(":")[0] for entry in value.lstrip("=").split(",")]
     found = [one for one in interfaces if one in wanted or (value[0] != "=" and one.startswith(tuple(wanted)))]
     if interfaces and not found and value[0] != "^":
-        clues.append(Clue(Kind.DEAD_END, f"{name}={value} names no network interface of this machine", name))
+        clues.append(DeadEnd(f"{name}={value} names no network interface of this machine", name))
     return clues
 
 
@@ -5795,7 +5973,7 @@ def wheel_of_other_python(host: Host) -> List[Clue]:
         return []
     version = version_on_disk(host, copy)
     text = f"torch {version} was installed for Python 3.{tags[0]}, and this is Python 3.{own}"
-    return [Clue(Kind.OTHER_PYTHON, text, version, f"3.{tags[0]}")]
+    return [OtherPython(text, version, f"3.{tags[0]}")]
 
 
 def left_behind(host: Host) -> List[Clue]:
@@ -5808,7 +5986,7 @@ def left_behind(host: Host) -> List[Clue]:
         version = version_on_disk(host, host.join(host.prefix, "lib", name, "site-packages", "torch"))
         if version and python not in ("", own):
             text = f"torch {version} was installed for Python {python}, and the environment's base has become {own}"
-            return [Clue(Kind.OTHER_PYTHON, text, version, python)]
+            return [OtherPython(text, version, python)]
     return []
 
 
@@ -5829,10 +6007,10 @@ def moved_venv(host: Host) -> List[Clue]:
     if host.exists(venv, "bin", "python") or host.exists(venv, "Scripts"):
         return []
     if host.exists(venv, "pyvenv.cfg"):
-        return [Clue(Kind.MOVED_VENV, f"the active environment {venv} has lost its base, so another Python runs")]
+        return [MovedVenv(f"the active environment {venv} has lost its base, so another Python runs")]
     place = new_place_of(host, venv)
     fate = f"was moved to {place}" if place else "was moved or deleted"
-    return [Clue(Kind.MOVED_VENV, f"the active environment {venv} {fate}, so another Python runs", place)]
+    return [MovedVenv(f"the active environment {venv} {fate}, so another Python runs", place)]
 
 
 def python_of_site(host: Host, site: str) -> str:
@@ -5915,12 +6093,12 @@ def programs_python(host: Host) -> List[Clue]:
         python = first(known)
     if python:
         text = f"The program ran under {python}, and this report is about {host.executable}"
-        return [Clue(Kind.PROGRAMS_PYTHON, text, python, script)]
+        return [ProgramsPython(text, python, script)]
 
     module = first(read_error(error).missing.module for error in errors if read_error(error).says(LOST_MODULE))
     if host.options.run and not site and module.isidentifier() and find_module(host, module, host.path):
         text = f"The program ran under another Python, since it found no {module}, which {host.executable} has"
-        return [Clue(Kind.PROGRAMS_PYTHON, text, detail=script)]
+        return [ProgramsPython(text, script=script)]
     return []
 
 
@@ -5939,17 +6117,26 @@ def programs_off_path(host: Host, failure: Failure) -> List[Clue]:
         return []
     activate = host.join(host.parent(path), "activate")
     text = f"{name} is installed in {host.parent(path)}, and that folder is not on PATH"
-    return [Clue(Kind.OFF_PATH, text, name, activate if host.exists(activate) else "")]
+    return [OffPath(text, name, activate if host.exists(activate) else "")]
 
 
 @shared
-def hidden_modules(host: Host) -> List[Clue]:
-    """The child had the working directory off its path, so these files were not run."""
+def hidden_modules(host: Host) -> List[HiddenModule]:
+    """In the working directory, which the child had off its path; and beside a script elsewhere, if seen to run."""
+    given = [read_error(one) for one in host.options.given_errors or () if "torch" in one.packages]
     clues = []
     for name, file in sorted((ask_child(host).value(Stage.MODULES) or {}).items()):
+        if name == "torch":
+            continue
         local = module_in(host, host.cwd, name)
-        if local and name != "torch" and host.real(local) not in (host.real(file), host.real(host.parent(file))):
-            clues.append(Clue(Kind.HIDDEN_MODULE, f"{local} is imported in place of the module {name}", local))
+        if local and host.real(local) not in (host.real(file), host.real(host.parent(file))):
+            clues.append(HiddenModule(f"{local} is imported in place of the module {name}", local))
+        for error in given:
+            path = host.join(folder_of_script(host, error), f"{name}.py")
+            if path != local and host.real(path) == host.real(host.join(host.cwd, first(error.files[-1:]))):
+                clues.append(
+                    HiddenModule(f"{path} is imported in place of the module {name}", path, (error.failure.key,))
+                )
     return clues
 
 
@@ -5957,20 +6144,6 @@ def folder_of_script(host: Host, error: Error) -> str:
     """Where the program's Python looked first."""
     script = error.failure.script if not error.failure.script.startswith("<") else ""
     return str(host.paths.normpath(host.parent(host.join(host.cwd, script)))) if script else host.cwd
-
-
-def intruders(host: Host, error: Error) -> List[Clue]:
-    """A file beside a script elsewhere, which has the name of a module that torch loads, and was seen to run."""
-    folder = folder_of_script(host, error)
-    if error.stage != Stage.GIVEN or "torch" not in error.modules or host.real(folder) == host.real(host.cwd):
-        return []
-    ran = {host.real(host.join(host.cwd, file)) for file in error.files[-1:]}
-    paths = {name: host.join(folder, f"{name}.py") for name in ask_child(host).value(Stage.MODULES) or ()}
-    return [
-        Clue(Kind.HIDDEN_MODULE, f"{path} is imported in place of the module {name}", path, names=error.failure.key)
-        for name, path in paths.items()
-        if host.real(path) in ran
-    ]
 
 
 def stand_ins(host: Host, error: Error) -> List[Clue]:
@@ -5985,7 +6158,7 @@ def stand_ins(host: Host, error: Error) -> List[Clue]:
         own = first(
             host.join(one, module) for one in (folder, host.cwd) if {module, module + ".py"} & entries(host, one)
         )
-        return [Clue(Kind.OWN_MODULE, f"{own} is the project's own", own, module)] if own else []
+        return [OwnModule(f"{own} is the project's own", own, module)] if own else []
 
     local = module_in(host, folder, module)
     if local and real and host.real(local) != host.real(real):
@@ -5997,14 +6170,14 @@ def stand_ins(host: Host, error: Error) -> List[Clue]:
                 error.missing.name and error.missing.name in host.read(real) + host.read(host.join(real, "__init__.py"))
             )
         if is_meant:
-            return [Clue(Kind.HIDES_PACKAGE, f"{local} is imported in place of the module {module}", local, module)]
+            return [HiddenPackage(f"{local} is imported in place of the module {module}", local, module)]
     bare = first(host.join(one, module) for one in [folder, *elsewhere] if host.is_folder(host.join(one, module)))
     if not bare or local or real:
         return []
     has_code = any(name.endswith(".py") for name in host.listdir(bare))
     required = [requirement.name for requirement in project_requirements(host)]
     if not has_code or MODULE_PACKAGES.get(module, module) in required:
-        return [Clue(Kind.BARE_FOLDER, f"the folder {bare} was imported in its place", bare, module)]
+        return [BareFolder(f"the folder {bare} was imported in its place", bare, module)]
     return []
 
 
@@ -6013,7 +6186,7 @@ def stand_ins(host: Host, error: Error) -> List[Clue]:
 
 def libraries_in_traceback(host: Host, failure: Failure) -> List[Library]:
     """Those of the distributions that it ran through, the innermost first."""
-    modules = [failure.subject or "torch", *failure.packages.split()]
+    modules = [failure.subject or "torch", *failure.packages]
     owners = [owner_of(host, module) for module in reversed(modules)]
     dists = [dist for owner in owners for dist in distributions(host).get(owner, [])]
     return [library for dist in unique(dists) for library in recorded_libraries(host, dist)]
@@ -6023,7 +6196,7 @@ def lost_library_clue(host: Host, name: str, needer: Optional[Library], folder: 
     text = f"{name} cannot be found"
     if needer:
         text += f", and {file_name(needer.name)} of {name_and_version(host, needer.dist)[0]} needs it"
-    return Clue(Kind.LOST_LIBRARY, text, name, folder, file_name(needer.name) if needer else "")
+    return LostLibrary(text, name, folder, (file_name(needer.name),) if needer else ())
 
 
 def lost_shared_object(host: Host, failure: Failure) -> List[Clue]:
@@ -6082,23 +6255,22 @@ def other_copies(host: Host) -> List[Clue]:
         text = f"torch {version} in {folder} wins over torch {hidden[0]} in {host.parent(copies[1])}"
         kept = [one for one in entries if not one or host.real(host.join(host.cwd, one)) != host.real(folder)]
         if kept != entries:
-            return [Clue(Kind.PYTHONPATH_COPY, text, hidden[0], host.paths.pathsep.join(kept))]
-        kind = Kind.USER_SITE_COPY if host.real(folder) == host.real(host.user_site) else Kind.OTHER_COPY
-        return [Clue(kind, text, hidden[0], joined(dists))]
+            return [PythonPathCopy(text, hidden[0], host.paths.pathsep.join(kept))]
+        kind = UserSiteCopy if host.real(folder) == host.real(host.user_site) else OtherCopy
+        return [kind(text, hidden[0], joined(dists))]
     record = conda_records(host).get("pytorch")
     by_pip = any(installer_of(host, dist) in ("pip", "uv") for dist in dists)
     if record and by_pip and copies[0].startswith(host.prefix):
         return [
-            Clue(
-                Kind.PIP_OVER_CONDA,
+            PipOverConda(
                 f"pip and conda (pytorch {record.version}) both installed torch, and the files of {version} win",
             )
         ]
     recorded = [name_and_version(host, dist)[1] for dist in dists]
     if len(set(recorded)) > 1 and numbers(recorded[0]) != numbers(version):
-        return [Clue(Kind.OTHER_COPY, f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
+        return [OtherCopy(f"torch {version} wins, beside the records of {' and '.join(recorded)}")]
     stale = [dist for dist, its_version in zip(dists, recorded) if its_version != recorded[0]]
-    return [Clue(Kind.STALE_RECORD, f"torch {version} wins over {file_name(dist)}", dist) for dist in stale]
+    return [StaleRecord(f"torch {version} wins over {file_name(dist)}", dist) for dist in stale]
 
 
 def foreign_libraries(host: Host) -> List[str]:
@@ -6135,23 +6307,25 @@ def probe_install(host: Host) -> Facts:
     shadow = locate_torch(host).shadow
     clues = wheel_of_other_python(host) if locate_torch(host).copies else left_behind(host) or moved_venv(host)
     if shadow:
-        clues.append(Clue(Kind.SHADOW, f"{shadow} is imported in place of PyTorch", shadow))
+        clues.append(HiddenTorch(f"{shadow} is imported in place of PyTorch", shadow))
     clues += hidden_modules(host) + other_copies(host) + requirement_clues(host) + missing_kernels(host)
     clues += damaged_libraries(host) + import_culprits(host)
     given = map(read_error, host.options.given_errors or ())
     clues += lost_modules(host) or [clue for error in given for clue in changed_sources(host, error)]
     empty = [
-        Clue(Kind.EMPTY_RECORD, f"{file_name(path)} has no METADATA", path, key)
+        EmptyRecord(f"{file_name(path)} has no METADATA", path, key)
         for key, path, is_empty in all_records(host)
         if is_empty
     ]
     foreign = some(foreign_libraries(host), 1, " ")
-    state = some([clue.text for clue in clues if clue.kind != Kind.QUARREL]) or sound_install(host)
+    state = some([clue.text for clue in clues if not isinstance(clue, Quarrel)]) or sound_install(host)
     remarks = [some([clue.text for clue in empty]), foreign and f"loaded from elsewhere: {foreign}"]
+    conflicts = [clue.requirement for clue in clues if isinstance(clue, Conflict)]
+    damaged = [clue.pin for clue in clues if isinstance(clue, DamagedFiles)]
     return {
         "torch_install": joined([state, *remarks], "; "),
         "clues": clues + empty[:100] + dead_ends(host),
-        "named": [requirement_name(clue.subject) for clue in clues if clue.kind in (Kind.CONFLICT, Kind.DAMAGE)],
+        "named": [requirement_name(one) for one in conflicts + damaged],
     }
 
 
@@ -6161,10 +6335,10 @@ def probe_failures(host: Host) -> Facts:
     modules = []
     clues = programs_python(host)
     for failure in all_failures(host):
-        modules += [*failure.packages.split(), read_error(failure).missing.top_module, read_error(failure).bound.name]
+        modules += [*failure.packages, read_error(failure).missing.top_module, read_error(failure).bound.name]
         is_dll = host.platform == "win32" and read_error(failure).shows(Symptom.DLL)
         clues += programs_off_path(host, failure)
-        clues += intruders(host, read_error(failure)) + stand_ins(host, read_error(failure))
+        clues += stand_ins(host, read_error(failure))
         clues += wanted_clues(host, failure) + (lost_dlls if is_dll else lost_shared_object)(host, failure)
     owners = {
         module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE and owner_of(host, module)
@@ -6331,7 +6505,7 @@ def is_slip(typed: str, real: str) -> bool:
 
 def users_source(host: Host, error: Error) -> str:
     """The user's own files in a traceback, and their command, which may be python -c."""
-    paths = [path for path in error.files if packages_in([path]) == USERS_CODE]
+    paths = [path for path in error.files if USERS_CODE in packages_in([path])]
     return "\n".join([*(host.read(host.join(host.cwd, path)) for path in unique(paths)), *host.options.run[-1:]])
 
 
@@ -6393,7 +6567,7 @@ def overrides_askers_method(host: Host, missing: MissingName, asker: str) -> boo
 def asker_in(host: Host, error: Error, owner: str) -> Optional[str]:
     """The innermost party that is not the owner. None if the owner's own code failed on its own object."""
     missing = error.missing
-    parties = [owner_of(host, module) for module in [error.failure.subject, *error.modules] if module]
+    parties = [owner_of(host, module) for module in [error.package, *error.modules] if module]
     asker = first(reversed([party or USERS_CODE for party in parties if party != owner])).replace(USERS_CODE, "")
     is_raised_by_owner = parties[-1:] == [owner]
     if missing.is_attribute and is_raised_by_owner and "__getattr" not in error.failure.trace[-200:]:
@@ -6457,8 +6631,12 @@ def probe_skews(host: Host) -> Facts:
         if skew:
             skews[skew.wanted] = skew
     builds = [error for error in host.options.given_errors or () if Remark.NO_WHEEL in error.remarks]
+    clues: List[Clue] = [nearest_wheel(host, failure) for failure in builds if host.options.online]
+    for skew in skews.values():
+        with contextlib.suppress(Missing):  # what is known so far still holds
+            clues += floors_of_leftovers(host, skew) if skew.release and not skew.askers_release else []
     return {
-        "clues": [nearest_wheel(host, failure) for failure in builds if host.options.online],
+        "clues": clues,
         "skews": tuple(skews.values()),
         "named": [name for one in skews.values() for name in (one.asker, one.owner)],
     }
@@ -6805,7 +6983,6 @@ def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
     with contextlib.suppress(Missing):  # what is known so far still holds
         if not meets(release, pins):
             return with_askers_release(host, skew, missing)
-        return skew._replace(floors=floors_of_leftovers(host, skew))
     return skew
 
 
@@ -6837,10 +7014,10 @@ def with_askers_release(host: Host, skew: Skew, missing: MissingName) -> Skew:
     return skew._replace(askers_release=release, requires=unmet_by(host, index.wheel(asker, release)))
 
 
-def floors_of_leftovers(host: Host, skew: Skew) -> str:
+def floors_of_leftovers(host: Host, skew: Skew) -> List[Floor]:
     """A package that only the installed owner brings may be so young that no release of it fits the one to take."""
     index = the_index(host)
-    wanted = {requirement_name(one): requirement_spec(one) for one in skew.requires.split()}
+    wanted = {requirement_name(one): requirement_spec(one) for one in skew.requires}
     wanted[skew.owner] = f"=={skew.release}"
     kept = {one.name for one in needs_of(host, index.wheel(skew.owner, skew.release))}
     floors = []
@@ -6850,8 +7027,8 @@ def floors_of_leftovers(host: Host, skew: Skew) -> str:
             for need in needs_of(host, index.wheel(name, index.releases(name)[0])):
                 floor = find(r"(>=?[\w.]+)", need.spec)
                 if floor and need.name in wanted:
-                    floors.append(f"{name}:{need.name}{floor}")
-    return " ".join(floors)
+                    floors.append(Floor(f"every {name} needs {need.name}{floor}", need.name + floor, name))
+    return floors
 
 
 def nearest_wheel(host: Host, failure: Failure) -> Clue:
@@ -6867,8 +7044,8 @@ def nearest_wheel(host: Host, failure: Failure) -> Clue:
         later = last_of_each_series([one for one in index.releases(name) if numbers(one) > numbers(version)])
         release = nearest(later, lambda one: bool(index.wheel(name, one)), MOST_WHEELS)
     except Missing as reason:
-        return Clue(Kind.WHEEL, f"--online could not tell which has, since {reason}", detail=name)
-    return Clue(Kind.WHEEL, "" if release else "--online found no later release that has", release, name)
+        return NearestWheel(f"--online could not tell which has, since {reason}", name=name)
+    return NearestWheel("" if release else "--online found no later release that has", release, name)
 
 
 def needs_of(host: Host, wheel: Optional[Sources]) -> List[Requirement]:
@@ -6878,11 +7055,11 @@ def needs_of(host: Host, wheel: Optional[Sources]) -> List[Requirement]:
     return requirements(host, text.replace("\r", "").split("\n\n")[0])
 
 
-def unmet_by(host: Host, wheel: Optional[Sources]) -> str:
+def unmet_by(host: Host, wheel: Optional[Sources]) -> Sequence[str]:
     """The requirements of a wheel that an installed version breaks. Those must move with it."""
     needs = needs_of(host, wheel)
     unmet = [one for one in needs if not all(satisfies(have, one.spec) for have in installed_versions(host, one.name))]
-    return " ".join(unique(one.name + one.spec for one in unmet))
+    return tuple(unique(one.name + one.spec for one in unmet))
 
 
 # ---- Probes of extensions: compiled packages that must fit torch
@@ -7031,7 +7208,7 @@ def asked_packages(host: Host) -> List[str]:
 @shared
 def traceback_packages(host: Host) -> List[str]:
     """The installed ones that a given error ran through last. Whatever else it names may be the user's own."""
-    modules = [module for failure in host.options.given_errors or () for module in failure.packages.split()]
+    modules = [module for failure in host.options.given_errors or () for module in failure.packages]
     dists = {module: dist_of(host, owner_of(host, module)) for module in reversed(modules) if module != "torch"}
     return [module for module, dist in dists.items() if dist and is_safe_to_import(host, module, dist)][:4]
 
@@ -7061,7 +7238,7 @@ def import_stage(host: Host, name: str) -> str:
         return Stage.EXAMINED
     if name in traceback_packages(host):
         fatal = [error for error in host.options.given_errors or () if error.ending != Ending.SURVIVED]
-        return Stage.EXAMINED if any(name in error.packages.split() for error in fatal) else Stage.RECALLED
+        return Stage.EXAMINED if any(name in error.packages for error in fatal) else Stage.RECALLED
     if name not in core_libraries(host) and built_for(host, name):
         return Stage.SUSPECT
     return ""
@@ -7117,10 +7294,10 @@ def unfinished_loads(host: Host, name: str) -> List[Clue]:
     answers, stage = attempt
     if stage in answers.replies:
         is_slow = answers.replies[stage].get("ending") == Ending.TIMED_OUT
-        return [Clue(Kind.UNFINISHED, f"whether {name} loads ({answers.error(stage)})")] if is_slow else []
+        return [Unfinished(f"whether {name} loads ({answers.error(stage)})")] if is_slow else []
     is_needed = name in [*asked_packages(host), *tested_packages(host).values()]
-    kind = Kind.UNCHECKED if is_needed else Kind.UNFINISHED
-    return [Clue(kind, f"whether {name} loads ({answers.reason})")] if answers.had_no_time else []
+    kind = Unchecked if is_needed else Unfinished
+    return [kind(f"whether {name} loads ({answers.reason})")] if answers.had_no_time else []
 
 
 def examine_extension(host: Host, name: str) -> Extension:
@@ -7279,17 +7456,17 @@ def run_step(host: Host, step: Step) -> StepResult:
             environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
         return ask_in_turn(host, job, environ)
 
-    def skipped(reason: str, *kinds: str) -> StepResult:
-        clues = [Clue(kind, f"the test '{step.name}' ({reason})") for kind in kinds]
+    def skipped(reason: str, *kinds: Callable[[str], Clue]) -> StepResult:
+        clues = [kind(f"the test '{step.name}' ({reason})") for kind in kinds]
         return StepResult(f"{step.name}: skipped ({reason})", clues=clues)
 
     answers = run_with(host.environ)
     error = answers.error(Stage.TEST)
     failures = answers.failures()
     if Stage.TEST not in answers.replies and not failures:
-        return skipped(answers.reason, Kind.UNCHECKED)
+        return skipped(answers.reason, Unchecked)
     if step.devices != ["cpu"] and GPU_FULL.is_in(error):
-        return skipped("the GPU is full", Kind.UNFINISHED)
+        return skipped("the GPU is full", Unfinished)
     if answers.value(Stage.TEST) or CANNOT_COMPILE.is_in(error):
         return skipped(answers.value(Stage.TEST) or one_line(error, 150))
     if not failures:
@@ -7510,7 +7687,7 @@ def not_passed_in(host: Host) -> List[Clue]:
         return []
     if nvidia_state(host).gpus or nvidia_nodes(host) or not pci_gpus(host, PCI_NVIDIA):
         return []
-    return [Clue(Kind.NOT_PASSED_IN, "the host has a GPU that this container was not given (docker run --gpus all)")]
+    return [NotPassedIn("the host has a GPU that this container was not given (docker run --gpus all)")]
 
 
 @probe("nvidia_driver_version driver_cuda_version")
@@ -7521,7 +7698,7 @@ def probe_nvidia_driver(host: Host) -> Facts:
     if nvidia.ceiling or nvidia.driver or nvidia.fault:
         facts["driver_cuda_version"] = nvidia.ceiling or unknown
     if nvidia.fault:
-        facts["clues"] = [Clue(Kind.DRIVER, nvidia.fault)]
+        facts["clues"] = [DriverFault(nvidia.fault)]
     elif nvidia.gpus and host.options.verbose:
         facts["details"] = [("GPU topology", nvidia_smi(host, "topo", "-m").out)]
     return facts
@@ -7571,7 +7748,7 @@ def rocminfo_clues(host: Host) -> List[Clue]:
     if not result.at_fault or not torch_build(host).get("hip"):
         return []
     words = [line for line in f"{result.out}\n{result.err}".splitlines() if line.strip()][-3:]
-    return [Clue(Kind.ROCMINFO, joined([f"rocminfo {result.problem}", one_line(" ".join(words), 300)], ": "))]
+    return [RocminfoFault(joined([f"rocminfo {result.problem}", one_line(" ".join(words), 300)], ": "))]
 
 
 @shared
@@ -7672,7 +7849,7 @@ def access_clues(host: Host, vendor: str, count: int) -> List[Clue]:
     status = host.stat(node) if node else None
     if status:
         group = find(rf"^([\w.-]+):[^:\n]*:{status.st_gid}:", host.read("/etc/group"))
-        return [Clue(Kind.LOCKED_NODE, f"this user may not read and write {node}", group)]
+        return [LockedNode(f"this user may not read and write {node}", group)]
     uuids = nvidia_state(host).uuids if vendor == "NVIDIA" else []
     variables = dict(host.environ)
     listed = parse_rocminfo(rocminfo_result(host).out)
@@ -7945,7 +8122,7 @@ def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts
     except Exception as error:
         reason = error if isinstance(error, Missing) else Missing(internal_error(error))
         lost = [LABELS.get(field, "what the errors name") for field in fields if field in VITAL_FIELDS]
-        return dict(dict.fromkeys(fields, reason), clues=[Clue(Kind.UNCHECKED, f"{one} ({reason})") for one in lost])
+        return dict(dict.fromkeys(fields, reason), clues=[Unchecked(f"{one} ({reason})") for one in lost])
 
 
 def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: None, only: str = "") -> SystemEnv:
@@ -8039,7 +8216,7 @@ JSON_RECORDS: Dict[str, Any] = {
     "gpus": Gpu,
     "torch_gpus": Gpu,
     "extension_records": Extension,
-    "clues": Clue,
+    "clues": CLUES,
     "skews": Skew,
     "failures": Failure,
     "given_errors": Failure,
@@ -8196,12 +8373,30 @@ def unwrapped(text: str) -> str:
 
 
 def json_record(record: Any, saved: Mapping[str, Any]) -> Any:
-    """Its fields are texts, or records in turn."""
-    fields = {key: saved[key] for key in record._fields if isinstance(saved.get(key), str) and key not in JSON_RECORDS}
-    fields.update(
-        {key: json_field(key, saved[key]) for key in record._fields if key in JSON_RECORDS and saved.get(key)}
-    )
+    """What does not have its field's type is left out. Schema 1 has some lists as words in one string."""
+    fields = {}
+    for name, default in record._field_defaults.items():
+        value = saved.get(name)
+        if name in JSON_RECORDS and value:
+            fields[name] = json_field(name, value)
+        elif isinstance(default, tuple) and isinstance(value, (str, list)):
+            fields[name] = tuple(value.split() if isinstance(value, str) else map(str, value))
+        elif isinstance(value, str if default is None else type(default)):
+            fields[name] = value
     return record(**fields)
+
+
+def clue_from_saved(saved: Mapping[str, Any]) -> Optional[Clue]:
+    """The reverse of `saved_clue`. None for a kind that only a later release knows."""
+    for record, (kind, keys) in CLUES.items():
+        if kind == saved.get("kind"):
+            clue = json_record(record, {**saved, **{field: saved.get(key) for field, key in keys.items()}})
+            if isinstance(clue, DamagedFiles) and "is_cut" not in saved:  # before 1.2, only its text had the first file
+                return clue._replace(
+                    names=clue.names or clue.text.split()[:1], is_cut="#cut" in (clue.names or ["#cut"])
+                )
+            return clue
+    return None
 
 
 def json_field(field: str, value: Any) -> Any:
@@ -8214,6 +8409,11 @@ def json_field(field: str, value: Any) -> Any:
     is_sound = isinstance(value, list if record else container)
     if not is_sound or not all(isinstance(item, dict if record else str) for item in items):
         raise ReportError(f"has a value of the wrong type in env.{field}")
+    if record is CLUES:
+        return tuple(filter(None, map(clue_from_saved, value)))
+    if field == "bounds":  # "pandas>=2 scipy<2.5"
+        pairs = {name: re.findall(r"([\w.-]+)([=!~<>]\S+)", text)[:200] for name, text in value.items()}
+        return {name: tuple(itertools.starmap(Bound, bounds)) for name, bounds in pairs.items()}
     if record:
         return tuple(json_record(record, one) for one in value)
     return tuple(value) if field == "places" else value
@@ -8223,10 +8423,8 @@ def with_values_of_lines(env: SystemEnv) -> SystemEnv:
     """For a report that has only its lines, or is from before 1.3: the values that rules need of them."""
     clues = []
     for clue in env.clues:
-        if clue.kind == Kind.DAMAGE and not clue.names:  # before 1.2, only its text had the first file
-            clue = clue._replace(names=f"{clue.text.split(' ')[0]} {CUT_SHORT}")
-        elif clue.kind == Kind.LOST_LIBRARY:
-            clue = clue._replace(names=find(r", and (\S+) of \S+ needs it", clue.text))
+        if isinstance(clue, LostLibrary):
+            clue = clue._replace(needed_by=re.findall(r", and (\S+) of \S+ needs it", clue.text))
         clues.append(clue)
     headers = find(r"Python\.h (found|missing)", env.compile_tools)
     return env._replace(
@@ -8258,8 +8456,10 @@ def migrated(env: SystemEnv) -> SystemEnv:
         failures += [
             Failure(Stage.LOAD, one.error, subject=one.name) for one in env.extension_records or () if one.error
         ]
-    keys = " ".join(failure.key for failure in failures)  # a retry had to cure them all
-    clues = [clue._replace(names=keys) if clue.kind in (Kind.OVERRIDE, Kind.VARIABLE) else clue for clue in env.clues]
+    keys = tuple(failure.key for failure in failures)  # a retry had to cure them all
+    clues = [
+        clue._replace(caused=keys) if isinstance(clue, (GuiltyEntry, GuiltyVariable)) else clue for clue in env.clues
+    ]
     return env._replace(origin=Origin.PROBES, failures=failures, clues=clues)
 
 
@@ -8275,6 +8475,10 @@ def env_from_json(report: Dict[str, Any]) -> SystemEnv:
     facts = {field: json_field(field, saved[field]) for field in SystemEnv._fields if field in saved}
     env = assemble({**NOTHING_KNOWN, **facts})
     env = env._replace(missing={**env.missing, **facts.get("missing", {})})
+    floors = re.findall(
+        r"([\w.-]+):(\S+)", " ".join(str(skew.get("floors")) for skew in saved.get("skews") or ())
+    )  # 1.3
+    env = env._replace(clues=(*env.clues, *(Floor("", need, package) for package, need in floors[:200])))
     if "origin" not in saved:
         env = migrated(env)
     return env if "places" in saved else with_values_of_lines(env)
@@ -8487,7 +8691,7 @@ def read_our_sections(text: str, spans: Spans) -> Facts:
         or None,
         "ignored_findings": re.findall(r"[a-z]+(?:-[a-z]+)*", ignored.partition("These")[0][:4000]),
         "printed_findings": findings,
-        "clues": [Clue(Kind.UNCHECKED, "what the report found, since its end was cut off")] if is_cut else [],
+        "clues": [Unchecked("what the report found, since its end was cut off")] if is_cut else [],
     }
     if "printed_findings" in spans:  # so the list was not cut
         every = find(rf"^{EVERY_DISTRIBUTION}:\n([\s\S]*?)(?:\n\n|\Z)", facts["details"])
@@ -8502,7 +8706,7 @@ def read_our_sections(text: str, spans: Spans) -> Facts:
         ending = Ending.SURVIVED if facts["outcome"] == Outcome.UNKNOWN else Ending.RAISED
         failure = Failure(stage, error, ending=ending, subject=remark, trace=trace)
         if NOTHING_RECOGNISED in one_line(section(text, spans, "outcome")):
-            failure = failure._replace(remarks=Remark.UNRECOGNISED)
+            failure = failure._replace(remarks=(Remark.UNRECOGNISED,))
         facts["given_errors"] = [failure] if error else []
     return facts
 
@@ -8669,6 +8873,86 @@ def parse_report(text: str, verbose: bool = False) -> SystemEnv:
         raise ReportError("holds no environment report, and no error")
     env = made_safe(with_errors(env, errors or None), Privacy())
     return env._replace(printed_findings=env.printed_findings and tuple(map(gated, env.printed_findings)))
+
+
+# ---- Read-back of commands: one in a pasted report stays only if it has a form that this script writes
+
+BARE_LETTER = r"[\w@+=:,./\\-]"
+# Between double quotes: nothing that any shell would act on, but for its names for the home folder and the user.
+QUOTED_LETTER = (
+    r"""(?:[^"$`%!\\<>\x00-\x1f\u201c-\u201e\ufffd]|\\(?!["$`])"""
+    r"|\$HOME|\$\{USER:-\$\(id -un\)\}|\\?\$\{env:USERNAME\}|%USERPROFILE%|%USERNAME%)"
+)
+NEXT_STEP = r" && |; if \(\$\?\) \{ "
+
+
+def word_form(ending: str) -> str:
+    return rf'(?:(?!-){BARE_LETTER}*{ending}|"(?!-){QUOTED_LETTER}*{ending}")'
+
+
+ANY_WORD = word_form(BARE_LETTER + "?")
+PYTHON_WORD = word_form(PYTHON_FILE)
+LOCAL_FOLDER = rf'(?="?(?:/|\$HOME)){ANY_WORD}'
+
+
+def install_form(name: str, ending: str = "") -> str:
+    """python -m pip install --force-reinstall --no-deps torch==2.9.1+cpu "numpy<2" --index-url ..."""
+    wanted = rf'(?: {name}(?:==[\w.+]+)?| "{name}{EXTRAS_AND_BOUNDS}")+{ending}'
+    index = rf"(?: --index-url {re.escape(WHEEL_INDEX)}(?:{FLAVOUR}))?"
+    pip = (
+        rf"(?:& )?{PYTHON_WORD} -m pip (?:install|uninstall -y)(?: --break-system-packages)?"
+        rf"|uv pip (?:un)?install --python {PYTHON_WORD}"
+    )
+    conda = rf"(?:conda|mamba|micromamba) install -y -p {ANY_WORD}(?: -c (?:{'|'.join(CONDA_CHANNELS)}))?"
+    forms = [
+        rf"(?:{pip})(?: --force-reinstall --no-deps| --upgrade| --no-build-isolation)?{wanted}{index}",
+        rf"(?:uv add(?: --project {ANY_WORD})?|{conda}(?: --force-reinstall)?){wanted}",
+    ]
+    return "|".join(forms)
+
+
+def rename_form(module: str) -> str:
+    """mv -n /proj/torch.py /proj/my_torch.py"""
+    bare = rf"(?P<folder>(?!-){BARE_LETTER}*[/\\])(?P<file>{module}) (?P=folder)my_(?P=file)"
+    in_quotes = rf'"(?P<place>(?!-){QUOTED_LETTER}*[/\\])(?P<name>{module})" "(?P=place)my_(?P=name)"'
+    return rf"(?:mv -n|move|Move-Item -LiteralPath) (?:{bare}|{in_quotes})"
+
+
+# Another package comes into a command about torch only as a party to it, with torch held.
+INSTALL_TORCH = [
+    install_form("(?:torch(?:vision|audio|text)?|pytorch|numpy|mkl)"),
+    install_form(PACKAGE_NAME, r" torch==[\w.+]+"),
+]
+ABOUT_TORCH = r"(?:torch-missing|pip-mismatch|companion-mismatch|\S*-build\S*|driver-\S*|gpu-\S*)"  # ids of findings
+OTHER_FORMS = [  # one for each kind of step, however many findings take it
+    rf"(?:& )?{PYTHON_WORD} -m ensurepip",
+    rf"(?:{PYTHON_WORD} -m pip install|uv pip install --python {PYTHON_WORD}) {REBUILD_FLAGS} {LOCAL_FOLDER}",
+    rf"export (?:{SETTABLE_VARIABLE})={ANY_WORD}",
+    rf'(?:\$env:(?:{SETTABLE_VARIABLE}) = "|set "(?:{SETTABLE_VARIABLE})=){QUOTED_LETTER}*"',
+    rf'(?:unset |Remove-Item Env:)(?:{STEERING_VARIABLE})|set "(?:{STEERING_VARIABLE})="',
+    rename_form(r"\w+\.py|torch(?:\.[\w.-]+)?"),
+    rf"(?:rm -r|rmdir /s /q|Remove-Item -Recurse -LiteralPath)(?: {word_form(RECORD_FOLDER)})+",
+    rf"(?:& )?{PYTHON_WORD} " + word_form(r"collect_env\.py"),
+    rf"{PYTHON_WORD} -m venv --without-pip {LOCAL_FOLDER}",
+    r"\. " + word_form("/bin/activate"),
+    r'sudo usermod -aG (?:render|video) "\$\(id -un\)"',
+]
+
+
+def is_our_command(finding_id: str, command: str) -> bool:
+    installs = INSTALL_TORCH if re.fullmatch(ABOUT_TORCH, finding_id) else [install_form(PACKAGE_NAME)]
+    step = "|".join([*installs, *OTHER_FORMS])
+    if len(command) > 4000 or not re.fullmatch(rf"(?:(?:{step})(?:(?:{NEXT_STEP})(?=.)|(?: \}})*\Z))+", command):
+        return False
+    # A flavour is on its own index only, so a command that names one without the other was cut.
+    flavours = re.findall(r"--no-deps \S+\+(\S+)|install torch==\S+\+(\S+) ", command + " ")
+    return all(re.search(re.escape(WHEEL_INDEX + first(groups)) + r"(?!\S)", command) for groups in flavours)
+
+
+def gated(finding: Finding) -> Finding:
+    if finding.command and not is_our_command(finding.id, finding.command):
+        finding = finding._replace(command=None)
+    return finding._replace(fix=NOT_OUR_FIX) if re.search(SHELL_MARKS, finding.fix) else finding
 
 
 # ---- Read-back of logs: from one of any length to its outcome, and the error behind that
@@ -9073,11 +9357,12 @@ def has_ended_it(chain: Sequence[Link], later: Sequence[str], is_confirmed: bool
     is_final_word = is_death(chain[-1]) or failed_a_test or re.search(LAUNCHERS_WORD, chain[-1].line)
     if Start.TOP in starts or is_final_word or re.match(GIVES_UP, first(later)):
         return steps <= 200  # a buffer may be flushed after it, but more than that is the work of another try
-    if Start.SCRIPT in starts and start_of(chain[-1], known.read_source) != Start.INSIDE:
-        logger_wrote_on = chain[0].follows_a_record and re.search(r"(?<!NCCL )\bINFO\b", " ".join(later[:20]))
-        return steps <= 2 and len(later) <= 50 and not logger_wrote_on
-    if is_confirmed and not chain[-1].frames:  # a build's error is followed by more of the compiler's lines
-        return steps <= 2 and len(later) <= (40 if is_echo(chain[-1]) else 3)
+    logger_wrote_on = chain[0].follows_a_record and re.search(r"(?<!NCCL )\bINFO\b", " ".join(later))
+    went_on = steps > 2 or len(later) > 50 or logger_wrote_on  # a progress bar, a tracker and a job all say farewell
+    is_in_a_script = Start.SCRIPT in starts and start_of(chain[-1], known.read_source) != Start.INSIDE
+    is_a_builds = is_confirmed and is_echo(chain[-1]) and not chain[-1].frames  # the compiler's lines follow that
+    if is_in_a_script or is_a_builds:
+        return not went_on
     return not later and known.status != 0
 
 
@@ -9169,7 +9454,7 @@ def statements_of(link: Link, read_source: SourceReader) -> List[Statement]:
             depths = itertools.accumulate(line.count("(") - line.count(")") for line in lines)
             length = next((count for count, depth in enumerate(depths, 1) if depth <= 0), 1)
             text = " ".join([text, *lines[:length]])
-        statements.insert(0, Statement(packages_in([path]), text))
+        statements.insert(0, Statement(first(packages_in([path])), text))
     return statements
 
 
@@ -9250,7 +9535,7 @@ def failure_of(ending: Sequence[Link], known: Circumstances) -> Failure:
     if best is not last and not is_echo(last):  # one that was caught lacks the frames above its handler
         statements += statements_of(last, known.read_source)
     writer, remarks = read_statements(meaning_of(texts[0]), statements)
-    users_own = [frame for frame in frames if packages_in([frame]) == USERS_CODE][-1:]
+    users_own = [frame for frame in frames if USERS_CODE in packages_in([frame])][-1:]
     trace = ["  " + frame for frame in unique([*(one for one in users_own if one not in frames[-3:]), *frames[-3:]])]
     if known.verbose:
         trace = [line for link in links[::-1] for line in [*(link.frames or frames_of(link)), link.line]][-1000:-1]
@@ -9260,7 +9545,7 @@ def failure_of(ending: Sequence[Link], known: Circumstances) -> Failure:
         packages=packages_in(files),
         ending=Ending.DIED if re.search(DEATH, texts[0]) else Ending.RAISED,
         trace="\n".join(trace),
-        remarks=" ".join(remarks),
+        remarks=tuple(remarks),
         writer=writer,
         script=first(files[:1]) if re.search(r"in <module>$", first(frames[:1])) else "",
         site=first(find(r"\A(.*(?:site|dist)-packages)[/\\]", file) for file in reversed(files)),
@@ -9364,7 +9649,7 @@ def errors_of_saved_log(log: Log, known: Circumstances) -> List[Failure]:
     if errors:
         return errors
     *before, last = [both_ends(line) for line in undressed(log.end()[-65536:])[-5:]] or ["(it is empty)"]
-    return [Failure(Stage.GIVEN, last, ending=Ending.SURVIVED, trace="\n".join(before), remarks=Remark.UNRECOGNISED)]
+    return [Failure(Stage.GIVEN, last, ending=Ending.SURVIVED, trace="\n".join(before), remarks=(Remark.UNRECOGNISED,))]
 
 
 # ---- Read-back of an installer's log
@@ -9439,7 +9724,7 @@ def failed_build(links: Sequence[Link], text: str, known: Circumstances) -> Fail
     link = first_real_error(links)
     failure = failure_of([link._replace(after=link.after[:3] if link.line.endswith(":") else [])], known)
     built = joined([package_key(name), version], "==") or SETUP_SCRIPT
-    return failure._replace(packages="", site="", ending=Ending.RAISED, remarks=" ".join(remarks), built=built)
+    return failure._replace(packages=(), site="", ending=Ending.RAISED, remarks=tuple(remarks), built=built)
 
 
 def pips_conflict(text: str) -> str:
@@ -9509,7 +9794,7 @@ def failed_install(links: Sequence[Link], ending: Sequence[Link], text: str, kno
     refusal = installers_refusal(links)
     if refusal and refusal.line in text:
         reason = first(line.strip() for line in refusal.after if re.match(r" +(?:fatal|Hint): ", line))
-        return Failure(Stage.GIVEN, both_ends(f"{refusal.line} {reason}"), remarks=Remark.INSTALL)
+        return Failure(Stage.GIVEN, both_ends(f"{refusal.line} {reason}"), remarks=(Remark.INSTALL,))
     if headings and is_inside_uvs_words and headings[-1].line in text:
         ending = headings[-1:]  # uv gives its verdict first, and then the reason
     last_words = "\n".join(link.line for link in ending)
@@ -9520,7 +9805,7 @@ def failed_install(links: Sequence[Link], ending: Sequence[Link], text: str, kno
         return failed_build(links, text, known)
     if re.search(INSTALL_ENDS, last_words):
         words = resolvers_words(text) or message_of(ending[0])
-        return Failure(Stage.GIVEN, both_ends(words, 700), remarks=Remark.INSTALL)
+        return Failure(Stage.GIVEN, both_ends(words, 700), remarks=(Remark.INSTALL,))
     return None
 
 
@@ -9528,7 +9813,6 @@ def failed_install(links: Sequence[Link], ending: Sequence[Link], text: str, kno
 # The probes leave records behind the lines. For any other report the same values come from upstream's lines, so a
 # rule need not ask who made it. What is not known is empty, and accuses nothing.
 
-HIDDEN_COPY_KINDS = (Kind.PYTHONPATH_COPY, Kind.USER_SITE_COPY, Kind.OTHER_COPY)
 TORCH_FAMILY = ("torch", *COMPANIONS)
 
 
@@ -9537,7 +9821,7 @@ def part_to_judge(env: SystemEnv) -> SystemEnv:
 
     Where the program ran under another Python, nothing about this one counts.
     """
-    elsewhere = [clue for clue in env.clues if clue.kind == Kind.PROGRAMS_PYTHON]
+    elsewhere = [clue for clue in env.clues if isinstance(clue, ProgramsPython)]
     if elsewhere and "wrong-python" not in env.ignored_findings:
         kept = {field: getattr(env, field) for field in ("os", "shell", "given_errors", "wanted_gpus")}
         return assemble({**NOTHING_KNOWN, **kept, "clues": elsewhere, "installer": None})
@@ -9725,8 +10009,8 @@ class UnmetBound(NamedTuple):
     requirement: str
     owner: str  # who declares it
     text: str
-    is_absent: bool  # nothing of that name is installed
-    is_around_torch: bool  # its owner is torch, or is built on it
+    is_absent: bool = False  # nothing of that name is installed
+    is_around_torch: bool = False  # its owner is torch, or is built on it
 
     @property
     def name(self) -> str:
@@ -9813,26 +10097,30 @@ class Case(Packages):
         return release < ((2, 4, 1) if self.is_windows else (2, 3))
 
     @lazy
-    def clues_by_kind(self) -> Dict[str, List[Clue]]:
+    def clues(self) -> List[Clue]:
         clues = list(self.env.clues)
-        by_kind = collections.defaultdict(list)
         if not self.has_records:
             # Upstream's conda list has pip's packages too. With equal versions, conda may be listing its own twice.
             by_conda, by_pip = (joined(self.conda.get(name, [])[1:2]) for name in ("pytorch", "torch"))
             if self.conda_owns("torch") and is_release(by_conda) and by_pip not in ("", by_conda):
                 text = f"conda has pytorch {by_conda}, pip has torch {by_pip}; {self.torch.version} wins"
-                clues.append(Clue(Kind.PIP_OVER_CONDA, text))
+                clues.append(PipOverConda(text))
             if self.own_gpus and self.own_gpus[0].name:
                 clues += mask_clues(self.variables, self.own_gpus[0].vendor, len(self.own_gpus))
-        for clue in clues:
-            by_kind[clue.kind].append(clue)
-        return by_kind
+        return clues
 
-    def clues(self, *kinds: str) -> List[Clue]:
-        return [clue for kind in kinds for clue in self.clues_by_kind[kind]]
+    def all(self, kind: Type[T]) -> List[T]:
+        return [clue for clue in self.clues if isinstance(clue, kind)]
 
-    def clue(self, *kinds: str) -> Optional[Clue]:
-        return next(iter(self.clues(*kinds)), None)
+    def has(self, *kinds: type) -> bool:
+        return any(isinstance(clue, kinds) for clue in self.clues)
+
+    @lazy
+    def hidden_copies(self) -> List[Union[PythonPathCopy, UserSiteCopy, OtherCopy]]:
+        return [*self.all(PythonPathCopy), *self.all(UserSiteCopy), *self.all(OtherCopy)]
+
+    def bare_folder(self, module: str) -> Optional[BareFolder]:
+        return next((clue for clue in self.all(BareFolder) if clue.module == module), None)
 
     @lazy
     def errors(self) -> List[Error]:
@@ -9852,19 +10140,11 @@ class Case(Packages):
 
     @lazy
     def unmet_bounds(self) -> List[UnmetBound]:
-        bounds = []
-        for clue in self.clues(Kind.CONFLICT, Kind.REQUIREMENT, Kind.QUARREL)[:200]:
-            is_absent = clue.kind == Kind.REQUIREMENT
-            bounds.append(
-                UnmetBound(
-                    requirement=clue.subject,
-                    owner="torch" if is_absent else clue.detail,
-                    text=clue.text,
-                    is_absent=is_absent,
-                    is_around_torch=clue.kind != Kind.QUARREL,
-                )
-            )
-        return bounds
+        bounds = [UnmetBound(one.requirement, one.owner, one.text, is_around_torch=True) for one in self.all(Conflict)]
+        for lost in self.all(LostRequirement):
+            bounds.append(UnmetBound(lost.requirement, "torch", lost.text, is_absent=True, is_around_torch=True))
+        bounds += [UnmetBound(one.requirement, one.owner, one.text) for one in self.all(Quarrel)]
+        return bounds[:200]
 
     @lazy
     def lost_requirement(self) -> Optional[UnmetBound]:
@@ -9872,17 +10152,15 @@ class Case(Packages):
         lost = {package_key(error.missing.module) for error in self.errors_in(Stage.IMPORT)}
         return next((bound for bound in self.unmet_bounds if bound.is_absent and bound.name in lost), None)
 
-    def bounds_on(self, name: str) -> List[Tuple[str, str]]:
-        """Each that is declared, with who declares it."""
-        bounds = re.findall(r"([\w.-]+)([=!~<>]\S+)", (self.env.bounds or {}).get(name, ""))[:200]
+    def bounds_on(self, name: str) -> List[Bound]:
+        bounds = list((self.env.bounds or {}).get(name, ()))
         if name == "numpy" and self.is_built_for_numpy_1:  # an old torch has one that it does not declare
-            bounds.append(("torch", "<2"))
+            bounds.append(Bound("torch", "<2"))
         return bounds
 
     def floors_of(self, name: str) -> List[str]:
         """The requirements that even its oldest release has."""
-        floors = " ".join([KNOWN_FLOORS, *(skew.floors for skew in self.env.skews)]).split()[:200]
-        return [need for owner, _, need in (floor.partition(":") for floor in floors) if owner == name]
+        return [floor.requirement for floor in [*KNOWN_FLOORS, *self.all(Floor)] if floor.package == name]
 
     def asker_of(self, error: Error) -> str:
         """The distribution whose own code asked for a name that is missing; "" if that was the user's."""
@@ -9894,7 +10172,7 @@ class Case(Packages):
         for skew in self.env.skews:
             if skew.wanted == missing.dotted:
                 return skew
-        if self.clue_about(Kind.BARE_FOLDER, error.named_module):
+        if self.bare_folder(error.named_module):
             return None
         dropper = dropped_name(missing.dotted).name
         owner = dropper or self.owner_of(missing.top_module)
@@ -9934,14 +10212,11 @@ class Case(Packages):
 
     def requirement_for(self, module: str) -> str:
         """What would bring a module: as the project or a package in a traceback declares it, or by the table."""
-        declared = first(clue.subject for clue in self.clues(Kind.WANTED) if clue.detail == module)
+        declared = first(clue.requirement for clue in self.all(Wanted) if clue.module == module)
         row = dropped_name(module)
-        if declared or self.clue_about(Kind.OWN_MODULE, module):
+        if declared or any(clue.module == module for clue in self.all(OwnModule)):
             return declared
         return MODULE_PACKAGES.get(module) or (row.name and f"{row.name}<{row.since}")
-
-    def clue_about(self, kind: str, name: str) -> Optional[Clue]:
-        return next((clue for clue in self.clues(kind) if clue.detail == name), None)
 
     @lazy
     def is_install_unfinished(self) -> bool:
@@ -9952,7 +10227,7 @@ class Case(Packages):
     def absent_module(self, error: Error) -> str:
         """The top-level module that an error misses or asks for, if it is not installed. Not one of torch's own."""
         module = error.missing.module if error.shows(Symptom.NO_MODULE) else error.bound.name
-        if self.clue_about(Kind.BARE_FOLDER, error.named_module):
+        if self.bare_folder(error.named_module):
             module = error.named_module
         if self.version(requirement_name(self.requirement_for(module))) or self.version(self.owner_of(module)):
             return ""
@@ -9995,10 +10270,10 @@ class Case(Packages):
     @lazy
     def stranded(self) -> List[Extension]:
         """The companions that fit a torch which another one hides. There the second install is the cause."""
-        if self.clues(Kind.PIP_OVER_CONDA):
+        if self.has(PipOverConda):
             failing = [one for one in self.extensions.values() if one.name in COMPANIONS and one.error]
             return [one for one in unique(self.misfits + failing) if self.conda_owns(one.name)]
-        hidden = [torch_named(clue.subject) for clue in self.clues(*HIDDEN_COPY_KINDS) if is_release(clue.subject)]
+        hidden = [torch_named(copy.hidden_version) for copy in self.hidden_copies if is_release(copy.hidden_version)]
         return [one for one in self.misfits if not all(is_misfit(torch, one._replace(error="")) for torch in hidden)]
 
     @lazy
@@ -10058,6 +10333,10 @@ class Case(Packages):
     @lazy
     def gpu_works(self) -> bool:
         return bool(self.gpu_is_available) and not self.errors_in(Stage.CUDA_DEVICES, Stage.XPU_DEVICES)
+
+    @lazy
+    def was_refused_a_gpu(self) -> bool:
+        return self.gpu_is_available is False or bool(self.errors_in(*DRIVER_STAGES))
 
     @lazy
     def usable_gpus(self) -> Optional[int]:
@@ -10122,7 +10401,26 @@ class Case(Packages):
 
 # ---- Fixes: what should change, as data -----------------------------------------------------------------------
 # A Fix is some words and the steps that carry them out. Where no step is known to work, it has words alone.
+# A step's fields may come from a file's name or from a stranger's report, so each step says whether they are sound.
 # `change` builds every step that moves a version. The second part chooses a build of torch.
+
+
+def are_requirements(*lists: Sequence[str]) -> bool:
+    return all(re.fullmatch(PACKAGE_NAME + EXTRAS_AND_BOUNDS, word) for words in lists for word in words)
+
+
+def is_plain_word(word: str) -> bool:
+    """No option, and nothing that any shell would act on between double quotes. A shell can spell out <user>."""
+    letters = r"""[^"$`%!<>\x00-\x1f\u201c-\u201e\ufffd]"""
+    return bool(re.fullmatch(rf"(?!-){letters}+(?<!\\)", word.replace("<user>", "user")))
+
+
+def is_a_python(path: str) -> bool:
+    return is_plain_word(path) and bool(re.search(rf"{PYTHON_FILE}\Z", path))
+
+
+def is_local_path(path: str) -> bool:
+    return is_plain_word(path) and path.startswith(("/", "~/"))
 
 
 class Install(NamedTuple):
@@ -10135,6 +10433,9 @@ class Install(NamedTuple):
     held: Sequence[str] = ()  # pins that keep pip from moving these by the way; a lock file or conda needs none
     is_built_here: bool = False  # with this environment's packages, and not in one of the installer's own
 
+    def is_sound(self) -> bool:
+        return are_requirements(self.wanted, self.remove, self.held) and bool(re.fullmatch(f"{FLAVOUR}|", self.flavour))
+
 
 class CondaInstall(NamedTuple):
     """From conda, whoever installed them so far."""
@@ -10143,39 +10444,68 @@ class CondaInstall(NamedTuple):
     is_forced: bool = False
     pips_copies: Sequence[str] = ()  # to remove before that
 
+    def is_sound(self) -> bool:
+        return are_requirements(self.wanted, self.pips_copies)
+
 
 class Rebuild(NamedTuple):
     folder: str  # of a package's source
+
+    def is_sound(self) -> bool:
+        return is_local_path(self.folder)
 
 
 class SetVariable(NamedTuple):
     name: str
     value: str = ""  # none unsets it
 
+    def is_sound(self) -> bool:
+        if not self.value:
+            return bool(re.fullmatch(STEERING_VARIABLE, self.name))
+        return bool(re.fullmatch(SETTABLE_VARIABLE, self.name)) and is_plain_word(self.value)
+
 
 class RenameAside(NamedTuple):
     path: str
 
+    def is_sound(self) -> bool:
+        return is_plain_word(self.path) and bool(re.search(r"[/\\](?:\w+\.py|torch(?:\.[\w.-]+)?)\Z", self.path))
+
 
 class RemoveRecord(NamedTuple):
     folder: str
+
+    def is_sound(self) -> bool:
+        return is_plain_word(self.folder) and bool(re.search(rf"{RECORD_FOLDER}\Z", self.folder))
 
 
 class RunScript(NamedTuple):
     python: str
     script: str
 
+    def is_sound(self) -> bool:
+        return is_a_python(self.python) and is_plain_word(self.script) and self.script.endswith("collect_env.py")
+
 
 class RepairVenv(NamedTuple):
     folder: str
+
+    def is_sound(self) -> bool:
+        return is_local_path(self.folder)
 
 
 class Activate(NamedTuple):
     script: str
 
+    def is_sound(self) -> bool:
+        return is_plain_word(self.script) and self.script.endswith("/bin/activate")
+
 
 class JoinGroup(NamedTuple):
     group: str
+
+    def is_sound(self) -> bool:
+        return self.group in ("render", "video")
 
 
 Change = Union[
@@ -10279,7 +10609,7 @@ def change(case: Case, words: str, wanted: Sequence[str], flavour: str = "", rem
         others = [request for request in requests if request not in own]
         return Fix(words, [Install(own, flavour, remove=remove), Install(others, held=requests[:1])])
     if "torch" in named and not named.issubset(TORCH_FAMILY):
-        requests.reverse()  # the gate takes other names only before a pin of torch
+        requests.reverse()  # a pasted report may have other names only before a pin of torch
     install = Install([one for one in requests if one not in unfit], remove=remove, held=torch_held(case, named))
     if unfit:  # it goes last, so that an install that fails has changed nothing
         words += f", and then remove {joined(unfit)}, of which no release fits"
@@ -10335,6 +10665,15 @@ def upgrade(case: Case, words: str, name: str) -> Fix:
     """As a bound, which every installer takes, and which moves nothing else."""
     version = case.version(name).partition("+")[0]
     return within(case, words, name, f">{version}") if version else Fix(words)
+
+
+def back_before(case: Case, skew: Skew, row: Dropped) -> Fix:
+    """Takes the owner of a name back to before it dropped that or, where it cannot go back, the asker forward."""
+    is_a_package = skew.asker not in ("", SAVED_FILE)
+    other_way = f"upgrade {skew.asker}" if is_a_package else f"change the code that uses {skew.wanted}"
+    if case.platform.python > row.last_python or "torch" in refusers(case, skew.owner, f"<{row.since}"):
+        return upgrade(case, f"{other_way}, since no earlier {skew.owner} fits this Python and this torch", skew.asker)
+    return within(case, f"{other_way}, or go back to a {skew.owner} before {row.since}", skew.owner, f"<{row.since}")
 
 
 def release_for_this_torch(case: Case, names: Sequence[str]) -> Fix:
@@ -10575,6 +10914,13 @@ def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
 class Advice(NamedTuple):
     words: str
     command: Optional[str] = None
+    refused: str = (
+        ""  # why it has none, though its Fix has steps. On a sound machine that is a bug, which tests look for
+    )
+
+
+class UnsafeWord(Exception):
+    """A value that was to be a word of a command is none that a shell would leave alone."""
 
 
 class Shell(NamedTuple):
@@ -10612,7 +10958,7 @@ SHELLS = {
         name="cmd.exe",
         bare=r"[\w@+=:,./\\-]+",
         special=r'["%]',
-        escape="%",  # cmd.exe has none that is safe, and the gate drops a command with this one
+        escape="%",  # cmd.exe has none that is safe, so no sound step needs one
         home="%USERPROFILE%",
         user="%USERNAME%",
         set_variable='set "{name}={text}"',
@@ -10630,6 +10976,8 @@ def shell_of(case: Case) -> Shell:
 def quoted(case: Case, word: str) -> str:
     """One shell word, with the redacted home folder and user name left for the shell to spell out."""
     shell = shell_of(case)
+    if not is_plain_word(word) and not are_requirements([word]):
+        raise UnsafeWord(word)
     if re.fullmatch(shell.bare, word):
         return word
     word = re.sub(shell.special, lambda match: shell.escape + match.group(), word)
@@ -10637,8 +10985,15 @@ def quoted(case: Case, word: str) -> str:
     return f'"{word}"'
 
 
-def program(case: Case, path: str) -> str:
-    word = quoted(case, path)
+def python_word(case: Case, path: str) -> str:
+    if not is_a_python(path):
+        raise UnsafeWord(path)
+    return quoted(case, path)
+
+
+def python_call(case: Case, path: str) -> str:
+    """At the start of a command."""
+    word = python_word(case, path)
     return word if word == path else shell_of(case).call.format(word)
 
 
@@ -10656,45 +11011,45 @@ def variable_step(case: Case, name: str, value: str) -> str:
     return shell_of(case).set_variable.format(name=name, word=word, text=word if word == value else word[1:-1])
 
 
-def pip_step(case: Case, action: str, *arguments: str) -> str:
-    words = " ".join(quoted(case, word) for word in arguments)
+def pip_step(case: Case, action: str, arguments: Iterable[str], flags: str = "") -> str:
+    words = joined([flags, *(quoted(case, word) for word in arguments)], " ")
     if case.installer == "uv":
-        return f"uv pip {action} --python {quoted(case, case.python_executable or 'python')} {words}"
+        return f"uv pip {action} --python {python_word(case, case.python_executable or 'python')} {words}"
     if action == "uninstall":
         action += " -y"
     if case.manager == "system":  # torch came there that way
         action += " --break-system-packages"
-    return f"{program(case, case.python_command)} -m pip {action} {words}"
+    return f"{python_call(case, case.python_command)} -m pip {action} {words}"
 
 
 def conda_step(case: Case, wanted: Sequence[str], is_forced: bool) -> str:
     """From the channel that torch came from, and holding torch where it is."""
     torch = case.conda_row("torch")
     channel = first((torch or case.conda_row(requirement_name(wanted[0])))[3:])
-    words = ["install", "-y", "-p", case.manager_folder]
+    words = ["install", "-y", "-p", quoted(case, case.manager_folder)]
     if channel in CONDA_CHANNELS:
         words += ["-c", channel]
     if is_forced:
         words.append("--force-reinstall")
     for requirement in wanted:  # by conda's own name for it, and without pip's extras, which conda ignores
         name = first([*case.conda_row(requirement_name(requirement))[:1], requirement_name(requirement)])
-        words.append(name + requirement_spec(requirement))
+        words.append(quoted(case, name + requirement_spec(requirement)))
     if torch[1:] and not is_forced:
-        words.append(f"pytorch=={torch[1]}")
-    return " ".join([case.manager, *(quoted(case, word) for word in words)])
+        words.append(quoted(case, f"pytorch=={torch[1]}"))
+    return " ".join([case.manager, *words])
 
 
 def pip_steps(case: Case, installs: Sequence[Install]) -> List[str]:
-    steps = [f"{program(case, case.python_command)} -m ensurepip"] if case.installer == "ensurepip" else []
+    steps = [f"{python_call(case, case.python_command)} -m ensurepip"] if case.installer == "ensurepip" else []
     for install in installs:
         if install.remove:
-            steps.append(pip_step(case, "uninstall", *install.remove))
+            steps.append(pip_step(case, "uninstall", install.remove))
         if install.wanted:
             flags = ["--force-reinstall", "--no-deps"] if install.is_forced else []
             if install.is_built_here:
                 flags.append("--no-build-isolation")
-            index = ["--index-url", WHEEL_INDEX + install.flavour] if install.flavour else []
-            steps.append(pip_step(case, "install", *flags, *install.wanted, *install.held, *index))
+            index = f" --index-url {WHEEL_INDEX}{install.flavour}" if install.flavour else ""
+            steps.append(pip_step(case, "install", [*install.wanted, *install.held], " ".join(flags)) + index)
     return unique(steps)
 
 
@@ -10723,13 +11078,13 @@ def spelled_installs(case: Case, words: str, installs: Sequence[Install]) -> Adv
     puts_back = all(word.partition("==")[2] == case.version(requirement_name(word)) for word in wanted)
     is_repair = installs[0].is_forced and puts_back  # which no manager will undo
     if case.manager == "uv project" and is_plain and not is_repair:
-        folder = ["--project", case.manager_folder] if case.manager_folder else []
+        folder = ["--project", quoted(case, case.manager_folder)] if case.manager_folder else []
         # A bare name would keep the floor that an earlier `uv add` wrote, and so could not go back.
         bounded = [
             word if requirement_spec(word) or not case.version(requirement_name(word)) else f"{word}>=0"
             for word in wanted
         ]
-        return Advice(words, " ".join(["uv add", *(quoted(case, word) for word in (*folder, *bounded))]))
+        return Advice(words, " ".join(["uv add", *folder, *(quoted(case, word) for word in bounded)]))
     if case.manager in MANAGER_WORDS and not is_repair:
         return Advice(f"{words}, {MANAGER_WORDS[case.manager]}")
     if all(map(case.pip_owns, names)):
@@ -10750,10 +11105,10 @@ def spelled_step(case: Case, step: Change) -> List[str]:
     """The commands for any but an Install."""
     shell = shell_of(case)
     if isinstance(step, CondaInstall):
-        removal = [pip_step(case, "uninstall", *step.pips_copies)] if step.pips_copies else []
+        removal = [pip_step(case, "uninstall", step.pips_copies)] if step.pips_copies else []
         return [*removal, conda_step(case, step.wanted, step.is_forced)]
     if isinstance(step, Rebuild):
-        return [pip_step(case, "install", *REBUILD_FLAGS.split(), step.folder)]
+        return [pip_step(case, "install", [step.folder], REBUILD_FLAGS)]
     if isinstance(step, SetVariable):
         return [variable_step(case, step.name, step.value)]
     if isinstance(step, RenameAside):
@@ -10762,7 +11117,7 @@ def spelled_step(case: Case, step: Change) -> List[str]:
     if isinstance(step, RemoveRecord):
         return [shell.remove_folder.format(quoted(case, step.folder))]
     if isinstance(step, RunScript):
-        return [f"{program(case, step.python)} {quoted(case, step.script)}"]
+        return [f"{python_call(case, step.python)} {quoted(case, step.script)}"]
     if isinstance(step, RepairVenv):
         return [f"{quoted(case, step.folder + '/bin/python')} -m venv --without-pip {quoted(case, step.folder)}"]
     if isinstance(step, Activate):
@@ -10773,10 +11128,18 @@ def spelled_step(case: Case, step: Change) -> List[str]:
 
 
 def spelled(case: Case, fix: Fix) -> Advice:
+    if re.search(SHELL_MARKS, fix.words):
+        return Advice(NOT_OUR_FIX, refused=fix.words)
+    unsound = [step for step in fix.steps if not step.is_sound()]
+    if unsound:
+        return Advice(fix.words, refused=repr(unsound))
     installs = [step for step in fix.steps if isinstance(step, Install)]
-    if installs and len(installs) == len(fix.steps):
-        return spelled_installs(case, fix.words, installs)
-    return Advice(fix.words, chained(case, unique(line for step in fix.steps for line in spelled_step(case, step))))
+    try:
+        if installs and len(installs) == len(fix.steps):
+            return spelled_installs(case, fix.words, installs)
+        return Advice(fix.words, chained(case, unique(line for step in fix.steps for line in spelled_step(case, step))))
+    except UnsafeWord as word:
+        return Advice(fix.words, refused=str(word))
 
 
 def in_a_row(case: Case, advices: Sequence[Advice]) -> Advice:
@@ -10789,9 +11152,10 @@ def shell_note(case: Case) -> str:
     return f" (in {shell_of(case).name})" if case.is_windows else ""
 
 
-# ---- Findings: one class for each id, with its meaning, signatures, checks, message and fix --------------------
+# ---- Findings: one class for each reason, with its id, signatures, checks, message and fix ---------------------
 # A class says what it sees on the machine, and what one error's own words mean. It never picks the failures that a
-# Cause explains: it only says what one would have to point to, and Blame ties the two. No class uses another.
+# Cause explains: it only says what one would have to point to, and Blame ties the two. No class uses another, and
+# several may share an id.
 
 ERROR, WARNING, SILENT = "error", "warning", ""
 
@@ -10819,6 +11183,7 @@ class Check:
 
     id = ""
     silent_beside: Sequence[str] = ()  # the ids that say it better, where they are found on the machine
+    symptoms: Sequence[Symptom] = ()  # a signature that points to one of these hands its error to `on_error` first
 
     def on_machine(self, case: Case) -> Iterable[Cause]:
         """What is amiss, whether or not anything failed."""
@@ -10839,11 +11204,6 @@ class Check:
 
 def evidence(clues: Sequence[Clue]) -> str:
     return some(unique(clue.text for clue in clues))
-
-
-def proofs(clues: Sequence[Clue]) -> List[str]:
-    """The keys of the failures that a retry cured, or that a probe saw them cause."""
-    return [key for clue in clues for key in clue.names.split()]
 
 
 def fix_of_last_resort(error: Error, blamed: str) -> Fix:
@@ -10876,13 +11236,13 @@ def of_a_build(case: Case, error: Error, cause: Cause) -> Cause:
 
     python = python_and_platform(case) if case.platform.python else "this Python"
     message = f"{name} {version} has no wheel for {python}, so it was compiled, and that failed. {cause.message}"
-    wheel = case.clue_about(Kind.WHEEL, name)
-    if wheel and wheel.subject:
+    wheel = next((clue for clue in case.all(NearestWheel) if clue.name == name), None)
+    if wheel and wheel.release:
         words = (
-            f"take {name} {wheel.subject}, the nearest release that has a wheel, and change the pin that asks"
+            f"take {name} {wheel.release}, the nearest release that has a wheel, and change the pin that asks"
             f" for {version}"
         )
-        return cause._replace(message=message, fix=change(case, words, [f"{name}=={wheel.subject}"]))
+        return cause._replace(message=message, fix=change(case, words, [f"{name}=={wheel.release}"]))
     other_release = f"a later {name} that has a wheel ({wheel.text if wheel else '--online can tell which'})"
     if Remark.NEWEST in error.remarks:
         other_release = f"an earlier {name} if one has a wheel (add --only-binary {name})"
@@ -10914,6 +11274,11 @@ def build_for_another(case: Case, target: str) -> Cause:
     return Cause(message, other_build(case, gpus), explains=[Symptom.NO_GPU], alone=severity)
 
 
+def idle_gpu_cause(case: Case, gpus: str, reason: str, fix: Fix) -> Cause:
+    effect = joined([reason, f"PyTorch cannot use {gpus}"], ", so ")
+    return Cause(joined([effect, case.gpu_status], ": "), fix, explains=[Symptom.NO_GPU, Symptom.DRIVER])
+
+
 class NoFault:
     """What looks like a fault of the environment, and is none."""
 
@@ -10932,8 +11297,94 @@ class NoFault:
 # ---- Findings about the Python, and about which torch it finds
 
 
-class WrongPython(Check):
-    """torch, a package or the program belongs to another Python, the venv was moved, or this one has no wheel."""
+class ProgramUnderOtherPython(Check):
+    """The program ran under another Python than this script."""
+
+    id = "wrong-python"
+    symptoms = [Symptom.NO_GPU]
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        for clue in case.all(ProgramsPython)[:1]:
+            steps = [RunScript(clue.python, clue.script)] if clue.python else []
+            fix = Fix("run this script with that Python, and the same options", steps)
+            yield Cause(clue.text, fix, explains=[Symptom.NO_TORCH, Symptom.NO_MODULE], alone=WARNING)
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        had_a_cpu_build = error.groups.get("backend") == "CUDA" and error.shows(Symptom.NO_GPU)
+        if had_a_cpu_build and case.has_records and case.torch.kind == "cuda":
+            fix = Fix("run the program with this Python, or this script with the program's")
+            return Cause(f"The program had another torch, since this one is for CUDA: {error.text}", fix)
+        return None
+
+
+class TorchForOtherPython(Check):
+    """torch was installed for another version of Python."""
+
+    id = "wrong-python"
+    NO_C_EXTENSIONS = Signature(
+        pattern=r"Failed to load PyTorch C extensions",
+        example="Failed to load PyTorch C extensions:",
+        near_miss="Failed to load PyTorch checkpoint",
+        cause="torch's compiled part was not found, most often because it was installed for another Python",
+        fix="run the program with the Python that torch was installed for, and from outside any checkout of torch",
+        points_to=[Symptom.NO_TORCH],
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        for text, torch, python in case.all(OtherPython)[:1]:
+            fix = Fix(f"run it with Python {python}, or make the environment anew with this one")
+            has_wheels = numbers(torch)[:2] in releases_for(case.platform) and is_on_an_index("torch", torch)
+            if case.lacks_torch and has_wheels:
+                words = f"go back to Python {python}, or install torch and your other packages for this one"
+                fix = Fix(words, [Install([f"torch=={torch}"], flavour_of(torch))])
+            yield Cause(text, fix, explains=[Symptom.NO_TORCH, Failure(Stage.IMPORT).key], alone=WARNING)
+
+
+class VenvMoved(Check):
+    """The active environment is not where it was made, so the shell takes another Python."""
+
+    id = "wrong-python"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        for clue in case.all(MovedVenv)[:1]:
+            fix = Fix("make the environment anew, and activate that")
+            if clue.folder:
+                words = "write its activate script anew, and from now on run pip as python -m pip"
+                fix = Fix(words, [RepairVenv(clue.folder), Activate(f"{clue.folder}/bin/activate")])
+            yield Cause(clue.text, fix, explains=[Symptom.NO_TORCH, Symptom.NO_MODULE], alone=WARNING)
+
+
+class PythonTooNew(Check):
+    """Old code asks for what this Python no longer has."""
+
+    id = "wrong-python"
+    TOO_NEW_TO_COMPILE = Signature(
+        pattern=(
+            r"(?:torch\.compile|Dynamo) is not supported on Python"
+            r"|Python 3\.\d+\+ not yet supported for torch\.compile"
+        ),
+        example="Dynamo is not supported on Python 3.12+",
+        near_miss="DynamoDB is not supported on Python 2",
+        cause="This torch cannot compile under so new a Python",
+        fix="upgrade torch, or use the Python before this one",
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        name = error.missing.dotted
+        since = next((python for python, names in DROPPED_BY_PYTHON.items() if name in names.split()), None)
+        if not since or case.platform.python < since or Remark.INSTALL in error.remarks:  # that is a failed build
+            return None
+        asker = case.asker_of(error)
+        message = f"{case.named(asker) or 'The program'} uses {name}, which Python dropped in {dotted(since)}"
+        other_way = f"take a later {asker} if there is one" if asker else f"change the code that uses {name}"
+        fix = Fix(f"{other_way}, or use a Python before {dotted(since)}")
+        if name == "distutils" and case.has_records and not case.version("setuptools"):
+            fix = change(case, "install setuptools, which has a copy of it", ["setuptools"])
+        return Cause(f"{message}: {error.text}", fix)
+
+
+class NoWheelForPython(Check):
+    """The release that is needed has no wheel for this Python and platform."""
 
     id = "wrong-python"
     NO_WHEEL = Signature(
@@ -10971,62 +11422,12 @@ class WrongPython(Check):
         r"satisfies the requirement (?P<wanted>\S+).*\(from versions: (?P<oldest>\d[\w.]*)",
         "Could not find a version that satisfies the requirement a==1.0 (from versions: 2.0, 2.1)",
     )
-    TOO_NEW_TO_COMPILE = Signature(
-        pattern=(
-            r"(?:torch\.compile|Dynamo) is not supported on Python"
-            r"|Python 3\.\d+\+ not yet supported for torch\.compile"
-        ),
-        example="Dynamo is not supported on Python 3.12+",
-        near_miss="DynamoDB is not supported on Python 2",
-        cause="This torch cannot compile under so new a Python",
-        fix="upgrade torch, or use the Python before this one",
-    )
-    NO_C_EXTENSIONS = Signature(
-        pattern=r"Failed to load PyTorch C extensions",
-        example="Failed to load PyTorch C extensions:",
-        near_miss="Failed to load PyTorch checkpoint",
-        cause="torch's compiled part was not found, most often because it was installed for another Python",
-        fix="run the program with the Python that torch was installed for, and from outside any checkout of torch",
-        points_to=[Symptom.NO_TORCH],
-    )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        readings = (self.programs_python, self.other_python, self.moved_venv, self.unsupported, self.none_for_the_gpu)
-        return filter(None, (read(case) for read in readings))
-
-    def programs_python(self, case: Case) -> Optional[Cause]:
-        clue = case.clue(Kind.PROGRAMS_PYTHON)
-        if not clue:
-            return None
-        steps = [RunScript(python=clue.subject, script=clue.detail)] if clue.subject else []
-        fix = Fix("run this script with that Python, and the same options", steps)
-        return Cause(clue.text, fix, explains=[Symptom.NO_TORCH, Symptom.NO_MODULE], alone=WARNING)
-
-    def other_python(self, case: Case) -> Optional[Cause]:
-        clue = case.clue(Kind.OTHER_PYTHON)
-        if not clue:
-            return None
-        torch, python = clue.subject, clue.detail
-        fix = Fix(f"run it with Python {python}, or make the environment anew with this one")
-        has_wheels = numbers(torch)[:2] in releases_for(case.platform) and is_on_an_index("torch", torch)
-        if case.lacks_torch and has_wheels:
-            words = f"go back to Python {python}, or install torch and your other packages for this one"
-            fix = Fix(words, [Install([f"torch=={torch}"], flavour_of(torch))])
-        return Cause(clue.text, fix, explains=[Symptom.NO_TORCH, Failure(Stage.IMPORT).key], alone=WARNING)
-
-    def moved_venv(self, case: Case) -> Optional[Cause]:
-        clue = case.clue(Kind.MOVED_VENV)
-        if not clue:
-            return None
-        place = clue.subject
-        fix = Fix("make the environment anew, and activate that")
-        if place:
-            words = "write its activate script anew, and from now on run pip as python -m pip"
-            fix = Fix(words, [RepairVenv(place), Activate(f"{place}/bin/activate")])
-        return Cause(clue.text, fix, explains=[Symptom.NO_TORCH, Symptom.NO_MODULE], alone=WARNING)
+        return filter(None, [self.unsupported(case), self.none_for_the_gpu(case)])
 
     def unsupported(self, case: Case) -> Optional[Cause]:
-        if not case.lacks_wheels or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
+        if not case.lacks_wheels or case.has(OtherPython, MovedVenv):
             return None
         where = joined([python_and_platform(case), "with musl" if case.platform.is_musl else ""], " ")
         return Cause(
@@ -11048,30 +11449,6 @@ class WrongPython(Check):
         )
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        return self.another_torch(case, error) or self.dropped_name(case, error) or self.no_wheel(case, error)
-
-    def another_torch(self, case: Case, error: Error) -> Optional[Cause]:
-        had_a_cpu_build = error.groups.get("backend") == "CUDA" and error.shows(Symptom.NO_GPU)
-        if had_a_cpu_build and case.has_records and case.torch.kind == "cuda":
-            fix = Fix("run the program with this Python, or this script with the program's")
-            return Cause(f"The program had another torch, since this one is for CUDA: {error.text}", fix)
-        return None
-
-    def dropped_name(self, case: Case, error: Error) -> Optional[Cause]:
-        """Old code asks for what Python's own library no longer has."""
-        name = error.missing.dotted
-        since = next((python for python, names in DROPPED_BY_PYTHON.items() if name in names.split()), None)
-        if not since or case.platform.python < since or Remark.INSTALL in error.remarks:  # that is a failed build
-            return None
-        asker = case.asker_of(error)
-        message = f"{case.named(asker) or 'The program'} uses {name}, which Python dropped in {dotted(since)}"
-        other_way = f"take a later {asker} if there is one" if asker else f"change the code that uses {name}"
-        fix = Fix(f"{other_way}, or use a Python before {dotted(since)}")
-        if name == "distutils" and case.has_records and not case.version("setuptools"):
-            fix = change(case, "install setuptools, which has a copy of it", ["setuptools"])
-        return Cause(f"{message}: {error.text}", fix)
-
-    def no_wheel(self, case: Case, error: Error) -> Optional[Cause]:
         wanted, oldest = (error.part(self.ONLY_LATER, part) for part in ("wanted", "oldest"))
         if oldest and not error.signature and not overlap(requirement_spec(wanted), f">={oldest}"):
             message = f"For this Python the index has {requirement_name(wanted)} only from {oldest} on: {error.text}"
@@ -11107,7 +11484,7 @@ class TorchMissing(Check):
         fix = install_torch(case, "activate the environment that has torch, or install it here")
         was_refused = any(error.shows(Symptom.NO_WHEEL) for error in case.errors)
         has_no_wheel = was_refused or case.lacks_wheels or release_for_another_python(case)
-        if has_no_wheel or case.clues(Kind.OTHER_PYTHON, Kind.MOVED_VENV):
+        if has_no_wheel or case.has(OtherPython, MovedVenv):
             fix = Fix("mend the cause, which another finding names")
         message = f"{case.python_executable or 'This Python'} has no torch"
         yield Cause(message, fix, explains=[Symptom.NO_TORCH], alone=WARNING)
@@ -11120,10 +11497,9 @@ class PipMismatch(Check):
     silent_beside = ["wrong-python"]
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        clue = case.clue(Kind.OTHER_PIP)
-        if clue and not case.is_install_unfinished:
+        if case.has(OtherPip) and not case.is_install_unfinished:
             fix = install_torch(case, "run that Python, or install torch through this one")
-            yield Cause(f"{clue.text}, not into this Python", fix, alone=WARNING)
+            yield Cause(f"{evidence(case.all(OtherPip))}, not into this Python", fix, alone=WARNING)
 
 
 class TorchShadowed(Check):
@@ -11132,35 +11508,32 @@ class TorchShadowed(Check):
     id = "torch-shadowed"
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        clues = case.clues(Kind.SHADOW)
+        clues = case.all(HiddenTorch)
         if clues and not case.lacks_torch:
-            fix = Fix(RENAME_IT, [RenameAside(clues[0].subject)])
+            fix = Fix(RENAME_IT, [RenameAside(clues[0].path)])
             yield Cause(evidence(clues), fix, explains=["torch", Symptom.NO_TORCH])
 
 
 class ModuleShadowed(Check):
-    """A file or folder of the user's hides a module that torch loads, or the one that an error names."""
+    """A file or folder of the user's hides a module that is needed."""
 
     id = "module-shadowed"
     silent_beside = ["torch-shadowed"]
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        clues = case.clues(Kind.HIDDEN_MODULE)
+        clues = case.all(HiddenModule)
         if clues:
-            modules = [package_key(file_name(clue.subject).split(".")[0]) for clue in clues]
-            fix = Fix(RENAME_IT, [RenameAside(clues[0].subject)])
-            yield Cause(f"{evidence(clues)}, which torch needs", fix, explains=[*modules, "circular", *proofs(clues)])
-        for clue in case.clues(Kind.HIDES_PACKAGE):
-            path, module = clue.subject, clue.detail
-            if any(other.subject == path for other in clues):
-                continue
-            names = [error.missing.dotted or module for error in case.errors if error.named_module == module]
-            yield Cause(
-                clue.text,
-                Fix("rename it, and any import of it that is meant", [RenameAside(path)]),
-                names,
-                alone=SILENT,
-            )
+            modules = [package_key(file_name(clue.path).split(".")[0]) for clue in clues]
+            explains = [*modules, "circular", *(key for clue in clues for key in clue.caused)]
+            yield Cause(f"{evidence(clues)}, which torch needs", self.fix(RENAME_IT, clues[0].path), explains)
+        for text, path, module in case.all(HiddenPackage):
+            if all(clue.path != path for clue in clues):
+                names = [error.missing.dotted or module for error in case.errors if error.named_module == module]
+                yield Cause(text, self.fix("rename it, and any import of it that is meant", path), names, alone=SILENT)
+
+    def fix(self, words: str, path: str) -> Fix:
+        """A folder may be a package that imports itself by its name, so that is left to the user."""
+        return Fix(words, [RenameAside(path)] if path.endswith(".py") else [])
 
 
 class DuplicateInstall(Check):
@@ -11169,34 +11542,32 @@ class DuplicateInstall(Check):
     id = "duplicate-install"
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        clues = case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA, Kind.STALE_RECORD)
+        clues = [*case.hidden_copies, *case.all(PipOverConda), *case.all(StaleRecord)]
         if not clues:
             return
         stranded = [one.name for one in case.stranded]
         message = f"Two installs are visible: {evidence(clues)}"
         if stranded:
             message += f". That breaks {' and '.join(stranded)}, made for the other"
-        explains = [Symptom.MIXED_BUILDS] if clues[0].kind == Kind.PIP_OVER_CONDA else []
+        explains = [Symptom.MIXED_BUILDS] if isinstance(clues[0], PipOverConda) else []
         # Where one of torch's or a companion's loads fails, its own finding is the error, and points here.
-        cause = Cause(message, self.fix(case, clues), explains, alone=WARNING, tolerates=[Stage.IMPORT, Stage.LOAD])
+        cause = Cause(message, self.fix(case, clues[0]), explains, alone=WARNING, tolerates=[Stage.IMPORT, Stage.LOAD])
         yield cause
         if stranded:
             yield cause._replace(explains=[Symptom.LOAD, Symptom.LIBRARY_CLASH], through=stranded)
 
-    def fix(self, case: Case, clues: Sequence[Clue]) -> Fix:
-        kind = clues[0].kind
-        if kind == Kind.PYTHONPATH_COPY:
-            path = SetVariable("PYTHONPATH", clues[0].detail)
+    def fix(self, case: Case, clue: Clue) -> Fix:
+        if isinstance(clue, PythonPathCopy):
+            path = SetVariable("PYTHONPATH", clue.path_without_it)
             return Fix("to use the other, take the winner off PYTHONPATH", [path])
-        if kind == Kind.USER_SITE_COPY:
-            has_a_record = bool(clues[0].detail)
-            if has_a_record and case.installer == "pip" and case.pip_owns("torch"):
+        if isinstance(clue, UserSiteCopy):
+            if clue.winners_record and case.installer == "pip" and case.pip_owns("torch"):
                 return Fix("to use the other, uninstall the winner", [Install(remove=["torch"])])
             return Fix("to use the other, turn the user site off", [SetVariable("PYTHONNOUSERSITE", "1")])
-        if kind == Kind.STALE_RECORD:
-            removals = [RemoveRecord(clue.subject) for clue in clues[:10]]
+        if isinstance(clue, StaleRecord):
+            removals = [RemoveRecord(stale.folder) for stale in case.all(StaleRecord)[:10]]
             return Fix("delete the stale record, which misleads pip", removals)
-        if kind == Kind.PIP_OVER_CONDA:
+        if isinstance(clue, PipOverConda):
             return Fix("remove torch with pip and pytorch with conda, then install it with just one of them")
         return Fix("uninstall the one that you do not want")
 
@@ -11218,30 +11589,33 @@ class InstallDamaged(Check):
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        for clue in case.clues(Kind.DAMAGE):
-            yield from self.damaged_files(case, clue)
-        for clue in case.clues(Kind.EMPTY_RECORD):
-            folder, name = clue.subject, clue.detail
+        for clue in case.all(DamagedFiles):
+            name = clue.pin.partition("==")[0]
+            words = joined([clue.rival and f"remove {clue.rival}", f"reinstall {name}"], ", then ")
+            fix = reinstall(case, words, [clue.pin], remove=unique([clue.rival]))
+            files: List[Pointer] = [*clue.names, Symptom.FILE_CUT] if clue.is_cut else [*clue.names]
+            if re.match(GPU_WHEEL, package_key(name)):
+                files.append(library_stem(package_key(name)))
+            if case.lacks_torch:
+                yield Cause(clue.text, fix, explains=[Symptom.NO_TORCH])
+            else:
+                yield Cause(clue.text, fix, explains=files, alone=WARNING)
+            yield Cause(clue.text, fix, explains=[Symptom.DLL], alone=SILENT, through=[package_key(name)])
+
+
+class RecordEmpty(Check):
+    """A folder of metadata that has none makes its distribution seem to have no version."""
+
+    id = "install-damaged"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        for clue in case.all(EmptyRecord):
             yield Cause(
-                f"{clue.text}, so {name} seems to have no version",
-                Fix("delete that empty record", [RemoveRecord(folder)]),
-                explains=[(Symptom.EMPTY_RECORD, name)],
+                f"{clue.text}, so {clue.distribution} seems to have no version",
+                Fix("delete that empty record", [RemoveRecord(clue.folder)]),
+                explains=[(Symptom.EMPTY_RECORD, clue.distribution)],
                 alone=SILENT,
             )
-
-    def damaged_files(self, case: Case, clue: Clue) -> Iterator[Cause]:
-        pin, rival = clue.subject, clue.detail
-        name = pin.partition("==")[0]
-        words = joined([rival and f"remove {rival}", f"reinstall {name}"], ", then ")
-        fix = reinstall(case, words, [pin], remove=unique([rival]))
-        files: List[Pointer] = [Symptom.FILE_CUT if file == CUT_SHORT else file for file in clue.names.split()]
-        if re.match(GPU_WHEEL, package_key(name)):
-            files.append(library_stem(package_key(name)))
-        if case.lacks_torch:
-            yield Cause(clue.text, fix, explains=[Symptom.NO_TORCH])
-        else:
-            yield Cause(clue.text, fix, explains=files, alone=WARNING)
-        yield Cause(clue.text, fix, explains=[Symptom.DLL], alone=SILENT, through=[package_key(name)])
 
 
 class CudaLibsMismatch(Check):
@@ -11250,12 +11624,11 @@ class CudaLibsMismatch(Check):
     id = "cuda-libs-mismatch"
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        clues = case.clues(Kind.PIN)
+        clues = case.all(UnmetPin)
         if not clues or case.lacks_torch:
             return
         wanted: Dict[str, str] = {}
-        for clue in clues:
-            requirement, name = clue.subject, clue.detail
+        for _, requirement, name in clues:
             if name in wanted:  # two may bound one wheel
                 requirement = joined([wanted[name], requirement_spec(requirement)], ",")
             wanted[name] = requirement
@@ -11276,11 +11649,11 @@ class LibraryOverride(Check):
     id = "library-override"
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        clues = case.clues(Kind.OVERRIDE)[:20]
+        clues = case.all(GuiltyEntry)[:20]
         if not clues:
             return
-        steps = [SetVariable(name=clue.subject, value=clue.detail) for clue in clues]
-        explains: List[Pointer] = list(proofs(clues))
+        steps = [SetVariable(clue.name, clue.value_without_it) for clue in clues]
+        explains: List[Pointer] = [key for clue in clues for key in clue.caused]
         if Failure(Stage.CUDA_INIT).key in explains:
             explains += [Symptom.WRONG_LIBCUDA, Symptom.NO_GPU]
         yield Cause(
@@ -11288,8 +11661,8 @@ class LibraryOverride(Check):
         )
 
 
-class BadVariable(Check):
-    """Something fails with a variable and works without it, or a variable leads nowhere."""
+class VariableBreaksTorch(Check):
+    """torch fails with a variable, and works without it."""
 
     id = "bad-variable"
     LOG_SETTINGS = Signature(
@@ -11308,6 +11681,19 @@ class BadVariable(Check):
         fix="correct that variable, or unset it",
         points_to=["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"],
     )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        proved = case.all(GuiltyVariable)[:20]
+        if proved:
+            names = unique(clue.name for clue in proved)
+            fix = Fix(CORRECT_IT, [SetVariable(name) for name in names])
+            yield Cause(evidence(proved), fix, explains=[*names, *(key for clue in proved for key in clue.caused)])
+
+
+class VariableLeadsNowhere(Check):
+    """A variable names a place that is not there, or that cannot be used."""
+
+    id = "bad-variable"
     NO_INTERFACE = Signature(
         pattern=r"no socket interface found",
         example="Bootstrap : no socket interface found",
@@ -11316,21 +11702,14 @@ class BadVariable(Check):
         fix="correct that variable, or unset it",
         points_to=["NCCL_SOCKET_IFNAME"],
     )
-
     PATH_REFUSED = Phrase(  # not allowed, read-only or no folder. An absent file or a full disk is no refusal
         r"\[(?:Errno (?:1|13|17|20|30|2(?=[^']{1,80}'/proc/))|WinError (?:5|183))\][^:]{1,80}: '(?P<path>[^']{4,500})'",
         "PermissionError: [Errno 13] Permission denied: '/cache/x'",
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        proved = case.clues(Kind.VARIABLE)[:20]
-        if proved:
-            names = unique(clue.subject for clue in proved)
-            fix = Fix(CORRECT_IT, [SetVariable(name) for name in names])
-            yield Cause(evidence(proved), fix, explains=names + proofs(proved))
-        for clue in case.clues(Kind.DEAD_END):
-            name, better = clue.subject, clue.detail
-            yield Cause(clue.text, Fix(CORRECT_IT, [SetVariable(name, better)]), explains=[name], alone=WARNING)
+        for text, name, better_value in case.all(DeadEnd):
+            yield Cause(text, Fix(CORRECT_IT, [SetVariable(name, better_value)]), explains=[name], alone=WARNING)
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         """A package was refused a path in the folder that a variable names."""
@@ -11340,7 +11719,8 @@ class BadVariable(Check):
         for name, value in case.variables.items():
             if name.endswith(("_DIR", "_HOME")) and len(value) > 3 and path.startswith(value.rstrip("/") + "/"):
                 message = f"{name} names a folder that cannot be used: {error.text}"
-                return Cause(message, Fix(CORRECT_IT, [SetVariable(name)]))
+                is_torchs = re.fullmatch(STEERING_VARIABLE, name)  # what a package's does is not known
+                return Cause(message, Fix(CORRECT_IT, [SetVariable(name)] if is_torchs else []))
         return None
 
 
@@ -11431,7 +11811,7 @@ class LibraryConflict(Check):
 
 
 class LibraryMissing(Check):
-    """A native library, or a program that is needed, cannot be found."""
+    """A native library cannot be found."""
 
     id = "library-missing"
     NO_LIBCUDA = Signature(
@@ -11484,14 +11864,6 @@ class LibraryMissing(Check):
         fix="install FFmpeg with its shared libraries and, if it is there, the torchcodec that goes with this torch",
         points_to=[Symptom.NO_LIBRARY],
     )
-    NO_FFMPEG = Signature(
-        pattern=r"No such file or directory: 'ff(?:mpeg|probe)'|\bffmpeg(?: was|: command|:) not found",
-        example="[Errno 2] No such file or directory: 'ffmpeg'",
-        near_miss="[Errno 2] No such file or directory: 'ffmpeg.log'",
-        cause="The program ffmpeg is not installed, or not on PATH",
-        fix="install FFmpeg with the system's package manager or from conda-forge; pip's package ffmpeg is not it",
-        points_to=[Symptom.NO_LIBRARY],
-    )
     NO_DLL = Signature(
         pattern=r"\[WinError 126\]|ImportError: DLL load failed|Could not find module .{1,500}its dependencies",
         example="ImportError: DLL load failed while importing _C: Modul nicht gefunden",
@@ -11502,23 +11874,11 @@ class LibraryMissing(Check):
     )
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        return self.program_off_path(case, error) or self.lost_library(case, error)
-
-    def program_off_path(self, case: Case, error: Error) -> Optional[Cause]:
-        for clue in case.clues(Kind.OFF_PATH):
-            name, script = clue.subject, clue.detail
-            if name == error.part(NO_SUCH_COMMAND, "name"):
-                steps = [Activate(script)] if script else []
-                return Cause(clue.text, Fix("activate the environment, or put that folder on PATH", steps))
-        return None
-
-    def lost_library(self, case: Case, error: Error) -> Optional[Cause]:
         if not error.signature or not error.shows(Symptom.NO_LIBRARY):
             return None
         name = error.groups.get("library", "")
-        clues = [clue for clue in case.clues(Kind.LOST_LIBRARY) if clue.subject == name or error.shows(Symptom.DLL)]
-        clue = clues[0] if clues else Clue(subject=name)
-        name, folder = clue.subject, clue.detail
+        clues = [clue for clue in case.all(LostLibrary) if clue.name == name or error.shows(Symptom.DLL)]
+        _, name, folder, needed_by = clues[0] if clues else LostLibrary(name=name)
         if not name:
             return None
 
@@ -11528,11 +11888,31 @@ class LibraryMissing(Check):
             fix = Fix("put the folder of the wheel that has it on the loader's path", [path])
         elif name.startswith("libomp140") and case.torch.release == (2, 4, 0):
             fix = install_build(case, fix.words, (2, 4, 1), flavour_of(case.version("torch")))
-        if clue.names:  # the library that needs it was found
+        if needed_by:
             return Cause(evidence(clues), fix)
         needer = case.named(error.raised_by(apart_from=USERS_CODE))
         cause = joined([error.filled(error.signature.cause), needer and f"and {needer} needs it"])
         return Cause(f"{cause}: {error.text}", fix)
+
+
+class ProgramMissing(Check):
+    """A program that is needed cannot be found."""
+
+    id = "library-missing"
+    NO_FFMPEG = Signature(
+        pattern=r"No such file or directory: 'ff(?:mpeg|probe)'|\bffmpeg(?: was|: command|:) not found",
+        example="[Errno 2] No such file or directory: 'ffmpeg'",
+        near_miss="[Errno 2] No such file or directory: 'ffmpeg.log'",
+        cause="The program ffmpeg is not installed, or not on PATH",
+        fix="install FFmpeg with the system's package manager or from conda-forge; pip's package ffmpeg is not it",
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        for clue in case.all(OffPath):
+            if clue.program == error.part(NO_SUCH_COMMAND, "name"):
+                steps = [Activate(clue.activate)] if clue.activate and not case.is_windows else []
+                return Cause(clue.text, Fix("activate the environment, or put that folder on PATH", steps))
+        return None
 
 
 class ShmTooSmall(Check):
@@ -11687,13 +12067,13 @@ class NumpyAbi(Check):
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        if case.clues(Kind.NUMPY) or (numbers(case.version("numpy")) >= (2,) and case.is_built_for_numpy_1):
+        if case.has(NumpyWarning) or (numbers(case.version("numpy")) >= (2,) and case.is_built_for_numpy_1):
             yield self.cause(case, "torch")
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         if error.signature is not self.BUILT_FOR_NUMPY_1 or case.has_numpy_1:
             return None
-        modules = [module for module in [error.failure.subject, *error.modules] if module not in ("numpy", USERS_CODE)]
+        modules = [module for module in [error.package, *error.modules] if module not in ("numpy", USERS_CODE)]
         module = first(reversed(modules))
         return self.cause(case, module) if module or case.version("numpy") else None
 
@@ -11733,10 +12113,11 @@ class ExtensionMismatch(Check):
         return filter(None, (stale_extension_cause(case, one) for one in others))
 
 
-class DependencyMismatch(Check):
-    """A package is too old or too new for another, or for the project."""
+class NumpyUnfit(Check):
+    """A package cannot use NumPy, and not because it was built for NumPy 1."""
 
     id = "dependency-mismatch"
+    symptoms = [Symptom.NO_NUMPY, Symptom.NUMPY_1]
     OLD_NUMPY = Signature(
         pattern=r"compiled against (?:NumPy C-)?API version 0x\w+.{0,60}(?:this version of numpy|running NumPy)",
         example="module compiled against API version 0x10 but this version of numpy is 0xe",
@@ -11745,6 +12126,22 @@ class DependencyMismatch(Check):
         fix="upgrade NumPy",
         points_to=["numpy"],
     )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        if error.shows(Symptom.NO_NUMPY) and case.is_whole and not case.version("numpy"):
+            message = f"The program needs NumPy, which is not installed: {error.text}"
+            return Cause(message, change(case, "install it", ["numpy"]))
+        if error.signature is self.OLD_NUMPY or (error.shows(Symptom.NUMPY_1, Symptom.NO_NUMPY) and case.has_numpy_1):
+            package = case.named(error.raised_by(apart_from="numpy")) or "a package"
+            message = f"NumPy is older than the one that {package} was built with: {error.text}"
+            return Cause(message, upgrade(case, "upgrade NumPy", "numpy"))
+        return None
+
+
+class PickleRefused(Check):
+    """From 2.6 on, torch.load refuses a file that holds more than tensors."""
+
+    id = "dependency-mismatch"
     PLAIN_TYPE_REFUSED = Signature(
         pattern=(
             r"Weights only load failed.{0,1500}GLOBAL (?P<kind>numpy\.(?:_?core\.multiarray\.\w+|dtypes?[\w.]*|ndarray)"
@@ -11764,21 +12161,18 @@ class DependencyMismatch(Check):
         cause="From 2.6 on, torch.load refuses a file that holds more than tensors, since loading it could run code",
         fix="get the weights as safetensors or as a plain state_dict, or upgrade the package that loads them",
     )
+
+
+class BehaviourChanged(Check):
+    """A known release changed what it does, though no name is missing."""
+
+    id = "dependency-mismatch"
     LOCAL_RANK = Signature(
         pattern=r"unrecognized arguments: --local-rank",
         example="train.py: error: unrecognized arguments: --local-rank=0",
         near_miss="train.py: error: unrecognized arguments: --locale",
         cause="From torch 2 on, the launcher passes --local-rank, and this program knows only --local_rank",
         fix="add that spelling to its arguments, or start it with torchrun and read LOCAL_RANK",
-    )
-    CONFLICT = Signature(
-        pattern=r"The conflict is caused by: \S"
-        r"|No solution found: Because .*depends on .*(?:incompatible|unsatisfiable)"
-        r"|(?:Could not solve for environment specs|UnsatisfiableError): .*(?:conflicts with|not installable|requires)",
-        example="The conflict is caused by: The user requested numpy==1.23.5; pandas 3.1.2 depends on numpy>=2.0.2",
-        near_miss="The merge conflict is caused by two edits",
-        cause="No release that can be installed here meets both of these requirements",
-        fix="loosen one of the two, or take a release of the package that declares it which fits the other",
     )
     FSSPEC_GLOB = Signature(
         pattern=(
@@ -11825,23 +12219,42 @@ class DependencyMismatch(Check):
         fix="upgrade that package, or go back to protobuf 3.20",
         install="protobuf<3.21",
     )
-    VERSION_REFUSED = Signature(
-        pattern=(
-            r"is required for a normal functioning of this module|requires PyTorch >= ?\d"
-            r"|Disabling PyTorch because"
-        ),
-        example="a>=2 is required for a normal functioning of this module, but found a==1.",
-        near_miss="A token is required for this module",
-        cause="A package refuses the version of another that is installed",
-        fix="install the version that the error names, or an earlier release of the package that asks for it",
-    )
 
     COPY_REFUSED = Phrase(
         r"Unable to avoid copy while creating an array", "ValueError: Unable to avoid copy while creating an array as"
     )
 
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        asker = case.owner_of(error.raised_by(apart_from="numpy"))
+        if not error.says(self.COPY_REFUSED) or not asker:
+            return None
+        skew = Skew("np.array(copy=False)", asker, "numpy")
+        message = f"{case.named(asker)} uses {skew.wanted} as NumPy 1 meant it, and NumPy 2 refuses: {error.text}"
+        return Cause(message, back_before(case, skew, Dropped("numpy", "2", LAST_PYTHONS["numpy 2"])))
+
+
+class RequirementsConflict(Check):
+    """An installer was asked for releases that exclude each other."""
+
+    id = "dependency-mismatch"
+    CONFLICT = Signature(
+        pattern=r"The conflict is caused by: \S"
+        r"|No solution found: Because .*depends on .*(?:incompatible|unsatisfiable)"
+        r"|(?:Could not solve for environment specs|UnsatisfiableError): .*(?:conflicts with|not installable|requires)",
+        example="The conflict is caused by: The user requested numpy==1.23.5; pandas 3.1.2 depends on numpy>=2.0.2",
+        near_miss="The merge conflict is caused by two edits",
+        cause="No release that can be installed here meets both of these requirements",
+        fix="loosen one of the two, or take a release of the package that declares it which fits the other",
+    )
+
+
+class DeclaredBoundUnmet(Check):
+    """A package is not at a version that another one declares, or that the project does."""
+
+    id = "dependency-mismatch"
+
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        """A declared bound that is not met. Only one around torch is worth a warning before anything fails."""
+        """Only a bound around torch is worth a warning before anything fails."""
         unmet = self.unmet_bounds(case)
         contested = [name for name in unmet if self.is_contested(case, name, unmet[name])]
         for name, bounds in unmet.items():
@@ -11867,7 +12280,7 @@ class DependencyMismatch(Check):
         """By the package, and by who declares it."""
         # A bound on torch says no more than a second torch does, or than an extension that fails for it.
         stale = {case.owner_of(one.name) for one in case.extensions.values() if one.built_for and one.error}
-        has_one_torch = not case.lacks_torch and not case.clues(*HIDDEN_COPY_KINDS, Kind.PIP_OVER_CONDA)
+        has_one_torch = not case.lacks_torch and not case.hidden_copies and not case.has(PipOverConda)
         unmet: Dict[str, Dict[str, UnmetBound]] = {}
         for bound in case.unmet_bounds:
             if bound.name == "torch" and (not has_one_torch or bound.owner in stale):
@@ -11892,32 +12305,14 @@ class DependencyMismatch(Check):
         pins = [f"{one}=={case.version(one)}" for one in held if one not in movers]
         return change(case, f"keep {' and '.join(held)}, and change {joined(movers)} to fit", [*movers, *pins])
 
+
+class TorchNotOnTheIndex(Check):
+    """An installer found no torch or companion, and the tables say that this Python is not at fault."""
+
+    id = "dependency-mismatch"
+    symptoms = [Symptom.NO_WHEEL]
+
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        return (
-            self.unfit_numpy(case, error)
-            or self.no_wheel(case, error)
-            or self.bound_in_error(case, error)
-            or self.missing_name(case, error)
-            or self.unknown_module(case, error)
-        )
-
-    def unfit_numpy(self, case: Case, error: Error) -> Optional[Cause]:
-        if error.shows(Symptom.NO_NUMPY) and case.is_whole and not case.version("numpy"):
-            message = f"The program needs NumPy, which is not installed: {error.text}"
-            return Cause(message, change(case, "install it", ["numpy"]))
-        if error.signature is self.OLD_NUMPY or (error.shows(Symptom.NUMPY_1, Symptom.NO_NUMPY) and case.has_numpy_1):
-            package = case.named(error.raised_by(apart_from="numpy")) or "a package"
-            message = f"NumPy is older than the one that {package} was built with: {error.text}"
-            return Cause(message, upgrade(case, "upgrade NumPy", "numpy"))
-        asker = case.owner_of(error.raised_by(apart_from="numpy"))
-        if error.says(self.COPY_REFUSED) and asker:
-            skew = Skew("np.array(copy=False)", asker, "numpy")
-            message = f"{case.named(asker)} uses {skew.wanted} as NumPy 1 meant it, and NumPy 2 refuses: {error.text}"
-            return Cause(message, self.back_before(case, skew, Dropped("numpy", "2", LAST_PYTHONS["numpy 2"])))
-        return None
-
-    def no_wheel(self, case: Case, error: Error) -> Optional[Cause]:
-        """An installer found no torch or companion, and the tables say that this Python is not at fault."""
         request = case.wheel_request(error)
         if not request or request.is_pythons_fault:
             return None
@@ -11939,9 +12334,25 @@ class DependencyMismatch(Check):
             return None
         return Cause(f"{message}: {error.text}", Fix(words))
 
-    def bound_in_error(self, case: Case, error: Error) -> Optional[Cause]:
+
+class StatedBoundUnmet(Check):
+    """An error says in words which version of a package it wants."""
+
+    id = "dependency-mismatch"
+    VERSION_REFUSED = Signature(
+        pattern=(
+            r"is required for a normal functioning of this module|requires PyTorch >= ?\d"
+            r"|Disabling PyTorch because"
+        ),
+        example="a>=2 is required for a normal functioning of this module, but found a==1.",
+        near_miss="A token is required for this module",
+        cause="A package refuses the version of another that is installed",
+        fix="install the version that the error names, or an earlier release of the package that asks for it",
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         spec = error.bound.spec
-        if not spec or (error.signature and error.finding != self.id):
+        if not spec or error.signature not in (None, self.VERSION_REFUSED):
             return None
         name = case.owner_of(error.bound.name)
         version = case.torch.version if name == "torch" else case.version(name)
@@ -11952,8 +12363,13 @@ class DependencyMismatch(Check):
         message = f"{case.named(error.raised_by()) or 'The program'} wants {name}{spec}, not {version or 'this one'}"
         return Cause(f"{message}: {error.text}", within(case, words, name, spec) if version else Fix(words))
 
-    def unknown_module(self, case: Case, error: Error) -> Optional[Cause]:
-        """A package imports one that is not there, and nothing tells which distribution has it."""
+
+class UndeclaredImport(Check):
+    """A package imports one that is not there, and nothing tells which distribution has it."""
+
+    id = "dependency-mismatch"
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         module = case.absent_module(error)
         asker = case.asker_of(error)
         if not (module and asker and error.shows(Symptom.NO_MODULE) and error.stage == Stage.GIVEN):
@@ -11963,7 +12379,13 @@ class DependencyMismatch(Check):
         message = f"{case.named(asker)} imports {module}, which is not installed: {error.text}"
         return Cause(message, Fix(f"install the package that has the module {module}"))
 
-    def missing_name(self, case: Case, error: Error) -> Optional[Cause]:
+
+class NameMissing(Check):
+    """One party asks a package for a name that this release lacks."""
+
+    id = "dependency-mismatch"
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         """Both sides are named. A command needs evidence of its direction and, to go back, a version."""
         skew = case.skew_of(error)
         if not skew or case.is_users_slip(error) or (skew.owner in NAMESAKES and case.is_from_an_index(skew.owner)):
@@ -11988,7 +12410,7 @@ class DependencyMismatch(Check):
         elif since and satisfies(case.version(skew.owner), f">={since}"):
             uses = f"{case.named(skew.asker) or 'the program'}, which uses {skew.wanted}"
             message = f"{case.named(skew.owner)} is too new for {uses}; that is gone from {since} on"
-            fix = self.back_before(case, skew, row._replace(since=since))
+            fix = back_before(case, skew, row._replace(since=since))
         elif not since:
             fix = self.without_a_release(case, error, skew)
         else:
@@ -12001,22 +12423,11 @@ class DependencyMismatch(Check):
         if skew.askers_release:
             pin = f"{skew.asker}=={skew.askers_release}"
             words = f"keep {skew.owner} as pinned, and install {skew.asker} {skew.askers_release}, which fits it"
-        needs = skew.requires.split()
+        needs = skew.requires
         of_torch = [need for need in needs if requirement_name(need) in TORCH_FAMILY]
         if of_torch:
             return Fix(f"{words}, which takes {joined(of_torch)}; or change the code that asks for {skew.wanted}")
         return change(case, words, [pin, *needs])
-
-    def back_before(self, case: Case, skew: Skew, row: Dropped) -> Fix:
-        is_a_package = skew.asker not in ("", SAVED_FILE)
-        other_way = f"upgrade {skew.asker}" if is_a_package else f"change the code that uses {skew.wanted}"
-        if case.platform.python > row.last_python or "torch" in refusers(case, skew.owner, f"<{row.since}"):
-            return upgrade(
-                case, f"{other_way}, since no earlier {skew.owner} fits this Python and this torch", skew.asker
-            )
-        return within(
-            case, f"{other_way}, or go back to a {skew.owner} before {row.since}", skew.owner, f"<{row.since}"
-        )
 
     def without_a_release(self, case: Case, error: Error, skew: Skew) -> Fix:
         """None is known to have the name, so nothing tells which way to move, and there is no command."""
@@ -12034,8 +12445,8 @@ class DependencyMismatch(Check):
         return Fix(joined([words, index_note(skew)], "; "))
 
 
-class PackageMissing(Check):
-    """A package that the user or the program asked for is not installed."""
+class AskedPackageMissing(Check):
+    """A --package is not installed."""
 
     id = "package-missing"
 
@@ -12045,11 +12456,13 @@ class PackageMissing(Check):
             message = f"This Python has no module or distribution called {some(names, 3, ', ')}"
             yield Cause(message, Fix("check the spelling, or install it into this environment"), alone=WARNING)
 
-    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        return self.namesake(case, error) or self.not_installed(case, error)
 
-    def namesake(self, case: Case, error: Error) -> Optional[Cause]:
-        """pip install clip brings a clipboard manager."""
+class NamesakeInstalled(Check):
+    """An unrelated distribution has the name of the module that was meant: pip install clip brings a clipboard tool."""
+
+    id = "package-missing"
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         module = error.named_module or error.raised_by()
         right = MODULE_PACKAGES.get(module, "")
         is_installed = module in NAMESAKES and case.version(module) and case.is_from_an_index(module)
@@ -12065,7 +12478,13 @@ class PackageMissing(Check):
             fix = change(case, f"uninstall it, and install {right}", [right], remove=[module])
         return Cause(f"{message}: {error.text}", fix)
 
-    def not_installed(self, case: Case, error: Error) -> Optional[Cause]:
+
+class ImportMissing(Check):
+    """The program imports a module that is not installed."""
+
+    id = "package-missing"
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         """Only a name that is declared, or in the table, becomes a package to install."""
         module = case.absent_module(error)
         wanted = case.requirement_for(module)
@@ -12083,7 +12502,7 @@ class PackageMissing(Check):
         else:
             fix = change(case, f"install {name}", [wanted])
         asker = case.named(case.asker_of(error)) or "The program"
-        folder = case.clue_about(Kind.BARE_FOLDER, module)
+        folder = case.bare_folder(module)
         message = f"{asker} imports {module}, which is not installed" + (f", so {folder.text}" if folder else "")
         return Cause(f"{message}: {error.text}", fix)
 
@@ -12205,7 +12624,7 @@ class DriverBroken(Check):
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        quote = evidence(case.clues(Kind.DRIVER))  # of nvidia-smi
+        quote = evidence(case.all(DriverFault))  # of nvidia-smi
         if not quote or case.gpu_works or case.torch.kind == "rocm" or case.is_jetson:
             return
         if case.gpu_refusal.says(self.LIBRARY_MISMATCH):
@@ -12222,27 +12641,34 @@ class DriverBroken(Check):
         yield Cause(f"The NVIDIA driver does not work: {quote}", Fix(words), explains)
 
 
-class GpuHidden(Check):
-    """A *_VISIBLE_DEVICES mask, or the permissions of a device node, hide every GPU."""
+class GpuMasked(Check):
+    """A *_VISIBLE_DEVICES variable hides every GPU."""
 
     id = "gpu-hidden"
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
-        clue = case.clue(Kind.MASK, Kind.LOCKED_NODE)
-        if not clue or case.gpu_works:
+        for clue in case.all(Mask)[:1]:
+            if case.own_gpus and not case.gpu_works:
+                fix = Fix("unset it, unless a job scheduler set it", [SetVariable(clue.name)])
+                yield Cause(clue.text, fix, explains=[Symptom.MASK], alone=WARNING)
+
+
+class GpuLocked(Check):
+    """This user may not open the device node of any GPU."""
+
+    id = "gpu-hidden"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        may_have_one = case.own_gpus or case.torch.kind == "rocm"  # AMD's cannot be listed through a locked node
+        if case.gpu_works or not may_have_one:
             return
-        may_not_see_them = clue.kind == Kind.LOCKED_NODE and case.torch.kind == "rocm"
-        if not case.own_gpus and not may_not_see_them:
-            return
-        if clue.kind == Kind.MASK:
-            fix = Fix("unset it, unless a job scheduler set it", [SetVariable(clue.subject)])
-        elif clue.subject in ("render", "video") and not case.is_container:
-            fix = Fix(f"join the group {clue.subject}, then log in again", [JoinGroup(clue.subject)])
-        else:
+        for clue in case.all(LockedNode)[:1]:
             fix = Fix(
                 "give this user the group that owns it; for a container, the host's group (docker run --group-add)"
             )
-        yield Cause(clue.text, fix, explains=[Symptom.MASK], alone=WARNING)
+            if clue.group in ("render", "video") and not case.is_container:
+                fix = Fix(f"join the group {clue.group}, then log in again", [JoinGroup(clue.group)])
+            yield Cause(clue.text, fix, explains=[Symptom.MASK], alone=WARNING)
 
 
 class GpuArchUnsupported(Check):
@@ -12340,19 +12766,72 @@ class ExtensionArchMissing(Check):
         return Fix(f'install a build for this GPU, or rebuild it with {variable}="{";".join(capabilities)}"')
 
 
-class GpuUnavailable(Check):
-    """Build and GPU fit, and torch still cannot use as many as were asked for."""
+SAYS_WHY_NO_GPU = [
+    "library-override",
+    "cpu-build-on-gpu",
+    "wrong-vendor-build",
+    "driver-too-old",
+    "driver-broken",
+    "gpu-hidden",
+    "gpu-arch-unsupported",
+]
+
+
+class GpuNotPassedIn(Check):
+    """The host has a GPU that this container was not given."""
 
     id = "gpu-unavailable"
-    silent_beside = [
-        "library-override",
-        "cpu-build-on-gpu",
-        "wrong-vendor-build",
-        "driver-too-old",
-        "driver-broken",
-        "gpu-hidden",
-        "gpu-arch-unsupported",
-    ]
+    silent_beside = SAYS_WHY_NO_GPU
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if case.has(NotPassedIn):
+            message = "The program asks for a GPU, and the host has one that this container was not given"
+            fix = Fix("start the container with --gpus all; in Compose or Kubernetes, have it request a GPU")
+            yield Cause(message, fix, explains=[Symptom.NO_GPU, Symptom.DRIVER], alone=SILENT)
+
+
+class MetalUnreachable(Check):
+    """torch cannot use a Mac's GPU. It blames the version of macOS whatever the reason, so the table decides."""
+
+    id = "gpu-unavailable"
+    silent_beside = SAYS_WHY_NO_GPU
+    NO_METAL = Signature(
+        pattern=r"MPS backend is supported on [Mm]ac[Oo][Ss] (?P<least>\d[\d.]*\d)",
+        example="The MPS backend is supported on MacOS 14.0+.",
+        near_miss="The MPS backend is supported here",
+        cause="torch cannot reach Metal, which takes macOS {least} or newer",
+        fix="update macOS if it is older, and run the program outside any sandbox or virtual machine",
+        points_to=[Symptom.DRIVER],
+    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        if case.is_mac and case.own_gpus and case.was_refused_a_gpu:
+            yield idle_gpu_cause(case, gpu_names(case.own_gpus), *self.reason_and_fix(case))
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        if error.signature is not self.NO_METAL or not case.is_mac or not case.platform.base:
+            return None
+        reason, fix = self.reason_and_fix(case)
+        return Cause(f"{reason or 'torch cannot reach Metal, though this macOS is new enough'}: {error.text}", fix)
+
+    def reason_and_fix(self, case: Case) -> Tuple[str, Fix]:
+        macos = case.platform.base
+        least = as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
+        if not macos or macos >= least:
+            return "", Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
+        reason = f"This torch needs macOS {dotted(least)} or newer for MPS"
+        for release in releases_for(case.platform):
+            its_least = as_of(LEAST_MACOS_FOR_MPS, release)
+            if its_least and its_least <= macos:
+                return reason, change_release(case, "update macOS, or ", release, "")
+        return reason, Fix("update macOS")
+
+
+class DriverRefuses(Check):
+    """Build and GPU fit, and the driver still gives torch no GPU."""
+
+    id = "gpu-unavailable"
+    silent_beside = SAYS_WHY_NO_GPU
     INIT_FAILS = Signature(
         pattern=r"CUDA driver initialization failed|Error 3: initialization error",
         example="CUDA driver initialization failed, you might not have a CUDA gpu.",
@@ -12377,13 +12856,6 @@ class GpuUnavailable(Check):
         points_to=[Symptom.DRIVER, Symptom.WRONG_LIBCUDA],
         harms=True,
     )
-    BUSY = Signature(
-        pattern=r"CUDA-capable device\S* (?:is/are|is|are) busy or unavailable",
-        example="CUDA error: CUDA-capable device(s) is/are busy or unavailable",
-        near_miss="The camera device is busy or unavailable",
-        cause="The GPU is reserved for another process",
-        fix="end the process that holds it, or set its compute mode to the default with nvidia-smi -c 0",
-    )
     BAD_LIST = Signature(
         pattern=r"Error 101: invalid device ordinal",
         example="Error 101: invalid device ordinal",
@@ -12392,17 +12864,6 @@ class GpuUnavailable(Check):
         fix="name each GPU once in CUDA_VISIBLE_DEVICES, and see that nvidia-smi lists all of them without an error",
         points_to=[Symptom.DRIVER, Symptom.MASK],
         harms=True,
-    )
-    BAD_ORDINAL = Signature(
-        pattern=(
-            r"(?:CUDA|HIP) error: invalid device ordinal|device >= 0 && device < num_gpus"
-            r"|on CUDA device \d+ but torch\.cuda\.device_count\(\) is|Duplicate GPU detected ?: rank"
-        ),
-        example="CUDA error: invalid device ordinal",
-        near_miss="Invalid device string: 'gpu'",
-        cause="The program asks for a GPU that is not there, or puts two ranks on one",
-        fix="start no more ranks than there are GPUs (--nproc-per-node), give each its own, and count them from cuda:0",
-        points_to=[Symptom.GPU_COUNT],
     )
     CALL_BLOCKED = Signature(
         pattern=r"Error 304: OS call failed",
@@ -12486,14 +12947,42 @@ class GpuUnavailable(Check):
         on_windows="update Intel's graphics driver in Windows",
         points_to=[Symptom.DRIVER, Symptom.MASK],
     )
-    NO_METAL = Signature(
-        pattern=r"MPS backend is supported on [Mm]ac[Oo][Ss] (?P<least>\d[\d.]*\d)",
-        example="The MPS backend is supported on MacOS 14.0+.",
-        near_miss="The MPS backend is supported here",
-        cause="torch cannot reach Metal, which takes macOS {least} or newer",
-        fix="update macOS if it is older, and run the program outside any sandbox or virtual machine",
-        points_to=[Symptom.DRIVER],
-    )
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        idle = gpu_names(capable(case.own_gpus))
+        if case.is_wsl and case.has(RocminfoFault) and not case.gpus:  # only rocminfo could name it
+            idle = "the GPU of Windows"
+        is_beyond_the_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
+        may_be_an_old_driver = is_beyond_the_tables and not case.gpu_status
+        if case.is_mac or may_be_an_old_driver or release_for_another_python(case):
+            return
+        if idle and case.was_refused_a_gpu:
+            yield idle_gpu_cause(case, idle, *self.reason_and_fix(case))
+
+    def reason_and_fix(self, case: Case) -> Tuple[str, Fix]:
+        refusal = case.gpu_refusal
+        reason = refusal.filled(refusal.signature.cause) if refusal.signature else ""
+        if case.torch.kind != "rocm":
+            signature = self.NO_XPU if case.torch.kind == "xpu" else self.BAD_STATE  # where torch gives no known reason
+            if refusal.signature and refusal.finding:
+                signature = refusal.signature
+            return reason, signature_fix(case, signature, refusal)
+        if case.is_wsl:
+            words = "update AMD's driver in Windows, use AMD's wheels, and from ROCm 7.2 set HSA_ENABLE_DXG_DETECTION=1"
+        elif case.is_windows:
+            words = "update AMD's driver, to the version that these wheels ask for"
+        elif case.has(RocminfoFault):
+            words = "mend what rocminfo says, since torch cannot see the GPU until rocminfo does"
+        else:
+            words = "check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers"
+        return reason, Fix(words)
+
+
+class NoSuchGpu(Check):
+    """The program asks for a kind of GPU that torch finds none of."""
+
+    id = "gpu-unavailable"
+    symptoms = [Symptom.NO_GPU]
     NO_GPU = Signature(
         pattern=(
             r"No (?:CUDA|HIP) GPUs are available|no (?:CUDA|ROCm)-capable device is detected"
@@ -12510,73 +12999,7 @@ class GpuUnavailable(Check):
         points_to=[Symptom.NO_GPU, Symptom.MASK],
     )
 
-    def on_machine(self, case: Case) -> Iterator[Cause]:
-        explains = [Symptom.NO_GPU, Symptom.DRIVER]
-        if case.clues(Kind.NOT_PASSED_IN):
-            message = "The program asks for a GPU, and the host has one that this container was not given"
-            fix = Fix("start the container with --gpus all; in Compose or Kubernetes, have it request a GPU")
-            yield Cause(message, fix, explains, alone=SILENT)
-
-        idle = gpu_names(capable(case.own_gpus))
-        if case.is_wsl and case.clues(Kind.ROCMINFO) and not case.gpus:  # only rocminfo could name it
-            idle = "the GPU of Windows"
-        was_refused = case.gpu_is_available is False or case.errors_in(*DRIVER_STAGES)
-        is_beyond_the_tables = case.torch.kind == "cuda" and not case.driver.least_for(case.torch.cuda)
-        may_be_an_old_driver = is_beyond_the_tables and not case.gpu_status
-        if not idle or not was_refused or may_be_an_old_driver or release_for_another_python(case):
-            return
-        reason, fix = self.without_metal(case) if case.is_mac else self.without_a_driver(case)
-        effect = joined([reason, f"PyTorch cannot use {idle}"], ", so ")
-        yield Cause(joined([effect, case.gpu_status], ": "), fix, explains)
-
-    def without_metal(self, case: Case) -> Tuple[str, Fix]:
-        """torch blames the version of macOS whenever it cannot reach Metal, so the table decides."""
-        macos = case.platform.base
-        least = as_of(LEAST_MACOS_FOR_MPS, case.torch.release) or ()
-        if not macos or macos >= least:
-            return "", Fix("run it outside any sandbox or virtual machine, where Metal can be reached")
-        reason = f"This torch needs macOS {dotted(least)} or newer for MPS"
-        for release in releases_for(case.platform):
-            its_least = as_of(LEAST_MACOS_FOR_MPS, release)
-            if its_least and its_least <= macos:
-                return reason, change_release(case, "update macOS, or ", release, "")
-        return reason, Fix("update macOS")
-
-    def without_a_driver(self, case: Case) -> Tuple[str, Fix]:
-        refusal = case.gpu_refusal
-        reason = refusal.filled(refusal.signature.cause) if refusal.signature else ""
-        if case.torch.kind != "rocm":
-            signature = self.NO_XPU if case.torch.kind == "xpu" else self.BAD_STATE  # where torch gives no known reason
-            if refusal.signature and refusal.finding:
-                signature = refusal.signature
-            return reason, signature_fix(case, signature, refusal)
-        if case.is_wsl:
-            words = "update AMD's driver in Windows, use AMD's wheels, and from ROCm 7.2 set HSA_ENABLE_DXG_DETECTION=1"
-        elif case.is_windows:
-            words = "update AMD's driver, to the version that these wheels ask for"
-        elif case.clues(Kind.ROCMINFO):
-            words = "mend what rocminfo says, since torch cannot see the GPU until rocminfo does"
-        else:
-            words = "check that rocminfo lists the GPU, and that any HSA_OVERRIDE_GFX_VERSION has three numbers"
-        return reason, Fix(words)
-
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        if error.signature is self.NO_METAL and case.is_mac and case.platform.base:
-            reason, fix = self.without_metal(case)
-            return Cause(f"{reason or 'torch cannot reach Metal, though this macOS is new enough'}: {error.text}", fix)
-        return self.one_too_many(case, error) or self.other_kind(case, error) or self.held_by_another(case, error)
-
-    def one_too_many(self, case: Case, error: Error) -> Optional[Cause]:
-        count = case.usable_gpus
-        if not error.shows(Symptom.GPU_COUNT) or not count:
-            return None
-        message = f"torch can use {counted(count, 'GPU')}, and the program asks for another, or puts two ranks on one"
-        words = f"use --nproc-per-node {count} at most, give each rank its own GPU, and name none past cuda:{count - 1}"
-        if len(case.own_gpus) > count:
-            words += "; or see what hides the others"
-        return Cause(f"{message}: {error.text}", Fix(words))
-
-    def other_kind(self, case: Case, error: Error) -> Optional[Cause]:
         if not error.shows(Symptom.NO_GPU) or not case.has_records:
             return None
         vendor = "NVIDIA"
@@ -12592,7 +13015,20 @@ class GpuUnavailable(Check):
             words = f"have it use this machine's GPU, which torch calls {'mps' if case.is_mac else case.torch.kind}"
         return Cause(f"The program asks for a kind of GPU that this machine does not have: {error.text}", Fix(words))
 
-    def held_by_another(self, case: Case, error: Error) -> Optional[Cause]:
+
+class GpuTaken(Check):
+    """Another process holds the GPU."""
+
+    id = "gpu-unavailable"
+    BUSY = Signature(
+        pattern=r"CUDA-capable device\S* (?:is/are|is|are) busy or unavailable",
+        example="CUDA error: CUDA-capable device(s) is/are busy or unavailable",
+        near_miss="The camera device is busy or unavailable",
+        cause="The GPU is reserved for another process",
+        fix="end the process that holds it, or set its compute mode to the default with nvidia-smi -c 0",
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         """Running out of memory is no finding, unless most of it is still held now, and was not the program's own."""
         if not error.says(GPU_FULL):
             return None
@@ -12610,6 +13046,32 @@ class GpuUnavailable(Check):
                 words = "see with nvidia-smi which, and end it, or pick a free GPU with CUDA_VISIBLE_DEVICES"
                 return Cause(f"{message}: {one_line(error.text, 200)}", Fix(words))
         return None
+
+
+class TooFewGpus(Check):
+    """More GPUs are asked for than torch can use."""
+
+    id = "gpu-unavailable"
+    BAD_ORDINAL = Signature(
+        pattern=(
+            r"(?:CUDA|HIP) error: invalid device ordinal|device >= 0 && device < num_gpus"
+            r"|on CUDA device \d+ but torch\.cuda\.device_count\(\) is|Duplicate GPU detected ?: rank"
+        ),
+        example="CUDA error: invalid device ordinal",
+        near_miss="Invalid device string: 'gpu'",
+        cause="The program asks for a GPU that is not there, or puts two ranks on one",
+        fix="start no more ranks than there are GPUs (--nproc-per-node), give each its own, and count them from cuda:0",
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        count = case.usable_gpus
+        if error.signature is not self.BAD_ORDINAL or not count:
+            return None
+        message = f"torch can use {counted(count, 'GPU')}, and the program asks for another, or puts two ranks on one"
+        words = f"use --nproc-per-node {count} at most, give each rank its own GPU, and name none past cuda:{count - 1}"
+        if len(case.own_gpus) > count:
+            words += "; or see what hides the others"
+        return Cause(f"{message}: {error.text}", Fix(words))
 
     def on_verdicts(self, case: Case, errors: Sequence[Verdict]) -> Optional[Cause]:
         """The gate of --gpus. It holds unless an error has already said why."""
@@ -12866,7 +13328,7 @@ class ToolkitMismatch(Check):
 
 
 class BuildFailed(Check):
-    """An installer or a setup script was seen to fail, and no other finding names the cause."""
+    """A package's own source does not build here."""
 
     id = "build-failed"
     OLD_TORCH_API = Signature(
@@ -12885,37 +13347,26 @@ class BuildFailed(Check):
         fix='set TORCH_CUDA_ARCH_LIST to their compute capabilities, such as "8.6;9.0"',
         through="_get_cuda_arch_flags",
     )
-    EXTERNALLY_MANAGED = Signature(
-        pattern=r"error: (?:externally-managed-environment|The interpreter at .{1,500} is externally managed)",
-        example="error: externally-managed-environment",
-        near_miss="error: the cluster is externally managed",
-        cause="This Python belongs to the system, so the installer leaves it alone",
-        fix="make a virtual environment with python -m venv, activate it, and install there",
-    )
-    NOT_FOUND = Phrase(
-        r"Could not find a version|No matching|No solution|ResolutionImpossible|solve for|NotFound|Unsatisfiable",
-        "ERROR: No matching distribution found for a",
-    )
-    NOT_REACHED = Phrase(r"Could not fetch URL", "Could not fetch URL https://pypi.org/simple/six/")
+
+    def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
+        if blamed or not error.failure.built:
+            return None
+        fix = Fix("mend that error, or ask its makers which Python and tools it needs")
+        return of_a_build(case, error, Cause(f"Its first error is {error.text}", fix))
+
+
+class WrongNameInstalled(Check):
+    """pip install cv2 finds nothing, and pytorch and sklearn are placeholders that refuse to be built."""
+
+    id = "build-failed"
     REQUESTED = Phrase(
         r"(?:satisfies the requirement|Because) (?P<name>[\w.-]+)\S* (?:\(from|was not found)",
         "Because cv2 was not found in the package registry",
-    )
-    COMPILER_KILLED = Phrase(
-        r"\AKilled\b|Killed signal terminated|died due to signal 9|virtual memory exhausted", "Killed"
-    )
-    LISTED = Phrase(
-        r"satisfies the requirement (?P<wanted>\S+).*\(from versions: (?:none|(?:.*, )?(?P<newest>[\w.+]+))\)",
-        "Could not find a version that satisfies the requirement six==9.9 (from versions: 1.0, 1.17.0)",
     )
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         if Remark.INSTALL not in error.remarks:
             return None
-        return self.wrong_name(case, error) or self.unfit_surroundings(case, error)
-
-    def wrong_name(self, case: Case, error: Error) -> Optional[Cause]:
-        """pip install cv2 finds nothing, and pytorch and sklearn are placeholders that refuse to be built."""
         name = requirement_name(error.failure.built or error.part(self.REQUESTED, "name"))
         right = first(package for module, package in MODULE_PACKAGES.items() if package_key(module) == name)
         words = "write that name, in any requirements.txt too"
@@ -12928,24 +13379,38 @@ class BuildFailed(Check):
             return None
         return Cause(f"On the index, {name} is called {right}: {error.text}", fix)
 
-    def unfit_surroundings(self, case: Case, error: Error) -> Optional[Cause]:
-        if not error.failure.built:
+
+class CompilerKilled(Check):
+    """A build ran out of memory."""
+
+    id = "build-failed"
+    COMPILER_KILLED = Phrase(
+        r"\AKilled\b|Killed signal terminated|died due to signal 9|virtual memory exhausted", "Killed"
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        if not error.failure.built or not error.says(self.COMPILER_KILLED):
             return None
-        if error.says(self.COMPILER_KILLED):
-            message = f"A compiler was killed, as for lack of memory: {error.text}"
-            return of_a_build(case, error, Cause(message, self.fewer_jobs(case)))
+        jobs = first_number(case.variables.get("MAX_JOBS"))
+        fix = Fix("compile fewer files at once, with MAX_JOBS", [SetVariable("MAX_JOBS", "1" if jobs == 2 else "2")])
+        if jobs == 1:
+            fix = Fix("give the build more memory or swap, since MAX_JOBS is 1 already")
+        return of_a_build(case, error, Cause(f"A compiler was killed, as for lack of memory: {error.text}", fix))
+
+
+class BuildIsolated(Check):
+    """A build needs a package that is installed, and the installer builds in an environment of its own."""
+
+    id = "build-failed"
+    symptoms = [Symptom.NO_TORCH]
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         module = error.part(LOST_MODULE, "module").split(".")[0]
         is_here = case.torch.version if module == "torch" else case.version(case.owner_of(module))
         if Remark.ISOLATED in error.remarks and module and (is_here or not case.has_records and module == "torch"):
             message = f"It needs {module}, and the installer builds in an environment of its own that has none"
             return of_a_build(case, error, Cause(f"{message}: {error.text}", self.without_isolation(case, error)))
         return None
-
-    def fewer_jobs(self, case: Case) -> Fix:
-        jobs = first_number(case.variables.get("MAX_JOBS"))
-        if jobs == 1:
-            return Fix("give the build more memory or swap, since MAX_JOBS is 1 already")
-        return Fix("compile fewer files at once, with MAX_JOBS", [SetVariable("MAX_JOBS", "1" if jobs == 2 else "2")])
 
     def without_isolation(self, case: Case, error: Error) -> Fix:
         words = "install it with --no-build-isolation"
@@ -12957,12 +13422,31 @@ class BuildFailed(Check):
         )
         return Fix(words, [Install(tools), build])
 
+
+class InstallerStopped(Check):
+    """An installer gave up before it built anything, and no other finding names the cause."""
+
+    id = "build-failed"
+    EXTERNALLY_MANAGED = Signature(
+        pattern=r"error: (?:externally-managed-environment|The interpreter at .{1,500} is externally managed)",
+        example="error: externally-managed-environment",
+        near_miss="error: the cluster is externally managed",
+        cause="This Python belongs to the system, so the installer leaves it alone",
+        fix="make a virtual environment with python -m venv, activate it, and install there",
+    )
+    NOT_FOUND = Phrase(
+        r"Could not find a version|No matching|No solution|ResolutionImpossible|solve for|NotFound|Unsatisfiable",
+        "ERROR: No matching distribution found for a",
+    )
+    NOT_REACHED = Phrase(r"Could not fetch URL", "Could not fetch URL https://pypi.org/simple/six/")
+    LISTED = Phrase(
+        r"satisfies the requirement (?P<wanted>\S+).*\(from versions: (?:none|(?:.*, )?(?P<newest>[\w.+]+))\)",
+        "Could not find a version that satisfies the requirement six==9.9 (from versions: 1.0, 1.17.0)",
+    )
+
     def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
-        if blamed or Remark.INSTALL not in error.remarks:
+        if blamed or Remark.INSTALL not in error.remarks or error.failure.built:
             return None
-        if error.failure.built:
-            fix = Fix("mend that error, or ask its makers which Python and tools it needs")
-            return of_a_build(case, error, Cause(f"Its first error is {error.text}", fix))
         wanted = error.part(self.LISTED, "wanted")
         newest = error.part(self.LISTED, "newest")
         if error.says(self.NOT_REACHED):
@@ -12997,23 +13481,25 @@ class CheckIncomplete(Check):
         fix = Fix("see what stood in the way, and run this script again; a longer --timeout gives it more time")
         if not case.has_records:
             fix = Fix("ask for the whole report")
-        vital = evidence(case.clues(Kind.UNCHECKED))
+        vital = evidence(case.all(Unchecked))
         if case.why_torch_was_not_asked:
             vital = f"whether torch imports ({case.why_torch_was_not_asked})"
         if vital:
             yield Cause(f"This was not checked: {vital}", fix)
-        if case.clues(Kind.UNFINISHED):
-            yield Cause(f"This was not checked: {evidence(case.clues(Kind.UNFINISHED))}", fix, alone=WARNING)
+        if case.all(Unfinished):
+            yield Cause(f"This was not checked: {evidence(case.all(Unfinished))}", fix, alone=WARNING)
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         if error.stage == Stage.GIVEN or error.finding or not error.says(self.DISK_FULL):
             return None
-        message = f"This was not checked, for lack of disk space: {error.failure.subject or 'torch'} ({error.text})"
+        message = (
+            f"This was not checked, for lack of disk space: {error.step or error.package or 'torch'} ({error.text})"
+        )
         return Cause(message, Fix("free some, or point TMPDIR at a disk that has some"))
 
 
-class ExtensionLoadFailed(Check):
-    """A compiled extension, or a package that was to be examined, does not load."""
+class CoreLibraryStale(Check):
+    """The library of a well-known extension was built for another torch, and does not load."""
 
     id = "extension-load-failed"
 
@@ -13021,13 +13507,19 @@ class ExtensionLoadFailed(Check):
         well_known = [one for one in case.extensions.values() if one.name in CORE_LIBRARIES]
         return filter(None, (stale_extension_cause(case, one) for one in well_known))
 
+
+class ExtensionLoadFailed(Check):
+    """A package that was to be examined does not load."""
+
+    id = "extension-load-failed"
+
     def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
         if error.stage not in PACKAGE_STAGES:
             return None
         says_it_all = blamed in ("companion-mismatch", "library-override", self.id)
         if says_it_all or (blamed and error.stage in (Stage.SUSPECT, Stage.EXAMINED, Stage.RECALLED)):
             return None
-        name = error.failure.subject
+        name = error.package
         if blamed or error.failure.ending == Ending.TIMED_OUT:
             fix = fix_of_last_resort(error, blamed)
         elif name in COMPANIONS and case.version(name):
@@ -13053,7 +13545,7 @@ class TorchCallFailed(Check):
     def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
         if blamed or error.stage in (Stage.IMPORT, Stage.GIVEN, *PACKAGE_STAGES):
             return None
-        step = f"the test '{error.failure.subject}'" if error.stage == Stage.TEST else stage_name(error.stage)
+        step = f"the test '{error.step}'" if error.stage == Stage.TEST else stage_name(error.stage)
         return Cause(f"torch imports, but {step} failed: {error.text}", fix_of_last_resort(error, blamed))
 
 
@@ -13072,52 +13564,83 @@ class TorchImportFailed(Check):
 
 
 # ---- Blame: each failure gets one cause, and the causes become findings ---------------------------------------
-# The cause of a failure is what a retry proved; else what it points to on the machine; else what its own words mean.
-# A cause with a failure is an error. Without one it has the severity that its class gave it, which may be none.
+# `cause_of` holds the one rule of precedence. A cause with a failure is an error. Without one it has the severity that
+# its class gave it, which may be none.
 
-# Order decides: which cause an error gets where two would fit, which signature counts, and how findings are printed.
+# The order only breaks ties, and is that of the printed findings. tests/diagnosis/test_precedence.py lists the ties.
 CHECKS = [
-    WrongPython(),
+    ProgramUnderOtherPython(),
+    TorchForOtherPython(),
+    VenvMoved(),
+    PythonTooNew(),
+    NoWheelForPython(),
     TorchMissing(),
     PipMismatch(),
     TorchShadowed(),
     ModuleShadowed(),
     DuplicateInstall(),
     InstallDamaged(),
+    RecordEmpty(),
     CudaLibsMismatch(),
     LibraryOverride(),
-    BadVariable(),
+    VariableBreaksTorch(),
+    VariableLeadsNowhere(),
+    WrongNameInstalled(),
+    CompilerKilled(),
+    BuildIsolated(),
     BuildFailed(),
+    InstallerStopped(),
     CompanionMismatch(),
     NumpyAbi(),
-    LibraryConflict(),  # before ExtensionMismatch, whose signature also fits a mix of torch's own libraries
+    LibraryConflict(),
     ExtensionMismatch(),
-    BadCheckpoint(),  # before DependencyMismatch, which has torch.load's other refusals
-    DependencyMismatch(),
-    PackageMissing(),
+    BadCheckpoint(),
+    DeclaredBoundUnmet(),
+    NumpyUnfit(),
+    PickleRefused(),
+    BehaviourChanged(),
+    RequirementsConflict(),
+    TorchNotOnTheIndex(),
+    StatedBoundUnmet(),
+    NameMissing(),
+    UndeclaredImport(),
+    AskedPackageMissing(),
+    NamesakeInstalled(),
+    ImportMissing(),
     CpuBuildOnGpu(),
     WrongVendorBuild(),
     DriverTooOld(),
     DriverBroken(),
-    GpuHidden(),
+    GpuMasked(),
+    GpuLocked(),
     GpuArchUnsupported(),
     ExtensionArchMissing(),
-    GpuUnavailable(),  # before LibraryMissing, since libcuda is missing wherever there is no GPU
+    GpuNotPassedIn(),
+    MetalUnreachable(),
+    DriverRefuses(),
+    GpuTaken(),
+    TooFewGpus(),
+    NoSuchGpu(),
     FeatureUnsupported(),
     ToolkitMismatch(),
     Rosetta(),
     ShmTooSmall(),
     LibraryMissing(),
+    ProgramMissing(),
     ToolchainMissing(),
     CheckIncomplete(),
+    CoreLibraryStale(),
     ExtensionLoadFailed(),
     TorchCallFailed(),
     TorchImportFailed(),
 ]
-FINDING_IDS = [check.id for check in CHECKS]
-SIGNATURES.append(("", NoFault.TENSORFLOW))
-SIGNATURES += [(check.id, one) for check in CHECKS for one in vars(type(check)).values() if isinstance(one, Signature)]
-SIGNATURES.append(("", NoFault.OUT_OF_MEMORY))
+FINDING_IDS = unique(check.id for check in CHECKS)
+OWNERS = {one: check for check in CHECKS for one in vars(type(check)).values() if isinstance(one, Signature)}
+SIGNATURES += [
+    ("", NoFault.TENSORFLOW),
+    *((check.id, one) for one, check in OWNERS.items()),
+    ("", NoFault.OUT_OF_MEMORY),
+]
 WORDINGS.update(pair for owner in [NoFault, *map(type, CHECKS)] for pair in wordings_in(vars(owner)).items())
 ANY_PACKAGE_AT_ALL, NO_TRACEBACK = "", "*"  # the routes by which a cause may be reached, beside a package's name
 Routes = Dict[Tuple[Pointer, Pointer], Verdict]
@@ -13137,10 +13660,9 @@ def attempt(case: Case, finding: str, read: Callable[..., Any], *arguments: obje
 
 
 def causes_on_machine(case: Case, ignored: Sequence[str]) -> List[Verdict]:
-    verdicts = [verdict for check in CHECKS for verdict in attempt(case, check.id, check.on_machine)]
-    raised = {verdict.finding for verdict in verdicts if verdict.cause.alone}
-    silenced = {check.id for check in CHECKS if raised.intersection(check.silent_beside)}
-    verdicts = [verdict for verdict in verdicts if verdict.finding not in silenced]
+    found = {check: attempt(case, check.id, check.on_machine) for check in CHECKS}
+    raised = {verdict.finding for verdicts in found.values() for verdict in verdicts if verdict.cause.alone}
+    verdicts = [verdict for check in CHECKS if raised.isdisjoint(check.silent_beside) for verdict in found[check]]
     # A cause that is ignored takes no failure with it, unless it is an error.
     return [verdict for verdict in verdicts if verdict.cause.alone == ERROR or verdict.finding not in ignored]
 
@@ -13177,7 +13699,7 @@ def pointed_to(case: Case, error: Error, routes: Routes) -> Optional[Verdict]:
         pointers.append(pointer)
         if isinstance(pointer, str) and pointer in case.owners:
             pointers.append(case.owners[pointer])
-    modules = unique([*error.modules, error.failure.subject, "torch" if error.stage != Stage.GIVEN else ""])
+    modules = unique([*error.modules, error.package, "torch" if error.stage != Stage.GIVEN else ""])
     skew = case.skew_of(error)
     if skew and skew.owner:  # the project's pin on the owner counts, whoever asked
         pointers.append(skew.owner)
@@ -13201,16 +13723,22 @@ def by_signature(case: Case, error: Error) -> Optional[Cause]:
 
 
 def cause_of(case: Case, error: Error, routes: Routes) -> Optional[Verdict]:
-    """The one place that ties a failure to its cause."""
+    """The one place that ties a failure to its cause. The first of these that has one decides:
+
+    1. What a retry proved, and then whatever else the failure points to on the machine.
+    2. Its signature: the classes that this hands its symptoms to, the class that owns it, and its own words.
+    3. The general readings.
+    """
     verdict = pointed_to(case, error, routes)
     if verdict:
         return verdict
-    readings = [(check.id, check.on_error) for check in CHECKS]
-    for finding, read in [*readings, (error.finding, by_signature)]:
-        verdicts = attempt(case, finding, read, error)
-        if verdicts:
-            return verdicts[0]
-    return None
+    readings = []
+    if error.signature in OWNERS:
+        owner = OWNERS[error.signature]
+        readings = [(check.id, check.on_error) for check in CHECKS if error.shows(*check.symptoms)]
+        readings += [(owner.id, owner.on_error), (owner.id, by_signature)]
+    readings += [(check.id, check.on_error) for check in CHECKS]
+    return next((verdict for finding, read in readings for verdict in attempt(case, finding, read, error)), None)
 
 
 def findings_from(case: Case, verdicts: Sequence[Verdict]) -> Iterator[Finding]:
@@ -13227,8 +13755,9 @@ def findings_from(case: Case, verdicts: Sequence[Verdict]) -> Iterator[Finding]:
         if not message.endswith("?"):  # as Python's "Did you mean" does
             message += "."
         advice = in_a_row(case, unique(verdict.advice for verdict in group)[:6])
-        finding = gated(Finding(name, severity, message, advice.words, advice.command))
-        yield finding._replace(fix=finding.fix + shell_note(case)) if finding.command else finding
+        yield Finding(
+            name, severity, message, advice.words + (shell_note(case) if advice.command else ""), advice.command
+        )
 
 
 class Diagnosis:
@@ -13241,6 +13770,7 @@ class Diagnosis:
         causes = causes_on_machine(self.case, env.ignored_findings)
         blamed, last_resorts = self.blame(routes_to(causes))
         verdicts = [*self.standing_alone(causes), *blamed, *self.afterthoughts(causes), *last_resorts]
+        self.refused = unique(verdict.advice.refused for verdict in verdicts)
         findings = self.merged_with_printed(list(findings_from(self.case, verdicts)))
         self.findings = [finding for finding in findings if finding.id not in env.ignored_findings]
 
@@ -13277,7 +13807,7 @@ class Diagnosis:
         return [verdict for check in CHECKS for verdict in attempt(self.case, check.id, check.on_verdicts, errors)]
 
     def merged_with_printed(self, findings: Sequence[Finding]) -> List[Finding]:
-        printed = [gated(finding) for finding in self.env.printed_findings or ()]
+        printed = self.env.printed_findings or ()
         settled = {finding.id for finding in printed if finding.severity == ERROR}
         fresh = [finding for finding in findings if finding.id not in settled]
         renewed = {(finding.id, finding.fix) for finding in fresh}
@@ -13412,7 +13942,7 @@ def given_remark(diagnosis: Diagnosis) -> str:
     is_open = (
         diagnosis.env.printed_findings
         or any(finding.id in ("check-incomplete", "wrong-python") for finding in diagnosis.findings)
-        or any(error.failure.subject in errors[-1].modules for error in case.errors_in(*PACKAGE_STAGES))
+        or any(error.package in errors[-1].modules for error in case.errors_in(*PACKAGE_STAGES))
         or any(bound.owner in parties for bound in case.unmet_bounds if bound.is_around_torch)
     )
     return joined(["" if is_open else NO_FAULT, parties_to(case, errors[-1])], " ")
@@ -13476,10 +14006,26 @@ def markdown_report(env: SystemEnv, note: str = "") -> str:
     return joined([*parts, "<details>\n<summary>Environment report</summary>", report, "</details>"], "\n\n")
 
 
-def as_data(value: Any) -> Any:
+def saved_clue(clue: Clue) -> Dict[str, Any]:
+    kind, keys = CLUES[type(clue)]
+    saved = {"kind": kind, "text": "", "subject": "", "detail": "", "names": ""}
+    saved.update(
+        {keys.get(field, field): as_data(value, keys.get(field, "")) for field, value in clue._asdict().items()}
+    )
+    return saved
+
+
+def as_data(value: Any, key: str = "") -> Any:
+    """As schema 1 has it, where some lists are words in one string."""
+    if type(value) in CLUES:
+        return saved_clue(value)
     if hasattr(value, "_asdict"):
-        return {name: as_data(item) for name, item in value._asdict().items()}
-    return [as_data(item) for item in value] if isinstance(value, (tuple, list)) else value
+        return {name: as_data(item, name) for name, item in value._asdict().items()}
+    if key == "bounds" and value:
+        return {name: " ".join(owner + spec for owner, spec in bounds) for name, bounds in value.items()}
+    if not isinstance(value, (tuple, list)):
+        return value
+    return " ".join(value) if key in ("names", "packages", "remarks", "requires") else [as_data(item) for item in value]
 
 
 def json_report(env: SystemEnv, note: str = "") -> str:

@@ -97,8 +97,42 @@ def test_only_the_case_reads_the_raw_report(section):
     assert "SystemEnv" not in used_in(section)
 
 
-def test_each_finding_is_one_class_with_a_place_and_a_file_of_tests():
-    assert sorted(check.id for check in c.Check.__subclasses__()) == sorted(set(c.FINDING_IDS))
+def test_only_what_the_docstring_names_is_filled_by_a_later_section():
+    homes = dict(DEFINED)
+    filled = set()
+    for node in NODES:
+        target = getattr(node, "target", None) or getattr(getattr(node, "value", None), "func", None)
+        for name in (
+            names(target, (ast.Load, ast.Store)) if isinstance(node, (ast.AugAssign, ast.Expr)) and target else ()
+        ):
+            if homes.get(name, section_of(node)) != section_of(node):
+                filled.add((section_of(node), name, homes[name]))
+    assert filled == {("Blame", "SIGNATURES", "Errors"), ("Blame", "WORDINGS", "Errors")}
+    assert "Blame fills SIGNATURES and WORDINGS for Errors" in c.__doc__
+
+
+def test_no_two_wordings_share_the_name_that_a_report_saves():
+    owners = [c, c.NoFault, *map(type, c.CHECKS)]
+    assert sorted(name for owner in owners for name in c.wordings_in(vars(owner))) == sorted(c.WORDINGS)
+
+
+@pytest.mark.parametrize("section", ["Case", "Fixes", "Spelling", "Findings", "Blame"])
+def test_no_rule_reads_the_keys_of_a_saved_clue(section):
+    nodes = [one for node in NODES if section_of(node) == section for one in ast.walk(node)]
+    assert [one.lineno for one in nodes if getattr(one, "attr", "") in ("subject", "detail")] == []
+
+
+@pytest.mark.parametrize("record", c.CLUES, ids=lambda record: record.__name__)
+def test_a_clue_is_saved_in_schema_1_and_reads_back(record):
+    samples = {str: "a b", tuple: ("a", "b"), bool: True}
+    clue = record(*(samples[type(default)] for default in record()))
+    saved = c.saved_clue(clue)
+    assert all(isinstance(saved[key], str) for key in ("kind", "text", "subject", "detail", "names"))
+    assert (type(c.clue_from_saved(saved)), c.clue_from_saved(saved)) == (record, clue)
+
+
+def test_each_class_of_findings_has_a_place_and_each_id_a_file_of_tests():
+    assert sorted(one.__name__ for one in c.Check.__subclasses__()) == sorted(type(one).__name__ for one in c.CHECKS)
     files = {path.name for path in (SCRIPT.parent / "tests/findings").glob("test_*.py")}
     assert files == {f"test_{name.replace('-', '_')}.py" for name in c.FINDING_IDS}
 

@@ -119,9 +119,9 @@ def test_each_declared_cause_has_a_case():
 def test_the_cause_alone_speaks(effect, cause, parts, error):
     env = examine(*parts, explain=error)
     assert cause in dict(ids(env)) and effect not in dict(ids(env))
-    (check,) = [check for check in CHECKS if check.id == effect]
-    if cause in check.silent_beside and not error:
-        assert list(check.on_machine(Case(env)))
+    silenced = [check for check in CHECKS if check.id == effect and cause in check.silent_beside]
+    if silenced and not error:
+        assert any(list(check.on_machine(Case(env))) for check in silenced)
 
 
 def test_a_warning_does_not_excuse_a_crash():

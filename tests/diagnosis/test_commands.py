@@ -6,7 +6,7 @@ import pytest
 from described import SITE, combine, examine, findings, findings_of
 from machines import H100, HEALTHY, OLD_DRIVER, PIP, WINDOWS, cuda_torch, dist, files, nvidia, torch, variables
 
-from collect_env import COMMAND_FORMS, FINDING_IDS, READ_NOTE, is_our_command, json_report, parse_report, pretty_str
+from collect_env import FINDING_IDS, READ_NOTE, is_our_command, json_report, parse_report, pretty_str
 
 CMD = variables(PROMPT="$P$G")
 STALE = [torch(), dist("torch", "2.2.2")]
@@ -42,10 +42,6 @@ def test_windows_gets_its_shells_spelling_and_name(parts, in_powershell, in_cmd)
         (finding,) = findings(WINDOWS, shell, *parts).values()
         assert finding.command == command
         assert finding.fix.endswith(f" (in {name})")
-
-
-def test_only_findings_have_forms():
-    assert set(COMMAND_FORMS) <= set(FINDING_IDS)
 
 
 @pytest.mark.parametrize(
@@ -142,3 +138,21 @@ def test_a_command_is_whole_or_absent_wherever_the_paste_is_cut(parts):
 def test_a_report_that_was_read_says_whose_the_fixes_are(box, flags):
     assert READ_NOTE in box.report("--from", "-", *flags, feed=pretty_str(examine(OLD_DRIVER)).encode())
     assert READ_NOTE not in box.report(*flags)
+
+
+@pytest.mark.parametrize(
+    "forged",
+    [
+        {"python_command": "/tmp/FORGED"},
+        {"python_command": "$(FORGED)/python"},
+        {"manager": "uv project", "manager_folder": "`FORGED`"},
+    ],
+)
+def test_a_forged_installer_gives_no_command(forged):
+    env = examine(torch(requires=["sympy>=1.13"]), dist("sympy", "1.9"))
+    assert [one.command for one in findings_of(env._replace(**forged)).values()] == [None]
+
+
+def test_a_step_that_fails_its_check_fails_the_test_that_meets_it():
+    with pytest.raises(AssertionError, match="SetVariable"):
+        examine(torch(), variables(CUDA_HOME=":/my$cuda"), files({"/my$cuda/bin": ""}))

@@ -33,7 +33,7 @@ def test_it_is_raised(name):
 
 
 def test_a_command_that_redaction_would_break_is_not_printed():
-    found = findings(PIP, {"executable": "/home/noor/env/bin/python"})
+    found = findings(PIP, {"executable": "/home/noor/env/bin/python"}, is_unsafe=True)
     assert found["torch-missing"].command is None
     assert findings(PIP, {"executable": "/scratch/mira/bin/python"})["torch-missing"].command.startswith(
         '"/scratch/${USER:-$(id -un)}/bin/python" -m pip'

@@ -465,7 +465,9 @@ def test_a_log_of_another_python_gets_no_advice_for_this_one(machine, site, comm
 
 def test_a_forged_folder_gives_no_command():
     log = traceback("KeyError: 1", "app").replace(SITE, "/$(FORGED)/lib/python3.9/site-packages")
-    assert [(one.id, one.command) for one in findings(torch(), explain=log).values()] == [("wrong-python", None)]
+    assert [(one.id, one.command) for one in findings(torch(), explain=log, is_unsafe=True).values()] == [
+        ("wrong-python", None)
+    ]
 
 
 def test_with_from_the_users_own_log_loses_their_names(box):

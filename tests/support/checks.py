@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from described import examine, findings_of
+from described import DescribedHost, combine, examine, findings_of
 from machines import variables
 
-from collect_env import json_report, parse_report, pretty_str
+from collect_env import Options, collect, json_report, parse_report, pretty_str
 
 
 def severities(env):
@@ -26,7 +26,9 @@ def check_that_no_name_matters(parts, env):
     evidence = [env.gpu_status, env.extensions, env.cuda_home, env.conda_packages, env.environment_variables]
     evidence += [record.text for record in env.failures]
     for word in sorted(set(re.findall(r"[A-Za-z]\w{2,}", str(evidence)))):
-        assert severities(examine(*parts, variables(USER=word), {"name": word})) == severities(env), word
+        assert severities(
+            collect(DescribedHost(**combine(*parts, variables(USER=word), {"name": word})), Options())
+        ) == severities(env), word
 
 
 def check_sound(parts):

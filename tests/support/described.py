@@ -139,13 +139,15 @@ def traceback(last_line, *modules, statement="work()"):
     return f"Traceback (most recent call last):\n{frames}{last_line}\n"
 
 
-def examine(*parts, explain=None, **options):
+def examine(*parts, explain=None, is_unsafe=False, **options):
+    """A step that fails its own check is a bug, unless the machine `is_unsafe`, with text that no command may hold."""
     host = DescribedHost(**combine(*parts))
     if explain is not None:
         known = collect_env.Circumstances(read_source=host.read)
         options["given_errors"] = collect_env.errors_of_saved_log(collect_env.Log().read([explain]), known)
     env = collect_env.collect(host, Options(**options))
     assert "internal error" not in collect_env.pretty_str(env)  # the script hides its bugs from users, not from tests
+    assert bool(collect_env.Diagnosis(env).refused) == is_unsafe, collect_env.Diagnosis(env).refused
     return env
 
 
