@@ -680,6 +680,15 @@ class LockedNode(NamedTuple):
     group: str = ""
 
 
+@saved_as("full-disk")
+class FullDisk(NamedTuple):
+    """A folder that a write which found no room went to, or may have."""
+
+    text: str = ""
+    variable: str = ""  # the one that moves that folder, if one does
+    roomier_folder: str = ""  # where it could go instead
+
+
 @saved_as("unchecked")
 class Unchecked(NamedTuple):
     """Something that the verdict needs was not checked."""
@@ -1407,6 +1416,13 @@ class Host:
                 volume = os.statvfs(path)
                 return volume.f_blocks * volume.f_frsize
         return 0
+
+    def free_space(self, path: str) -> Optional[int]:
+        """On the disk that has that path, or would have it."""
+        for folder in self.folders_up_from(path):
+            with contextlib.suppress(OSError, ValueError):
+                return shutil.disk_usage(folder).free
+        return None
 
     def hooked_module(self, name: str) -> str:
         """Where an import hook, such as an editable install's, finds a module that is not on the path."""
@@ -6238,6 +6254,61 @@ def lost_dlls(host: Host, failure: Failure) -> List[Clue]:
             if not re.match(r"(?i)(api|ext)-ms-", name) and name.lower() not in dlls_in_reach(host):
                 clues.setdefault(name.lower(), lost_library_clue(host, name, own[asker]))
     return list(clues.values())
+
+
+# ---- Probes of a full disk
+
+
+def movable_folders(host: Host) -> Dict[str, str]:
+    """Where each variable that moves a cache has it now."""
+    home = host.environ.get("USERPROFILE" if host.platform == "win32" else "HOME", "")
+    caches = host.environ.get("XDG_CACHE_HOME") or host.join(home, ".cache")
+    installers = {"win32": host.environ.get("LOCALAPPDATA", ""), "darwin": host.join(home, "Library", "Caches")}
+    defaults = {
+        "HF_HOME": host.join(caches, "huggingface"),
+        "TORCH_HOME": host.join(caches, "torch"),
+        "TRITON_CACHE_DIR": host.join(home, ".triton"),
+        "PIP_CACHE_DIR": host.join(installers.get(host.platform, caches), "pip"),
+        "UV_CACHE_DIR": host.join(host.environ.get("LOCALAPPDATA") or caches, "uv"),
+        "TEMP" if host.platform == "win32" else "TMPDIR": "/tmp",
+    }
+    folders = {name: host.environ.get(name) or default for name, default in defaults.items()}
+    of_its_own = ("HF_HUB_CACHE", "HF_DATASETS_CACHE", "TORCHINDUCTOR_CACHE_DIR")  # where set, they beat those above
+    return {**folders, **{name: host.environ[name] for name in of_its_own if host.environ.get(name)}}
+
+
+@probe("")
+def probe_full_disk(host: Host) -> Facts:
+    """The folder is the one that the error names. Failing that, those that its packages write to are candidates."""
+    clues = []
+    for error in (one for one in map(read_error, all_failures(host)) if one.finding == "disk-full"):
+        movable = movable_folders(host)
+        temporary = movable.get("TEMP") or movable["TMPDIR"]
+        named = find(
+            r"""(?:: '|\b(?:to|file|directory) [`'"]?)((?:/|[A-Za-z]:\\)[^'"`\n]*?)(?:['"`]|: |$)""", error.text
+        )
+        writers = {"huggingface_hub": "HF_HOME", "datasets": "HF_HOME", "triton": "TRITON_CACHE_DIR"}
+        folders = [movable[name] for module, name in writers.items() if module in error.modules]
+        if named:
+            folders = [host.parent(named.replace("\\\\", "\\"))]
+        elif Remark.INSTALL in error.remarks:
+            folders = [
+                temporary,
+                movable["UV_CACHE_DIR" if installer_here(host) == "uv" else "PIP_CACHE_DIR"],
+                host.prefix,
+            ]
+        elif re.search(r"torch[/\\]hub\.py", error.failure.trace):
+            folders = [movable["TORCH_HOME"]]
+        for folder in unique(folders) or [host.cwd, temporary]:
+            holders = [name for name in movable if movable[name].rstrip("/\\") in host.folders_up_from(folder)]
+            variable = max(holders, key=lambda name: len(movable[name]), default="")
+            free = host.free_space(folder)
+            text = f"{folder} has {size_text(free)} free" if free is not None else f"{folder} cannot be examined"
+            has_more_here = (host.free_space(host.cwd) or 0) > (free or 0) + 10240 * MIB
+            roomier = host.cwd if variable in ("TMPDIR", "TEMP") else host.join(host.cwd, variable.lower())
+            is_certain = variable and (named or len(folders) == 1)
+            clues.append(FullDisk(text, variable, roomier if is_certain and has_more_here else ""))
+    return {"clues": unique(clues)}
 
 
 # ---- Probes of the install as a whole
@@ -11950,6 +12021,38 @@ class ShmTooSmall(Check):
             )
 
 
+class DiskFull(Check):
+    """A write found no room, anywhere but in shared memory."""
+
+    id = "disk-full"
+    NO_ROOM = Signature(
+        pattern=r"\A(?!.*(?:/dev/shm|inotify|watch)).*?"
+        r"(?:No space left on device|(?P<quota>(?i:disk quota exceeded))|not enough space on the disk)",
+        example="[Errno 28] No space left on device",
+        near_miss="there is no space left in the batch",
+        cause="A write found no room",
+        fix="free some space, or move the cache with TMPDIR, HF_HOME, TORCH_HOME, TRITON_CACHE_DIR or the installer's own",
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        folders = case.all(FullDisk)
+        if error.signature is not self.NO_ROOM or not folders:
+            return None
+        is_quota = error.groups["quota"]
+        opening = "A write exceeded this user's quota, whatever is free" if is_quota else "A write found no room"
+        message = f"{opening}; {evidence(folders)}: {error.text}"
+        words = "free some space there"
+        variables = unique(folder.variable for folder in folders)
+        if variables:
+            words += f", or point {' or '.join(variables)} at a disk that has more"
+        if "HF_HOME" in variables:
+            words += ", and then log in to Hugging Face again"
+        moves = [
+            SetVariable(one.variable, one.roomier_folder) for one in folders if one.roomier_folder and not is_quota
+        ]
+        return Cause(message, Fix(words, moves))
+
+
 class BadCheckpoint(Check):
     """A checkpoint that was refused is unsafe, is cut short, or is no checkpoint at all."""
 
@@ -13625,6 +13728,7 @@ CHECKS = [
     ToolkitMismatch(),
     Rosetta(),
     ShmTooSmall(),
+    DiskFull(),
     LibraryMissing(),
     ProgramMissing(),
     ToolchainMissing(),

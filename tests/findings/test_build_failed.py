@@ -181,7 +181,7 @@ def test_a_package_that_was_asked_for_by_its_modules_name(log, command):
     [
         ("error: externally-managed-environment\n\n\xd7 This one is managed\n    Try apt.\nnote: see\n", "system"),
         ("ERROR: Could not open requirements file: [Errno 2] No such file or directory: 'a.txt'\n", "a.txt"),
-        ("ERROR: Could not install packages due to an OSError: [Errno 28] No space left on device\n", "No space"),
+        ("ERROR: Could not install packages due to an OSError: [Errno 13] Permission denied\n", "Permission"),
         ("error: Git operation failed\n  cause: no clone\n      fatal: unable to access it\n", "unable to access"),
         (
             "Collecting git+https://github.com/openai/CLIP.git\n  fatal: unable to access it\n"

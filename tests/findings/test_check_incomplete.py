@@ -1,11 +1,14 @@
 """check-incomplete: where it is raised, and where it must not be."""
 
-from described import findings
+from described import examine, findings_of
 from machines import torch
+
+from collect_env import Unchecked, Unfinished
 
 ID = "check-incomplete"
 
 
-def test_a_full_disk_is_not_blamed_on_torch():
-    full = {"steps": {"training": OSError("[Errno 28] No space left on device")}}
-    assert [(one.id, one.severity) for one in findings(torch(), full, test=True).values()] == [(ID, "error")]
+def test_only_what_the_verdict_needs_is_an_error():
+    env = examine(torch())
+    severities = [findings_of(env._replace(clues=[kind("a step")]))[ID].severity for kind in (Unchecked, Unfinished)]
+    assert severities == ["error", "warning"]
