@@ -3628,7 +3628,7 @@ class Signature(NamedTuple):
     on_windows: str = ""  # the fix there, if it is another
     install: str = ""  # the requirement that mends it, if one does
     points_to: Sequence[Union[Symptom, str]] = ()  # the surest first
-    through: str = ""  # a module or function that the traceback must have, where the words alone prove nothing
+    through: str = ""  # a module, file or function that the traceback must have, where the words alone prove nothing
     harms: bool = False  # even as a warning that the program survived
 
     def __hash__(self) -> int:
@@ -3857,7 +3857,9 @@ class Error:
             if name in WORDINGS:
                 self.saved.setdefault(WORDINGS[name], {})[part] = value
         for finding, signature in SIGNATURES if Remark.OWN_FILE not in self.remarks else ():
-            is_on_its_way = signature.through in ("", *self.modules) or f" in {signature.through}" in failure.trace
+            is_on_its_way = signature.through in ("", *self.modules) or re.search(
+                rf" in {signature.through}|[/\\]{signature.through}\.py", failure.trace
+            )
             if is_on_its_way and self.says(signature):
                 self.signature = signature
                 self.finding = finding
@@ -12002,13 +12004,23 @@ class ShmTooSmall(Check):
         pattern=(
             r"insufficient shared memory \(shm\)|unable to (?:allocate shared memory|write to file </torch_)"
             r"|DataLoader worker.{0,30} is killed by signal: Bus error"
-            r"|Error while (?:creating|attaching to) shared memory seg"
+            r"|Error while (?:creating|attaching to) shared memory seg|No space left on device: '/dev/shm"
         ),
         example="DataLoader worker (pid 7) is killed by signal: Bus error.",
         near_miss="DataLoader worker (pid 7) is killed by signal: Killed.",
         cause="Shared memory ran out",
         fix=ENLARGE,
         points_to=[Symptom.SHM],
+    )
+
+    NO_SEMAPHORE = Signature(
+        pattern=r"\[Errno 28\]",
+        example="OSError: [Errno 28] No space left",
+        near_miss="OSError: [Errno 24] Too many open files",
+        cause="Shared memory, where multiprocessing keeps its locks, ran out",
+        fix=ENLARGE,
+        points_to=[Symptom.SHM],
+        through="synchronize",
     )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
@@ -13575,10 +13587,6 @@ class CheckIncomplete(Check):
     """Something that the verdict needs was not checked."""
 
     id = "check-incomplete"
-    DISK_FULL = Phrase(
-        r"No space left on device|Disk quota exceeded|not enough space on the disk",
-        "OSError: [Errno 28] No space left on device",
-    )
 
     def on_machine(self, case: Case) -> Iterator[Cause]:
         fix = Fix("see what stood in the way, and run this script again; a longer --timeout gives it more time")
@@ -13591,14 +13599,6 @@ class CheckIncomplete(Check):
             yield Cause(f"This was not checked: {vital}", fix)
         if case.all(Unfinished):
             yield Cause(f"This was not checked: {evidence(case.all(Unfinished))}", fix, alone=WARNING)
-
-    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        if error.stage == Stage.GIVEN or error.finding or not error.says(self.DISK_FULL):
-            return None
-        message = (
-            f"This was not checked, for lack of disk space: {error.step or error.package or 'torch'} ({error.text})"
-        )
-        return Cause(message, Fix("free some, or point TMPDIR at a disk that has some"))
 
 
 class CoreLibraryStale(Check):
