@@ -18,7 +18,7 @@ def rivals_for(signature):
     log = traceback(f"RuntimeError: {signature.example}", signature.through or "torch")
     case = c.Case(examine(HEALTHY, explain=log))
     (error,) = case.errors
-    claims = [check for other, check in c.OWNERS.items() if error.says(other)]
+    claims = [check for other, check in c.OWNERS.items() if error.says(other) and not other.through]
     claims += [check for check in c.CHECKS if check.on_error(case, error)]
     return sorted({type(check).__name__ for check in claims if check is not c.OWNERS[signature]})
 

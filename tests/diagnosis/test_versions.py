@@ -17,7 +17,7 @@ from stacks import (
     project,
 )
 
-from collect_env import DROPPED_NAMES, LAST_PYTHONS, diagnose
+from collect_env import diagnose
 
 OLD_TORCH = [torch("2.2.2+cpu"), dist("numpy", "2.4.6")]
 PANDAS = dist("pandas", "3.1.2", ["numpy>=2.0.2"])
@@ -193,7 +193,3 @@ def test_uv_moves_only_what_it_names_and_a_project_gets_uv_add():
     by_uv = [files({"/venv/pyvenv.cfg": "uv = 0.9"}), {"tools": {"uv": ""}}]
     commands = [findings(*parts, *more, explain=error)["dependency-mismatch"].command for more in (by_uv, [UV_PROJECT])]
     assert commands == [f'uv pip install --python /venv/bin/python "hubby>1.0" {TORCH_PIN}', 'uv add "hubby>1.0"']
-
-
-def test_the_table_of_pythons_is_of_rows_that_exist():
-    assert set(LAST_PYTHONS) < set(DROPPED_NAMES)

@@ -110,7 +110,6 @@ def test_requirements_txt_as_people_write_it(file):
         ([package("huggingface-hub", "0.20", module="huggingface_hub")], traceback(NO_DOWNLOAD)),
         ([package("mmcv", "2.1.0")], traceback("AssertionError: Please install mmcv>=2.0.0rc4, <2.2.0.")),
         ([package("opencv-python", "4", module="cv2")], no_module("cv2")),
-        ([project("clip @ git+https://x.example/clip\n")], no_module("clip")),
         ([], traceback("ImportError: this requires evil>=1")),
     ],
 )

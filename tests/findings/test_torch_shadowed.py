@@ -3,6 +3,7 @@
 import pytest
 from checks import Broken, check_sound
 from described import SITE
+from described import findings, traceback
 from machines import files, torch
 
 ID = "torch-shadowed"
@@ -41,3 +42,9 @@ def test_it_is_raised(name):
 @pytest.mark.parametrize("name", NEAR_MISSES)
 def test_near_misses(name):
     check_sound(NEAR_MISSES[name])
+
+
+def test_beside_a_script_in_another_folder():
+    log = traceback("AttributeError: module 'torch' has no attribute 'ones'").replace("/proj/", "/proj/src/")
+    (found,) = findings(torch(), files({"/proj/src/torch.py": ""}), explain=log).values()
+    assert (found.id, found.command) == (ID, "mv -n /proj/src/torch.py /proj/src/my_torch.py")

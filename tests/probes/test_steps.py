@@ -39,7 +39,7 @@ def test_each_gpu_gets_its_steps_and_several_get_more():
             ["gpu-arch-unsupported"],
         ),
         ("matmul on cuda 1", RuntimeError("CUDA error: out of memory"), "skipped", ["check-incomplete"]),
-        ("training", OSError("[Errno 28] No space left on device"), "failed", ["check-incomplete"]),
+        ("training", OSError("[Errno 28] No space left on device"), "failed", ["disk-full"]),
         ("torch.compile", RuntimeError("No working C++ compiler found"), "failed", ["toolchain-missing"]),
         ("torch.compile", RuntimeError("Dynamo is not supported on Python 3.12+"), "skipped", []),
         ("DataLoader", RuntimeError("DataLoader worker (pid(s) 7) exited unexpectedly"), "failed", ["shm-too-small"]),

@@ -195,7 +195,7 @@ CORP = "https://packages.corp.example/simple"
         ("pyproject.toml", '[tool.poetry.group.a.dependencies.owner]\nversion = "1.4"\nsource = "corp"'),
         ("pyproject.toml", f'[tool.pdm]\nsource = [{{name = "corp", url = "{CORP}"}}]'),
         ("pyproject.toml", "[tool.uv]\nsources.'Owner' = [\n  {index = 'corp'},\n]"),
-        ("pyproject.toml", "[tool.uv\nbroken"),
+        ("pyproject.toml", "[[tool.uv.index\nbroken"),
         ("uv.toml", f'extra-index-url = ["{CORP}"]'),
         ("Pipfile", f'[[source]]\nurl = "{CORP}"'),
         ("requirements.txt", f"--extra-index-url {CORP}\nasker"),

@@ -81,6 +81,9 @@ class DescribedHost(collect_env.Host):
         inside = [name[len(start) :] for name in [*self.files, *self.programs] if name.startswith(start)]
         return sorted({name.split(self.paths.sep)[0] for name in inside}) if path else []
 
+    def sample_of(self, folder, most):
+        return {name: self.is_folder(self.join(folder, name)) for name in self.listdir(folder)[:most]}
+
     def stat(self, path):
         if path in self.files:
             return types.SimpleNamespace(st_mode=stat.S_IFREG, st_size=len(self.files[path]), st_gid=110)
