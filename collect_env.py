@@ -249,6 +249,8 @@ class Remark:
     NO_CALL = "no-call"  # the statement is shown, and does not call the attribute that it misses
     HANDED_ON = "handed-on"  # the keyword that was refused came in a ** argument
     OWN_FILE = "own-file"  # it is about a file that the user's code names: not there, or of another format
+    OWN_RAISE = "own-raise"  # the user's own code raised it on purpose
+    IMPORTING = "importing"  # it came out of an import of an installed package, so no value of the user's was in play
     UNRECOGNISED = "unrecognised"  # it is no error, but the end of a log in which none was recognised
     INSTALL = "install"  # an installer or a setup script failed
     NO_WHEEL = "no-wheel"  # it compiled the package since the index had only its source for this Python
@@ -350,6 +352,7 @@ class Skew(NamedTuple):
     # What --online learnt.
     direction: str = ""
     release: str = ""  # the nearest that has the name
+    release_of_its_day: str = ""  # an earlier one that has it too, and was the newest when the asker came out
     askers_release: str = ""  # where the project's pin rules that one out: the nearest that does without the name
     requires: Sequence[str] = ()  # the requirements of the release to take which are not met here
     problem: str = ""  # why it could not tell
@@ -620,6 +623,43 @@ class NearestWheel(NamedTuple):
     text: str = ""
     release: str = ""  # the nearest later one that has a wheel, if there is one
     name: str = ""
+
+
+@saved_as("newest-release")
+class NewestRelease(NamedTuple):
+    """The newest release of a package that has a wheel here, as --online found it."""
+
+    text: str = ""
+    name: str = ""
+    version: str = ""
+
+
+@saved_as("trial")
+class Trial(NamedTuple):
+    """Under --online, the installer tried an install that a fix has. The text says why it refused, or could not try."""
+
+    text: str = ""
+    requests: Sequence[str] = ()
+    is_refused: bool = False
+
+
+@saved_as("own-day")
+class OwnDay(NamedTuple):
+    """The plan for an environment of the project's day, which is long past. The text says how we know the day."""
+
+    text: str = ""
+    day: str = ""
+    python: str = ""
+    torch: str = ""  # the release that belongs to it, if it uses torch
+    folder: str = ""  # of the new environment
+    files: Sequence[str] = ()  # of requirements
+    wanted: Sequence[str] = ()  # beside those
+    own_package: str = ""  # the project's folder, if it must be installed itself
+    left_out: Sequence[str] = ()  # what it needs, and no command of ours may fetch
+    unfit_pins: Sequence[str] = ()  # those that this Python has no wheels for
+    checked: str = ""  # what --online made of the plan
+    obstacle: str = ""  # why there can be no command
+    is_own_bug: bool = False  # unless a finding explains the failure, it plainly is not the environment's
 
 
 @saved_as("variable", subject="name", names="caused")
@@ -2790,6 +2830,9 @@ EXTRAS_AND_BOUNDS = r"(?:\[[\w,.-]+\])?(?:,?(?:[=~!]=|[<>]=?)[\w.*+]+)*"
 FLAVOUR = r"cpu|xpu|cu\d{2,3}|rocm\d+\.[\d.]*\d"
 PYTHON_FILE = r"(?i:python|pypy)[\d.]*[tw]?(?i:\.exe)?"
 RECORD_FOLDER = r"[/\\][\w.]+-\d[\w.+-]*\.(?:dist|egg)-info"
+NEW_VENV = r"\.venv-[\d.-]+"
+UV_FOLDER = ".uv-tool"  # where a fix puts uv if there is none, so that no environment changes
+SETUPTOOLS_DAYS = {"81.0.0": "2026-02-07", "65.5.1": "2022-11-05"}  # the last with pkg_resources, and the last lax one
 
 
 class Dropped(NamedTuple):
@@ -2802,6 +2845,11 @@ def dropped_name(dotted_name: str) -> Dropped:
         if dotted_name in names.split():
             return Dropped(*row.split())
     return Dropped()
+
+
+def dropped_by_python(dotted_name: str) -> Version:
+    """The first Python that lacks it; () if none does."""
+    return next((python for python, names in DROPPED_BY_PYTHON.items() if dotted_name in names.split()), ())
 
 
 # Hardly any release caps these, so moving a package does not move them.
@@ -3064,7 +3112,7 @@ PRODUCT_FIELDS |= {"usable_gpu_count", "shm_mib", "cuda_home_nvcc", "has_python_
 # These hold constants of ours, and a host may be called "shadow" or "loads".
 CONSTANT_FIELDS = {"kind", "stage", "ending", "status", "vendor", "archs", "installer", "shell", "manager", "id"}
 CONSTANT_FIELDS |= {"severity", "ignored_findings", "origin", "names", "outcome", "places"}
-CONSTANT_FIELDS |= {"direction", "remarks", "caused", "needed_by"}
+CONSTANT_FIELDS |= {"direction", "remarks", "caused", "needed_by", "requests"}
 CONSTANT_FIELDS |= {"said", "gpu_status_said"}  # `with_privacy` lets only harmless values in there
 RECORD_FIELDS = ("clues", "skews", "extension_records", "failures", "given_errors")  # rules compare the names in these
 # Accounts and hosts that are called this identify nobody, and the word has other uses in a report.
@@ -3899,6 +3947,15 @@ OR_NEWER = Phrase(
 STATED_BOUNDS = [REQUIRES, UPGRADE_TO, ONLY_ABOVE, OR_NEWER]
 OF_WINDOWS = Phrase(r"\b[A-Z]:\\|error C\d{4}|\bVisual C\+\+|\bcl\.exe", r"C:\a.c(9): fatal error C1083")
 OTHER_VENDOR = Phrase(r"(?P<intel>XPU)|HIP|ROCm", "No HIP GPUs are available")
+NO_RELEASE_FITS = Phrase(r"\(from versions: \d|requirement python[=<>~]|No solution", "a==9 (from versions: 1.0)")
+PLAINLY_OWN = Phrase(  # whatever the versions are
+    r"\A(?:\w+\.)*(?:Name|UnboundLocal|Syntax|Indentation|Tab|ZeroDivision|Recursion|FileNotFound|FileExists|Permission"
+    r"|IsADirectory|NotADirectory|Connection\w*|Timeout|URL|HTTP|SSL|JSONDecode|Memory|OutOfMemory|OS)Error\b"
+    r"|KeyboardInterrupt|out of memory|NoneType|shapes? .{0,80}(?:cannot|invalid)|size mismatch|must match the size"
+    r"|cannot reshape|loading state_dict|error: (?:the following|unrecognized) arguments",
+    "NameError: name 'x' is not defined",
+)
+OF_AN_INTERFACE = Phrase(r"\A(?:Type|Value|Runtime|Assertion)Error", "TypeError: drop() takes 2 positional arguments")
 # These three tell of the user's own file, where the user's own code names it.
 NO_SUCH_FILE = Phrase(r"\[Errno 2\] No such file or directory: '", "[Errno 2] No such file or directory: 'make'")
 LIBRARY_BY_PATH = Phrase(
@@ -6757,6 +6814,12 @@ def python_of_command(host: Host) -> str:
 def programs_python(host: Host) -> List[Clue]:
     """The traceback shows it best; then what was seen to run; then the command; then a module that it lacked."""
     errors = [error for error in host.options.given_errors or () if error.ending != Ending.SURVIVED]
+    tool, *arguments = host.options.run or [""]
+    if (
+        re.fullmatch(r"(?:conda|mamba|micromamba|poetry|pdm|pipenv)(?:\.\w+)?", file_name(tool))
+        and "run" not in arguments
+    ):
+        return []  # it has a Python of its own, whichever environment it works on
     site = first(error.site for error in errors)
     script = host.script if host.exists(host.script) else "collect_env.py"
     script = script.replace(host.join(host.cwd, ""), "", 1)
@@ -7338,6 +7401,12 @@ def skew_in(host: Host, error: Error) -> Optional[Skew]:
     return Skew(missing.dotted, "" if similar else asker, owner, similar)
 
 
+def needs_a_later_asker(error: Error) -> bool:
+    """Whether a fix may offer to upgrade the package that raised an error."""
+    is_dropped = dropped_name(error.missing.dotted).name or dropped_by_python(error.missing.dotted)
+    return bool(is_dropped or error.says(REMOVAL) or error.shows(Symptom.NUMPY_1))
+
+
 @probe("skews")
 def probe_skews(host: Host) -> Facts:
     skews: Dict[str, Skew] = {}
@@ -7355,6 +7424,15 @@ def probe_skews(host: Host) -> Facts:
     for skew in skews.values():
         with contextlib.suppress(Missing):  # what is known so far still holds
             clues += floors_of_leftovers(host, skew) if skew.release and not skew.askers_release else []
+    askers = [
+        owner_of(host, error.raised_by(error.missing.top_module))
+        for error in map(read_error, all_failures(host))
+        if needs_a_later_asker(error)
+    ]
+    for name in unique(askers)[:4] if host.options.online else ():
+        with contextlib.suppress(Missing):
+            newest = "" if reason_not_to_ask(host, name) else the_index(host).newest(name)
+            clues += [NewestRelease(f"the newest {name} is {newest}", name, newest)] if newest else []
     return {
         "clues": clues,
         "skews": tuple(skews.values()),
@@ -7370,6 +7448,9 @@ def probe_skews(host: Host) -> Facts:
 INDEX_SECONDS = 120
 INDEX_BYTES = 1024 * MIB
 MOST_WHEELS = 20
+TRIAL_SECONDS = 25
+WHEELS_ONLY = ("--only-binary", ":all:")
+FINAL_RELEASE = r"[\d.]+(\.post\d+)?"
 NEVER_FETCHED = rf"(?:torch|torchvision|torchaudio|torchtext|{TRITON_NAMES})$|{GPU_WHEEL}"  # they are too large
 RUN_PIP = "import sys; del sys.path[0]; import runpy; runpy.run_module('pip', run_name='__main__', alter_sys=True)"
 PLACE_SETTINGS = ("index", "default-index", "index-url", "pypi-url", "extra-index-url", "find-links")
@@ -7421,8 +7502,9 @@ def uv_settings_files(host: Host) -> List[Tuple[str, Table]]:
     return files
 
 
+@shared
 def uv_settings(host: Host) -> Table:
-    """Merged as `uv pip` merges them, with each folder of wheels spelt out in full."""
+    """Those that tell the way, merged as `uv pip` merges them, with each folder of wheels spelt out in full."""
 
     def in_full(folder: str, place: Any) -> Any:
         if isinstance(place, dict):
@@ -7437,81 +7519,93 @@ def uv_settings(host: Host) -> Table:
         for name, value in settings.items():
             value = in_full(folder, value) if name in PLACE_SETTINGS else value
             merged[name] = items_in(merged.get(name)) + value if isinstance(value, list) else merged.get(name, value)
-    return merged
+    return {name: value for name, value in merged.items() if tells_the_way(name)}
+
+
+def uvs_addresses(host: Host) -> Set[str]:
+    """Of the indexes that it is set up with."""
+    places = [place for name in PLACE_SETTINGS for place in items_in(uv_settings(host).get(name))]
+    values = [str(table_in(place).get("url", place)) for place in places]
+    values += [
+        host.environ[name] for name in host.environ if name[:3] == "UV_" and setting_name(name) in PLACE_SETTINGS
+    ]
+    return {index_address(url) for value in values for url in value.split()}
+
+
+def null_device(host: Host) -> str:
+    return "nul" if host.platform == "win32" else "/dev/null"
+
+
+@shared
+def pip_settings(host: Host) -> Dict[str, str]:
+    """pip lists them itself, as in install.index-url='...', which takes no network."""
+    harmless = {"PIP_QUIET": "0", "PIP_VERBOSE": "0", "PIP_PYTHON": host.executable}
+    command = [host.executable, "-B", "-c", RUN_PIP, "config", "list", "--log", null_device(host)]
+    result = host.execute(command, "pip's settings", {**host.environ, **harmless})
+    if result.problem:
+        raise Missing("pip did not list its settings")
+    settings = {}
+    for section in ("global", "install", ":env:"):  # the strongest last
+        for name, value in re.findall(rf"^{section}\.([\w-]+)=(['\"].*['\"])", result.out, re.M):
+            settings[name] = str(ast.literal_eval(value))
+    return settings
+
+
+def pips_addresses(host: Host) -> Set[str]:
+    return {index_address(url) for name in PLACE_SETTINGS for url in pip_settings(host).get(name, "").split()}
+
+
+class Allowance:
+    """The folder, the time and the space that all questions to an index share."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.until = time.monotonic() + min(INDEX_SECONDS, host.time_left() - 1)
+        self.weighed_at = 0.0
+        self.is_full = False
+        try:
+            self.folder = host.scratch_folder()
+        except OSError as problem:
+            raise Missing(f"there is no folder for temporary files ({problem.strerror})") from None
+
+    def is_over_its_size(self) -> bool:
+        if time.monotonic() > self.weighed_at + 1:
+            self.weighed_at = time.monotonic()
+            self.is_full = sum(self.host.files_below(self.folder).values()) > INDEX_BYTES
+        return self.is_full
+
+
+@shared
+def allowance(host: Host) -> Allowance:
+    return Allowance(host)
 
 
 class Index:
     """Each method raises Missing, with the reason, if the index cannot be asked or a limit is reached."""
 
+    command: List[str]  # the installer's, before its arguments
+    flags: List[str]  # after them
+    addresses: Set[str]  # of the indexes that it is set up with
+
     def __init__(self, host: Host) -> None:
         self.host = host
-        self.uv = host.which("uv") if installer_here(host) == "uv" else ""
-        if not self.uv and not ("pip" in distributions(host) and host.is_python):
-            raise Missing("this Python has no pip, and there is no uv")
-        self.until = time.monotonic() + min(INDEX_SECONDS, host.time_left() - 1)
-        self.weighed_at = 0.0
-        self.is_full = False
+        self.folder = allowance(host).folder
         self.wheels: Dict[Tuple[str, str], Optional[Sources]] = {}
-        try:
-            self.folder = host.scratch_folder()
-        except OSError as problem:
-            raise Missing(f"there is no folder for temporary files ({problem.strerror})") from None
-        self.variables = {
-            name: value for name, value in host.environ.items() if not re.match("PIP_|UV_|TRACING_", name)
-        }
+        self.variables = {name: host.environ[name] for name in host.environ if not re.match("PIP_|UV_|TRACING_", name)}
         self.variables.update(TMPDIR=self.folder, TEMP=self.folder, TMP=self.folder, PYTHONDONTWRITEBYTECODE="1")
-        self.addresses: Set[str] = set()  # of the indexes that the installer is set up with
-        if self.uv:
-            self.take_uvs_settings()
-        else:
-            self.take_pips_settings()
 
-    def take_uvs_settings(self) -> None:
-        variables = {name: value for name, value in self.host.environ.items() if name.startswith("UV_")}
-        self.variables.update({name: value for name, value in variables.items() if tells_the_way(setting_name(name))})
-        settings = {name: value for name, value in uv_settings(self.host).items() if tells_the_way(name)}
-        text = "".join(f"{name} = {toml_text(value)}\n" for name, value in settings.items())
-        self.variables["UV_CONFIG_FILE"] = self.host.write_scratch(self.host.join(self.folder, "uv.toml"), text)
-        self.variables.update(UV_CACHE_DIR=self.host.join(self.folder, "cache"), UV_PYTHON_DOWNLOADS="never")
-        places = [place for name in PLACE_SETTINGS for place in items_in(settings.get(name))]
-        self.note_addresses(str(table_in(place).get("url", place)) for place in places)
-        self.note_addresses(value for name, value in variables.items() if setting_name(name) in PLACE_SETTINGS)
+    def scratch_file(self, name: str, lines: Iterable[str]) -> str:
+        """Each text gets a file of its own, since several probes ask at once."""
+        text = "".join(f"{line}\n" for line in lines)
+        return self.host.write_scratch(self.host.join(self.folder, f"{abs(hash(text))}-{name}"), text)
 
-    def take_pips_settings(self) -> None:
-        """pip lists them itself, as in install.index-url='...'. Then it is given no file of settings."""
-        host = self.host
-        own = {name: value for name, value in host.environ.items() if name.startswith("PIP_")}
-        harmless = {"PIP_QUIET": "0", "PIP_VERBOSE": "0", "PIP_PYTHON": host.executable}
-        command = [host.executable, "-c", RUN_PIP, "config", "list", "--log", host.join(self.folder, "log")]
-        result = host.execute(command, "pip's settings", {**self.variables, **own, **harmless})
-        if result.problem:
-            raise Missing("pip did not list its settings")
-        for section in ("global", "install", ":env:"):  # the strongest last
-            for name, value in re.findall(rf"^{section}\.([\w-]+)=(['\"].*['\"])", result.out, re.M):
-                if tells_the_way(name):
-                    self.variables["PIP_" + name.upper().replace("-", "_")] = ast.literal_eval(value)
-        self.variables["PIP_CONFIG_FILE"] = "nul" if host.platform == "win32" else "/dev/null"
-        self.note_addresses(self.variables.get("PIP_" + name.upper().replace("-", "_"), "") for name in PLACE_SETTINGS)
-
-    def note_addresses(self, values: Iterable[str]) -> None:
-        self.addresses.update(index_address(url) for value in values for url in value.split())
-
-    def is_over_its_size(self) -> bool:
-        if time.monotonic() > self.weighed_at + 1:
-            self.is_full = sum(self.host.files_below(self.folder).values()) > INDEX_BYTES
-            self.weighed_at = time.monotonic()
-        return self.is_full
-
-    def ask(self, label: str, arguments: Sequence[str], feed: str = "", **variables: str) -> Result:
-        host = self.host
-        if self.uv:
-            command = [self.uv, "pip", *arguments, "--python", host.executable, "--no-progress"]
-        else:
-            command = [host.executable, "-c", RUN_PIP, *arguments, "--no-input", "--no-cache-dir"]
-            command += ["--disable-pip-version-check", "--retries", "1", "--timeout", "15"]
-        terms = Terms(feed.encode(), most_seconds=self.until - time.monotonic(), must_stop=self.is_over_its_size)
-        result = host.execute(command, f"the index, about {label}", {**self.variables, **variables}, terms)
-        if self.is_full:
+    def ask(self, label: str, arguments: Sequence[str], most_seconds: float = NEVER, **variables: str) -> Result:
+        limits = allowance(self.host)
+        seconds = min(most_seconds, limits.until - time.monotonic())
+        terms = Terms(most_bytes=8 * MIB, most_seconds=seconds, must_stop=limits.is_over_its_size)
+        command = [*self.command, *arguments, *self.flags]
+        result = self.host.execute(command, f"the index, about {label}", {**self.variables, **variables}, terms)
+        if limits.is_full:
             raise Missing(f"its limit of {size_text(INDEX_BYTES)} was reached")
         if result.code is None:
             raise Missing("the index did not answer in time")
@@ -7521,40 +7615,36 @@ class Index:
         if result.code and INDEX_TROUBLE.is_in(result.err):
             raise Missing("the index refused, was not reached, or gave a bad wheel")
 
+    def listed(self, name: str) -> List[str]:
+        """The releases that have a wheel for this Python, or the last of each series."""
+        raise NotImplementedError
+
+    def newest(self, requirement: str, may_be_source: bool = False) -> str:
+        """The newest release within it that has a wheel for this Python or, if that will do, a source package."""
+        raise NotImplementedError
+
+    def fetch(self, folder: str) -> List[str]:
+        """The arguments that put a wheel there, and install nothing."""
+        raise NotImplementedError
+
+    def dry_run(self, requests: Sequence[str], constraints: str) -> Result:
+        """Against what is installed, with wheels only. `constraints` is a file."""
+        raise NotImplementedError
+
     def releases(self, name: str) -> List[str]:
         """The final ones that have a wheel for this Python, the oldest first."""
-        listed = self.listed_by_uv(name) if self.uv else self.listed_by_pip(name)
-        releases = sorted((one for one in listed if re.fullmatch(r"[\d.]+(\.post\d+)?", one)), key=numbers)
+        releases = sorted((one for one in self.listed(name) if re.fullmatch(FINAL_RELEASE, one)), key=numbers)
         if not releases:
             raise Missing(f"the index lists no wheel of {name} for this Python, or was not reached")
         return releases
-
-    def listed_by_pip(self, name: str) -> List[str]:
-        """Every pip lists them when it is asked for one that does not exist; 20.3 to 21.0 with their old resolver."""
-        resolver = "legacy-resolver" if numbers(version_of(self.host, "pip")) < (21, 1) else ""
-        arguments = ["download", "--dest", self.folder, "--no-deps", "--only-binary", ":all:", f"{name}==0.0.0.0.99"]
-        result = self.ask(name, arguments, PIP_USE_DEPRECATED=resolver)
-        return find(r"\(from versions: (.*)\)", result.err).split(", ")
-
-    def listed_by_uv(self, name: str) -> List[str]:
-        """uv cannot list them, so it is asked for the last of each series in turn."""
-        listed: List[str] = []
-        wanted = name
-        while wanted and len(listed) < 150:
-            result = self.ask(name, ["compile", "-", "--no-deps", "--only-binary", ":all:"], feed=wanted)
-            self.check_answer(result)
-            listed.append(find(r"^[\w.-]+==(\S+)", result.out))
-            series = numbers(listed[-1])[:2]
-            wanted = f"{name}<{dotted(series)}" if series else ""
-        return listed
 
     def wheel(self, name: str, version: str) -> Optional[Sources]:
         """None if the installer refuses that release."""
         if (name, version) not in self.wheels:
             folder = self.host.join(self.folder, f"{name}-{version}")
-            action = ["install", "--target", folder] if self.uv else ["download", "--dest", folder]
-            arguments = [*action, "--no-deps", "--only-binary", ":all:", f"{name}=={version}"]
-            result = self.ask(f"{name} {version}", arguments)
+            result = self.ask(
+                f"{name} {version}", [*self.fetch(folder), "--no-deps", *WHEELS_ONLY, f"{name}=={version}"]
+            )
             self.check_answer(result)
             self.wheels[name, version] = None if result.code else self.sources_in(folder)
         return self.wheels[name, version]
@@ -7583,9 +7673,123 @@ class Index:
         return Sources(wheel.namelist(), read)
 
 
+class PipsIndex(Index):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.command = [host.executable, "-c", RUN_PIP]
+        self.flags = ["--no-input", "--no-cache-dir", "--disable-pip-version-check", "--retries=1", "--timeout=15"]
+        self.addresses = pips_addresses(host)
+        self.version = numbers(version_of(host, "pip"))
+        for name in filter(tells_the_way, pip_settings(host)):
+            self.variables["PIP_" + name.upper().replace("-", "_")] = pip_settings(host)[name]
+        self.variables["PIP_CONFIG_FILE"] = null_device(host)
+
+    def listed(self, name: str, limit: Sequence[str] = WHEELS_ONLY) -> List[str]:
+        """Every pip lists them when it is asked for one that does not exist; 20.3 to 21.0 with their old resolver."""
+        arguments = [*self.fetch(self.folder), "--no-deps", *limit, f"{name}==0.0.0.0.99"]
+        result = self.ask(name, arguments, PIP_USE_DEPRECATED="legacy-resolver" if self.version < (21, 1) else "")
+        return find(r"\(from versions: (.*)\)", result.err).split(", ")
+
+    def newest(self, requirement: str, may_be_source: bool = False) -> str:
+        listed = self.listed(requirement_name(requirement), () if may_be_source else WHEELS_ONLY)
+        fitting = [
+            one for one in listed if re.fullmatch(FINAL_RELEASE, one) and meets(one, requirement_spec(requirement))
+        ]
+        return max(fitting, key=numbers, default="")
+
+    def fetch(self, folder: str) -> List[str]:
+        return ["download", "--dest", folder]
+
+    def dry_run(self, requests: Sequence[str], constraints: str) -> Result:
+        if self.version < (22, 2):
+            raise Missing("pip has no dry run before 22.2")
+        report = self.host.join(self.folder, "report.json")  # without one, a system's Python refuses even a dry run
+        arguments = ["install", "--dry-run", "--report", report, *WHEELS_ONLY, "-c", constraints, *requests]
+        return self.ask("a fix", arguments, TRIAL_SECONDS, PIP_CONSTRAINT=pip_settings(self.host).get("constraint", ""))
+
+
+class UvsIndex(Index):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.command = [host.which("uv"), "pip"]
+        self.flags = ["--python", host.executable, "--no-progress"]
+        self.addresses = uvs_addresses(host)
+        for name in host.environ:
+            if name.startswith("UV_") and tells_the_way(setting_name(name)):
+                self.variables[name] = host.environ[name]
+        self.variables.update(UV_CACHE_DIR=host.join(self.folder, "cache"), UV_PYTHON_DOWNLOADS="never")
+        self.variables["UV_CONFIG_FILE"] = self.settings_file([])
+
+    def settings_file(self, unread: Iterable[str]) -> str:
+        """uv is told that these require nothing, so that it neither fetches nor builds them to find out."""
+        settings = dict(uv_settings(self.host), **{"dependency-metadata": [{"name": name} for name in unread]})
+        return self.scratch_file("uv.toml", (f"{name} = {toml_text(value)}" for name, value in settings.items()))
+
+    def resolve(self, requirements: Sequence[str], options: Sequence[str], unread: Iterable[str] = ()) -> Result:
+        arguments = ["compile", self.scratch_file("in.txt", requirements), "--no-annotate", "--no-header", *options]
+        result = self.ask(some(requirements, 1, " "), arguments, UV_CONFIG_FILE=self.settings_file(unread))
+        if "No solution found" not in result.err:
+            self.check_answer(result)
+        return result
+
+    def newest(self, requirement: str, may_be_source: bool = False, day: str = "") -> str:
+        options = ["--no-deps", *(() if may_be_source else WHEELS_ONLY), *(["--exclude-newer", day] if day else ())]
+        return find(r"^[\w.-]+==(\S+)", self.resolve([requirement], options, [requirement_name(requirement)]).out)
+
+    def listed(self, name: str) -> List[str]:
+        """uv cannot list them, so it is asked for the last of each series in turn."""
+        listed = [self.newest(name)]
+        while listed[-1] and len(listed) < 150:
+            listed.append(self.newest(f"{name}<{dotted(numbers(listed[-1])[:2])}"))
+        return listed
+
+    def days_of(self, pins: Sequence[str], python: Version) -> Dict[str, str]:
+        """When the first file of each came out. One that the index lacks for that Python is left out."""
+        pins = list(pins)
+        while pins:
+            options = ["--no-deps", "--format", "pylock.toml", "--python-version", f"{dotted(python)}.99"]
+            result = self.resolve(pins, options, map(requirement_name, pins))
+            refused = [pin for pin in pins if re.search(rf"(?<![\w-]){requirement_name(pin)}(?![\w-])", result.err)]
+            if not result.code or not refused:
+                packages = result.out.split("[[packages]]")[1:]
+                days = {find(r'^name = "(.*)"', one): re.findall(r"upload-time = ([\d-]{10})", one) for one in packages}
+                return {name: min(found) for name, found in days.items() if found}
+            pins.remove(refused[0])
+        return {}
+
+    def fetch(self, folder: str) -> List[str]:
+        return ["install", "--target", folder]
+
+    def dry_run(self, requests: Sequence[str], constraints: str) -> Result:
+        """Even a dry run leaves a lock in the environment, so it gets a copy of the metadata in its place."""
+        host = self.host
+        target = host.join(self.folder, "installed")
+        for dist in (dist_of(host, key) for key in distributions(host)):
+            name, version = name_and_version(host, dist)
+            folder = host.join(target, f"{package_key(name).replace('-', '_')}-{version}.dist-info")
+            if dist and ordered(version):
+                host.write_scratch(host.join(folder, "METADATA"), metadata(host, dist) + "\n")
+        overrides = self.scratch_file("overrides.txt", (one.text for one in project(host).overrides))
+        arguments = ["install", "--dry-run", "--target", target, *WHEELS_ONLY, "-c", constraints]
+        return self.ask("a fix", [*arguments, "--overrides", overrides, *requests], TRIAL_SECONDS)
+
+
+@shared
+def uvs_index(host: Host) -> UvsIndex:
+    """Only uv knows the days of releases."""
+    if not host.which("uv"):
+        raise Missing("uv is not on PATH")
+    return UvsIndex(host)
+
+
 @shared
 def the_index(host: Host) -> Index:
-    return Index(host)
+    """That of the installer which a command would use."""
+    if installer_here(host) == "uv" and host.which("uv"):
+        return uvs_index(host)
+    if "pip" in distributions(host) and host.is_python:
+        return PipsIndex(host)
+    raise Missing("this Python has no pip, and there is no uv")
 
 
 def last_of_each_series(releases: Sequence[str]) -> List[str]:
@@ -7651,6 +7855,43 @@ def reason_not_to_ask(host: Host, name: str) -> str:
     return reason_not_to_name(host, name)
 
 
+def is_unknown_to_uv(host: Host, name: str) -> bool:
+    """Whether a package may come from a private index that pip is set up with, and uv is not."""
+    if name in ("torch", *MODULE_PACKAGES.values()) or installer_here(host) == "uv" or "pip" not in distributions(host):
+        return False
+    try:
+        others = pips_addresses(host) - uvs_addresses(host)
+    except Missing:
+        return True
+    return any(address.startswith("http") and not re.match(PUBLIC_INDEX, address) for address in others)
+
+
+def day_of_release(host: Host, name: str, version: str) -> str:
+    """Empty if it is not known, as without uv."""
+    with contextlib.suppress(Missing):
+        if version and not reason_not_to_name(host, name) and not is_unknown_to_uv(host, name):
+            return uvs_index(host).days_of([f"{name}=={version}"], numbers(host.python_version)[:2]).get(name, "")
+    return ""
+
+
+def with_days(host: Host, skew: Skew, has_it: Callable[[str], bool]) -> Skew:
+    """For an earlier release that has the name. Raises Missing if it is so old that the asker cannot have meant it."""
+    its_day = day_of_release(host, skew.owner, skew.release)
+    askers_day = its_day and (
+        day_of_release(host, skew.asker, version_of(host, skew.asker)) or last_change(host, "*.py")
+    )
+    if not askers_day:
+        return skew
+    if its_day < day_after(askers_day, -2 * 365):
+        raise Missing(f"the last one that has it and a wheel, {skew.release}, is years older than the code that asks")
+    of_its_day = uvs_index(host).newest(f"{skew.owner}<{skew.release}", day=askers_day) if askers_day < its_day else ""
+    is_of_another_series = of_its_day and numbers(of_its_day)[:2] != numbers(skew.release)[:2]
+    if skew.asker and is_of_another_series and has_it(of_its_day):
+        is_alone = not unmet_by(host, the_index(host).wheel(skew.owner, of_its_day))
+        return skew._replace(release_of_its_day=of_its_day if is_alone else "")
+    return skew
+
+
 def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
     """Raises Missing if the index cannot tell."""
     name = skew.owner
@@ -7694,6 +7935,8 @@ def asked_of_the_index(host: Host, skew: Skew, missing: MissingName) -> Skew:
         return skew._replace(direction=Direction.NOWHERE)
     direction = Direction.LATER if numbers(release) > numbers(installed) else Direction.EARLIER
     skew = skew._replace(direction=direction, release=release, requires=unmet_by(host, index.wheel(name, release)))
+    if direction == Direction.EARLIER and release != pinned:
+        skew = with_days(host, skew, has_it)
     with contextlib.suppress(Missing):  # what is known so far still holds
         if not meets(release, pins):
             return with_askers_release(host, skew, missing)
@@ -7774,6 +8017,332 @@ def unmet_by(host: Host, wheel: Optional[Sources]) -> Sequence[str]:
     needs = needs_of(host, wheel)
     unmet = [one for one in needs if not all(satisfies(have, one.spec) for have in installed_versions(host, one.name))]
     return tuple(unique(one.name + one.spec for one in unmet))
+
+
+# ---- Probes of a fix: under --online, the installer tries it with a dry run before it is printed
+
+LACKED_WHEEL = (  # pip's words and uv's, each with the requirement that nothing met
+    r"No matching distribution found for (\S+)|no matching distributions available.*\n\s+(\S+)"
+    r"|([\w.-]+(?:[=<>~!]\S+)?) ha(?:s|ve) no (?:usable )?wheels|there is no version of (\S+)|(\S+) was not found in"
+    r"|only (?:the following versions of )?([\w.-]+)\S* (?:is|are) available"
+)
+
+
+def lacked_wheel(result: Result) -> str:
+    """The requirement for which a resolver found no wheel, or ""."""
+    found = re.findall(LACKED_WHEEL, result.err + result.out)
+    requirement = first(found[0]) if found else first(re.findall(r" depends on (\S+)$", result.out, re.M)[:1])
+    return requirement if re.fullmatch(PACKAGE_NAME + EXTRAS_AND_BOUNDS, requirement) else ""
+
+
+def is_compiled(index: Index, name: str) -> bool:
+    """By the tables, or by its newest wheel. A package in pure Python builds from its source anywhere."""
+    if name in FIRST_WHEELS:
+        return True
+    newest = index.newest(name)
+    wheel = index.wheel(name, newest) if newest else None
+    return wheel is not None and any(path.endswith((".so", ".pyd")) for path in wheel.paths)
+
+
+def why_refused(host: Host, requests: Sequence[str]) -> str:
+    """Empty if the installer resolves them. Raises Missing if it cannot tell without building or fetching torch."""
+    for name in map(requirement_name, requests):
+        reason = "it would fetch torch" if re.match(NEVER_FETCHED, name) else reason_not_to_name(host, name)
+        if reason:
+            raise Missing(reason)
+    index = the_index(host)
+    constraints = [need.requirement.name + need.requirement.spec for need in project(host).needs if need.is_constraint]
+    constraints.append(f"torch=={version_of(host, 'torch') or 0}")
+    result = index.dry_run(requests, index.scratch_file("constraints.txt", constraints))
+    if not result.code:
+        return ""
+    lacked = lacked_wheel(result)
+    name = requirement_name(lacked)
+    if not dist_of(host, "torch") and re.search(r"\btorch==0\b", result.out + result.err):
+        raise Missing("it would fetch torch")
+    if lacked and not re.match(NEVER_FETCHED, name) and not index.newest(lacked):
+        index.check_answer(result)
+        if index.newest(lacked, may_be_source=True) and not is_compiled(index, name):
+            raise Missing(f"{name} would have to be built from its source")
+        return f"the index has no wheel of {lacked} for this Python"
+    if re.search("ResolutionImpossible|No solution found", result.err):
+        return "the installer finds no releases that fit it and what must stay"
+    raise Missing("the installer gave no answer")
+
+
+def trial_of(host: Host, requests: Sequence[str]) -> Trial:
+    try:
+        refusal = why_refused(host, requests)
+    except Missing as reason:
+        return Trial(str(reason), requests)
+    return Trial(refusal, requests, is_refused=bool(refusal))
+
+
+# ---- Probes of the project's own day: the plan for a new environment, with what the index had then
+# Offline the day is git's, or else that of a pinned torch. With --online and uv, the pins' own days come first.
+
+LONG_PAST = 540  # days
+EARLIEST_DAY = "2019-03-01"  # before that, uv finds no setuptools that it can build with
+
+
+@shared
+def last_change(host: Host, *paths: str) -> str:
+    """The day of the last commit to one of these, or "". rev-list runs nothing that a checkout's settings name."""
+    top = project(host).top
+    if not host.which("git") or not any(host.exists(folder, ".git") for folder in host.folders_up_from(top)[:3]):
+        return ""
+    git = [host.which("git"), "-C", top, "-c", "core.fsmonitor="]
+    command = [*git, "rev-list", "-1", "--timestamp", "HEAD", "--", *paths]
+    never_fetch = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+    seconds = find(r"\A(\d{1,10}) ", host.execute(command, "git", {**host.environ, **never_fetch}).out)
+    return seconds and day_after("1970-01-01", int(seconds) // 86400)
+
+
+def is_of_that_day(host: Host, day: str) -> bool:
+    """Whether nothing shows that this environment is much younger. Some packages have their date as their version."""
+    torch = numbers(first(installed_versions(host, "torch")))[:3]
+    if not torch:
+        return False
+    days = [day_of_python(numbers(host.python_version)[:2]), as_of(days_by_version(TORCH_DAYS), torch)]
+    days.append(as_of(days_by_version(NUMPY_DAYS), numbers(version_of(host, "numpy"))))
+    for version in (numbers(version_of(host, name)) for name in ("certifi", "fsspec", "regex", "pytz", "tzdata")):
+        days.append(f"{version[0]}-01-01" if version >= (2000,) else "")
+    return max(filter(None, days)) <= day_after(day, 180)
+
+
+def is_own_bug(host: Host, error: Error) -> bool:
+    """Whether an error that no finding explains plainly is not the environment's."""
+    if Remark.INSTALL in error.remarks:
+        return False
+    if error.says(PLAINLY_OWN) or not error.modules or {Remark.OWN_RAISE, Remark.OWN_FILE}.intersection(error.remarks):
+        return True
+    if error.missing.dotted:
+        is_absent = error.says(LOST_MODULE) and not own_module(host, error.missing.top_module)
+        return not is_absent and not skew_in(host, error)
+    if error.modules[-1] != USERS_CODE:
+        return False
+    function = find(r"(\w+)\(\) (?:takes|missing)", error.text)
+    return not error.says(OF_AN_INTERFACE) or bool(function and project_sources(host).definitions(function))
+
+
+def is_about_the_project(host: Host, error: Error) -> bool:
+    """As opposed to a tool, or an install of something else, that happened to fail in its folder."""
+    if Remark.INSTALL not in error.remarks:
+        return USERS_CODE in error.modules
+    names = {requirement_name(error.failure.built), *map(package_key, re.findall(r"[\w.-]*\w", error.text))}
+    is_its_setup = error.failure.built == SETUP_SCRIPT or re.search(r" (?:-r|\.(?:\[| |$))", " ".join(host.options.run))
+    return bool(is_its_setup) or any(need.requirement.name in names for need in project(host).in_force)
+
+
+class Plan(NamedTuple):
+    """What to install."""
+
+    requirements: List[str]
+    files: List[str]  # which have some of those
+    in_files: Set[str]  # their names
+    left_out: List[str]
+
+
+def plan_for(host: Host, is_whole: bool) -> Plan:
+    """What the project declares and what it imports. If that is not whole, only the pins of what it imports."""
+    it = project(host)
+    declared_names = unique(need.requirement.name for need in it.in_force if not need.is_constraint)
+    names = list(declared_names) if is_whole else []
+    left_out = []
+    for module in programs_imports(host).foreign:
+        need = need_for(host, module)
+        name = need.requirement.name if need else "torch" if module == "torch" else MODULE_PACKAGES.get(module, "")
+        names.append(name)
+        left_out.append("" if name or dropped_name(module).name else module)
+    if not is_whole or not programs_imports(host).foreign:
+        names += [name for name in declared_names if name == "torch"]
+    specs = {one.name: one.spec for one in programs_imports(host).pins}
+    extras = {need.requirement.name: need.requirement.extras for need in it.in_force}
+    lists = unique(need.outermost for need in it.in_force if not need.is_constraint and need.outermost.endswith(".txt"))
+    is_agreed = all(need in it.in_force for need in it.needs if need.outermost in lists)
+    files = [name for name in lists if name not in it.unfit_for_pip] if is_whole and is_agreed else []
+    in_files = {need.requirement.name for need in it.needs if need.outermost in files}
+    requirements = []
+    for name in unique({"pytorch": "torch", "sklearn": "scikit-learn"}.get(name, name) for name in names):
+        has_its_source = any(it.says_where[file] & {name, ANY_NAME} for file in files)
+        is_private = (it.may_be_private(name) and not has_its_source) or is_unknown_to_uv(host, name)
+        if is_private or (re.match(BUILT_AGAINST_TORCH, name) or name in ("mpi4py", "pkg-resources")):
+            left_out.append(name)
+        else:
+            spec = re.sub(r"\+[\w.]+", "", it.bound_on(name) or specs.get(name, ""))  # PyPI has no flavours
+            requirements.append(Requirement(name, extras.get(name, ""), spec).text)
+    if in_files.intersection(left_out):  # the file would bring it all the same
+        files = []
+        in_files = set()
+        left_out += [name for name in map(requirement_name, requirements) if it.may_be_private(name)]
+        requirements = [one for one in requirements if requirement_name(one) not in left_out]
+    in_files -= specs.keys()
+    return Plan(requirements, [path_from_here(host, it.files[name]) for name in files], in_files, unique(left_out))
+
+
+def bound_on_torch(requirements: Sequence[str]) -> Optional[str]:
+    """None if they do not name it. A pinned companion tells as much as a pin of its own."""
+    specs = {requirement_name(one): requirement_spec(one) for one in requirements}
+    for name in COMPANIONS:
+        torches = torches_with(name, specs[name]) if specs.get(name, "").startswith("==") else []
+        if torches and not specs.get("torch", "").startswith("=="):
+            return f"=={dotted(torches[0])}"
+    return specs.get("torch", "" if specs.keys() & COMPANIONS else None)
+
+
+def python_of_day(host: Host, day: str, requirements: Sequence[str]) -> Version:
+    """The declared one, else the newest that was a year old; and then down to one that the pins have wheels for."""
+    pythons = [(3, minor) for minor in range(OLDEST_PYTHON[1], 20)]
+    allowed = [one for one in pythons if overlap(f"=={dotted(one)}.*", *project(host).pythons)] or pythons
+    settled = [one for one in allowed if day_of_python(one) <= day_after(day, -365) or one <= OLDEST_PYTHON_OF_UV]
+    caps = [f"torch<={dotted(torch_of_day(day, bound_on_torch(requirements) or ''))}"]
+    return newest_python_for([*requirements, *caps], max(settled, default=allowed[0]))
+
+
+def exact_pins(requirements: Sequence[str]) -> List[str]:
+    pins = [requirement_name(one) + find(r"(==[\w.]+)(?:,|\Z)", one) for one in requirements]
+    return [pin for pin in pins if "==" in pin]
+
+
+class Dating(NamedTuple):
+    day: str
+    how: str
+
+
+def day_of_torchs_pin(requirements: Sequence[str]) -> Optional[Dating]:
+    spec = bound_on_torch(requirements) or ""
+    release = torch_of_day("9999", spec) if "==" in spec else ()
+    if not release:
+        return None
+    day = days_by_version(TORCH_DAYS)[release]
+    return Dating(day_after(day), f"it pins torch {dotted(release)}, of {day}")
+
+
+def day_by_git(host: Host, requirements: Sequence[str]) -> Optional[Dating]:
+    """A pin may be younger than the code, and must be on the index by that day."""
+    day = last_change(host, "*.py")
+    lists = [need.file for need in project(host).in_force if not need.is_constraint] if exact_pins(requirements) else []
+    of_pins = last_change(host, *unique(lists)) if day and lists else ""
+    if of_pins > day:
+        return Dating(day_after(of_pins), f"its code last changed on {day}, and its pins on {of_pins}")
+    return Dating(day_after(day), f"its code last changed on {day}") if day else None
+
+
+def resolve_plan(host: Host, requirements: Sequence[str], day: str, python: Version) -> Optional[Sequence[str]]:
+    """The packages that have only a source, whose own needs stay unread, since nothing is built. None if it fails."""
+    index = uvs_index(host)
+    sources: List[str] = []
+    for _ in range(12):
+        options = ["--python-version", f"{dotted(python)}.99", "--exclude-newer", day, *WHEELS_ONLY]
+        options += [f"--no-binary={name}" for name in sources]
+        result = index.resolve(requirements, options, ["torch", *sources])
+        unbuilt = re.findall(r"Wheels are required for `([\w.-]+)`", result.err)
+        if not result.code:
+            return sources
+        if not unbuilt or any(name in (*sources, "torch", *FIRST_WHEELS) for name in unbuilt[:1]):
+            return None
+        sources += [name for name in unbuilt if name not in ("torch", *FIRST_WHEELS)]
+    raise Missing("too many of its packages have only a source")
+
+
+def checked_plan(host: Host, offline: Dating) -> Optional[Tuple[Dating, Version, Plan, str]]:
+    """The first day, Python and plan that uv resolves, with what was checked. Raises Missing if it cannot tell."""
+    it = project(host)
+    if it.indexes:
+        raise Missing("the project has an index of its own")
+    whole = plan_for(host, is_whole=True)
+
+    def public(requirements: Sequence[str]) -> List[str]:
+        return [
+            one for one in requirements if not reason_not_to_name(host, requirement_name(one)) or "torch" in one[:5]
+        ]
+
+    pins = exact_pins(public(whole.requirements))
+    days = uvs_index(host).days_of(pins, python_of_day(host, offline.day, whole.requirements))
+    datings = [offline]
+    if days:
+        newest = max(pins, key=lambda pin: days.get(requirement_name(pin), ""))
+        day = days[requirement_name(newest)]
+        datings.insert(0, Dating(day_after(day), f"the newest release that it pins, {newest}, is of {day}"))
+    for plan, dating in itertools.product([whole, plan_for(host, is_whole=False)], datings):
+        dating = dating._replace(day=max(dating.day, EARLIEST_DAY))
+        best = python_of_day(host, dating.day, plan.requirements)
+        for python in unique([best, max((3, best[1] - 1), OLDEST_PYTHON)]):
+            sources = resolve_plan(host, public(plan.requirements), dating.day, python)
+            if sources is not None:
+                unread = sources and f", but for the needs of {some(sources, 3, ', ')}, which would have to be built"
+                part = "" if plan is whole else "what it imports, since its pins together do not resolve"
+                return (
+                    dating,
+                    python,
+                    plan,
+                    f"uv resolves {part or 'this'}{unread or ''}; that does not show that it runs",
+                )
+    return None
+
+
+def own_day(host: Host, error: Error) -> Optional[OwnDay]:
+    it = project(host)
+    this_python = numbers(host.python_version)[:2]
+    pins = [need.requirement.name + need.requirement.spec for need in it.in_force]
+    unfit_pins = [pin for pin in unique(pins) if lacks_wheel(pin, this_python)]
+    long_ago = day_after(host.today, -LONG_PAST)
+    dating = day_by_git(host, pins)
+    if not dating or (last_change(host, "*.py") > long_ago and unfit_pins):  # the user may have committed old code
+        dating = day_of_torchs_pin(pins)
+    if not dating and exact_pins(pins) and host.options.online and host.which("uv"):
+        dating = Dating(long_ago, "")  # until the pins tell
+    if not dating or dating.day > long_ago:
+        return None
+
+    plan = plan_for(host, is_whole=True)
+    dating = dating._replace(day=max(dating.day, EARLIEST_DAY))
+    python = python_of_day(host, dating.day, plan.requirements)
+    checked = "This plan was not checked; with uv on PATH, --online checks it, and dates it by its pins"
+    obstacle = ""
+    try:
+        resolved = checked_plan(host, dating) if host.options.online else None
+        if resolved:
+            dating, python, plan, checked = resolved
+        elif host.options.online:
+            checked = ""
+            obstacle = "uv finds no releases of that day that meet its pins"
+    except Missing as reason:
+        checked = f"This plan was not checked, since {reason}"
+    if not dating.how or dating.day > long_ago or not plan.requirements or is_of_that_day(host, dating.day):
+        return None
+
+    folder = host.join(it.top, f".venv-{dating.day}")
+    if host.real(folder) == host.real(host.prefix):
+        return None
+    if host.exists(folder):
+        obstacle = f"{file_name(folder)} is there already; run the program with its Python, or delete it first"
+    torch_spec = bound_on_torch(plan.requirements)
+    is_a_package = any(name in it.files for name in ("setup.py", "pyproject.toml"))
+    was_being_installed = re.search(r" \.(?:\[| |$)|setup\.py", " ".join(host.options.run))
+    installs_itself = is_a_package and (programs_imports(host).needs_installing or was_being_installed)
+    return OwnDay(
+        text=dating.how,
+        day=dating.day,
+        python=dotted(python),
+        torch="" if torch_spec is None else dotted(torch_of_day(dating.day, torch_spec)),
+        folder=path_from_here(host, folder),
+        files=tuple(plan.files),
+        wanted=tuple(one for one in plan.requirements if requirement_name(one) not in plan.in_files),
+        own_package=path_from_here(host, it.top) if installs_itself else "",
+        left_out=tuple(plan.left_out),
+        unfit_pins=tuple(unfit_pins),
+        checked=checked,
+        obstacle=obstacle,
+        is_own_bug=is_own_bug(host, error),
+    )
+
+
+@probe("")
+def probe_own_day(host: Host) -> Facts:
+    fatal = [read_error(one) for one in host.options.given_errors or () if one.ending != Ending.SURVIVED]
+    is_concerned = fatal and is_about_the_project(host, fatal[-1]) and not programs_python(host)
+    return {"clues": unique([own_day(host, fatal[-1])]) if is_concerned else []}
 
 
 # ---- Probes of extensions: compiled packages that must fit torch
@@ -8836,33 +9405,17 @@ def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts
     except Exception as error:
         reason = error if isinstance(error, Missing) else Missing(internal_error(error))
         lost = [LABELS.get(field, "what the errors name") for field in fields if field in VITAL_FIELDS]
+        if not fields:  # it gives only clues, which refine a cause
+            return {"clues": [Unfinished(f"a detail of the error ({reason})")] if host.options.given_errors else []}
         return dict(dict.fromkeys(fields, reason), clues=[Unchecked(f"{one} ({reason})") for one in lost])
 
 
-def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: None, only: str = "") -> SystemEnv:
-    """Runs every probe, or `only` that of one field. `tick` is called while it waits."""
-    host.options = options
-    user: Task[Any] = Task(account, host)
-    probes = {Task(function, host): fields for function, fields in PROBES.items() if not only or only in fields}
-    try:
-        if not only:  # the import is by far the slowest, so it gets a head start
-            child = Task(ask_child, host).start()
-            soon = time.monotonic() + 0.05
-            while not host.running and time.monotonic() < soon and not child.done.wait(0.001):
-                pass
-        for task in [one.start() for one in (user, *probes, Task(private_inputs, host))]:
-            if not task.started:
-                task.finish()
-            while host.time_left() > -GRACE and not task.done.wait(0.02):
-                tick()
-    finally:
-        host.close()
-
+def facts_of(outcomes: Sequence[Facts], options: Options) -> Facts:
+    """What the probes gave, as the fields of one report."""
     facts: Facts = {"origin": Origin.PROBES, "given_errors": options.given_errors}
     facts["outcome"] = outcome_of(options.given_errors)
     if options.run:
         facts["program"] = f"{one_line(shown_command(options.run, options.no_redact), 1000)}, which {options.ending}"
-    outcomes = [probe_outcome(task, fields, host) for task, fields in probes.items()]
     for outcome in outcomes:
         facts.update(outcome)
     for name in ("clues", "failures", "details", "named"):  # any probe may add to these
@@ -8877,7 +9430,49 @@ def collect(host: Host, options: Options, tick: Callable[[], None] = lambda: Non
         lacking = (versions.keys() & named) - set(map(requirement_name, lines))
         lines += [f"{name}=={version}" for name in lacking for version in versions[name].split(", ")]
         facts["pip_packages"] = "\n".join(sorted(lines, key=requirement_name))
-    return redacted(assemble(facts), host, user)
+    return facts
+
+
+def collect(
+    host: Host,
+    options: Options,
+    tick: Callable[[], None] = lambda: None,
+    only: str = "",
+    untried: Callable[[SystemEnv], Sequence[Sequence[str]]] = lambda _: (),
+) -> SystemEnv:
+    """Runs every probe, or `only` that of one field. `tick` is called while it waits.
+
+    Under --online it then tries each install that `untried` finds in a diagnosis. A refusal may bring up another.
+    """
+
+    def wait_for(tasks: Iterable[Task[Any]]) -> None:
+        for task in [one.start() for one in tasks]:
+            if not task.started:
+                task.finish()
+            while host.time_left() > -GRACE and not task.done.wait(0.02):
+                tick()
+
+    host.options = options
+    user: Task[Any] = Task(account, host)
+    probes = {Task(function, host): fields for function, fields in PROBES.items() if not only or only in fields}
+    try:
+        if not only:  # the import is by far the slowest, so it gets a head start
+            child = Task(ask_child, host).start()
+            soon = time.monotonic() + 0.05
+            while not host.running and time.monotonic() < soon and not child.done.wait(0.001):
+                pass
+        wait_for([user, *probes, Task(private_inputs, host)])
+        env = assemble(facts_of([probe_outcome(task, fields, host) for task, fields in probes.items()], options))
+        for _ in range(3 if options.online else 0):
+            trials = {requests: Task(trial_of, host, requests) for requests in map(tuple, untried(env))}
+            wait_for(trials.values())
+            tried = [
+                task.value if hasattr(task, "value") else Trial("no time was left", one) for one, task in trials.items()
+            ]
+            env = env._replace(clues=[*env.clues, *tried])
+    finally:
+        host.close()
+    return redacted(env, host, user)
 
 
 # ---- Read-back: from a saved or pasted report to a SystemEnv --------------------------------------------------
@@ -9611,6 +10206,10 @@ ANY_WORD = word_form(BARE_LETTER + "?")
 PYTHON_WORD = word_form(PYTHON_FILE)
 LOCAL_FOLDER = rf'(?="?(?:/|\$HOME)){ANY_WORD}'
 LIST_WORD = r"(?!\S*://)" + word_form(r"\.txt")
+UV_WORD = rf"(?:uv|\.[/\\]{re.escape(UV_FOLDER)}[/\\]bin[/\\]uv)"
+VENV_WORD = word_form(NEW_VENV)
+DATED = r"(?: --exclude-newer \d{4}-\d\d-\d\d)?"
+FOR_THE_BUILD = r" --exclude-newer-package setuptools=[\d-]+| --build-constraint setuptools-[\d.]+txt"
 
 
 def install_form(name: str, ending: str = "") -> str:
@@ -9619,11 +10218,11 @@ def install_form(name: str, ending: str = "") -> str:
     index = rf"(?: --index-url {re.escape(WHEEL_INDEX)}(?:{FLAVOUR}))?"
     pip = (
         rf"(?:& )?{PYTHON_WORD} -m pip (?:install|uninstall -y)(?: --break-system-packages)?"
-        rf"|uv pip (?:un)?install --python {PYTHON_WORD}"
+        rf"|uv pip (?:un)?install --python {PYTHON_WORD}|{UV_WORD} pip install --python {VENV_WORD}{DATED}"
     )
     conda = rf"(?:conda|mamba|micromamba) install -y -p {ANY_WORD}(?: -c (?:{'|'.join(CONDA_CHANNELS)}))?"
     forms = [
-        rf"(?:{pip})(?: --force-reinstall --no-deps| --upgrade| --no-build-isolation)?{wanted}{index}",
+        rf"(?:{pip})(?: --force-reinstall --no-deps| --upgrade| --no-build-isolation|{FOR_THE_BUILD})?{wanted}{index}",
         rf"(?:uv add(?: --project {ANY_WORD})?|{conda}(?: --force-reinstall)?){wanted}",
     ]
     return "|".join(forms)
@@ -9644,6 +10243,9 @@ INSTALL_TORCH = [
 ABOUT_TORCH = r"(?:torch-missing|pip-mismatch|companion-mismatch|\S*-build\S*|driver-\S*|gpu-\S*)"  # ids of findings
 OTHER_FORMS = [  # one for each kind of step, however many findings take it
     rf"(?:& )?{PYTHON_WORD} -m ensurepip",
+    rf"(?:& )?{PYTHON_WORD} -m pip install (?:--target {re.escape(UV_FOLDER)} uv|--no-deps -e (?!\S*://){ANY_WORD})",
+    rf"{UV_WORD} venv --no-project --seed --python 3\.\d+{DATED} {VENV_WORD}",
+    r"echo setuptools==(?P<pinned>[\d.]+) > setuptools-(?P=pinned)\.txt",
     rf"git(?: -C {ANY_WORD})? submodule update --init --recursive",
     rf"(?:{PYTHON_WORD} -m pip install|uv pip install --python {PYTHON_WORD}) {REBUILD_FLAGS} {LOCAL_FOLDER}",
     rf"export (?:{SETTABLE_VARIABLE})={ANY_WORD}",
@@ -9661,7 +10263,7 @@ OTHER_FORMS = [  # one for each kind of step, however many findings take it
 def is_our_command(finding_id: str, command: str) -> bool:
     installs = INSTALL_TORCH if re.fullmatch(ABOUT_TORCH, finding_id) else [install_form(PACKAGE_NAME)]
     step = "|".join([*installs, *OTHER_FORMS])
-    if len(command) > 4000 or not re.fullmatch(rf"(?:(?:{step})(?:(?:{NEXT_STEP})(?=.)|(?: \}})*\Z))+", command):
+    if len(command) > 8000 or not re.fullmatch(rf"(?:(?:{step})(?:(?:{NEXT_STEP})(?=.)|(?: \}})*\Z))+", command):
         return False
     # A flavour is on its own index only, so a command that names one without the other was cut.
     flavours = re.findall(r"--no-deps \S+\+(\S+)|install torch==\S+\+(\S+) ", command + " ")
@@ -9726,7 +10328,9 @@ DEATH = (
     r"|(?:^ *|line \d+: +\d+ |^zsh: |tasks? [\d,-]+: )(?i:Killed|Aborted|Abort trap|Segmentation fault|Bus error"
     r"|Illegal (?:hardware )?instruction|Floating point exception)(?: {2,}| \(core|: \d|$)"
 )
-UV_FAILS = r"^ *(?:error:|\xd7) (?:Failed to (?:download and )?build|No solution found)"
+UV_FAILS = (
+    r"^ *(?:error:|\xd7) (?:Failed to (?:download and )?build|No solution found|Distribution `.* can't be installed)"
+)
 
 LAUNCHERS_WORD = (  # that what it started has failed
     r"ChildFailedError|exits with return code = [1-9]|(?:mpirun|mpiexec|prterun) detected that|srun: error: .*tasks? \d"
@@ -9735,7 +10339,7 @@ LAUNCHERS_WORD = (  # that what it started has failed
     r"|^(?:ERROR: (?:No matching distribution|ResolutionImpossible|Could not build wheels|Failed to build)"
     r"|critical libmamba)"
     rf"|{UV_FAILS}"
-    r"|^(?:LibMamba)?UnsatisfiableError|^PackagesNotFoundError"
+    r"|^(?:LibMamba)?UnsatisfiableError|^PackagesNotFound\w*Error"
     r"|^(?:=+ )?(?:\d+ \w+, )*\d+ (?:failed|errors?)\b.* in \d[\d.]*s|^(?:FAILED|ERROR) \S+\.py\b"
 )
 # Hydra, ComfyUI and a .bat catch an error, and give up. The last two say the same where all went well.
@@ -10208,6 +10812,15 @@ def read_statements(error: Error, statements: Sequence[Statement]) -> Tuple[str,
     """Who wrote the name that an error misses, and the Remarks that its statements call for. These are never saved."""
     missing = error.missing
     remarks = [Remark.OWN_FILE] if is_about_own_file(error, statements) else []
+    of_packages = itertools.takewhile(lambda one: one.module != USERS_CODE, statements)
+    outer = statements[: sum(1 for _ in of_packages) + 1][1:]
+    if any(re.match(r"\s*(?:import \w|from \S+ import )", one.text) for one in outer):
+        remarks.append(Remark.IMPORTING)
+    if any(
+        one.module == USERS_CODE and re.match(r"\s*(?:raise|assert)\b(?!.*(?i:version))", one.text)
+        for one in statements[:1]
+    ):
+        remarks.append(Remark.OWN_RAISE)
     if missing.function:
         calls = calls_that_pass(missing, statements)
         if calls[1:] and not re.search(rf"\b{missing.name}\b", calls[-1].text):
@@ -10382,11 +10995,11 @@ BUILD_ENDS = (  # pip's, uv's, setuptools' and torch's words for a build that fa
 )
 BUILT_PACKAGE = (  # Building wheel for pyaudio (pyproject.toml) did not run successfully; Failed to build `a==1.0`
     r"(?:(?:Building (?:wheel|editable)|setup\.py \w+) for (?=\S+ .*did not run)|Failed building wheel for "
-    r"|Failed to (?:download and )?build [`']|Error building extension ')(\w[\w.-]*(?:==[\w.+]+)?)"
+    r"|Failed to (?:download and )?build [`']|Error building extension ')(\w[\w.-]*(?:==[\w.+]+)?)(?![\w.+-]*:[/\\])"
 )
 INSTALL_ENDS = (
     r"No matching distribution|Could not find a version|ResolutionImpossible|No solution found|libmamba"
-    r"|UnsatisfiableError|PackagesNotFoundError"
+    r"|UnsatisfiableError|PackagesNotFound\w*Error|can't be installed because"
 )
 INSTALLER_REFUSES = (  # pip's and uv's, where they neither resolve nor build
     r"(?:ERROR|error): (?:Could not (?:open requirements file|install packages due to)|Invalid requirement"
@@ -10422,8 +11035,10 @@ def failed_build(links: Sequence[Link], text: str, known: Circumstances) -> Fail
     built = find(BUILT_PACKAGE, text)
     if not built:  # it failed before it had a name, so it is the one that pip came to last
         before = re.split(BUILD_ENDS, text)[0]
-        wanted = first(re.findall(r"^Collecting (\S+)", before, re.M)[-1:])
-        built = first(names_with_a_source(wanted)) or requirement_name(wanted)
+        wanted = first(
+            re.findall(r"^(?:Collecting|Obtaining|Processing(?= \S+$| \S+ \(from)) (\S+)", before, re.M)[-1:]
+        )
+        built = first(names_with_a_source(wanted)) or requirement_name(wanted).strip("-")
     name, _, version = built.partition("==")
     sources = re.findall(
         r"(?:Downloading|Using cached|^Processing) \S*?([\w.-]+)-(\d[\w.+]*)\.(?:tar\.\w+|zip)", text, re.M
@@ -10474,15 +11089,31 @@ def pips_vain_search(text: str) -> str:
     fitting = [(version, python) for version, python in ignored if meets(version, requirement_spec(wanted))]
     if fitting:
         words += " ... {} Requires-Python {}".format(*fitting[-1])
-    if re.search(r"Retrying \(Retry|Could not fetch URL", text):
-        words += " ... Could not fetch URL"
+    flavour = find(rf"^Looking in indexes: {re.escape(WHEEL_INDEX)}({FLAVOUR})/?$", text)
+    if flavour:
+        words += f" ... on the index for {flavour}"
+    invalid = re.findall(r"Ignoring version (\S+) of (\S+) since it has invalid metadata", text)
+    if any(
+        package_key(name) == requirement_name(wanted) and meets(version, requirement_spec(wanted))
+        for version, name in invalid
+    ):
+        return f"{words} ... it has invalid metadata. Please use pip<24.1"
+    if listed == "none":  # where one index has answered, trouble with another hides nothing
+        refusal = find(r"\b(40[137] (?:Client )?Error(?:, Credentials not correct)?)", text)
+        words += (
+            f" ... {refusal}"
+            if refusal
+            else " ... Could not fetch URL"
+            if re.search(r"Retrying \(Retry|Could not fetch URL", text)
+            else ""
+        )
     return words
 
 
 def resolvers_words(text: str) -> str:
     by_uv = find(r"No solution found when resolving.*\n.*?(Because .*(?:\n {4,}\S.*){0,8})", text)
     by_conda = find(
-        r"((?:Could not solve for environment specs|(?:Unsatisfiable|PackagesNotFound)Error)(?:.*\n?){1,400})", text
+        r"((?:Could not solve for environment specs|(?:Unsatisfiable|PackagesNotFound\w*)Error)(?:.*\n?){1,400})", text
     )
     if by_conda:  # the heading, and the requests at the top of its tree
         requests = re.findall(r"^ {0,4}(?:[\u251c\u2514]\u2500|-) (.*)", by_conda, re.M)
@@ -10782,6 +11413,7 @@ class Case(Packages):
         self.manager = env.manager or ""
         self.manager_folder = env.manager_folder or ""
         self.shell = env.shell or ("powershell" if self.is_windows else "sh")
+        self.has_uv = env.has_uv == "True"
         self.not_from_an_index = env.not_from_an_index
 
         self.gpu_status = env.gpu_status or ""  # torch's words on why it has no GPU come first
@@ -10947,6 +11579,11 @@ class Case(Packages):
     def lacks_wheel(self, requirement: str) -> bool:
         """conda has builds of its own, so this is for pip's packages only."""
         return lacks_wheel(requirement, self.platform.python) and self.pip_owns(requirement_name(requirement))
+
+    def has_later(self, name: str) -> Optional[bool]:
+        """Whether the index has a later release of it than the one that is installed; None if it was not asked."""
+        newest = first(clue.version for clue in self.all(NewestRelease) if clue.name == name)
+        return not meets(newest, "<=" + self.version(name)) if newest else None
 
     @lazy
     def is_install_unfinished(self) -> bool:
@@ -11256,6 +11893,33 @@ class FetchSubmodules(NamedTuple):
         return is_plain_word(self.checkout)
 
 
+class NewEnvironment(NamedTuple):
+    """uv makes it, and gets the Python."""
+
+    folder: str
+    python: str
+    day: str = ""  # nothing that came out later is installed
+    files: Sequence[str] = ()
+    wanted: Sequence[str] = ()
+    own_package: str = ""  # a folder to install last
+
+    def is_sound(self) -> bool:
+        has_its_form = re.fullmatch(r"3\.\d+ (?:\d{4}-\d\d-\d\d)?", f"{self.python} {self.day}")
+        is_ours = re.search(rf"(?:\A|[/\\]){NEW_VENV}\Z", self.folder) and is_plain_word(self.folder + self.own_package)
+        return bool(has_its_form and is_ours) and are_lists(self.files) and are_requirements(self.wanted)
+
+
+class BuildWithSetuptools(NamedTuple):
+    """Installs a package, with an earlier setuptools for its build alone."""
+
+    wanted: str
+    version: str
+    held: Sequence[str] = ()
+
+    def is_sound(self) -> bool:
+        return are_requirements([self.wanted], self.held) and self.version in SETUPTOOLS_DAYS
+
+
 Change = Union[
     Install,
     CondaInstall,
@@ -11268,12 +11932,15 @@ Change = Union[
     Activate,
     JoinGroup,
     FetchSubmodules,
+    NewEnvironment,
+    BuildWithSetuptools,
 ]
 
 
 class Fix(NamedTuple):
     words: str  # the next step
     steps: Sequence[Change] = ()
+    otherwise: Sequence[Any] = ()  # the Fixes to take in turn, should the installer refuse this one under --online
 
 
 CONDAS = ("conda", "mamba", "micromamba")
@@ -11447,18 +12114,48 @@ def torch_held(case: Case, named: Set[str]) -> List[str]:
 def upgrade(case: Case, words: str, name: str) -> Fix:
     """As a bound, which every installer takes, and which moves nothing else."""
     version = case.version(name).partition("+")[0]
+    if case.has_later(name) is False:
+        return Fix(f"do without {name}, since the index has no later release of it")
     return within(case, words, name, f">{version}") if version else Fix(words)
+
+
+def python_in(case: Case, venv: str) -> str:
+    if not case.is_windows:
+        return f"{venv}/bin/python"
+    return f"{venv}/Scripts/python.exe" if case.shell == "sh" else rf"{venv}\Scripts\python.exe"
+
+
+def uvs_limit(python: Version) -> str:
+    return (
+        f"install Python {dotted(python)} first, which uv cannot download, then "
+        if python < OLDEST_PYTHON_OF_UV
+        else ""
+    )
+
+
+def with_python(case: Case, words: str, python: Version, wanted: Sequence[str] = ()) -> Fix:
+    """Another Python means another environment, which changes nothing of this one."""
+    if case.has(OwnDay):
+        return Fix(f"{words}, as the environment of old-project does")
+    if case.installer == "system" and not case.has_uv:
+        return Fix(f"{words}, in a new environment that uv or conda makes")
+    folder = f".venv-{dotted(python)}"
+    public = [one for one in wanted if requirement_name(one) not in case.not_from_an_index and "+" not in one]
+    words += f"; {uvs_limit(python)}make {folder} with it, and go on with {python_in(case, folder)}"
+    return Fix(words, [NewEnvironment(folder, dotted(python), wanted=public)])
 
 
 def back_before(case: Case, skew: Skew, row: Dropped) -> Fix:
     """Takes the owner of a name back to before it dropped that or, where it cannot go back, the asker forward."""
-    is_a_package = skew.asker not in ("", SAVED_FILE)
-    other_way = f"upgrade {skew.asker}" if is_a_package else f"change the code that uses {skew.wanted}"
-    if lacks_wheel(f"{skew.owner}<{row.since}", case.platform.python) or "torch" in refusers(
-        case, skew.owner, f"<{row.since}"
-    ):
-        return upgrade(case, f"{other_way}, since no earlier {skew.owner} fits this Python and this torch", skew.asker)
-    return within(case, f"{other_way}, or go back to a {skew.owner} before {row.since}", skew.owner, f"<{row.since}")
+    earlier = f"{skew.owner}<{row.since}"
+    can_go_forward = skew.asker not in ("", SAVED_FILE) and case.has_later(skew.asker) is not False
+    other_way = f"upgrade {skew.asker}" if can_go_forward else f"change the code that uses {skew.wanted}"
+    words = f"{other_way}, since no earlier {skew.owner} fits this Python and this torch"
+    forward = upgrade(case, words, skew.asker) if can_go_forward else Fix(words)
+    if lacks_wheel(earlier, case.platform.python) or "torch" in refusers(case, skew.owner, f"<{row.since}"):
+        return forward
+    back = within(case, f"{other_way}, or go back to a {skew.owner} before {row.since}", skew.owner, f"<{row.since}")
+    return back._replace(otherwise=[forward] if forward.steps else [])
 
 
 def release_for_this_torch(case: Case, names: Sequence[str]) -> Fix:
@@ -11678,9 +12375,10 @@ def install_torch(case: Case, words: str) -> Fix:
     return Fix(words, [Install(["torch"], flavour)])
 
 
-def pythons_for(release: Version) -> str:
+def pythons_for(case: Case, release: Version) -> Fix:
     _, oldest, newest, *_ = RELEASES[release[:2]]
-    return f"use Python {dotted(oldest)} to {dotted(newest)}, which torch {dotted(release)} has wheels for"
+    words = f"use Python {dotted(oldest)} to {dotted(newest)}, which torch {dotted(release)} has wheels for"
+    return with_python(case, words, newest)
 
 
 def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
@@ -11691,7 +12389,7 @@ def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
     if case.is_emulated:
         return Fix("install an arm64 Python, and make the environment anew with it")
     if elsewhere:
-        return Fix(pythons_for(elsewhere[0]))
+        return pythons_for(case, elsewhere[0])
     if releases:
         return Fix(f"use torch {dotted(releases[0])}, the last with wheels for this system, or a newer system")
     if platform.is_musl:
@@ -11711,6 +12409,7 @@ def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
 class Advice(NamedTuple):
     words: str
     command: Optional[str] = None
+    untried: Sequence[Sequence[str]] = ()  # the requests of each install that --online should try
     refused: str = (
         ""  # why it has none, though its Fix has steps. On a sound machine that is a bug, which tests look for
     )
@@ -11901,6 +12600,40 @@ def spelled_installs(case: Case, words: str, installs: Sequence[Install]) -> Adv
     return Advice(f"{words}, with conda")
 
 
+def new_environment_steps(case: Case, step: NewEnvironment) -> List[str]:
+    separator = "\\" if case.is_windows and case.shell != "sh" else "/"
+    steps = []
+    uv = "uv"
+    if not case.has_uv:
+        steps = [f"{python_call(case, case.python_command)} -m pip install --target {UV_FOLDER} uv"]
+        steps[:0] = pip_steps(case, [])
+        uv = separator.join([".", UV_FOLDER, "bin", "uv"])
+    folder = quoted(case, step.folder)
+    dated = f" --exclude-newer {step.day}" if step.day else ""
+    steps.append(f"{uv} venv --no-project --seed --python {step.python}{dated} {folder}")
+    words = [*(f"-r {quoted(case, file)}" for file in step.files), *(quoted(case, word) for word in step.wanted)]
+    if words:
+        steps.append(f"{uv} pip install --python {folder}{dated} {' '.join(words)}")
+    if step.own_package:  # by the seeded pip, since uv's -e takes a setuptools of 2022
+        python = python_call(case, python_in(case, step.folder))
+        steps.append(f"{python} -m pip install --no-deps -e {quoted(case, step.own_package)}")
+    return steps
+
+
+def build_steps(case: Case, step: BuildWithSetuptools) -> List[str]:
+    """uv can date one package. pip takes a file from 25.3 on, which is named for its one line."""
+    wanted = [step.wanted, *step.held]
+    if case.installer == "uv":
+        return [
+            pip_step(case, "install", wanted, f"--exclude-newer-package setuptools={SETUPTOOLS_DAYS[step.version]}")
+        ]
+    file = f"setuptools-{step.version}.txt"
+    return [
+        f"echo setuptools=={step.version} > {file}",
+        pip_step(case, "install", wanted, f"--build-constraint {file}"),
+    ]
+
+
 def spelled_step(case: Case, step: Change) -> List[str]:
     """The commands for any but an Install."""
     shell = shell_of(case)
@@ -11925,24 +12658,46 @@ def spelled_step(case: Case, step: Change) -> List[str]:
     if isinstance(step, FetchSubmodules):
         place = "" if step.checkout == "." else f" -C {quoted(case, step.checkout)}"
         return [f"git{place} submodule update --init --recursive"]
+    if isinstance(step, NewEnvironment):
+        return new_environment_steps(case, step)
+    if isinstance(step, BuildWithSetuptools):
+        return build_steps(case, step)
     if isinstance(step, JoinGroup):
         return [f'sudo usermod -aG {step.group} "$(id -un)"']
     raise TypeError(f"{step} is mixed with steps of another kind")
 
 
+def spelled_commands(case: Case, fix: Fix) -> Advice:
+    installs = [step for step in fix.steps if isinstance(step, Install)]
+    if installs and len(installs) == len(fix.steps):
+        return spelled_installs(case, fix.words, installs)
+    return Advice(fix.words, chained(case, unique(line for step in fix.steps for line in spelled_step(case, step))))
+
+
 def spelled(case: Case, fix: Fix) -> Advice:
+    """Without a command, if a step is unsound or the installer has refused one."""
     if re.search(SHELL_MARKS, fix.words):
         return Advice(NOT_OUR_FIX, refused=fix.words)
     unsound = [step for step in fix.steps if not step.is_sound()]
     if unsound:
         return Advice(fix.words, refused=repr(unsound))
-    installs = [step for step in fix.steps if isinstance(step, Install)]
     try:
-        if installs and len(installs) == len(fix.steps):
-            return spelled_installs(case, fix.words, installs)
-        return Advice(fix.words, chained(case, unique(line for step in fix.steps for line in spelled_step(case, step))))
+        advice = spelled_commands(case, fix)
     except UnsafeWord as word:
         return Advice(fix.words, refused=str(word))
+
+    installs = [step for step in fix.steps if isinstance(step, Install) and not (step.is_forced or step.is_built_here)]
+    is_pips = advice.command and not advice.command.startswith(CONDAS)
+    requests = [tuple(install.wanted) for install in installs if install.wanted and is_pips]
+    trials = [trial for trial in case.all(Trial) if tuple(trial.requests) in requests]
+    refusal = first(trial.text for trial in trials if trial.is_refused)
+    if refusal and fix.otherwise:
+        return spelled(case, fix.otherwise[0]._replace(otherwise=fix.otherwise[1:]))
+    if refusal:
+        return Advice(f"{fix.words}; there is no command for that, since {refusal}")
+    doubt = first(trial.text for trial in trials)
+    untried = tuple(one for one in requests if all(tuple(trial.requests) != one for trial in trials))
+    return advice._replace(words=advice.words + (doubt and f" (not tried, since {doubt})"), untried=untried)
 
 
 def in_a_row(case: Case, advices: Sequence[Advice]) -> Advice:
@@ -11970,6 +12725,7 @@ class Cause(NamedTuple):
     alone: str = ERROR  # the severity where nothing failed for it; with a failure it is an error
     through: Sequence[str] = ()  # if any, that failure must also run through one of these packages, or name it
     tolerates: Sequence[str] = ()  # failures in these stages leave it a warning
+    comes_first: bool = False  # among the findings, since no other fix can do
     needs_proof: bool = False  # and so does one that may as well be a bug in the user's own code
 
 
@@ -12033,7 +12789,10 @@ def of_a_build(case: Case, error: Error, cause: Cause) -> Cause:
         return cause
     name, _, version = error.failure.built.partition("==")
     named = "The setup script" if name == SETUP_SCRIPT else f"The build of {name} {version}".strip()
-    is_always_compiled = re.match(WITHOUT_WHEELS, name) or "cpp_extension" in error.failure.trace
+    has_windows_wheels = name == "pyaudio" and (case.is_windows or error.says(OF_WINDOWS))
+    is_always_compiled = (
+        re.match(WITHOUT_WHEELS, name) and not has_windows_wheels
+    ) or "cpp_extension" in error.failure.trace
     if Remark.NO_WHEEL not in error.remarks or is_always_compiled or cause.fix.steps:
         return cause._replace(message=f"{named} failed. {cause.message}")
 
@@ -12049,8 +12808,12 @@ def of_a_build(case: Case, error: Error, cause: Cause) -> Cause:
     other_release = f"a later {name} that has a wheel ({wheel.text if wheel else '--online can tell which'})"
     if Remark.NEWEST in error.remarks:
         other_release = f"an earlier {name} if one has a wheel (add --only-binary {name})"
-    words = f"take {other_release}, or an earlier Python; to compile it, {cause.fix.words}"
-    return cause._replace(message=message, fix=Fix(words))
+    fix = Fix(f"take {other_release}; to compile it, {cause.fix.words}")
+    if case.lacks_wheel(error.failure.built):
+        its_python = newest_python_for([error.failure.built], case.platform.python)
+        words = f"take {other_release}, or use Python {dotted(its_python)}, which it has wheels for"
+        fix = with_python(case, words, its_python, [error.failure.built])
+    return cause._replace(message=message, fix=fix)
 
 
 def stale_extension_cause(case: Case, extension: Extension) -> Optional[Cause]:
@@ -12169,18 +12932,24 @@ class PythonTooNew(Check):
         example="Dynamo is not supported on Python 3.12+",
         near_miss="DynamoDB is not supported on Python 2",
         cause="This torch cannot compile under so new a Python",
-        fix="upgrade torch, or use the Python before this one",
+        fix="upgrade torch",
     )
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         name = error.missing.dotted
-        since = next((python for python, names in DROPPED_BY_PYTHON.items() if name in names.split()), None)
+        since = dropped_by_python(name)
         if not since or case.platform.python < since or Remark.INSTALL in error.remarks:  # that is a failed build
             return None
         asker = case.asker_of(error)
         message = f"{case.named(asker) or 'The program'} uses {name}, which Python dropped in {dotted(since)}"
-        other_way = f"take a later {asker} if there is one" if asker else f"change the code that uses {name}"
-        fix = Fix(f"{other_way}, or use a Python before {dotted(since)}")
+        has_later = case.has_later(asker) if asker else False
+        other_way = (
+            f"change the code that uses {name}" if has_later is False else f"take a later {asker} if there is one"
+        )
+        last = (3, since[1] - 1)
+        fix = with_python(case, f"{other_way}, or use a Python before {dotted(since)}, such as {dotted(last)}", last)
+        if has_later and may_move(case, asker):
+            fix = upgrade(case, f"upgrade {asker}", asker)._replace(otherwise=[fix])
         if name == "distutils" and case.has_records and not case.version("setuptools"):
             fix = change(case, "install setuptools, which has a copy of it", ["setuptools"])
         return Cause(f"{message}: {error.text}", fix)
@@ -12212,14 +12981,15 @@ class NoWheelForPython(Check):
         example="ERROR: Package 'a' requires a different Python: 3.11.7 not in '>=3.12'",
         near_miss="Package 'a' requires a different Python layout",
         cause="That release is only for Python{python}",
-        fix="use such a Python, or a release of that package that takes this one",
+        fix="take a release of that package for this Python",
     )
     NO_WHEEL_FOR_PYTHON = Signature(
-        pattern=r"Because (?P<wanted>\S+) has no wheels with a matching Python (?:ABI|version|implementation) tag",
+        pattern=r"(?:Because |Distribution `)(?P<wanted>[^\s`]+) (?:has no wheels with a matching"
+        r" (?:Python \w+|platform) tag|@ .{1,500}wheel for the current platform)",
         example="Because tensorflow==2.3.0 has no wheels with a matching Python ABI tag",
         near_miss="Because tensorflow==2.3.0 has no wheels left",
-        cause="{wanted} has no wheel for this Python, and no source to compile",
-        fix="use a Python that it has wheels for, or a release that has one for this Python",
+        cause="{wanted} has no wheel for this Python and platform, and no source to compile",
+        fix="take a release of it that has a wheel here",
     )
     ONLY_LATER = Phrase(
         r"satisfies the requirement (?P<wanted>\S+).*\(from versions: (?P<oldest>\d[\w.]*)",
@@ -12246,25 +13016,42 @@ class NoWheelForPython(Check):
             return None
         return Cause(
             f"No wheel of torch for Python {dotted(case.platform.python)} has code for {gpu_names(case.compute_gpus)}",
-            Fix(pythons_for(release)),
+            pythons_for(case, release),
             explains=[Symptom.NO_GPU, Symptom.NO_CODE, Symptom.DRIVER, Symptom.NO_TORCH, Failure(Stage.CUDNN).key],
             alone=WARNING if case.lacks_torch else ERROR,
         )
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        wanted, oldest = (error.part(self.ONLY_LATER, part) for part in ("wanted", "oldest"))
-        if oldest and not error.signature and not overlap(requirement_spec(wanted), f">={oldest}"):
-            message = f"For this Python the index has {requirement_name(wanted)} only from {oldest} on: {error.text}"
-            return Cause(message, Fix(f"use an earlier Python, or change that pin to {oldest} or later"))
         request = case.wheel_request(error)
         if request and request.is_pythons_fault:
-            fix = Fix("use Python 3.7, or a later torch")
+            fix = with_python(case, "take a later torch, or use Python 3.7", (3, 7))
             if request.versions:
                 fix = python_with_wheels(case, request.versions)
             return Cause(
                 f"{request.name}{request.spec} has no wheel for {python_and_platform(case)}: {error.text}", fix
             )
+        if error.signature is self.NEEDS_OTHER_PYTHON:
+            fitting = [(3, minor) for minor in range(7, 16) if overlap(f"==3.{minor}.*", error.groups["python"])]
+            nearest = min(fitting, key=lambda one: abs(one[1] - (*case.platform.python, 0, 12)[1]), default=None)
+            fix = Fix(error.signature.fix)
+            if nearest:
+                fix = with_python(case, f"{fix.words}, or use Python {dotted(nearest)}", nearest)
+            return Cause(f"{error.filled(error.signature.cause)}: {error.text}", fix)
+        if error.signature is self.NO_WHEEL_FOR_PYTHON:
+            fix = self.or_its_python(case, error.signature.fix, error.groups["wanted"])
+            return Cause(f"{error.filled(error.signature.cause)}: {error.text}", fix)
+        wanted, oldest = (error.part(self.ONLY_LATER, part) for part in ("wanted", "oldest"))
+        if oldest and not error.signature and not overlap(requirement_spec(wanted), f">={oldest}"):
+            message = f"For this Python the index has {requirement_name(wanted)} only from {oldest} on: {error.text}"
+            return Cause(message, self.or_its_python(case, f"change that pin to {oldest} or later", wanted))
         return None
+
+    def or_its_python(self, case: Case, words: str, wanted: str) -> Fix:
+        """Another Python is advised only where the tables know which."""
+        if not case.lacks_wheel(wanted):
+            return Fix(words)
+        python = newest_python_for([wanted], case.platform.python)
+        return with_python(case, f"{words}, or use Python {dotted(python)}", python, [wanted])
 
 
 class TorchMissing(Check):
@@ -12645,12 +13432,13 @@ class LibraryMissing(Check):
     )
     NO_HEADER = Signature(
         pattern=(
-            rf"fatal error: '?(?P<library>{'|'.join(map(re.escape, HEADER_PACKAGES))})"
-            r"(?:: No such|' file not found)"
+            rf"(?:fatal error|open include file): '?(?P<library>{'|'.join(map(re.escape, HEADER_PACKAGES))})"
+            r"(?:'?: No such|' file not found)"
         ),
         example="a.c:9:10: fatal error: portaudio.h: No such file or directory",
         near_miss="a.c:9:10: fatal error: myportaudio.h: No such file or directory",
         cause="The header {library} is not installed, and compiling needs it",
+        on_windows="install that library with vcpkg or conda, and put its folders on INCLUDE and LIB",
     )
     CANNOT_LINK = Signature(
         pattern=r"ld(?:\.\w+)?: cannot find -l(?P<name>[\w+.-]*\w)",
@@ -13158,6 +13946,9 @@ class TorchNotOnTheIndex(Check):
 
     id = "dependency-mismatch"
     symptoms = [Symptom.NO_WHEEL]
+    ON_INDEX = Phrase(
+        r" \.\.\. on the index for (?P<flavour>[\w.]*\w)", "(from versions: none) ... on the index for cu113"
+    )
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
         request = case.wheel_request(error)
@@ -13165,6 +13956,15 @@ class TorchNotOnTheIndex(Check):
             return None
         wanted = request.name + request.spec
         flavour = flavour_of(request.spec)
+        index = error.part(self.ON_INDEX, "flavour")
+        its_releases = [release for release in RELEASES if index in wheel_flavours(release)]
+        if its_releases and case.platform.python and not set(its_releases).intersection(releases_for(case.platform)):
+            last = max(its_releases)
+            message = (
+                f"The index for {flavour_name(index)} ends at torch {dotted(last)}, which has no wheel for this Python"
+            )
+            fix = install_torch(case, "leave that index out, and install the torch that fits here")
+            return Cause(f"{message}: {error.text}", fix if case.lacks_torch else Fix("leave that index out"))
         if flavour and case.is_mac:
             message = f"A Mac has no {flavour_name(flavour)} build"
             words = f"take +{flavour} off that pin"
@@ -13274,7 +14074,13 @@ class NameMissing(Check):
         of_torch = [need for need in needs if requirement_name(need) in TORCH_FAMILY]
         if of_torch:
             return Fix(f"{words}, which takes {joined(of_torch)}; or change the code that asks for {skew.wanted}")
-        return change(case, words, [pin, *needs])
+        nearest = change(case, words, [pin, *needs])
+        of_its_day = f"=={skew.release_of_its_day}"
+        if not skew.release_of_its_day or skew.askers_release or refusers(case, skew.owner, of_its_day):
+            return nearest
+        words = f"install {skew.owner} {skew.release_of_its_day}, which was the newest when this {skew.asker} came out"
+        first_choice = change(case, words, [skew.owner + of_its_day])
+        return first_choice._replace(otherwise=[nearest]) if first_choice.steps else nearest
 
     def without_a_release(self, case: Case, error: Error, skew: Skew) -> Fix:
         """None is known to have the name, so nothing tells which way to move, and there is no command."""
@@ -14111,7 +14917,7 @@ class ToolchainMissing(Check):
             r"No working C\+\+ compiler|Failed to find C compiler|Compiler: \S+ is not found"
             r"|Visual C\+\+ 14\.0 or greater is required|Error checking compiler version for cl: \[WinError 2\]"
             r"|command '(?:\S*/)?(?:[\w-]*[gc]\+\+|(?:[\w-]*g)?cc)' failed: No such file"
-            r"|'where', 'cl'\]' returned non-zero"
+            r"|'where', 'cl'\]' returned non-zero|Cannot find compiler 'cl\.exe' in PATH"
             r"|No such file or directory: '(?:\S*/)?(?:[gc]\+\+|g?cc)'"
         ),
         example="Failed to find C compiler. Please specify via CC environment variable.",
@@ -14142,7 +14948,7 @@ class ToolchainMissing(Check):
         pattern=(
             r"\bCUDA_HOME (?:does not exist|environment variable is not set)|\bnvcc(?::| was) (?:command )?not found"
             r"|No such file or directory: '(?:\S*/)?nvcc'"
-            r"|\b(?:cuda_runtime(?:_api)?|cusparse|cublas_v2)\.h: No such file"
+            r"|\b(?:cuda_runtime(?:_api)?|cusparse|cublas_v2)\.h'?: No such file"
         ),
         example="CUDA_HOME environment variable is not set.",
         near_miss="MYCUDA_HOME environment variable is not set.",
@@ -14234,7 +15040,7 @@ class BuildFailed(Check):
 
     id = "build-failed"
     OLD_TORCH_API = Signature(
-        pattern=r"THC/THC\w*\.c?u?h(?:: No such file|' file not found)|\WAT_CHECK\W.{0,30}(?:not declared|undefined)"
+        pattern=r"THC/THC\w*\.c?u?h(?:'?: No such file|' file not found)|\WAT_CHECK\W.{0,30}(?:not declared|undefined)"
         r"|DeprecatedTypeProperties\W.{0,20}\bc10::ScalarType",
         example="query.cpp:3:10: fatal error: THC/THC.h: No such file or directory",
         near_miss="query.cpp:3:10: fatal error: MYTHC.h: No such file or directory",
@@ -14255,6 +15061,62 @@ class BuildFailed(Check):
             return None
         fix = Fix("mend that error, or ask its makers which Python and tools it needs")
         return of_a_build(case, error, Cause(f"Its first error is {error.text}", fix))
+
+
+class InstallerTooStrict(Check):
+    """From 24.1 on, pip skips a release whose metadata breaks a rule that was not enforced in its day."""
+
+    id = "build-failed"
+    INVALID_METADATA = Signature(
+        pattern=r"Please use pip<24\.1",
+        example="it has invalid metadata. Please use pip<24.1",
+        near_miss="Please use pip 24.1 or later",
+        cause="That release exists, but pip refuses its metadata from 24.1 on",
+        fix="go back to pip<24.1, and run the install again",
+        install="pip<24.1",
+    )
+
+
+class SetuptoolsTooNew(Check):
+    """The installer builds with today's setuptools, which cannot run an old setup.py."""
+
+    id = "build-failed"
+    LAX_SETUP = Phrase(
+        r"error in \S+ setup command: |Invalid dash-separated key|Invalid version: .* \(package: ",
+        "error in gym setup command: 'extras_require' must be a dictionary",
+    )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        if Remark.ISOLATED not in error.remarks:
+            return None
+        if error.part(LOST_MODULE, "module") == "pkg_resources":
+            version = "81.0.0"
+            message = "Its setup.py uses pkg_resources, which setuptools dropped in 82"
+        elif error.says(self.LAX_SETUP) and case.platform.python < (3, 12):  # that setuptools runs on no later one
+            version = "65.5.1"
+            message = "Its setup.py breaks a rule that setuptools did not enforce before 66"
+        else:
+            return None
+        named = error.failure.built.replace("==", " ").replace(SETUP_SCRIPT, "the project")
+        return Cause(f"The build of {named} failed. {message}: {error.text}", self.fix(case, error, version))
+
+    def fix(self, case: Case, error: Error, version: str) -> Fix:
+        built = error.failure.built
+        before = f"a setuptools before {first_number(version) + 1}"
+        is_from_the_index = Remark.NO_WHEEL in error.remarks and Remark.OTHER_INDEX not in error.remarks
+        is_pips_own = case.installer in ("pip", "uv") and case.manager not in MANAGER_WORDS
+        if not is_from_the_index or not is_pips_own or requirement_name(built) in case.not_from_an_index:
+            return Fix(f"install {before} and wheel, and then run the install again with --no-build-isolation")
+        held = torch_held(case, {requirement_name(built)})
+        if case.installer == "uv" or numbers(case.version("pip")) >= (25, 3):
+            return Fix(
+                f"build it with {before}, which leaves the installed one alone",
+                [BuildWithSetuptools(built, version, held)],
+            )
+        tools = Install([f"setuptools<{first_number(version) + 1}", "wheel"])
+        return Fix(
+            f"install {before}, and build it with that", [tools, Install([built], held=held, is_built_here=True)]
+        )
 
 
 class WrongNameInstalled(Check):
@@ -14340,6 +15202,9 @@ class InstallerStopped(Check):
         r"Could not find a version|No matching|No solution|ResolutionImpossible|solve for|NotFound|Unsatisfiable",
         "ERROR: No matching distribution found for a",
     )
+    NOT_LET_IN = Phrase(
+        r"\b40[137] (?:Client )?Error|\b40[13] (?:Unauthorized|Forbidden)", "401 Error, Credentials not correct"
+    )
     NOT_REACHED = Phrase(r"Could not fetch URL", "Could not fetch URL https://pypi.org/simple/six/")
     LISTED = Phrase(
         r"satisfies the requirement (?P<wanted>\S+).*\(from versions: (?:none|(?:.*, )?(?P<newest>[\w.+]+))\)",
@@ -14351,6 +15216,11 @@ class InstallerStopped(Check):
             return None
         wanted = error.part(self.LISTED, "wanted")
         newest = error.part(self.LISTED, "newest")
+        if requirement_name(wanted) == "python":
+            message = f"{wanted} is no package, but the Python that the project was written for: {error.text}"
+            return Cause(message, Fix("take that line out of the requirements, and run the install again"))
+        if error.says(self.NOT_LET_IN):
+            return Cause(f"The index refused the credentials: {error.text}", Fix("check the password or token for it"))
         if error.says(self.NOT_REACHED):
             return Cause(
                 f"The index was not reached: {error.text}", Fix("check the network, any proxy and the index's address")
@@ -14367,7 +15237,73 @@ class InstallerStopped(Check):
         return Cause(f"The installer found nothing to install: {error.text}", Fix(words))
 
 
-# ---- Findings of last resort: what was not checked, and whatever else was seen to fail
+# ---- Findings of last resort: the project's own day, what was not checked, and whatever else was seen to fail
+
+
+class OldProject(Check):
+    """A run or an install failed in a project whose day is long past. Its own environment is the other way out."""
+
+    id = "old-project"
+    CURED = (  # the findings whose cause an environment of that day does not have
+        "torch-missing package-missing dependency-mismatch wrong-python companion-mismatch numpy-abi build-failed"
+        " extension-mismatch"
+    )
+
+    def as_last_resort(self, case: Case, error: Error, blamed: str) -> Optional[Cause]:
+        clue = next(iter(case.all(OwnDay)), None)
+        if not clue or error.stage != Stage.GIVEN or error.failure.ending == Ending.SURVIVED:
+            return None
+        if Remark.INSTALL in error.remarks:
+            is_cured = error.failure.built or blamed or clue.unfit_pins or error.says(NO_RELEASE_FITS)
+            is_cured = is_cured and blamed != "disk-full"
+        else:
+            is_cured = blamed in self.CURED.split() if blamed else not clue.is_own_bug and not case.is_users_slip(error)
+        if not is_cured or case.has(EmptySubmodule):
+            return None
+        of_its_day = joined([f"Python {clue.python}", clue.torch and f"torch {clue.torch}"], " and ")
+        sentences = [f"This project is of {clue.day}, since {clue.text}, and {of_its_day} belong to it"]
+        if clue.unfit_pins:
+            sentences.append(f"{some(clue.unfit_pins, 3, ', ')} cannot be installed from wheels {on_this_python(case)}")
+        sentences += [self.lack_of_wheel(case, clue) or self.lack_of_gpu_code(case, clue), clue.checked]
+        return Cause(joined(sentences, ". "), self.fix(case, clue), alone=WARNING, comes_first=bool(clue.unfit_pins))
+
+    def lack_of_wheel(self, case: Case, clue: OwnDay) -> str:
+        releases = releases_for(case.platform._replace(python=()))
+        is_there = case.platform.cpu == "x86_64" and (
+            case.platform.system != "windows" or numbers(clue.torch) >= (1, 7)
+        )
+        if not clue.torch or not releases or is_there or numbers(clue.torch)[:2] >= releases[-1]:
+            return ""
+        return f"PyPI has no wheel of that torch for this platform; the oldest that has one is {dotted(releases[-1])}"
+
+    def lack_of_gpu_code(self, case: Case, clue: OwnDay) -> str:
+        gpus = discrete(case.compute_gpus)
+        release = max(numbers(clue.torch)[:2], min(RELEASES))
+        if not clue.torch or not gpus or release not in RELEASES:
+            return ""
+        pypis = "cu102" if release < (1, 13) else "cu117" if release < (2, 1) else wheel_flavours(release)[0]
+        if not case.is_windows and suits(case, release, pypis, gpus, mind_driver=False):
+            return ""
+        wheels = (
+            (one, suitable_wheel(case, one, gpus, mind_driver=False)) for one in sorted(RELEASES) if one >= release
+        )
+        oldest = first(f"torch {dotted(one)} for {flavour_name(flavour)}" for one, flavour in wheels if flavour)
+        lack = f"PyPI's build of that torch has no code for {gpu_names(gpus)}, so it runs on the CPU only"
+        return joined([lack, oldest and f"the oldest that has is {oldest}, on PyTorch's own index"], "; ")
+
+    def fix(self, case: Case, clue: OwnDay) -> Fix:
+        opening = "make an environment of that day, which changes nothing that is there"
+        obstacle = clue.obstacle or (self.lack_of_wheel(case, clue) and "it takes an x86-64 Linux")
+        if obstacle or (case.installer == "system" and not case.has_uv):
+            return Fix(
+                f"use an environment of that day; there is no command for it, since {obstacle or 'that takes uv'}"
+            )
+        words = f"{uvs_limit(numbers(clue.python))}{opening}, and run the program with {python_in(case, clue.folder)}"
+        if clue.left_out:
+            words += f"; install {some(clue.left_out, 6, ', ')} there too, as the project describes"
+        return Fix(
+            words, [NewEnvironment(clue.folder, clue.python, clue.day, clue.files, clue.wanted, clue.own_package)]
+        )
 
 
 class CheckIncomplete(Check):
@@ -14475,6 +15411,8 @@ CHECKS = [
     LibraryOverride(),
     VariableBreaksTorch(),
     VariableLeadsNowhere(),
+    InstallerTooStrict(),
+    SetuptoolsTooNew(),
     WrongNameInstalled(),
     CompilerKilled(),
     BuildIsolated(),
@@ -14525,6 +15463,7 @@ CHECKS = [
     ExtensionLoadFailed(),
     TorchCallFailed(),
     TorchImportFailed(),
+    OldProject(),
 ]
 FINDING_IDS = unique(check.id for check in CHECKS)
 OWNERS = {one: check for check in CHECKS for one in vars(type(check)).values() if isinstance(one, Signature)}
@@ -14663,6 +15602,8 @@ class Diagnosis:
         blamed, last_resorts = self.blame(routes_to(causes))
         verdicts = [*self.standing_alone(causes), *blamed, *self.afterthoughts(causes), *last_resorts]
         self.refused = unique(verdict.advice.refused for verdict in verdicts)
+        self.untried = unique(requests for verdict in verdicts for requests in verdict.advice.untried)
+        verdicts.sort(key=lambda verdict: not verdict.cause.comes_first)
         findings = self.merged_with_printed(list(findings_from(self.case, verdicts)))
         self.findings = [finding for finding in findings if finding.id not in env.ignored_findings]
 
@@ -14709,6 +15650,10 @@ class Diagnosis:
 def diagnose(env: SystemEnv) -> List[Finding]:
     """What is wrong with the machine that `env` describes. It reads nothing but `env`."""
     return Diagnosis(env).findings
+
+
+def untried_installs(env: SystemEnv) -> List[Sequence[str]]:
+    return Diagnosis(env).untried
 
 
 # ---- Output: text, Markdown, JSON and the diff ----------------------------------------------------------------
@@ -14763,8 +15708,10 @@ def barred(title: str, text: str) -> str:
 
 
 def findings_text(diagnosis: Diagnosis, colour: bool, note: str) -> str:
-    """Errors come last, where a terminal leaves the eye."""
-    lines = [finding_text(one, colour) for one in sorted(diagnosis.findings, key=lambda one: one.severity == ERROR)]
+    """Errors come last, where a terminal leaves the eye. Only the other way out of one follows it."""
+    ways_out = [finding for finding in diagnosis.findings[1:] if finding.id == OldProject.id]
+    findings = sorted(diagnosis.findings, key=lambda finding: (finding in ways_out, finding.severity == ERROR))
+    lines = [finding_text(finding, colour) for finding in findings]
     ignored = joined(diagnosis.env.ignored_findings)
     remarks = [ignored and f"Ignored findings: {ignored}", note if lines else ""]
     return joined([*remarks, "Findings:" if lines else "Findings: none", *lines, LAST_LINE if lines else ""], "\n")
@@ -15197,7 +16144,7 @@ def get_env_info(
     options = Options(module_names(package), no_import, verbose, no_redact, test, online)
     if explain is not None:
         options = with_log(options, Log().read(blocks_of(explain)))
-    return wanting(ignoring(collect(host_for(timeout, options), options), ignore), gpus)
+    return wanting(ignoring(collect(host_for(timeout, options), options, untried=untried_installs), ignore), gpus)
 
 
 def get_pretty_env_info() -> str:
@@ -15470,7 +16417,7 @@ def collect_watched(arguments: argparse.Namespace, options: Options) -> Tuple[Sy
     if sys.platform != "win32" and not arguments.is_guest:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a tool that crashes must leave no file
     with on_signals(stop, arguments.is_guest):
-        env = collect(host, options, tick)
+        env = collect(host, options, tick, untried=untried_installs)
     show("")
     return env, statuses[-1]
 
