@@ -2832,7 +2832,7 @@ PYTHON_FILE = r"(?i:python|pypy)[\d.]*[tw]?(?i:\.exe)?"
 RECORD_FOLDER = r"[/\\][\w.]+-\d[\w.+-]*\.(?:dist|egg)-info"
 NEW_VENV = r"\.venv-[\d.-]+"
 UV_FOLDER = ".uv-tool"  # where a fix puts uv if there is none, so that no environment changes
-SETUPTOOLS_DAYS = {"81.0.0": "2026-02-07", "65.5.1": "2022-11-05"}  # the last with pkg_resources, and the last lax one
+LAST_WITH_PKG_RESOURCES = ("81.0.0", "2026-02-07")  # of setuptools, and the day after it came out
 
 
 class Dropped(NamedTuple):
@@ -6036,12 +6036,14 @@ class Project:
 
 def users_files(host: Host) -> List[str]:
     """The user's own in the errors that were given, the innermost first, and then the script of the command."""
+    commands = host.parent(host.executable)  # where the packages put theirs
     errors = [read_error(failure) for failure in reversed(host.options.given_errors or ())]
-    paths = [path for error in errors for path in reversed(error.files) if USERS_CODE in packages_in([path])]
+    paths = [path for error in errors for path in reversed(error.files)]
     paths += [error.failure.script for error in errors]
     paths += [word for word in host.options.run if word.endswith(".py")][:1]
     paths = unique(host.paths.normpath(host.join(host.cwd, path)) for path in paths if path)
-    return [path for path in paths if host.exists(path) and not host.is_folder(path)]
+    own = [path for path in paths if USERS_CODE in packages_in([path]) and host.parent(path) != commands]
+    return [path for path in own if host.exists(path) and not host.is_folder(path)]
 
 
 def folders_of_project(host: Host, start: str) -> List[str]:
@@ -8190,6 +8192,10 @@ def bound_on_torch(requirements: Sequence[str]) -> Optional[str]:
     return specs.get("torch", "" if specs.keys() & COMPANIONS else None)
 
 
+def brings_torch(host: Host, name: str) -> bool:
+    return "torch" in name or any(one.name == "torch" for one in declared(host).get(name, []))
+
+
 def python_of_day(host: Host, day: str, requirements: Sequence[str]) -> Version:
     """The declared one, else the newest that was a year old; and then down to one that the pins have wheels for."""
     pythons = [(3, minor) for minor in range(OLDEST_PYTHON[1], 20)]
@@ -8218,10 +8224,10 @@ def day_of_torchs_pin(requirements: Sequence[str]) -> Optional[Dating]:
     return Dating(day_after(day), f"it pins torch {dotted(release)}, of {day}")
 
 
-def day_by_git(host: Host, requirements: Sequence[str]) -> Optional[Dating]:
+def day_by_git(host: Host) -> Optional[Dating]:
     """A pin may be younger than the code, and must be on the index by that day."""
     day = last_change(host, "*.py")
-    lists = [need.file for need in project(host).in_force if not need.is_constraint] if exact_pins(requirements) else []
+    lists = [need.file for need in project(host).in_force if need.requirement.spec and not need.is_constraint]
     of_pins = last_change(host, *unique(lists)) if day and lists else ""
     if of_pins > day:
         return Dating(day_after(of_pins), f"its code last changed on {day}, and its pins on {of_pins}")
@@ -8287,7 +8293,7 @@ def own_day(host: Host, error: Error) -> Optional[OwnDay]:
     pins = [need.requirement.name + need.requirement.spec for need in it.in_force]
     unfit_pins = [pin for pin in unique(pins) if lacks_wheel(pin, this_python)]
     long_ago = day_after(host.today, -LONG_PAST)
-    dating = day_by_git(host, pins)
+    dating = day_by_git(host)
     if not dating or (last_change(host, "*.py") > long_ago and unfit_pins):  # the user may have committed old code
         dating = day_of_torchs_pin(pins)
     if not dating and exact_pins(pins) and host.options.online and host.which("uv"):
@@ -8298,7 +8304,7 @@ def own_day(host: Host, error: Error) -> Optional[OwnDay]:
     plan = plan_for(host, is_whole=True)
     dating = dating._replace(day=max(dating.day, EARLIEST_DAY))
     python = python_of_day(host, dating.day, plan.requirements)
-    checked = "This plan was not checked; with uv on PATH, --online checks it, and dates it by its pins"
+    checked = "This plan was not checked; --online checks it" + ("" if host.which("uv") else ", if uv is on PATH")
     obstacle = ""
     try:
         resolved = checked_plan(host, dating) if host.options.online else None
@@ -8318,6 +8324,8 @@ def own_day(host: Host, error: Error) -> Optional[OwnDay]:
     if host.exists(folder):
         obstacle = f"{file_name(folder)} is there already; run the program with its Python, or delete it first"
     torch_spec = bound_on_torch(plan.requirements)
+    if torch_spec is None and any(brings_torch(host, name) for name in map(requirement_name, plan.requirements)):
+        torch_spec = ""
     is_a_package = any(name in it.files for name in ("setup.py", "pyproject.toml"))
     was_being_installed = re.search(r" \.(?:\[| |$)|setup\.py", " ".join(host.options.run))
     installs_itself = is_a_package and (programs_imports(host).needs_installing or was_being_installed)
@@ -10243,7 +10251,8 @@ INSTALL_TORCH = [
 ABOUT_TORCH = r"(?:torch-missing|pip-mismatch|companion-mismatch|\S*-build\S*|driver-\S*|gpu-\S*)"  # ids of findings
 OTHER_FORMS = [  # one for each kind of step, however many findings take it
     rf"(?:& )?{PYTHON_WORD} -m ensurepip",
-    rf"(?:& )?{PYTHON_WORD} -m pip install (?:--target {re.escape(UV_FOLDER)} uv|--no-deps -e (?!\S*://){ANY_WORD})",
+    rf"(?:& )?{PYTHON_WORD} -m pip install (?:--ignore-requires-python )?--target {re.escape(UV_FOLDER)} uv",
+    rf"(?:& )?{PYTHON_WORD} -m pip install --no-deps -e (?!\S*://){ANY_WORD}",
     rf"{UV_WORD} venv --no-project --seed --python 3\.\d+{DATED} {VENV_WORD}",
     r"echo setuptools==(?P<pinned>[\d.]+) > setuptools-(?P=pinned)\.txt",
     rf"git(?: -C {ANY_WORD})? submodule update --init --recursive",
@@ -11910,14 +11919,13 @@ class NewEnvironment(NamedTuple):
 
 
 class BuildWithSetuptools(NamedTuple):
-    """Installs a package, with an earlier setuptools for its build alone."""
+    """Installs a package, with a setuptools that has pkg_resources for its build alone."""
 
     wanted: str
-    version: str
     held: Sequence[str] = ()
 
     def is_sound(self) -> bool:
-        return are_requirements([self.wanted], self.held) and self.version in SETUPTOOLS_DAYS
+        return are_requirements([self.wanted], self.held)
 
 
 Change = Union[
@@ -12133,11 +12141,16 @@ def uvs_limit(python: Version) -> str:
     )
 
 
+def can_get_uv(case: Case) -> bool:
+    """A system's pip refuses to install it, and one before 19.3 knows none of its wheels."""
+    return case.has_uv or (case.installer != "system" and numbers(case.version("pip") or "99") >= (19, 3))
+
+
 def with_python(case: Case, words: str, python: Version, wanted: Sequence[str] = ()) -> Fix:
     """Another Python means another environment, which changes nothing of this one."""
     if case.has(OwnDay):
         return Fix(f"{words}, as the environment of old-project does")
-    if case.installer == "system" and not case.has_uv:
+    if not can_get_uv(case):
         return Fix(f"{words}, in a new environment that uv or conda makes")
     folder = f".venv-{dotted(python)}"
     public = [one for one in wanted if requirement_name(one) not in case.not_from_an_index and "+" not in one]
@@ -12378,7 +12391,7 @@ def install_torch(case: Case, words: str) -> Fix:
 def pythons_for(case: Case, release: Version) -> Fix:
     _, oldest, newest, *_ = RELEASES[release[:2]]
     words = f"use Python {dotted(oldest)} to {dotted(newest)}, which torch {dotted(release)} has wheels for"
-    return with_python(case, words, newest)
+    return with_python(case, words, max(oldest, (3, newest[1] - 1)))  # other packages may lack wheels for the newest
 
 
 def python_with_wheels(case: Case, versions: Sequence[Version]) -> Fix:
@@ -12605,8 +12618,9 @@ def new_environment_steps(case: Case, step: NewEnvironment) -> List[str]:
     steps = []
     uv = "uv"
     if not case.has_uv:
-        steps = [f"{python_call(case, case.python_command)} -m pip install --target {UV_FOLDER} uv"]
-        steps[:0] = pip_steps(case, [])
+        anyway = " --ignore-requires-python" if case.platform.python < OLDEST_PYTHON_OF_UV else ""  # it is a binary
+        steps = pip_steps(case, [])
+        steps.append(f"{python_call(case, case.python_command)} -m pip install{anyway} --target {UV_FOLDER} uv")
         uv = separator.join([".", UV_FOLDER, "bin", "uv"])
     folder = quoted(case, step.folder)
     dated = f" --exclude-newer {step.day}" if step.day else ""
@@ -12622,16 +12636,12 @@ def new_environment_steps(case: Case, step: NewEnvironment) -> List[str]:
 
 def build_steps(case: Case, step: BuildWithSetuptools) -> List[str]:
     """uv can date one package. pip takes a file from 25.3 on, which is named for its one line."""
+    version, day = LAST_WITH_PKG_RESOURCES
     wanted = [step.wanted, *step.held]
     if case.installer == "uv":
-        return [
-            pip_step(case, "install", wanted, f"--exclude-newer-package setuptools={SETUPTOOLS_DAYS[step.version]}")
-        ]
-    file = f"setuptools-{step.version}.txt"
-    return [
-        f"echo setuptools=={step.version} > {file}",
-        pip_step(case, "install", wanted, f"--build-constraint {file}"),
-    ]
+        return [pip_step(case, "install", wanted, f"--exclude-newer-package setuptools={day}")]
+    file = f"setuptools-{version}.txt"
+    return [f"echo setuptools=={version} > {file}", pip_step(case, "install", wanted, f"--build-constraint {file}")]
 
 
 def spelled_step(case: Case, step: Change) -> List[str]:
@@ -15085,38 +15095,35 @@ class SetuptoolsTooNew(Check):
         r"error in \S+ setup command: |Invalid dash-separated key|Invalid version: .* \(package: ",
         "error in gym setup command: 'extras_require' must be a dictionary",
     )
+    LAX_TOOLS = ["pip<24.1", "setuptools<66", "wheel<0.39"]  # each of the three later grew strict, and uv always was
 
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        if Remark.ISOLATED not in error.remarks:
-            return None
-        if error.part(LOST_MODULE, "module") == "pkg_resources":
-            version = "81.0.0"
+        if Remark.ISOLATED in error.remarks and error.part(LOST_MODULE, "module") == "pkg_resources":
             message = "Its setup.py uses pkg_resources, which setuptools dropped in 82"
-        elif error.says(self.LAX_SETUP) and case.platform.python < (3, 12):  # that setuptools runs on no later one
-            version = "65.5.1"
-            message = "Its setup.py breaks a rule that setuptools did not enforce before 66"
+            fix = self.with_tools(case, error, ["setuptools<82", "wheel"], ("pip", "uv"))
+            if fix.steps and (case.installer == "uv" or numbers(case.version("pip")) >= (25, 3)):
+                built = error.failure.built
+                step = BuildWithSetuptools(built, torch_held(case, {requirement_name(built)}))
+                fix = Fix("build it with a setuptools before 82, which leaves the installed one alone", [step])
+        elif (
+            error.failure.built and error.says(self.LAX_SETUP) and case.platform.python < (3, 12)
+        ):  # as those tools are
+            message = "Its setup.py breaks a rule that the tools of its day did not enforce"
+            fix = self.with_tools(case, error, self.LAX_TOOLS, ("pip",))
         else:
             return None
         named = error.failure.built.replace("==", " ").replace(SETUP_SCRIPT, "the project")
-        return Cause(f"The build of {named} failed. {message}: {error.text}", self.fix(case, error, version))
+        return Cause(f"The build of {named} failed. {message}: {error.text}", fix)
 
-    def fix(self, case: Case, error: Error, version: str) -> Fix:
+    def with_tools(self, case: Case, error: Error, tools: Sequence[str], installers: Sequence[str]) -> Fix:
         built = error.failure.built
-        before = f"a setuptools before {first_number(version) + 1}"
+        words = f"install {joined(tools)}, and build it with those, by pip's --no-build-isolation"
         is_from_the_index = Remark.NO_WHEEL in error.remarks and Remark.OTHER_INDEX not in error.remarks
-        is_pips_own = case.installer in ("pip", "uv") and case.manager not in MANAGER_WORDS
-        if not is_from_the_index or not is_pips_own or requirement_name(built) in case.not_from_an_index:
-            return Fix(f"install {before} and wheel, and then run the install again with --no-build-isolation")
+        is_ours_to_do = case.installer in installers and case.manager not in MANAGER_WORDS
+        if not is_from_the_index or not is_ours_to_do or requirement_name(built) in case.not_from_an_index:
+            return Fix(words)
         held = torch_held(case, {requirement_name(built)})
-        if case.installer == "uv" or numbers(case.version("pip")) >= (25, 3):
-            return Fix(
-                f"build it with {before}, which leaves the installed one alone",
-                [BuildWithSetuptools(built, version, held)],
-            )
-        tools = Install([f"setuptools<{first_number(version) + 1}", "wheel"])
-        return Fix(
-            f"install {before}, and build it with that", [tools, Install([built], held=held, is_built_here=True)]
-        )
+        return Fix(words, [Install(tools), Install([built], held=held, is_built_here=True)])
 
 
 class WrongNameInstalled(Check):
@@ -15261,7 +15268,7 @@ class OldProject(Check):
         if not is_cured or case.has(EmptySubmodule):
             return None
         of_its_day = joined([f"Python {clue.python}", clue.torch and f"torch {clue.torch}"], " and ")
-        sentences = [f"This project is of {clue.day}, since {clue.text}, and {of_its_day} belong to it"]
+        sentences = [f"This project is of {clue.day}, the day of {of_its_day}, since {clue.text}"]
         if clue.unfit_pins:
             sentences.append(f"{some(clue.unfit_pins, 3, ', ')} cannot be installed from wheels {on_this_python(case)}")
         sentences += [self.lack_of_wheel(case, clue) or self.lack_of_gpu_code(case, clue), clue.checked]
@@ -15294,7 +15301,7 @@ class OldProject(Check):
     def fix(self, case: Case, clue: OwnDay) -> Fix:
         opening = "make an environment of that day, which changes nothing that is there"
         obstacle = clue.obstacle or (self.lack_of_wheel(case, clue) and "it takes an x86-64 Linux")
-        if obstacle or (case.installer == "system" and not case.has_uv):
+        if obstacle or not can_get_uv(case):
             return Fix(
                 f"use an environment of that day; there is no command for it, since {obstacle or 'that takes uv'}"
             )

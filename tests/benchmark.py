@@ -189,6 +189,40 @@ def online(folder, rounds):
         shutil.rmtree(it.folder)
 
 
+def old_projects(folder, rounds):
+    """--online dates the pins and has uv resolve the plan, with no cache."""
+    from real.test_old_projects import PROJECTS, check_out  # late, since every child would inherit pytest's memory
+
+    for name in PROJECTS:
+        it = Install("cpu", Path(tempfile.mkdtemp(dir=CACHE)))
+        try:
+            check_out(it, name)
+            command = [it.python, SCRIPT, "--online", "--output", folder / "report", "--run", it.python, "main.py"]
+            case = functools.partial(measure, command, env=it.variables, cwd=it.work)
+            show({f"--online in an old project: {name}": case}, min(rounds, 1))
+            assert "uv resolves" in (folder / "report").read_text()
+        finally:
+            shutil.rmtree(it.folder)
+
+
+def large_project(folder, rounds):
+    """The same failed import, in a bare folder and among 5,000 modules and a million files of data."""
+    cases = {}
+    for name, modules, data in (("a project of one file", 0, 0), ("5,000 modules and a million files", 5000, 10**6)):
+        box = Sandbox(folder / f"project-{modules}")
+        box.torch()
+        (box.work / "data").mkdir()
+        (box.work / "main.py").write_text("import einops\n" + "import part0.module0\n" * bool(modules))
+        for number in range(modules):
+            source = f"import part{(number + 1) // 50}.module{number + 1}\n" + "def work(x):\n    return x\n" * 100
+            (box.work / f"part{number // 50}").mkdir(exist_ok=True)
+            (box.work / f"part{number // 50}/module{number}.py").write_text(source)
+        for number in range(data):
+            os.mknod(box.work / "data" / f"{number}.jpg")
+        cases[f"a missing module in {name}"] = functools.partial(in_sandbox, box, "--run", box.python, "main.py")
+    show(cases, min(rounds, 5))
+
+
 def records(folder, rounds):
     box = Sandbox(folder / "records")
     box.torch()
@@ -235,12 +269,28 @@ def cluster(folder, rounds):
             show({f"--diff of {count:,} {kind} reports": lambda it=command: measure(it, cwd=folder)}, min(rounds, 3))
 
 
+PARTS = [
+    installs,
+    real_work,
+    scale,
+    large_project,
+    logs,
+    talker,
+    online,
+    records,
+    files,
+    cluster,
+    old_projects,
+    patterns,
+]
+
+
 def main():
     rounds = int(sys.argv[1]) if sys.argv[1:] else 21
     env = json.loads(subprocess.check_output([sys.executable, SCRIPT, "--json"]))["env"]
     print(env["os"], env["python_version"], env["cpu_info"], sep="\n")
     with tempfile.TemporaryDirectory() as folder:
-        for part in (installs, real_work, scale, logs, talker, online, records, files, cluster, patterns):
+        for part in PARTS:
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
                 part(Path(folder), rounds)
 

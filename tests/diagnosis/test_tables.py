@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from machines import PIP, WINDOWS, mac, python
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+from stacks import new_python
 
 import collect_env as c
 
@@ -83,20 +84,20 @@ def test_least_drivers():
 
 
 @pytest.mark.parametrize(
-    ("parts", "advice"),
+    ("parts", "advice", "command"),
     [
-        ([python("3.16.0")], "use Python 3.11 to 3.15"),
-        ([python("3.13.1"), mac("x86_64", "Intel(R) Core(TM) i9")], "use Python 3.8 to 3.12"),
-        ([python("3.14.0"), {"libc": "glibc 2.17"}], "use Python 3.9 to 3.13"),
-        ([WINDOWS, python("3.12.1", bits=32)], "64-bit"),
-        ([WINDOWS, {"machine": "ARM64"}], "x86-64 Python"),
-        ([{"libc": "", "tools": {"/lib/ld-musl-x86_64.so.1": c.Result(1, "", "Version 1.2.5")}}], "glibc"),
-        ([{"machine": "ppc64le"}], "conda-forge"),
+        ([python("3.16.0")], "use Python 3.11 to 3.15", new_python("3.14")),
+        ([python("3.13.1"), mac("x86_64", "Intel(R) Core(TM) i9")], "use Python 3.8 to 3.12", new_python("3.11")),
+        ([python("3.14.0"), {"libc": "glibc 2.17"}], "use Python 3.9 to 3.13", new_python("3.12")),
+        ([WINDOWS, python("3.12.1", bits=32)], "64-bit", None),
+        ([WINDOWS, {"machine": "ARM64"}], "x86-64 Python", None),
+        ([{"libc": "", "tools": {"/lib/ld-musl-x86_64.so.1": c.Result(1, "", "Version 1.2.5")}}], "glibc", None),
+        ([{"machine": "ppc64le"}], "conda-forge", None),
     ],
 )
-def test_a_python_without_wheels_is_not_told_to_install_one(parts, advice):
+def test_a_python_without_wheels_is_not_told_to_install_one(parts, advice, command):
     found = findings(PIP, *parts)
-    assert [(one.id, one.command) for one in found.values()] == [("wrong-python", None), ("torch-missing", None)]
+    assert [(one.id, one.command) for one in found.values()] == [("wrong-python", command), ("torch-missing", None)]
     assert advice in found["wrong-python"].fix
 
 

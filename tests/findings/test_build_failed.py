@@ -1,11 +1,11 @@
 """build-failed, and the other findings that a failed install gets."""
 
 import pytest
-from described import examine, findings, findings_of, traceback
-from machines import PIP, dist, torch, variables
+from described import SITE, combine, examine, findings, findings_of, traceback
+from machines import PIP, dist, python, torch, variables
 from stacks import INSTALL, TORCH_PIN, pip_build, project, uv_build
 
-from collect_env import NO_FAULT, pretty_str
+from collect_env import NO_FAULT, parse_report, pretty_str
 
 ID = "build-failed"
 TOOLS = [dist("setuptools", "80"), dist("wheel", "0.45")]
@@ -19,7 +19,6 @@ SEARCH += "ERROR: No matching distribution found for {0}\n"
     ("output", "expected", "fact"),
     [
         (traceback("AttributeError: cython_sources"), ID, "cython_sources"),
-        (traceback("ModuleNotFoundError: No module named 'pkg_resources'"), ID, "pkg_resources"),
         ("a.c:3:1: warning: old\na.c:9:2: error: first\na.c:10:2: error: second", ID, "error: first"),
         ("running build_rust\nerror: can't find Rust compiler", "toolchain-missing", "Rust"),
         ("error: [Errno 2] No such file or directory: 'cmake'", "toolchain-missing", "cmake"),
@@ -201,3 +200,60 @@ def test_a_constraint_that_allows_the_request_is_no_conflict(wanted, expected):
     name = wanted.partition("==")[0]
     log = f"The conflict is caused by:\n    The user requested {wanted}\n    The user requested (constraint) {name}<3\n"
     assert list(findings(PIP, explain=log + "\nERROR: ResolutionImpossible: see the docs\n")) == [expected]
+
+
+NO_PKG_RESOURCES = traceback("ModuleNotFoundError: No module named 'pkg_resources'")
+LAX_SETUP = "error in fast setup command: 'extras_require' must be a dictionary"
+UV_INSTALL = "uv pip install --python /venv/bin/python"
+UV = combine(torch(installer="uv"), {"tools": {"uv --version": "uv 0.13.15"}})
+
+
+@pytest.mark.parametrize(
+    ("parts", "output", "command"),
+    [
+        (
+            [torch()],
+            NO_PKG_RESOURCES,
+            f'{INSTALL} "setuptools<82" wheel && {INSTALL} --no-build-isolation fast==1.2 {TORCH_PIN}',
+        ),
+        (
+            [torch(), dist("pip", "26.2.1", site="/first"), {"path": ["/first", SITE]}],
+            NO_PKG_RESOURCES,
+            "echo setuptools==81.0.0 > setuptools-81.0.0.txt"
+            f" && {INSTALL} --build-constraint setuptools-81.0.0.txt fast==1.2 {TORCH_PIN}",
+        ),
+        ([UV], NO_PKG_RESOURCES, f"{UV_INSTALL} --exclude-newer-package setuptools=2026-02-07 fast==1.2 {TORCH_PIN}"),
+        (
+            [torch(), python("3.11.7")],
+            LAX_SETUP,
+            f'{INSTALL} "pip<24.1" "setuptools<66" "wheel<0.39"'
+            f" && {INSTALL} --no-build-isolation fast==1.2 {TORCH_PIN}",
+        ),
+        ([UV, python("3.11.7")], LAX_SETUP, None),  # uv refuses such metadata
+        ([torch()], LAX_SETUP, None),  # that setuptools does not run on Python 3.12
+    ],
+)
+@pytest.mark.parametrize("log_of", [pip_build, uv_build])
+def test_a_setup_script_that_needs_an_earlier_setuptools(log_of, parts, output, command):
+    env = examine(*parts, explain=log_of("fast", "1.2", output))
+    assert findings_of(env)[ID].command == command
+    assert findings_of(parse_report(pretty_str(env)))[ID].command == command
+
+
+OLD_METADATA = (
+    "WARNING: Ignoring version 1.5.6 of fast since it has invalid metadata:\n"
+    "Please use pip<24.1 if you need to use this version.\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("opening", "wanted", "fact", "command"),
+    [
+        (OLD_METADATA, "fast==1.5.6", "That release exists", f'{INSTALL} "pip<24.1" {TORCH_PIN}'),
+        ("WARNING: 401 Error, Credentials not correct for https://a.example/fast/\n", "fast", "credentials", None),
+        ("", "python==3.8.5", "is no package", None),
+    ],
+)
+def test_the_installers_own_reason_comes_before_a_missing_release(opening, wanted, fact, command):
+    (found,) = findings(torch(), explain=opening + SEARCH.format(wanted, "none")).values()
+    assert (found.id, found.command) == (ID, command) and fact in found.message

@@ -4,7 +4,7 @@ import pytest
 from checks import Broken, check_sound
 from described import SITE, examine, findings
 from machines import PIP, RTX_5090, cuda_torch, dist, files, mac, nvidia, python, stages, torch, variables
-from stacks import INSTALL, TORCH_PIN, working
+from stacks import new_python, INSTALL, TORCH_PIN, working
 
 from collect_env import diagnose
 
@@ -13,10 +13,15 @@ BROKEN = {
     "Python 3.7, Blackwell": Broken(
         [python("3.7.16"), *working(cuda_torch("1.13.1+cu117", "11.7", "sm_80 sm_86"), RTX_5090)],
         "error",
+        command=new_python("3.14", "--ignore-requires-python "),
         in_fix="3.11 to 3.15",
     ),
     "Python 3.7, Blackwell, no torch": Broken(
-        [python("3.7.16"), PIP, nvidia(RTX_5090)], "warning", in_fix="3.11 to 3.15", beside=["torch-missing"]
+        [python("3.7.16"), PIP, nvidia(RTX_5090)],
+        "warning",
+        command=new_python("3.14", "--ignore-requires-python "),
+        in_fix="3.11 to 3.15",
+        beside=["torch-missing"],
     ),
     "a wheel for another Python": Broken(
         [torch(), files({f"{SITE}/torch/_C.cpython-311-x86_64-linux-gnu.so": ""}), stages({"import": ImportError("")})],
@@ -104,7 +109,7 @@ ATTRDICT = [torch(), PIP, dist("attrdict", "2.0.1")]
 )
 def test_a_name_that_python_dropped(error, name, since):
     found = findings(*ATTRDICT, explain=old_code(error))
-    assert list(found) == [ID] and found[ID].command is None
+    assert list(found) == [ID] and found[ID].command == new_python(f"3.{int(since[2:]) - 1}")
     assert all(fact in found[ID].message for fact in ("attrdict 2.0.1", name, since))
 
 

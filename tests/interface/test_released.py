@@ -25,7 +25,7 @@ companion-mismatch numpy-abi extension-load-failed extension-arch-missing cpu-bu
 driver-too-old driver-broken gpu-hidden gpu-arch-unsupported gpu-unavailable toolkit-mismatch rosetta
 torch-import-failed wrong-python module-shadowed bad-variable extension-mismatch dependency-mismatch package-missing
 shm-too-small library-conflict library-missing toolchain-missing torch-call-failed feature-unsupported check-incomplete
-build-failed bad-checkpoint"""
+build-failed bad-checkpoint disk-full old-project"""
 FLAGS = """--json --markdown --check --ignore --package --no-import --timeout --verbose --no-redact --output --from
 --diff --version --help --explain --test --strict --gpus --run --online"""
 GETTERS = """os cpu_info gpu_info gcc_version clang_version cmake_version cudnn_version nvidia_driver_version

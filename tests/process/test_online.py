@@ -1,6 +1,7 @@
 """--online, with the real pip and uv, against an index that is served here."""
 
 import json
+import re
 
 import pytest
 from index import Environment, Index
@@ -18,6 +19,8 @@ def index():
     for minor in range(8):
         source = TRAP + ("old = 1" if minor <= 2 else "") + ("new = 1" if minor >= 6 else "")
         it.publish("owner", f"1.{minor}", source, ["base<2"] if minor <= 2 else [])
+    it.publish("base", "1.0")
+    it.publish("user", "1.0", "", ["base"])
     yield it
     it.is_open.set()
     it.shutdown()
@@ -47,7 +50,7 @@ def test_it_finds_the_nearest_release_and_saves_what_it_learnt(tmp_path, index, 
     assert finding["command"].endswith(f" {wanted}") and finding["command"].startswith("uv") == (installer == "uv")
     assert not (tmp_path / "ran").exists() and not list((tmp_path / "tmp").glob("collect_env*"))
     assert "s3cr3t" not in result.stdout and str(index.server_port) + "/" not in result.stdout
-    assert all("owner" in path for path in index.requests)
+    assert all(re.search("owner|base|user", path) for path in index.requests)
     assert finding in [one._asdict() for one in collect_env.diagnose(collect_env.parse_report(result.stdout))]
 
 
@@ -127,10 +130,35 @@ def test_the_asker_moves_where_the_project_pins_the_owner(tmp_path, index, insta
 )
 def test_what_only_the_owner_brought_goes_if_no_release_of_it_fits(tmp_path, index, oldest_needs, ending):
     index.publish("plugin", "0.1", "", [oldest_needs])
+    index.publish("base", "0.1")
     it = skewed(tmp_path, index, "pip")
     it.install("owner", "1.4", "", ["plugin"])
     it.install("plugin", "0.4", "", ["base>=2"])
     assert finding_of(it.script("--json", "--online", *PROGRAM))["command"].endswith(f" owner==1.2 {ending}")
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_a_command_that_does_not_resolve_gives_way_to_its_reason(tmp_path, index, installer):
+    del index.files["base-1.0-py3-none-any.whl"]
+    finding = finding_of(skewed(tmp_path, index, installer).script("--json", "--online", *PROGRAM))
+    assert finding["command"] is None and "there is no command for that, since" in finding["fix"]
+
+
+def test_the_trial_heeds_pips_constraints(tmp_path, index):
+    it = skewed(tmp_path, index, "pip")
+    (tmp_path / "held").write_text("user>=2\n")
+    it.variables["PIP_CONSTRAINT"] = str(tmp_path / "held")
+    assert finding_of(it.script("--json", "--online", *PROGRAM))["command"] is None
+
+
+@pytest.mark.parametrize(("versions", "ending"), [(["1.0"], " .venv-3.9"), (["1.0", "1.1"], ' "asker>1.0"')])
+def test_an_upgrade_is_offered_only_if_there_is_one(tmp_path, index, versions, ending):
+    for version in versions:
+        index.publish("asker", version)
+    it = Environment(tmp_path, index, "uv")
+    it.install("asker", "1.0", "from collections import Mapping")
+    finding = finding_of(it.script("--json", "--online", *PROGRAM))
+    assert finding["command"].endswith(ending) and ("asker" in finding["fix"]) == ("1.1" in versions)
 
 
 def everything_in(folder):

@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import threading
 
 import pytest
-from described import DescribedHost, combine, examine
+from described import DescribedHost, combine, examine, traceback
 from machines import HEALTHY, OLD_DRIVER, dist
 from sandbox import SCRIPT, line_of
 
@@ -161,3 +162,20 @@ def test_a_bug_in_a_rule_costs_its_line(monkeypatch):
     assert "[error] driver-too-old" in report
     assert "[error] check-incomplete: This was not checked: rosetta (internal error: ZeroDivisionError" in report
     assert '"id": "check-incomplete"' in collect_env.json_report(collect(DescribedHost(**OLD_DRIVER), Options()))
+
+
+def test_asking_git_runs_nothing_that_a_checkout_names(box):
+    git = shutil.which("git") or pytest.skip("needs git")
+    box.torch()
+    box.tool("git", f'exec {git} "$@"')
+    (box.work / "main.py").write_text("import torch, yaml")
+    dated = dict(os.environ, GIT_COMMITTER_DATE="2021-12-22T12:00Z")
+    for words in ("init", "add main.py", "-c user.name=a -c user.email=a@example.org commit -m a"):
+        subprocess.run([git, *words.split()], cwd=box.work, env=dated, check=True, capture_output=True)
+    for setting in ("core.fsmonitor", "core.pager", "gpg.program", "diff.external", "core.sshCommand"):
+        subprocess.run([git, "config", setting, f"echo > {box.work}/ran #"], cwd=box.work, check=True)
+    subprocess.run([git, "config", "log.showSignature", "true"], cwd=box.work, check=True)
+    log = traceback("ModuleNotFoundError: No module named 'yaml'").replace("/proj/train.py", f"{box.work}/main.py")
+    (box.work / "log").write_text(log)
+    assert "last changed on 2021-12-22" in box.report("--explain", "log")
+    assert not (box.work / "ran").exists()

@@ -33,6 +33,12 @@ def wheel(flavour, version="2.14.1", also=""):
     return f"python -m pip install {pins} --index-url https://download.pytorch.org/whl/{flavour}"
 
 
+def new_python(version, flags=""):
+    """The command for another Python, where uv is absent."""
+    uv = f"{INSTALL} {flags}--target .uv-tool uv && ./.uv-tool/bin/uv"
+    return f"{uv} venv --no-project --seed --python {version} .venv-{version}"
+
+
 def working(build, *gpus, **driver):
     return [
         nvidia(*gpus, **driver),
