@@ -290,7 +290,8 @@ class Failure(NamedTuple):
     @property
     def key(self) -> str:
         """The name by which a retry's proof points to it."""
-        return f"#{self.stage}:{self.subject}".replace(" ", "_")
+        survived = "~" if self.ending == Ending.SURVIVED else ""  # a log may have one of each
+        return f"#{self.stage}:{self.subject}{survived}".replace(" ", "_")
 
 
 class Status:
@@ -473,13 +474,59 @@ class ProgramsPython(NamedTuple):
     script: str = ""  # this one's file
 
 
+class Hindrance:
+    """Why a program did not start."""
+
+    OFF_PATH = "off PATH"
+    OTHER_PATH = "other PATH"  # ours has it
+    ABSENT = "absent"
+    NO_SCRIPT = "no script"  # a distribution declares the command, and no folder has its file
+    CRLF = "CRLF"
+    NO_INTERPRETER = "no interpreter"  # its first line names one that is gone
+    NOT_EXECUTABLE = "not executable"
+    BROKEN_VENV = "broken venv"  # it is the Python of one that was moved, or is half made
+
+
 @saved_as("off-path", subject="program", detail="activate")
-class OffPath(NamedTuple):
-    """A program of this environment's was not found."""
+class Unstarted(NamedTuple):
+    """A program that an error names could not be found or started."""
 
     text: str = ""
-    program: str = ""
-    activate: str = ""  # the environment's script of that name, if it has one
+    program: str = ""  # as the error spells it
+    activate: str = ""  # the script of that name in the environment that has it
+    status: str = Hindrance.OFF_PATH
+    other_way: str = ""  # to start it
+
+
+@saved_as("named-package")
+class NamedPackage(NamedTuple):
+    """An error says in words that a package is missing."""
+
+    text: str = ""
+    word: str = ""  # as the error spells it
+    module: str = ""
+    is_installed: bool = False
+
+
+@saved_as("failed-call")
+class FailedCall(NamedTuple):
+    """One package called another, which raised; and nothing shows that a value of the user's was to blame."""
+
+    text: str = ""
+    callee: str = ""
+
+
+@saved_as("shared-files")
+class SharedFiles(NamedTuple):
+    """Two distributions have installed different files under the same names."""
+
+    text: str = ""
+    module: str = ""
+    pin: str = ""  # name==version of the one to keep
+    rival: str = ""  # the other
+    is_rival_needed: bool = False  # by some package
+    has_lost: bool = False  # the files of the one to keep were overwritten
+    caused: Sequence[str] = ()
 
 
 @saved_as("pythonpath-copy", subject="hidden_version", detail="path_without_it")
@@ -2852,6 +2899,7 @@ def dropped_by_python(dotted_name: str) -> Version:
     return next((python for python, names in DROPPED_BY_PYTHON.items() if dotted_name in names.split()), ())
 
 
+CARRIERS_OF_DATA = ("torch", "torchvision", "torchaudio", "numpy", "pandas", "scipy", "pillow", "pyarrow")
 # Hardly any release caps these, so moving a package does not move them.
 STEADY_PACKAGES = (
     "packaging requests tqdm pyyaml filelock typing-extensions regex jinja2 six certifi psutil python-dateutil pytz"
@@ -3090,6 +3138,24 @@ def versions_near(*specs: str) -> List[str]:
 def overlap(*specs: str) -> bool:
     """Whether any version could meet all these bounds."""
     return any(meets(version, ",".join(specs)) for version in versions_near(*specs))
+
+
+# Programs that packages and job scripts run, each with the package of Debian and Ubuntu that has it.
+KNOWN_PROGRAMS = {
+    **{name: name for name in ("ffmpeg", "sox", "espeak", "espeak-ng", "git", "git-lfs", "wget", "curl", "unzip")},
+    **{name: name for name in ("pdsh", "dvipng")},
+    "ffprobe": "ffmpeg",
+    "ldconfig": "libc-bin",
+    "dot": "graphviz",
+    "tesseract": "tesseract-ocr",
+    "pdfinfo": "poppler-utils",
+    "pdftoppm": "poppler-utils",
+    "java": "default-jre",
+    "latex": "texlive-latex-base",
+    "mpirun": "openmpi-bin",
+    "mpiexec": "openmpi-bin",
+}
+USUAL_FOLDERS = "/usr/sbin /sbin /usr/local/bin /usr/local/cuda/bin /opt/rocm/bin /opt/conda/bin /opt/homebrew/bin"
 
 
 def supplier_of(library: str) -> str:
@@ -3789,6 +3855,7 @@ class Symptom(enum.Enum):
     NO_WHEEL = "the index has no wheel of torch or a companion"
     NO_NUMPY = "NumPy cannot be used"
     NUMPY_1 = "a package was built for NumPy 1"
+    CALL = "a call from one package into another fails"
     NVCC = "nvcc does not fit"
     SHM = "shared memory may have run out"
 
@@ -3856,9 +3923,15 @@ IMPORT_FAILS = Phrase(
 )
 LOADERS_WORD = Phrase(r"undefined symbol|\.so\b|\.dll\b|\.dylib\b", "libx.so: invalid")
 DLL_NAMED = Phrase(r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']""", r'Error loading "C:\x\fbgemm.dll"')
-NO_SUCH_COMMAND = Phrase(
-    r"(?:^|: |')(?P<name>[\w.-]{1,60})(?:: (?:command )?not found|' is not recognized as)",
-    "job.sh: line 1: torchrun: command not found",
+NOT_STARTED = (  # by sh, bash, zsh, env, srun, Docker, uv, cmd.exe and PowerShell
+    r"(?:^|: )(?:\S{1,300}: (?:command )?not found$|command not found: \S)|: bad interpreter|: cannot execute: required"
+    r"|(?:sh|line \d+|execve\(\)|env): \S{1,300}: (?:No such file or directory|Permission denied)$|' is not recognized as"
+    r"|executable file not found in|Failed to spawn: `"
+)
+NO_SUCH_COMMAND = Phrase(NOT_STARTED, "job.sh: line 1: torchrun: command not found")
+COMMAND_NAMED = (
+    r"(?:command not found: |Failed to spawn: `|exec: \\?\")([\w./+-]{1,300})|([\w./+-]{1,300}): (?:\S+: )?bad interpreter"
+    r"|([\w./+-]{1,300})['\u2019]?(?:: (?:(?:command )?not found|No such file|Permission denied|cannot exec)| is not recog)"
 )
 INDEX_TROUBLE = Phrase(
     r"(?i)HTTP error|\b40[137]\b|\b50[0-4]\b|Retrying|Connection\w* ?(?:error|refused)|timed out|\bSSL"
@@ -3945,6 +4018,25 @@ OR_NEWER = Phrase(
     "Pandas requires version '2.8.4' or newer of 'numexpr'",
 )
 STATED_BOUNDS = [REQUIRES, UPGRADE_TO, ONLY_ABOVE, OR_NEWER]
+WRONG_ARITY = Phrase(
+    r"\ATypeError: (?:(?P<kind>\w+)\.)?(?P<function>\w+)\(\) (?:takes .{1,40} but (?P<given>\d{1,3}) "
+    r"|missing \d+ required [\w-]+ arguments?: '(?P<lacking>\w+)')",
+    "TypeError: Trainer.training_step() takes 3 positional arguments but 4 were given",
+)
+NEED_STATED = Phrase(
+    r"\A[\w.]*(?:Import|ModuleNotFound|PackageNotFound|Dependency\w*)Error|(?i:\b(?:requires?|required|needs?|missing)\b"
+    r"|not (?:be )?(?:installed|found|available)|(?:please|must|to|sure)(?: pip)? install)|\bPATH\b",
+    "RuntimeError: This tokenizer requires sentencepiece",
+)
+WANTS_ANOTHER_VERSION = Phrase(r"(?i)version|upgrad|updat|latest|newer| -U\b", "requires the latest version of a")
+FEATURE_ABSENT = Phrase(
+    r"(?i)not (?:implemented|available|among the available|compiled|built|enabled)|unavailable",
+    "The function is not implemented. Rebuild the library with GTK support",
+)
+CLASS_REFUSED = Phrase(
+    r"Weights only load failed.{0,1500}GLOBAL (?P<kind>(?:\w+\.)+[A-Z]\w*)(?![\w.]*\w)",
+    "Weights only load failed. Unsupported global: GLOBAL fairseq.data.dictionary.Dictionary",
+)
 OF_WINDOWS = Phrase(r"\b[A-Z]:\\|error C\d{4}|\bVisual C\+\+|\bcl\.exe", r"C:\a.c(9): fatal error C1083")
 OTHER_VENDOR = Phrase(r"(?P<intel>XPU)|HIP|ROCm", "No HIP GPUs are available")
 NO_RELEASE_FITS = Phrase(r"\(from versions: \d|requirement python[=<>~]|No solution", "a==9 (from versions: 1.0)")
@@ -4002,16 +4094,23 @@ class MissingName(NamedTuple):
     name: str = ""
     kind: str = ""  # the class of that object, or of that method
     function: str = ""
+    given: str = ""  # or that function does not take this many positional arguments,
+    lacking: str = ""  # or cannot do without this one
 
     @property
     def dotted(self) -> str:
+        called = joined([self.kind, self.function], ".")
+        if self.given:
+            return f"{called}() with {self.given} positional arguments"
+        if self.lacking:
+            return f"{called}() without {self.lacking}"
         if self.function:
-            return f"{joined([self.kind, self.function], '.')}({self.name}=)"
+            return f"{called}({self.name}=)"
         return joined([self.module or self.kind, self.name], ".")
 
     @property
     def last_word(self) -> str:
-        return self.name or self.module.rpartition(".")[2]
+        return self.name or self.function or self.module.rpartition(".")[2]
 
     @property
     def top_module(self) -> str:
@@ -4081,6 +4180,11 @@ class Error:
             missing = MissingName(**self.parts(phrase))
             return missing._replace(module=missing.module.replace("NumPy", "numpy"))
         return MissingName()
+
+    @lazy
+    def wrong_call(self) -> MissingName:
+        """Apart from `missing`, since it counts only between two packages."""
+        return MissingName(**self.parts(WRONG_ARITY))
 
     @lazy
     def bound(self) -> StatedBound:
@@ -4153,6 +4257,9 @@ class Error:
                 yield Symptom.LOAD
             yield from words_in(self.text)
             yield from self.modules[-1:]
+
+    def mentions(self, word: str) -> bool:
+        return self.stage == Stage.GIVEN and package_key(word) in package_key(self.text)
 
     def shows(self, *symptoms: Symptom) -> bool:
         return any(symptom in self.pointers for symptom in symptoms)
@@ -6301,11 +6408,41 @@ def unmet_in_all(host: Host) -> List[Unmet]:
     return unmet_among(host, all_declared(host)) if project(host).folders else unmet(host)
 
 
+def unmet_in_traceback(host: Host, error: Error) -> List[Unmet]:
+    """The bounds that its packages declare on each other under an extra. To meet one extra's is enough."""
+    parties = unique(owner_of(host, module) for module in [*error.modules, error.missing.top_module])
+    found = []
+    for owner, name in itertools.permutations(parties[-6:], 2):
+        bounds = [one for one in all_requirements_of(host, owner) if one.name == name and not one.is_condas]
+        unmet = unmet_among(host, {owner: bounds})
+        is_overridden = owner in project(host).restated or any(one.name == name for one in project(host).overrides)
+        if len(unmet) == len(bounds) and not is_overridden and is_faithful(host, owner):
+            found += unmet[:1]
+    return found
+
+
+def failed_call(host: Host, error: Error) -> List[Clue]:
+    """The user's own tensors and arrays reach torch and NumPy through any package, so there only an import counts."""
+    caller, callee = (owner_of(host, module) for module in ["", "", *error.modules][-2:])
+    if not caller or not callee or caller == callee or error.missing.dotted or error.says(PLAINLY_OWN):
+        return []
+    quoted_values = re.findall(r"""(?<!\w)['"`]([^'"`]{2,200})['"`]""", error.text)
+    has_users_value = any(value in users_source(host, error) for value in quoted_values[:20])
+    if Remark.IMPORTING in error.remarks or not (has_users_value or callee in CARRIERS_OF_DATA):
+        return [FailedCall(f"{caller} called {callee}, which raised", callee)]
+    return []
+
+
 def requirement_clues(host: Host) -> List[Clue]:
     """What is missing counts only for torch itself: people install without dependencies on purpose."""
     own_libraries = host.listdir(host.join(first(locate_torch(host).copies), "lib"))
     clues: List[Clue] = []
     lost = {package_key(read_error(failure).missing.module) for failure in all_failures(host)}
+    given = list(map(read_error, host.options.given_errors or ()))
+    under_extras = [one for error in given for one in unmet_in_traceback(host, error) if one not in unmet_in_all(host)]
+    for owner, one, version in under_extras:
+        text = f"{owner} {version_of(host, owner)} needs {one.name}{one.spec} for an extra, but {version} is installed"
+        clues.append(Quarrel(text, one.name + one.spec, owner))
     for owner, one, version in unmet_in_all(host):
         is_for_torch = owner in needed_by_torch(host) and not one.is_condas
         need = f"needs {one.name}{one.spec}, " + (f"but {version} is installed" if version else "which is missing")
@@ -6535,6 +6672,52 @@ def harm_to_source(host: Host, path: str, digest: str, size: str) -> Optional[Ha
         if len(digest) == len(actual) and digest != actual:
             return Harm.CHANGED
     return None
+
+
+def recorded_code(host: Host, dist: str, module: str) -> Dict[str, Tuple[str, str]]:
+    """The hash and the size of each file of code that a distribution put into a package."""
+    rows = rf"\n({re.escape(module)}(?:/[^,\n]*)?\.(?:pyi?|so[.\d]*|pyd|dll)),(?:sha256=)?([^,\n]*),(\d+)"
+    return {path: (digest, size) for path, digest, size in re.findall(rows, record_of(host, dist))}
+
+
+def named_by_class(host: Host) -> List[str]:
+    """A compiled package has no frames, but its errors bear its name, as cv2.error does."""
+    return [find(r"\A(\w+)\.[\w.]+: ", error.text) for error in host.options.given_errors or ()]
+
+
+def was_in_lost_files(host: Host, error: Error, module: str, lost: Iterable[str]) -> bool:
+    """Whether an error comes from that package, and cannot be a plain bug of the user's."""
+    if error.missing.dotted:
+        is_among_them = any(error.missing.last_word in re.split("[/.]", path) for path in lost)
+        is_asked_by_a_package = error.writer not in ("", USERS_CODE)
+        return error.missing.top_module == module and (is_among_them or is_asked_by_a_package)
+    is_its_own = module in (error.package, *error.modules[-1:]) or error.text.startswith(f"{module}.")
+    is_of_its_import = error.stage != Stage.GIVEN or Remark.IMPORTING in error.remarks
+    return is_its_own and not error.shows(Symptom.NO_LIBRARY) and (is_of_its_import or error.says(FEATURE_ABSENT))
+
+
+def shared_files(host: Host, module: str) -> List[Clue]:
+    """As onnxruntime and onnxruntime-gpu have. Whichever was installed last has won. torch has its own probes."""
+    dists = {key: dist_of(host, key) for key in distributions(host) if is_faithful(host, key)}
+    owners = [key for key, dist in dists.items() if dist and module != "torch" and module in top_modules(host, dist)]
+    code = {key: recorded_code(host, dists[key], module) for key in owners[:4] if owners[1:]}
+    for loser, winner in itertools.permutations(code, 2):
+        disputed = [path for path in code[loser] if code[winner].get(path, code[loser][path]) != code[loser][path]]
+        are_builds_of_one = name_stem(loser) == name_stem(winner) or len(disputed) > 1  # or they share a namespace
+        path = host.paths.normpath(host.join(host.parent(dists[winner]), first(disputed)))
+        if not disputed or not are_builds_of_one or host.parent(dists[loser]) != host.parent(dists[winner]):
+            continue
+        if harm_to_source(host, path, *code[winner][disputed[0]]):
+            continue
+        lost = code[loser].keys() - code[winner].keys()
+        caused = [one.key for one in all_failures(host) if was_in_lost_files(host, read_error(one), module, lost)]
+        is_fuller = set(re.findall("gpu|contrib", loser)) > set(re.findall("gpu|contrib", winner))
+        kept, rival = (loser, winner) if caused or is_fuller else (winner, loser)
+        text = f"{loser} and {winner} both installed {module}, and the files of {winner} {version_of(host, winner)} won"
+        is_needed = any(one.name == rival for needs in all_declared(host).values() for one in needs)
+        pin = f"{kept}=={version_of(host, kept)}"
+        return [SharedFiles(text, module, pin, rival, is_needed, kept == loser, tuple(unique(caused)))]
+    return []
 
 
 def changed_sources(host: Host, error: Error) -> List[Clue]:
@@ -6843,24 +7026,6 @@ def programs_python(host: Host) -> List[Clue]:
     return []
 
 
-def own_program(host: Host, name: str) -> str:
-    """The path of a program that was installed into this environment, if PATH does not lead to one of that name."""
-    if not name or name != file_name(name) or host.which(name):
-        return ""
-    folders = [host.parent(host.executable), host.join(host.prefix, "Scripts")]
-    return host.which(name, [*folders, host.join(host.parent(host.user_site, 3), "bin")])
-
-
-def programs_off_path(host: Host, failure: Failure) -> List[Clue]:
-    name = read_error(failure).part(NO_SUCH_COMMAND, "name")
-    path = own_program(host, name)
-    if not path:
-        return []
-    activate = host.join(host.parent(path), "activate")
-    text = f"{name} is installed in {host.parent(path)}, and that folder is not on PATH"
-    return [OffPath(text, name, activate if host.exists(activate) else "")]
-
-
 @shared
 def hidden_modules(host: Host) -> List[HiddenModule]:
     """In the working directory, which the child had off its path; and beside a script elsewhere, if seen to run."""
@@ -6921,6 +7086,217 @@ def stand_ins(host: Host, error: Error) -> List[Clue]:
     if not has_code or project(host).declares(MODULE_PACKAGES.get(module, module)):
         return [BareFolder(f"the folder {bare} was imported in its place", bare, module)]
     return []
+
+
+# ---- Probes of what an error says is missing: a package, or a program
+
+
+def raising_sources(host: Host, error: Error) -> str:
+    """The installed files among its last frames."""
+    paths = [path for path in error.files[-3:] if packages_in([path]) not in ((), (USERS_CODE,))]
+    return "\n".join(host.read(path, 4 * MIB) for path in unique(paths))
+
+
+def words_for_packages(text: str) -> Tuple[List[str], List[str]]:
+    """Those on its first line for an installer; and those that its prose calls needed, which may be any word."""
+    line = re.search(
+        r"`[^`]{0,20}?(?:pip3?|conda) install ([^`]{1,200})`|(?:pip3?|conda) install ((?:-\w+ )*\S+)", text
+    )
+    arguments = re.sub(
+        r"(?<!\S)(?:-[cefir]|--\S*(?:url|links)) \S+|(?<!\S)-\S+", " ", first(line.groups()) if line else ""
+    )
+    on_the_line = re.findall(r"""(?<!\S)['"]?([A-Za-z](?:[\w.-]*\w)?(?:\[[\w,-]+\])?)(?![\w+:/-]|\.\w)""", arguments)
+    noun = r"(?: (?:package|library|module|distribution))?"
+    before = rf"(?:[Ii]nstall|[Rr]equires|dependency|metadata was found for|to have)(?: the)?{noun}"
+    after = rf"{noun}(?: is| was)? (?:not installed|not found|required|must be installed)"
+    in_prose = re.findall(rf"""{before} [`'"]?([\w-]{{2,60}})|(?<![\w.-])([\w-]{{2,60}})[`'"]?{after}""", text)
+    return on_the_line, unique(map(first, in_prose))
+
+
+def packages_named_by(host: Host, error: Error) -> Dict[str, str]:
+    """The distribution behind each word that stands for one which it misses."""
+    if error.stage != Stage.GIVEN or error.signature or Remark.INSTALL in error.remarks:
+        return {}
+    if error.missing.dotted or error.bound.name:
+        module = error.missing.dotted if error.says(LOST_MODULE) else error.bound.name
+        return {module: owner_of(host, module)} if owner_of(host, module) else {}
+    raiser = owner_of(host, error.raised_by())
+    is_of_an_import = re.match(r"[\w.]*(?:Import|ModuleNotFound|PackageNotFound)Error", error.text)
+    if not error.says(NEED_STATED) or not (raiser or is_of_an_import):
+        return {}
+
+    on_the_line, in_prose = words_for_packages(error.text)
+    named = {}
+    for word in on_the_line:
+        name, _, extras = word.rstrip("]").partition("[")
+        dist = dist_of(host, package_key(name))
+        of_extras = [one.name for one in requirements(host, metadata(host, dist), extras)] if extras and dist else []
+        named[word] = first(one for one in of_extras if one not in distributions(host)) or name
+    declared_names = {one.name for one in all_requirements_of(host, raiser)}
+    imported = imports_in(raising_sources(host, error)).values() if is_of_an_import and in_prose else ()
+    for word in in_prose if not named else ():
+        is_known = word.lower() in MODULE_PACKAGES or package_key(word) in MODULE_PACKAGES.values()
+        is_meant = is_of_an_import or re.search(r"(?i)install", error.text)  # "requires datasets" may be of data
+        if (
+            is_meant
+            and word not in KNOWN_PROGRAMS
+            and (is_known or package_key(word) in declared_names or word in imported)
+        ):
+            named[word] = word
+    keys = {word: owner_of(host, name) or package_key(MODULE_PACKAGES.get(name, name)) for word, name in named.items()}
+    return {word: key for word, key in keys.items() if key not in ("pip", "torch", "pytorch", raiser)}
+
+
+def is_vouched_for(host: Host, error: Error, key: str) -> bool:
+    """Whether a name may go into a command. A log may be anyone's, so its own word is not enough."""
+    parties = unique(owner_of(host, module) for module in error.modules)
+    if key in MODULE_PACKAGES.values() or any(
+        one.name == key for it in parties for one in all_requirements_of(host, it)
+    ):
+        return True
+    spellings = re.escape(key).replace(r"\-", "[-_.]")
+    line = (
+        rf"""pip3? install (?:-U |--upgrade )?['"]?{spellings}(?![\w-]|\.\w|.{{0,200}}(?:index|find-links| -[if] ))"""
+    )
+    return bool(re.search(line, raising_sources(host, error), re.I))
+
+
+def named_packages(host: Host, error: Error) -> List[Clue]:
+    """Those that are absent. If all are there, and this Python did not just run the program, those."""
+    named = packages_named_by(host, error)
+    clues: List[Clue] = []
+    for word, key in named.items():
+        module = first(name for name, its_key in MODULE_PACKAGES.items() if its_key == key) or key.replace("-", "_")
+        if not installed_versions(host, key) and not is_installed(host, module.partition(".")[0]):
+            clues.append(NamedPackage(f"it needs {key}, which is not installed", word, module))
+            is_private = project(host).may_be_private(key)
+            vouched = [Wanted(f"the error asks for {key}", key, module)] if is_vouched_for(host, error, key) else []
+            clues += wanted_clues(host, module, error.modules) or ([] if is_private else vouched)
+    is_about_versions = error.says(WANTS_ANOTHER_VERSION) and not error.bound.name
+    if clues or host.options.run or is_about_versions:
+        return clues
+    for word, key in named.items():
+        module = word if error.says(LOST_MODULE) else main_module(host, key)
+        is_here = module and find_module(host, module, host.path) and module not in error.modules
+        if is_here and satisfies(version_of(host, key), error.bound.spec):
+            clues.append(NamedPackage(f"{key} {version_of(host, key)} is installed here", word, module, True))
+    return clues
+
+
+def usual_folders(host: Host) -> List[str]:
+    """Where a program lies that PATH does not lead to: in this environment, in one nearby, or in the system."""
+    nearby = [host.join(host.cwd, name) for name in sorted(host.sample_of(host.cwd, 500))]
+    prefixes = [host.prefix, host.environ.get("VIRTUAL_ENV"), host.environ.get("CONDA_PREFIX")]
+    prefixes += [host.parent(host.user_site, 3), *(one for one in nearby if host.exists(one, "pyvenv.cfg"))]
+    own = [host.join(prefix, name) for prefix in unique(prefixes) for name in ("bin", "Scripts")]
+    return [
+        host.parent(host.executable),
+        *own,
+        host.join(host.parent(host.user_site), "Scripts"),
+        *USUAL_FOLDERS.split(),
+    ]
+
+
+def fault_of_script(host: Host, name: str, path: str) -> Optional[Unstarted]:
+    head = host.read(path, 1000)
+    interpreter = python_named_in(head) or find(r"\A#! *(/\S+)", head)
+    if re.match(r"#![^\n]*\r\n", head):
+        return Unstarted(f"the first line of {path} ends in CRLF, as Windows saves it", name, status=Hindrance.CRLF)
+    if head.startswith("#!") and interpreter and not host.exists(interpreter):
+        python = host.join(host.parent(path), "python")
+        was_moved = python_named_in(head) and host.is_program(python)
+        text = f"the first line of {path} names {interpreter}, which is gone"
+        text += ", since its environment was moved" if was_moved else ""
+        return Unstarted(text, name, status=Hindrance.NO_INTERPRETER, other_way=f"{python} {path}" if was_moved else "")
+    if head.startswith("#!") and not host.is_program(path):
+        return Unstarted(f"{path} is not executable", name, status=Hindrance.NOT_EXECUTABLE)
+    return None
+
+
+def fault_of_venv(host: Host, name: str, path: str) -> Optional[Unstarted]:
+    """For a program of a virtual environment's that is not where it was looked for."""
+    venv = host.parent(path, 2)
+    if file_name(host.parent(path)) not in ("bin", "Scripts"):
+        return None
+    place = "" if host.exists(venv) else new_place_of(host, venv)
+    if place:
+        python = host.join(place, "bin", "python")
+        return Unstarted(f"the environment {venv} was moved to {place}", name, "", Hindrance.BROKEN_VENV, python)
+    if host.exists(venv, "pyvenv.cfg") and re.fullmatch(PYTHON_NAME, file_name(path)):
+        has_link = file_name(path) in host.listdir(host.parent(path))
+        fate = "has lost the Python that it was made from" if has_link else f"has no {file_name(path)}"
+        return Unstarted(f"the environment {venv} {fate}", name, status=Hindrance.BROKEN_VENV)
+    return None
+
+
+def declared_command(host: Host, name: str) -> Optional[Unstarted]:
+    """One that an installed distribution has among its entry points, though no folder has its script."""
+    for key in distributions(host):
+        dist = dist_of(host, key)
+        scripts = find(
+            r"(?s)\[console_scripts\](.*?)(?:\n\[|\Z)", dist and host.read(host.join(dist, "entry_points.txt"))
+        )
+        module = find(rf"^{re.escape(name)} *= *([\w.]+)", scripts)
+        if module:
+            source = host.read(host.join(host.parent(dist), *module.split(".")) + ".py")
+            other_way = f"python -m {module}" if re.search(r"^if __name__ == .__main__", source, re.M) else ""
+            text = f"{name} is a command of the installed {key}, but its script is in no folder on PATH"
+            return Unstarted(text, name, status=Hindrance.NO_SCRIPT, other_way=other_way)
+    return None
+
+
+def why_unstarted(host: Host, name: str) -> Optional[Unstarted]:
+    """None where nothing shows that the name is more than a slip."""
+    if name != file_name(name):
+        path = host.paths.normpath(host.join(host.cwd, name))
+        if host.exists(path):
+            return fault_of_script(host, name, path)
+        return fault_of_venv(host, name, path)
+
+    path = host.which(name, usual_folders(host))
+    folder = host.parent(path)
+    fault = fault_of_script(host, name, path) if path else None
+    if fault:
+        return fault
+    if path and not host.which(name):
+        activate = host.join(folder, "activate")
+        text = f"{name} is installed in {folder}, and that folder is not on PATH"
+        return Unstarted(text, name, activate if host.exists(activate) else "", other_way=path)
+    if path:
+        text = f"{name} is in {folder}, which is on this PATH, and was not on the program's"
+        return Unstarted(text, name, status=Hindrance.OTHER_PATH, other_way=path)
+    if name == "python" and host.which("python3"):
+        return Unstarted("this system has only python3", name, status=Hindrance.NO_SCRIPT, other_way="python3")
+    return declared_command(host, name)
+
+
+def programs_named_by(host: Host, error: Error) -> List[str]:
+    """The one that a shell or Python could not start; else the known ones that a package's own words miss."""
+    if error.says(NO_SUCH_COMMAND):
+        return [first(groups) for groups in re.findall(COMMAND_NAMED, error.text)[:1]]
+    name = find(r"No such file or directory: '([^']{1,300})'", error.text)
+    if name and Remark.OWN_FILE not in error.remarks:
+        return [name] if "subprocess.py" in error.failure.trace or name in KNOWN_PROGRAMS else []
+    if error.raised_by() and re.search(r"\bPATH\b|not (?:be )?(?:found|installed)|[Pp]lease install", error.text):
+        words = re.findall(r"(?<![\w./\\-])[\w-]+(?![\w+/\\-]|\.\w)", error.text.lower())
+        return [word for word in unique(words) if word in KNOWN_PROGRAMS and not host.which(word)]
+    return []
+
+
+def unstarted_programs(host: Host, error: Error) -> List[Clue]:
+    clues: List[Clue] = []
+    for name in programs_named_by(host, error)[:3]:
+        clue = why_unstarted(host, name)
+        is_packages_own = error.raised_by() and re.search(
+            rf"""["']{re.escape(name)}["' ]""", raising_sources(host, error)
+        )
+        if clue:
+            clues.append(clue)
+        elif name in KNOWN_PROGRAMS or (is_packages_own and name == file_name(name)):
+            clues.append(Unstarted(f"the program {name} is not installed", name, status=Hindrance.ABSENT))
+        elif MODULE_PACKAGES.get(name) == name and not is_installed(host, name) and error.says(NO_SUCH_COMMAND):
+            clues.append(NamedPackage(f"it needs {name}, which is not installed", name, name))
+    return clues
 
 
 # ---- Probes of native libraries that cannot be found
@@ -7135,9 +7511,11 @@ def probe_failures(host: Host) -> Facts:
         error = read_error(failure)
         modules += [*error.modules, error.missing.top_module, error.bound.name]
         is_dll = host.platform == "win32" and error.shows(Symptom.DLL)
-        clues += programs_off_path(host, failure) + stand_ins(host, error)
-        clues += missing_imports(host, error) + empty_submodules(host, error)
+        clues += unstarted_programs(host, error) + named_packages(host, error) + stand_ins(host, error)
+        clues += missing_imports(host, error) + empty_submodules(host, error) + failed_call(host, error)
         clues += (lost_dlls if is_dll else lost_shared_object)(host, failure)
+    for module in unique([*asked_packages(host), *modules, *named_by_class(host)]):
+        clues += shared_files(host, module)
     owners = {
         module: owner_of(host, module) for module in unique(modules) if module != USERS_CODE and owner_of(host, module)
     }
@@ -7182,6 +7560,19 @@ def imports_in(source: str) -> Dict[str, str]:
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             modules.update({alias.asname or alias.name: node.module.split(".")[0] for alias in node.names})
     return modules
+
+
+def takes(function: ast.FunctionDef, call: MissingName) -> bool:
+    """Whether it could be called in the way that failed."""
+    arguments = function.args
+    positional = [one.arg for one in [*getattr(arguments, "posonlyargs", []), *arguments.args]]
+    if call.given:
+        return bool(arguments.vararg) or len(positional) >= int(call.given)
+    if call.lacking:
+        required = positional[: len(positional) - len(arguments.defaults)]
+        required += [one.arg for one, default in zip(arguments.kwonlyargs, arguments.kw_defaults) if not default]
+        return call.lacking not in required
+    return bool(arguments.kwarg) or call.name in [*positional, *(one.arg for one in arguments.kwonlyargs)]
 
 
 class Sources:
@@ -7266,6 +7657,16 @@ class Sources:
                     names.update(re.findall(r"(?:Constant\(value|Str\(s)='(\w+)'", ast.dump(one)))
         return names
 
+    def methods(self, kind: str, function: str) -> List[ast.FunctionDef]:
+        """Those of that name in the classes of that name or, with none, in any class."""
+        classes = self.lineage(kind) if kind else []
+        for path in () if kind else sorted(self.paths):
+            source = self.read(path) if path.endswith(".py") else ""
+            if f"def {function}(" in source:
+                classes += [one for one in syntax_tree(source).body if isinstance(one, ast.ClassDef)]
+        nodes = (one for node in classes for one in statements_in(node.body))
+        return [one for one in nodes if isinstance(one, ast.FunctionDef) and one.name == function]
+
     def offers(self, missing: MissingName, is_loose: bool = False) -> Set[str]:
         """The names at the place where that one was looked for."""
         if missing.function:
@@ -7277,6 +7678,9 @@ class Sources:
         return self.submodules(missing.module.rpartition(".")[0])
 
     def has(self, missing: MissingName, is_loose: bool = False) -> bool:
+        if missing.given or missing.lacking:
+            nodes = self.methods(missing.kind, missing.function) if missing.kind else self.definitions(missing.function)
+            return any(isinstance(node, ast.FunctionDef) and takes(node, missing) for node in nodes)
         return missing.last_word in self.offers(missing, is_loose)
 
     def mentions(self, word: str) -> bool:
@@ -7307,9 +7711,9 @@ def users_source(host: Host, error: Error) -> str:
     return "\n".join([*(host.read(host.join(host.cwd, path)) for path in unique(paths)), *host.options.run[-1:]])
 
 
-def owner_of_definition(host: Host, error: Error) -> str:
+def owner_of_definition(host: Host, error: Error, missing: MissingName) -> str:
     """A message names only a class or a function. Its owner is the one nearest distribution that defines it."""
-    name = error.missing.kind or error.missing.function
+    name = missing.kind or missing.function
     last_module = first(error.modules[-1:])
     last_file = host.read(host.join(host.cwd, first(error.files[-1:])))
     imported = imports_in(last_file if last_module != USERS_CODE else users_source(host, error))
@@ -7327,7 +7731,7 @@ def owner_of_definition(host: Host, error: Error) -> str:
     for circle in circles:
         keys = [key for key in unique(circle) if key in distributions(host)]
         owners = [key for key in keys if time.monotonic() < until and installed_sources(host, key).definitions(name)]
-        lacking = [key for key in owners if not installed_sources(host, key).has(error.missing)]
+        lacking = [key for key in owners if not installed_sources(host, key).has(missing)]
         if owners:
             return lacking[0] if len(lacking) == 1 else ""
     return ""
@@ -7347,6 +7751,71 @@ def overrides_askers_method(host: Host, missing: MissingName, asker: str) -> boo
     # It may have come with a model.
     takes_it = rf"def {missing.function}\([^)]{{0,2000}}\b{missing.name}\b"
     return any(re.search(takes_it, sources.read(path)) for path in sources.paths if path.endswith(".py"))
+
+
+def overrider(host: Host, error: Error, call: MissingName) -> str:
+    """The package whose class extends one of the caller's, and has a method that no longer takes the caller's call."""
+    caller = owner_of(host, first(error.modules[-1:]))
+    if not caller or call.function in ("", "forward", "__call__", "__init__"):  # what those take is up to each class
+        return ""
+    if project_sources(host).methods(call.kind, call.function):
+        return ""
+    if not any(takes(node, call) for node in installed_sources(host, caller).methods("", call.function)):
+        return ""
+    imported = [owner_of(host, module) for module in [*error.modules, *programs_imports(host).foreign]]
+    imported += [owner_of(host, module) for module in imports_in(users_source(host, error)).values()]
+    dependents = [key for key, needs in declared(host).items() if any(one.name == caller for one in needs)]
+    for circle in (imported, dependents):
+        owners = []
+        for key in [one for one in unique(circle) if one not in (caller, *CARRIERS_OF_DATA)][:12]:
+            methods = installed_sources(host, key).methods(call.kind, call.function)
+            if methods and not all(takes(node, call) for node in methods):
+                owners.append(key)
+        if owners:
+            return owners[0] if len(owners) == 1 else ""
+    return ""
+
+
+def receivers_of(source: str, call: MissingName) -> List[str]:
+    """What each call in a file that could be the failed one starts with: self, super, or a name. None has a *."""
+    receivers = []
+    for node in ast.walk(syntax_tree(source)):
+        if not isinstance(node, ast.Call):
+            continue
+        name = getattr(node.func, "attr", "") or getattr(node.func, "id", "")
+        keywords = [one.arg for one in node.keywords]
+        if name != call.function and (name != call.kind or call.function != "__init__"):
+            continue
+        if any(isinstance(one, ast.Starred) for one in node.args) or (
+            call.lacking and {None, call.lacking} & {*keywords}
+        ):
+            continue
+        if not call.given or int(call.given) - len(node.args) in (0, 1):
+            root = first(one.id for one in ast.walk(node.func) if isinstance(one, ast.Name))
+            is_on_a_member = root == "self" and not isinstance(getattr(node.func, "value", None), ast.Name)
+            receivers.append("a member" if is_on_a_member else root)
+    return receivers
+
+
+def skew_of_arity(host: Host, error: Error) -> Optional[Skew]:
+    """Only where a package's own source makes the call, on something that the user did not hand in."""
+    call = error.wrong_call
+    for path in reversed(error.files[-3:]):
+        asker = owner_of(host, first(packages_in([path])))
+        source = host.read(path, 4 * MIB) if asker else ""
+        receivers = receivers_of(source, call)
+        if not asker or call.lacking == "self":
+            return None
+        if not receivers:  # a decorator's frame
+            continue
+        is_its_own_choice = {"super", *imports_in(source)}.intersection(receivers) or (
+            call.kind and f"{call.kind}(" in source
+        )
+        owner = owner_of_definition(host, error, call) if is_its_own_choice else ""
+        if owner in ("", asker) and "self" in receivers:
+            owner = overrider(host, error, call)
+        return Skew(call.dotted, asker, owner) if owner not in ("", asker) else None
+    return None
 
 
 def asker_in(host: Host, error: Error, owner: str) -> Optional[str]:
@@ -7373,6 +7842,8 @@ def asker_in(host: Host, error: Error, owner: str) -> Optional[str]:
 
 def skew_in(host: Host, error: Error) -> Optional[Skew]:
     missing = error.missing
+    if error.wrong_call.function and not error.signature:
+        return skew_of_arity(host, error)
     if not missing.dotted or error.signature or missing.kind == "NoneType" or stand_ins(host, error):
         return None
     is_a_networks_layer = error.modules[-1:] == ["torch"]  # torch.nn.Module's __getattr__ raised it
@@ -7388,7 +7859,7 @@ def skew_in(host: Host, error: Error) -> Optional[Skew]:
         if not dist_of(host, owner) or not ("." in missing.dotted or dropped_name(missing.dotted).name):
             return None
     else:
-        owner = owner_of_definition(host, error)
+        owner = owner_of_definition(host, error, missing) or overrider(host, error, missing)
     if not owner:
         caller = owner_of(host, first(error.modules[-1:]))
         return Skew(missing.dotted, asker=caller) if caller and overrides_askers_method(host, missing, caller) else None
@@ -7413,10 +7884,11 @@ def needs_a_later_asker(error: Error) -> bool:
 def probe_skews(host: Host) -> Facts:
     skews: Dict[str, Skew] = {}
     for error in map(read_error, reversed(all_failures(host)[-20:])):  # the given ones have the most to go on
-        skew = None if error.missing.dotted in skews else skew_in(host, error)
+        missing = error.missing if error.missing.dotted else error.wrong_call
+        skew = None if missing.dotted in skews else skew_in(host, error)
         if skew and skew.owner and host.options.online:
             try:
-                skew = asked_of_the_index(host, skew, error.missing)
+                skew = asked_of_the_index(host, skew, missing)
             except Missing as reason:
                 skew = skew._replace(problem=str(reason))
         if skew:
@@ -8496,10 +8968,18 @@ def asked_packages(host: Host) -> List[str]:
     return unique(names)
 
 
+def said_to_be_missing(host: Host, failure: Failure) -> List[str]:
+    """The installed modules that a package's own words miss. It says the same where one does not import."""
+    error = read_error(failure)
+    keys = [] if error.says(LOST_MODULE) else packages_named_by(host, error).values()
+    return unique(main_module(host, key) for key in keys)
+
+
 @shared
 def traceback_packages(host: Host) -> List[str]:
     """The installed ones that a given error ran through last. Whatever else it names may be the user's own."""
     modules = [module for failure in host.options.given_errors or () for module in failure.packages]
+    modules += [module for error in host.options.given_errors or () for module in said_to_be_missing(host, error)]
     dists = {module: dist_of(host, owner_of(host, module)) for module in reversed(modules) if module != "torch"}
     return [module for module, dist in dists.items() if dist and is_safe_to_import(host, module, dist)][:4]
 
@@ -8529,7 +9009,8 @@ def import_stage(host: Host, name: str) -> str:
         return Stage.EXAMINED
     if name in traceback_packages(host):
         fatal = [error for error in host.options.given_errors or () if error.ending != Ending.SURVIVED]
-        return Stage.EXAMINED if any(name in error.packages for error in fatal) else Stage.RECALLED
+        is_behind_the_end = any(name in (*error.packages, *said_to_be_missing(host, error)) for error in fatal)
+        return Stage.EXAMINED if is_behind_the_end else Stage.RECALLED
     if name not in core_libraries(host) and built_for(host, name):
         return Stage.SUSPECT
     return ""
@@ -10356,7 +10837,8 @@ GIVES_UP = r"Set the environment variable HYDRA_FULL_ERROR|Prompt executed in |P
 NATIVE_ERROR = (
     r"^ *(?:ERROR: |error: |\xd7 |OMP: Error|terminate called|what\(\): )|fatal error|#error|nvcc fatal|: error: "
     r"|: error (?:C|LNK)\d+|^ *(?:CMake Error|error\[E\d+\])|cannot find -l|undefined reference to|^critical libmamba"
-    r"|: error while loading shared libraries: |: symbol lookup error: |: (?:line )?\d+: \S+: (?:command )?not found$"
+    r"|: error while loading shared libraries: |: symbol lookup error: "
+    rf"|^(?!\s).*(?:{NOT_STARTED})"
 )
 ECHO = (  # what a launcher, a peer or a build says of another's failure
     rf"{LAUNCHERS_WORD}|ProcessExitedException|SignalException|BrokenProcessPool|[Cc]onnection (?:reset|closed) by"
@@ -11533,7 +12015,7 @@ class Case(Packages):
         """As a probe saw it or, for a report that has no records, as the traceback alone tells it."""
         missing = error.missing
         for skew in self.env.skews:
-            if skew.wanted == missing.dotted:
+            if skew.wanted in (missing.dotted, error.wrong_call.dotted):
                 return skew
         if self.bare_folder(error.named_module):
             return None
@@ -11558,7 +12040,7 @@ class Case(Packages):
         """Whether an installed package itself spells out the name. An object may be one that the user passed in."""
         if not skew.asker or error.missing.is_attribute:
             return False
-        return skew.asker in (SAVED_FILE, self.owner_of(error.writer))
+        return bool(error.wrong_call.function) or skew.asker in (SAVED_FILE, self.owner_of(error.writer))
 
     def proves_skew(self, error: Error) -> bool:
         """Whether an error shows that versions do not fit, and cannot be a bug in the user's own code."""
@@ -12149,7 +12631,7 @@ def can_get_uv(case: Case) -> bool:
 def with_python(case: Case, words: str, python: Version, wanted: Sequence[str] = ()) -> Fix:
     """Another Python means another environment, which changes nothing of this one."""
     if case.has(OwnDay):
-        return Fix(f"{words}, as the environment of old-project does")
+        return Fix(f"{words}, or take the environment of old-project")
     if not can_get_uv(case):
         return Fix(f"{words}, in a new environment that uv or conda makes")
     folder = f".venv-{dotted(python)}"
@@ -12826,6 +13308,28 @@ def of_a_build(case: Case, error: Error, cause: Cause) -> Cause:
     return cause._replace(message=message, fix=fix)
 
 
+SAVE_WITH_LF = "save it with LF line ends, as dos2unix does, and turn git's core.autocrlf off for such files"
+
+
+def how_to_start(clue: Unstarted) -> str:
+    debians = KNOWN_PROGRAMS.get(clue.program)
+    words = {
+        Hindrance.OFF_PATH: f"{'activate the environment, or ' if clue.activate else ''}put that folder on PATH",
+        Hindrance.OTHER_PATH: "set PATH, or activate the environment, in the job itself, and start that anew",
+        Hindrance.ABSENT: "install it with the system's package manager or from conda-forge",
+        Hindrance.NO_SCRIPT: "reinstall what should have brought it",
+        Hindrance.CRLF: SAVE_WITH_LF,
+        Hindrance.NO_INTERPRETER: "make the environment anew" if clue.other_way else "correct that line",
+        Hindrance.NOT_EXECUTABLE: "allow that with chmod +x",
+        Hindrance.BROKEN_VENV: "make the environment anew",
+    }.get(clue.status, "")
+    if clue.status == Hindrance.ABSENT and debians:
+        words += f" ({debians} on Debian and Ubuntu)"
+    if clue.status == Hindrance.NO_SCRIPT and clue.other_way:
+        return f"start it as {clue.other_way}"
+    return joined([words, clue.other_way and f"start it as {clue.other_way}"], ", or ")
+
+
 def stale_extension_cause(case: Case, extension: Extension) -> Optional[Cause]:
     """Symbols that do not fit are a suspicion. It takes a load that fails, whatever the loader asks for first."""
     fix = stale_extension_fix(case, extension) if extension.built_for else None
@@ -12890,6 +13394,24 @@ class ProgramUnderOtherPython(Check):
         if had_a_cpu_build and case.has_records and case.torch.kind == "cuda":
             fix = Fix("run the program with this Python, or this script with the program's")
             return Cause(f"The program had another torch, since this one is for CUDA: {error.text}", fix)
+        return None
+
+
+class InstalledSince(Check):
+    """An error misses a package that is here."""
+
+    id = "wrong-python"
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        for clue in case.all(NamedPackage):
+            does_not_import = case.extensions.get(clue.module, Extension()).error
+            needs_a_gpu = re.match(f"{BUILT_AGAINST_TORCH}|bitsandbytes", package_key(clue.module))  # or it is hidden
+            if clue.is_installed and error.mentions(clue.word) and not does_not_import:
+                if needs_a_gpu and not case.gpu_works and not error.says(LOST_MODULE):
+                    continue
+                message = f"{clue.text}, so the program was started before that, or under another Python"
+                words = "restart it, in a notebook the kernel; if it fails again, run this script in that same Python"
+                return Cause(f"{message}: {error.text}", Fix(words))
         return None
 
 
@@ -13203,6 +13725,23 @@ class InstallDamaged(Check):
             yield Cause(clue.text, fix, explains=[Symptom.DLL], alone=SILENT, through=[package_key(name)])
 
 
+class FilesShared(Check):
+    """Two distributions own the same files, in a package that a failure or --package names."""
+
+    id = "install-damaged"
+
+    def on_machine(self, case: Case) -> Iterator[Cause]:
+        for clue in case.all(SharedFiles):
+            name = requirement_name(clue.pin)
+            if not clue.is_rival_needed:  # its removal takes the shared files along
+                fix = reinstall(case, f"remove {clue.rival}, then reinstall {name}", [clue.pin], remove=[clue.rival])
+            elif clue.has_lost:
+                fix = reinstall(case, f"reinstall {name} over {clue.rival}, which something requires", [clue.pin])
+            else:
+                fix = Fix(f"if {clue.module} misbehaves, reinstall the one that you need, so that its files win")
+            yield Cause(clue.text, fix, explains=clue.caused, alone=WARNING)
+
+
 class RecordEmpty(Check):
     """A folder of metadata that has none makes its distribution seem to have no version."""
 
@@ -13508,11 +14047,22 @@ class ProgramMissing(Check):
         fix="install FFmpeg with the system's package manager or from conda-forge; pip's package ffmpeg is not it",
     )
 
+    CRLF = Signature(
+        pattern=r"(?:\^M|\\r)['\u2019]?: (?:bad interpreter|command not found|No such file or directory)",
+        example="bash: ./job.sh: /bin/bash^M: bad interpreter: No such file or directory",
+        near_miss="bash: ./job.sh: /bin/zsh: bad interpreter: No such file or directory",
+        cause="A script's lines end in CRLF, as Windows saves them",
+        fix=SAVE_WITH_LF,
+    )
+
     def on_error(self, case: Case, error: Error) -> Optional[Cause]:
-        for clue in case.all(OffPath):
-            if clue.program == error.part(NO_SUCH_COMMAND, "name"):
+        for clue in case.all(Unstarted):
+            is_told_better = error.signature and clue.status == Hindrance.ABSENT
+            if error.mentions(clue.program) and not is_told_better:
+                starter = case.named(error.raised_by())
+                message = f"{starter or 'The job'} could not start {clue.program}, since {clue.text}: {error.text}"
                 steps = [Activate(clue.activate)] if clue.activate and not case.is_windows else []
-                return Cause(clue.text, Fix("activate the environment, or put that folder on PATH", steps))
+                return Cause(message, Fix(how_to_start(clue), steps))
         return None
 
 
@@ -13804,6 +14354,22 @@ class PickleRefused(Check):
         cause="From 2.6 on, torch.load refuses a file that holds more than tensors, since loading it could run code",
         fix="get the weights as safetensors or as a plain state_dict, or upgrade the package that loads them",
     )
+    RUNS_CODE = r"(?i)popen|process|exec|eval|shell|command|runner|loader|pickle|script|hook"
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        """The package that loads the file saved a class of its own in it, so no other file is to be had."""
+        kind = error.part(CLASS_REFUSED, "kind")
+        loader = error.raised_by(apart_from="torch")
+        if error.signature is not self.PICKLE_REFUSED or not loader or kind.partition(".")[0] != loader:
+            return None
+        if re.search(self.RUNS_CODE, kind.rpartition(".")[2]):
+            return None
+        message = f"From 2.6 on, torch.load refuses the class {kind}, which {case.named(loader)} keeps in its own files"
+        words = (
+            f"only if you trust where the file came from, import {kind.rpartition('.')[0]} and call"
+            f" torch.serialization.add_safe_globals([{kind}]) before it is loaded"
+        )
+        return Cause(f"{message}: {error.text}", Fix(words))
 
 
 class BehaviourChanged(Check):
@@ -13917,7 +14483,7 @@ class DeclaredBoundUnmet(Check):
                     spec = first(bound.spec for owner, bound in bounds.items() if not may_move(case, owner))
                 fix = within(case, f"install a version of {name} that fits", name, spec)
             alone = WARNING if any(bound.is_around_torch for bound in bounds.values()) else SILENT
-            yield Cause(message, fix, explains=[name, library_stem(name)], alone=alone, through=list(bounds))
+            yield Cause(message, fix, [name, library_stem(name), (Symptom.CALL, name)], alone, through=list(bounds))
             if any(map(is_projects, bounds)):
                 yield Cause(message, fix, [name, library_stem(name)], SILENT, through=[USERS_CODE], needs_proof=True)
 
@@ -14151,7 +14717,7 @@ class ImportMissing(Check):
         """Only a name that is declared, or in the table, becomes a package to install."""
         module = case.absent_module(error)
         if not module or not case.requirement_for(module):
-            return None
+            return self.by_its_own_words(case, error)
         others = [
             clue.module
             for clue in case.all(MissingImport)
@@ -14165,6 +14731,13 @@ class ImportMissing(Check):
         if others:
             message += f", and will also miss {some(others, 12, ', ')}"
         return Cause(f"{message}: {error.text}", self.fix(case, [module, *others]))
+
+    def by_its_own_words(self, case: Case, error: Error) -> Optional[Cause]:
+        clues = [clue for clue in case.all(NamedPackage) if not clue.is_installed and error.mentions(clue.word)]
+        if not clues:
+            return None
+        message = f"{case.named(error.raised_by()) or 'The program'} says that {evidence(clues)}"
+        return Cause(f"{message}: {error.text}", self.fix(case, [clue.module for clue in clues]))
 
     def fix(self, case: Case, modules: Sequence[str]) -> Fix:
         """One command for all that can have one. The rest are named in words."""
@@ -15413,6 +15986,7 @@ CHECKS = [
     ModuleShadowed(),
     DuplicateInstall(),
     InstallDamaged(),
+    FilesShared(),
     RecordEmpty(),
     CudaLibsMismatch(),
     LibraryOverride(),
@@ -15442,6 +16016,7 @@ CHECKS = [
     AskedPackageMissing(),
     NamesakeInstalled(),
     ImportMissing(),
+    InstalledSince(),
     SubmoduleEmpty(),
     CpuBuildOnGpu(),
     WrongVendorBuild(),
@@ -15537,6 +16112,10 @@ def pointed_to(case: Case, error: Error, routes: Routes) -> Optional[Verdict]:
         pointers.append(pointer)
         if isinstance(pointer, str) and pointer in case.owners:
             pointers.append(case.owners[pointer])
+    raiser = case.owner_of(first(error.modules[-1:]))
+    pointers += [
+        (Symptom.CALL, raiser) for clue in case.all(FailedCall) if clue.callee == raiser and not error.signature
+    ]
     modules = unique([*error.modules, error.package, "torch" if error.stage != Stage.GIVEN else ""])
     skew = case.skew_of(error)
     if skew and skew.owner:  # the project's pin on the owner counts, whoever asked
@@ -16500,9 +17079,9 @@ def started(arguments: argparse.Namespace, logs: Mapping[int, Log]) -> Program:
         return Program(arguments.run, STDERR if report_takes_stdout else STDOUT, readers, arguments.is_guest)
     except (OSError, ValueError) as problem:
         reason = getattr(problem, "strerror", None) or problem
-        own = own_program(Host(), arguments.run[0])
-        if own:
-            reason = f"it is not on PATH; activate the environment, or run {own}"
+        clue = why_unstarted(Host(), arguments.run[0])
+        if clue and clue.status != Hindrance.OTHER_PATH:
+            reason = f"{clue.text}; {how_to_start(clue)}"
         raise UsageError(f"cannot run {arguments.run[0]}: {reason}") from None
 
 
