@@ -1014,12 +1014,12 @@ NOTHING_KNOWN = dict.fromkeys([*LABELS, "conda_packages"], Missing(NOT_IN_REPORT
 
 
 def assemble(facts: Mapping[str, Any]) -> SystemEnv:
-    """Turns each Missing into None and a reason."""
+    """Turns each Missing into a reason, and into None or no records."""
     values: Dict[str, Any] = dict.fromkeys(SystemEnv._fields[:26])
     values.update(pip_version="pip3")
     values.update(facts)
     missing = {field: str(values[field]) for field in SystemEnv._fields if isinstance(values.get(field), Missing)}
-    values.update(dict.fromkeys(missing), missing=missing)
+    values.update({field: SystemEnv._field_defaults.get(field) for field in missing}, missing=missing)
     return SystemEnv(**values)
 
 
@@ -3923,15 +3923,17 @@ IMPORT_FAILS = Phrase(
 )
 LOADERS_WORD = Phrase(r"undefined symbol|\.so\b|\.dll\b|\.dylib\b", "libx.so: invalid")
 DLL_NAMED = Phrase(r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']""", r'Error loading "C:\x\fbgemm.dll"')
+COMMAND_WORD = r"[\w./\\+-]{1,300}"
 NOT_STARTED = (  # by sh, bash, zsh, env, srun, Docker, uv, cmd.exe and PowerShell
-    r"(?:^|: )(?:\S{1,300}: (?:command )?not found$|command not found: \S)|: bad interpreter|: cannot execute: required"
-    r"|(?:sh|line \d+|execve\(\)|env): \S{1,300}: (?:No such file or directory|Permission denied)$|' is not recognized as"
-    r"|executable file not found in|Failed to spawn: `"
+    rf"(?:^|: )(?:{COMMAND_WORD}: (?:command )?not found$|command not found: \S)|: bad interpreter"
+    r"|(?:sh|line \d+|execve\(\)|env): \S{1,300}: (?:No such file or directory|Permission denied)$"
+    r"|: cannot execute: required|' is not recognized as|executable file not found in|Failed to spawn: `"
 )
 NO_SUCH_COMMAND = Phrase(NOT_STARTED, "job.sh: line 1: torchrun: command not found")
 COMMAND_NAMED = (
-    r"(?:command not found: |Failed to spawn: `|exec: \\?\")([\w./+-]{1,300})|([\w./+-]{1,300}): (?:\S+: )?bad interpreter"
-    r"|([\w./+-]{1,300})['\u2019]?(?:: (?:(?:command )?not found|No such file|Permission denied|cannot exec)| is not recog)"
+    rf"""(?:command not found: |Failed to spawn: `|exec: \\?")([\w./+-]+)"""
+    rf"""|(?<![^\s'\u2018])({COMMAND_WORD})['\u2019]?(?: is not recognized|: (?:\S+: )?bad interpreter"""
+    r"|: (?:(?:command )?not found(?!:)|No such file|Permission denied|cannot execute))"
 )
 INDEX_TROUBLE = Phrase(
     r"(?i)HTTP error|\b40[137]\b|\b50[0-4]\b|Retrying|Connection\w* ?(?:error|refused)|timed out|\bSSL"
@@ -4373,7 +4375,7 @@ def packages_in(files: Iterable[str]) -> Sequence[str]:
     modules: List[str] = []
     for file in files:
         module = find(r"(?:site|dist)-packages[/\\]+(\w+)", file)
-        if not module and re.search(r"\.pyx\Z|<frozen |[/\\]python\d\.\d+t?[/\\]|[/\\]Lib[/\\]", file):
+        if not module and re.search(r"\.pyx\Z|<frozen |[/\\]python\d\.\d+t?[/\\]|/lib/python3/|[/\\]Lib[/\\]", file):
             continue
         module = module or USERS_CODE
         modules = [one for one in modules[-20:] if one != module] + [module]
@@ -6696,6 +6698,7 @@ def was_in_lost_files(host: Host, error: Error, module: str, lost: Iterable[str]
     return is_its_own and not error.shows(Symptom.NO_LIBRARY) and (is_of_its_import or error.says(FEATURE_ABSENT))
 
 
+@shared
 def shared_files(host: Host, module: str) -> List[Clue]:
     """As onnxruntime and onnxruntime-gpu have. Whichever was installed last has won. torch has its own probes."""
     dists = {key: dist_of(host, key) for key in distributions(host) if is_faithful(host, key)}
@@ -6731,9 +6734,10 @@ def changed_sources(host: Host, error: Error) -> List[Clue]:
     if "null bytes" in error.text:  # Python does not say in which file, but it is one that the last frame imports
         starts += [f"{module}/" for module in [*error.modules[-1:], *imports_in(host.read(last_file)).values()]]
     for start in unique(starts):
-        key = owner_of(host, re.split("[/.]", start)[0])
+        module = re.split("[/.]", start)[0]
+        key = owner_of(host, module)
         dist = dist_of(host, key)
-        record = record_of(host, dist) if dist and is_faithful(host, key) else ""
+        record = record_of(host, dist) if dist and is_faithful(host, key) and not shared_files(host, module) else ""
         row = re.escape(start) + (r"[^,\n]*\.py" if start.endswith("/") else "")
         for file, digest, size in re.findall(rf"\n({row}),sha256=([\w-]+),(\d+)", record):
             path = host.paths.normpath(host.join(host.parent(dist), file))
@@ -10207,6 +10211,8 @@ def json_field(field: str, value: Any) -> Any:
     is_sound = isinstance(value, list if record else container)
     if not is_sound or not all(isinstance(item, dict if record else str) for item in items):
         raise ReportError(f"has a value of the wrong type in env.{field}")
+    if record and len(value) > MOST_RECORDS:
+        raise ReportError(f"is over the limit of {MOST_RECORDS:,} records of one kind")
     if record is CLUES:
         return tuple(filter(None, map(clue_from_saved, value)))
     if field == "bounds":  # "pandas>=2 scipy<2.5"
@@ -10838,7 +10844,7 @@ NATIVE_ERROR = (
     r"^ *(?:ERROR: |error: |\xd7 |OMP: Error|terminate called|what\(\): )|fatal error|#error|nvcc fatal|: error: "
     r"|: error (?:C|LNK)\d+|^ *(?:CMake Error|error\[E\d+\])|cannot find -l|undefined reference to|^critical libmamba"
     r"|: error while loading shared libraries: |: symbol lookup error: "
-    rf"|^(?!\s).*(?:{NOT_STARTED})"
+    rf"|{NOT_STARTED}"
 )
 ECHO = (  # what a launcher, a peer or a build says of another's failure
     rf"{LAUNCHERS_WORD}|ProcessExitedException|SignalException|BrokenProcessPool|[Cc]onnection (?:reset|closed) by"
@@ -14368,6 +14374,7 @@ class PickleRefused(Check):
         words = (
             f"only if you trust where the file came from, import {kind.rpartition('.')[0]} and call"
             f" torch.serialization.add_safe_globals([{kind}]) before it is loaded"
+            " (safe_globals does the same for one with block)"
         )
         return Cause(f"{message}: {error.text}", Fix(words))
 
@@ -15656,8 +15663,14 @@ class InstallerTooStrict(Check):
         near_miss="Please use pip 24.1 or later",
         cause="That release exists, but pip refuses its metadata from 24.1 on",
         fix="go back to pip<24.1, and run the install again",
-        install="pip<24.1",
     )
+
+    def on_error(self, case: Case, error: Error) -> Optional[Cause]:
+        """The pip that refused may be another than this Python's."""
+        it = self.INVALID_METADATA
+        if error.signature is not it or case.version("pip") and meets(case.version("pip"), "<24.1"):
+            return None
+        return Cause(f"{it.cause}: {error.text}", change(case, it.fix, ["pip<24.1"]))
 
 
 class SetuptoolsTooNew(Check):
@@ -16168,7 +16181,9 @@ def findings_from(case: Case, verdicts: Sequence[Verdict]) -> Iterator[Finding]:
         else:
             groups[verdict.finding, WARNING, bool(verdict.advice.command)].append(verdict)
     for (name, severity, _), group in groups.items():
-        message = some(unique(verdict.cause.message.rstrip(".:") for verdict in group))
+        # Where two failures have one cause, one of them is quote enough.
+        messages = {re.split(r": \S*Error: ", one.cause.message)[0]: one.cause.message for one in group}
+        message = some([text.rstrip(".:") for text in messages.values()])
         if not message.endswith("?"):  # as Python's "Did you mean" does
             message += "."
         advice = in_a_row(case, unique(verdict.advice for verdict in group)[:6])

@@ -16,6 +16,7 @@ import time
 import timeit
 from pathlib import Path
 
+from real.checkouts import PROJECTS, check_out
 from real.environments import CACHE, UV, Install, base, call, upstream_script
 from sandbox import SCRIPT, Sandbox, nvidia_smi_script
 
@@ -191,8 +192,6 @@ def online(folder, rounds):
 
 def old_projects(folder, rounds):
     """--online dates the pins and has uv resolve the plan, with no cache."""
-    from real.test_old_projects import PROJECTS, check_out  # late, since every child would inherit pytest's memory
-
     for name in PROJECTS:
         it = Install("cpu", Path(tempfile.mkdtemp(dir=CACHE)))
         try:

@@ -2,9 +2,11 @@
 
 import pytest
 from checks import Broken, check_sound
-from described import findings, raised_in, traceback
-from machines import conda, dist, stages, torch
-from stacks import INSTALL, NO_DOWNLOAD, OLD_SYMPY, TORCH_PIN, UV_PROJECT, at_odds, no_module, package, project
+from described import combine, examine, findings, findings_of, raised_in, traceback
+from machines import conda, dist, files, stages, torch
+from stacks import INSTALL, NO_DOWNLOAD, OLD_SYMPY, TORCH_PIN, UV_PROJECT, at_odds, package, project
+
+from collect_env import json_report, parse_report
 
 ID = "dependency-mismatch"
 BROKEN = {
@@ -109,9 +111,125 @@ def test_requirements_txt_as_people_write_it(file):
     [
         ([package("huggingface-hub", "0.20", module="huggingface_hub")], traceback(NO_DOWNLOAD)),
         ([package("mmcv", "2.1.0")], traceback("AssertionError: Please install mmcv>=2.0.0rc4, <2.2.0.")),
-        ([package("opencv-python", "4", module="cv2")], no_module("cv2")),
         ([], traceback("ImportError: this requires evil>=1")),
     ],
 )
 def test_the_machine_is_believed_over_a_message(parts, error):
     assert findings(torch(), *parts, explain=error) == {}
+
+
+def source(module, text, path="__init__.py"):
+    return {f"{module}/{path}": text}
+
+
+def library(name, text, requires=(), version="1.0"):
+    return combine(dist(name, version, requires, source(name, text)), {"packages": {name: {"package": version}}})
+
+
+UNDER_AN_EXTRA = ['kernels<0.13; extra == "kernels"', 'kernels<0.13; extra == "all"']
+REFUSED = "ValueError: Either a revision or a version must be specified."
+
+
+def calling(requires, callee="kernels"):
+    return [torch(), library("caller", "", requires), library(callee, "", version="0.15")]
+
+
+def test_a_bound_under_an_extra_counts_between_two_packages_of_a_traceback():
+    env = examine(*calling(UNDER_AN_EXTRA), explain=traceback(REFUSED, "caller", "kernels"))
+    found = findings_of(env)["dependency-mismatch"]
+    assert (found.severity, found.command) == ("error", f'{INSTALL} "kernels<0.13" {TORCH_PIN}')
+    assert findings_of(parse_report(json_report(env))) == findings_of(env)
+
+
+@pytest.mark.parametrize(
+    ("parts", "log"),
+    [
+        (calling(UNDER_AN_EXTRA), traceback(REFUSED, "kernels")),
+        (calling(UNDER_AN_EXTRA), traceback(REFUSED, "caller", "kernels", None)),
+        (calling([*UNDER_AN_EXTRA, 'kernels>0.14; extra == "new"']), traceback(REFUSED, "caller", "kernels")),
+        (calling(UNDER_AN_EXTRA), traceback("FileNotFoundError: no weights", "caller", "kernels")),
+        (
+            [*calling(UNDER_AN_EXTRA), files({"/proj/train.py": "load('acme/mine')"})],
+            traceback("ValueError: 'acme/mine' is no kernel", "caller", "kernels"),
+        ),
+        (calling(['numpy<0.13; extra == "all"'], "numpy"), traceback("ValueError: ragged", "caller", "numpy")),
+    ],
+)
+def test_such_a_bound_does_not_explain_what_may_be_the_users(parts, log):
+    assert findings(*parts, explain=log) == {}
+
+
+BASE = "class Trainer:\n def run(self): self.step(a, b, c); self.loss(a, count=1)\n"
+BASE += " def step(self, a, b, c=0): pass\n def loss(self, a, count=0): pass\n"
+HEIR = "import base\nclass Trainer(base.Trainer):\n def step(self, a, b): pass\n def loss(self, a): pass\n"
+TAKES_3 = "TypeError: Trainer.step() takes 3 positional arguments but 4 were given"
+HEIRS = [library("base", BASE), library("heir", HEIR, ["base"]), files({"/proj/train.py": "import heir"})]
+LACKS_ONE = "TypeError: load() missing 1 required positional argument: 'mode'"
+LOADER = library("loader", "def load(path, mode): pass")
+
+
+@pytest.mark.parametrize(
+    ("parts", "log", "words"),
+    [
+        (HEIRS, traceback(TAKES_3, "base"), "base 1.0 asks heir 1.0 for Trainer.step() with 4 positional"),
+        (HEIRS, traceback(TAKES_3.replace("Trainer.", ""), "base"), "base 1.0 asks heir 1.0 for step() with 4"),
+        (
+            HEIRS,
+            traceback(
+                "TypeError: Trainer.loss() got an unexpected keyword argument 'count'",
+                "base",
+                statement="self.loss(a, count=1)",
+            ),
+            "base 1.0 asks heir 1.0 for Trainer.loss(count=)",
+        ),
+        (
+            [LOADER, library("base", "from loader import load\nload(path)")],
+            traceback(LACKS_ONE, "base"),
+            "base 1.0 asks loader 1.0 for load() without mode",
+        ),
+    ],
+)
+def test_two_packages_that_disagree_at_a_call(parts, log, words):
+    (found,) = findings(torch(), *parts, explain=log).values()
+    assert (found.id, found.severity, found.command) == ("dependency-mismatch", "error", None)
+    assert words in found.message
+
+
+@pytest.mark.parametrize(
+    ("parts", "log"),
+    [
+        ([LOADER, files({"/proj/train.py": "from loader import load\nload(path)"})], traceback(LACKS_ONE)),
+        ([LOADER, library("base", "from loader import load\nload(*given)")], traceback(LACKS_ONE, "base")),
+        ([LOADER, library("base", "import loader\ndef run(hook): hook(path)")], traceback(LACKS_ONE, "base")),
+        ([LOADER, library("base", "def run(thing): thing.load(path)")], traceback(LACKS_ONE, "base")),
+        ([*HEIRS, files({"/proj/train.py": HEIR + "import heir"})], traceback(TAKES_3, "base")),
+    ],
+)
+def test_a_wrong_call_of_the_users_stays_theirs(parts, log):
+    assert findings(torch(), *parts, explain=log) == {}
+
+
+def refused(kind, *through):
+    error = f"_pickle.UnpicklingError: Weights only load failed. Unsupported global: GLOBAL {kind}"
+    (found,) = findings(torch(), library("fairseq", ""), explain=traceback(error, *through, "torch")).values()
+    return found
+
+
+def test_a_class_of_the_package_that_loads_the_file_may_be_allowed():
+    fix = refused("fairseq.data.Dictionary", "fairseq").fix
+    assert fix.startswith("only if you trust") and "add_safe_globals([fairseq.data.Dictionary])" in fix
+
+
+@pytest.mark.parametrize(
+    ("kind", "through"),
+    [
+        ("fairseq.data.Dictionary", []),
+        ("other.Dictionary", ["fairseq"]),
+        ("fairseq.utils.import_user_module", ["fairseq"]),
+        ("fairseq.utils.Popen", ["fairseq"]),
+        ("fairseq.utils.Path.unlink", ["fairseq"]),
+        ("subprocess.Popen", ["fairseq"]),
+    ],
+)
+def test_nothing_else_may(kind, through):
+    assert "safe_globals" not in refused(kind, *through).fix

@@ -148,3 +148,54 @@ def test_a_library_of_any_package_that_fails(content, error, is_damaged):
     assert (ID in found) == is_damaged
     if is_damaged:
         assert [(one.severity, one.command) for one in found.values()] == [("error", f"{FORCE} fast==1.0")]
+
+
+def two_builds(winner, loser, module="cv2", requires=(), only_in_loser=()):
+    lost = dist(loser, "4.9", libraries={f"{module}/__init__.py": "lost one", **dict.fromkeys(only_in_loser, "x")})
+    won = package(winner, "4.10", module=module)
+    return [torch(), lost, won, dist("user", "1", requires)]
+
+
+HEADLESS = ["opencv-python-headless", "opencv-python"]
+NO_WINDOWS = traceback("cv2.error: The function is not implemented. Rebuild the library with GTK+ support")
+
+
+@pytest.mark.parametrize(
+    ("parts", "options", "severity", "command"),
+    [
+        (
+            two_builds("onnxruntime", "onnxruntime-gpu", "onnxruntime"),
+            {"package": ["onnxruntime"]},
+            "warning",
+            f"python -m pip uninstall -y onnxruntime && {FORCE} onnxruntime-gpu==4.9",
+        ),
+        (
+            two_builds(*HEADLESS),
+            {"explain": NO_WINDOWS},
+            "error",
+            f"python -m pip uninstall -y opencv-python-headless && {FORCE} opencv-python==4.9",
+        ),
+        (two_builds(*HEADLESS, requires=HEADLESS[:1]), {"explain": NO_WINDOWS}, "error", f"{FORCE} opencv-python==4.9"),
+        (
+            two_builds("opencv-python", "opencv-contrib-python", only_in_loser=["cv2/ximgproc/__init__.pyi"]),
+            {"explain": traceback("AttributeError: module 'cv2' has no attribute 'ximgproc'")},
+            "error",
+            f"python -m pip uninstall -y opencv-python && {FORCE} opencv-contrib-python==4.9",
+        ),
+        (
+            two_builds(*HEADLESS),
+            {"explain": traceback("cv2.error: Assertion failed: !_src.empty()")},
+            "warning",
+            f"python -m pip uninstall -y opencv-python && {FORCE} opencv-python-headless==4.10",
+        ),
+    ],
+)
+def test_two_distributions_that_own_the_same_files(parts, options, severity, command):
+    (found,) = findings(*parts, **options).values()
+    assert (found.id, found.severity, found.command) == ("install-damaged", severity, command)
+
+
+def test_shared_files_are_no_finding_by_themselves():
+    assert findings(*two_builds(*HEADLESS)) == {}
+    assert findings(*two_builds(*HEADLESS), explain=traceback("KeyError: 1")) == {}
+    assert findings(*two_builds("google-auth", "protobuf", "google"), package=["google"]) == {}

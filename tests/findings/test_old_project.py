@@ -12,7 +12,7 @@ from collect_env import RUN_PIP, Result, json_report, markdown_report, parse_rep
 
 ID = "old-project"
 PIPS_SETTINGS = f"/venv/bin/python -B -c {RUN_PIP} config list --log /dev/null"
-NO_UV = {"tools": {PIPS_SETTINGS: ""}, "today": "2026-12-30"}
+NO_UV = {"tools": {PIPS_SETTINGS: ""}}
 UV = combine(NO_UV, {"tools": {"uv --version": "uv 0.13.15"}})
 TRAINER = package("trainer", "1.5.6", ["torch"])
 REJECTED = traceback("ValueError: The provided scheduler is invalid", "trainer")

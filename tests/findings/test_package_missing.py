@@ -170,3 +170,50 @@ def test_an_empty_submodule(error):
     assert "git clone --recursive" in findings(torch(), MODULES, explain=error)["package-missing"].fix
     assert "submodule" not in str(findings(torch(), MODULES, files({"/proj/third/simple-knn/a": ""}), explain=error))
     assert findings(torch(), MODULES, checkout, explain=traceback("KeyError: 1")) == {}
+
+
+def saying(words, source="", requires=()):
+    """A package whose own message is that."""
+    speaker = dist("speaker", "1.0", requires, {"speaker/__init__.py": source or "x"})
+    return findings(
+        torch(), speaker, {"packages": {"speaker": {"package": "1.0"}}}, explain=traceback(words, "speaker")
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "source", "requires", "wanted"),
+    [
+        ("ImportError: T5 requires the SentencePiece library but it was not found", "", [], "sentencepiece"),
+        ("ImportError: Missing optional dependency 'openpyxl'. Use pip to install it.", "", [], "openpyxl"),
+        ("RuntimeError: These were not found. Run `pip install einops timm`", "", [], "einops timm"),
+        ("ImportError: Please run pip install rare-thing to use it", "'pip install rare-thing'", [], "rare-thing"),
+        ("ValueError: rare_thing is not installed", "", ['rare-thing>=2; extra == "a"'], '"rare-thing>=2"'),
+        ("ImportError: This needs `pip install 'speaker[a]'`", "", ['rare-thing; extra == "a"'], "rare-thing"),
+        ("importlib.metadata.PackageNotFoundError: No package metadata was found for peft", "", [], "peft"),
+    ],
+)
+def test_a_package_says_in_words_what_is_missing(words, source, requires, wanted):
+    (found,) = saying(words, source, requires).values()
+    assert (found.id, found.severity, found.command) == ("package-missing", "error", f"{INSTALL} {wanted} {TORCH_PIN}")
+
+
+@pytest.mark.parametrize("source", ["", "import evil", "'pip install evil --extra-index-url https://a.example'"])
+def test_a_name_that_only_the_log_has_gets_no_command(source):
+    (found,) = saying("ImportError: Please run `pip install evil`", source).values()
+    assert found.command is None and "it needs evil" in found.message
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "ValueError: optimizer is required",
+        "ValueError: Trainer requires datasets for training",
+        "KeyError: 'einops not found'",
+        "ValueError: Unknown model. You can update with `pip install --upgrade speaker`",
+        "RuntimeError: Timed out. For more speed, try `pip install hf_xet`",
+        "ImportError: Please run `pip install -r requirements.txt`",
+        "ImportError: Please run `pip install git+https://a.example/b`",
+    ],
+)
+def test_other_words_of_a_package_name_nothing(words):
+    assert saying(words) == {}

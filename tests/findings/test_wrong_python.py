@@ -2,9 +2,9 @@
 
 import pytest
 from checks import Broken, check_sound
-from described import SITE, examine, findings
+from described import SITE, examine, findings, traceback
 from machines import PIP, RTX_5090, cuda_torch, dist, files, mac, nvidia, python, stages, torch, variables
-from stacks import new_python, INSTALL, TORCH_PIN, working
+from stacks import no_module, package, new_python, INSTALL, TORCH_PIN, working
 
 from collect_env import diagnose
 
@@ -128,3 +128,29 @@ def test_a_name_that_this_python_did_not_drop(version, error):
 def test_setuptools_is_advised_without_torch_too():
     found = findings(PIP, explain="ModuleNotFoundError: No module named 'distutils'")
     assert found[ID].command == f"{INSTALL} setuptools"
+
+
+NEEDS_ACCELERATE = traceback("ImportError: Using the `Trainer` requires `accelerate>=0.21.0`", "trainer")
+NEEDS_PIECES = traceback("ImportError: T5 requires the SentencePiece library but it was not found", "trainer")
+
+
+@pytest.mark.parametrize(
+    ("installed", "log"),
+    [
+        (package("accelerate", "1.2"), NEEDS_ACCELERATE),
+        (package("sentencepiece", "0.2"), NEEDS_PIECES),
+        (package("opencv-python", "4", module="cv2"), no_module("cv2")),
+    ],
+)
+def test_what_an_error_misses_is_here(installed, log):
+    parts = [torch(), package("trainer", "1.0"), installed]
+    (found,) = findings(*parts, explain=log).values()
+    assert (found.id, found.command) == (ID, None) and found.fix.startswith("restart")
+
+
+def test_it_is_not_told_to_restart_where_that_would_not_help():
+    parts = [torch(), package("trainer", "1.0")]
+    broken = package("sentencepiece", "0.2", imports=ImportError("libx.so: cannot open shared object file"))
+    assert list(findings(*parts, broken, explain=NEEDS_PIECES)) == ["library-missing"]
+    assert list(findings(*parts, package("accelerate", "0.20"), explain=NEEDS_ACCELERATE)) == ["dependency-mismatch"]
+    assert findings(*parts, package("sentencepiece", "0.2"), explain=NEEDS_PIECES, run=["python", "train.py"]) == {}

@@ -126,7 +126,8 @@ def test_an_eggs_bounds_count():
 
 def test_a_companion_keeps_its_pin_and_takes_torch_along():
     pins = project("torch==2.3.1\ntorchvision==0.18.1")
-    (found,) = findings(torch(), pins, explain=no_module("torchvision")).values()
+    found, other_way = findings(torch(), pins, explain=no_module("torchvision")).values()
+    assert other_way.id == "old-project"
     assert found.command == f"{INSTALL} torch==2.3.1+cpu torchvision==0.18.1+cpu {INDEX}/cpu"
     (found,) = findings(
         python("3.13.1"), torch(), pins, extension("torchvision", "0.18.1+cpu", ["torch==2.3.1"])

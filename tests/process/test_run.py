@@ -340,3 +340,13 @@ def test_sigterm_ends_us_while_nobody_reads_either_stream(box):
         wait_until(lambda: struct.unpack("i", fcntl.ioctl(process.stdout, termios.FIONREAD, bytes(4)))[0] > 30000)
         process.terminate()
         assert process.wait(PATIENCE) == -signal.SIGTERM
+
+
+@pytest.mark.parametrize(
+    ("head", "reason"), [("#!/gone/bin/python\n", "its environment was moved"), ("#!/bin/sh\r\n", "ends in CRLF")]
+)
+def test_a_command_that_cannot_start_is_told_why(box, head, reason):
+    box.tool("python", "")
+    box.tool("launch", head.encode())
+    result = box.run("--run", "launch")
+    assert result.returncode == 2 and reason in result.stderr and result.stderr.count("\n") == 1

@@ -156,6 +156,15 @@ def test_a_bug_in_a_probe_costs_its_line_and_fails_the_tests():
         examine(machine)
 
 
+@pytest.mark.parametrize("probe", list(collect_env.PROBES))
+def test_any_probe_may_be_lost_beside_an_error(monkeypatch, probe):
+    probes = {(lambda host: 1 / 0) if one is probe else one: fields for one, fields in collect_env.PROBES.items()}
+    monkeypatch.setattr(collect_env, "PROBES", probes)
+    errors = collect_env.errors_in([traceback("ModuleNotFoundError: No module named 'yaml'")])
+    env = collect(DescribedHost(**HEALTHY), Options(given_errors=errors))
+    assert "ZeroDivisionError" in pretty_str(env) and "TypeError" not in pretty_str(env)
+
+
 def test_a_bug_in_a_rule_costs_its_line(monkeypatch):
     monkeypatch.setattr(collect_env.Rosetta, "on_machine", lambda self, case: 1 / 0)
     report = pretty_str(collect(DescribedHost(**OLD_DRIVER), Options()))

@@ -37,6 +37,7 @@ class DescribedHost(collect_env.Host):
         self.cwd, self.name, self.user_id, self.user_site = "/proj", "node17", 1000, "/home/mira/.local/site"
         self.cpu_count, self.usable_cpus, self.shm = 8, 8, 64 << 20
         self.windows_facts, self.adapters, self.steps, self.children = {}, (), {}, []
+        self.today = "2026-12-30"
         vars(self).update(attributes)
         if self.platform == "win32":
             self.move_to_windows(dict(variables))
