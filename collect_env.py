@@ -9898,9 +9898,11 @@ def probe_outcome(task: Task[Facts], fields: Sequence[str], host: Host) -> Facts
     except Exception as error:
         reason = error if isinstance(error, Missing) else Missing(internal_error(error))
         lost = [LABELS.get(field, "what the errors name") for field in fields if field in VITAL_FIELDS]
-        if not fields:  # it gives only clues, which refine a cause
-            return {"clues": [Unfinished(f"a detail of the error ({reason})")] if host.options.given_errors else []}
-        return dict(dict.fromkeys(fields, reason), clues=[Unchecked(f"{one} ({reason})") for one in lost])
+        clues: List[Clue] = [Unchecked(f"{one} ({reason})") for one in lost]
+        has_no_line = not lost and LABELS.keys().isdisjoint(fields)  # what it gives only refines a cause
+        if has_no_line and host.options.given_errors:
+            clues.append(Unfinished(f"a detail of the error ({reason})"))
+        return dict(dict.fromkeys(fields, reason), clues=clues)
 
 
 def facts_of(outcomes: Sequence[Facts], options: Options) -> Facts:
