@@ -6,15 +6,18 @@ Run it with the Python that misbehaves: `python collect_env.py`. See --help for 
 
 It runs    this Python again, where a crash or a hang does no harm, and, where they exist: gcc, clang, cmake, the C++
            compiler (CXX, g++, clang++ or cl), nvcc, nvidia-smi, rocminfo, xpu-smi, lscpu, sw_vers, sysctl,
-           system_profiler, musl's loader and taskkill. On Windows it runs no tool from the working directory.
+           system_profiler, musl's loader and taskkill. On Windows it runs no tool from the working directory. After a
+           failure in your project it also runs `git rev-list`, for the day of its code, and `pip config list`.
 It imports torch, which brings NumPy; each --package; and any package whose compiled code does not fit this torch. Of a
            few well-known extensions it loads one library. An error that it is given adds the installed packages in
-           its traceback. It never imports a file of yours, unless you name it with --package.
+           its traceback, and any that a package says it misses. It never imports a file of yours, unless you name it
+           with --package.
 It reads   package metadata, library headers, /proc, /sys, a few files in /etc, Windows's version and adapters, the
-           names in the working directory, its requirements.txt and pyproject.toml, pip's and uv's files of
-           constraints, the scripts that tell which Python is meant (pip, activate, that of your command), and the
-           variables, of which it prints an allow-list. To explain an error it also reads, as text, the files in its
-           traceback, the sources of the packages involved, and the Python files below the working directory.
+           names in the working directory, the scripts that tell which Python is meant (pip, activate, that of your
+           command), and the variables, of which it prints an allow-list. Where something is amiss, it reads what your
+           project declares: its requirements, pyproject.toml, environment.yml, setup.cfg, setup.py, .gitmodules, and
+           pip's and uv's constraints and settings. To explain an error it also reads the files in its traceback, the
+           sources of the packages involved, and your project's Python files. All are read as text, and none is run.
 It writes  no file but that of --output, takes no GPU memory, opens no network connection, and never runs a fix.
 It removes your home directory, user and host names, addresses, GPU UUIDs and credentials from all that it prints.
 
@@ -22,9 +25,9 @@ Three options go further:
 --run      runs your command, once, beside a fork of this script that notes which signals reached it. That fork (on
            Windows, a new Python) stays only to copy the output of workers that your command leaves running.
 --test     uses the GPU, runs the code of each package that is built on torch, and writes temporary files.
---online   has your pip or uv ask its own index about a package that lacks a name or failed to build, and about those
-           that must move with it. That sends their names and some versions, and fetches their wheels, which are read
-           and never run or installed here.
+--online   has your pip or uv ask its own index about a package that lacks a name or failed to build, try each fix as a
+           dry run, and resolve an old project's requirements. That sends the names and versions of those packages,
+           and fetches some wheels, which are read and never run or installed here.
 Temporary files are removed at the end.
 
 To audit it, read Host and Child, which come first: nothing else runs a program or imports a package, and only the
@@ -129,7 +132,7 @@ else:
     import resource
     import termios
 
-__version__ = "1.3.0"
+__version__ = "1.4.0"
 
 # ---- Model: what a report holds, and the template that prints it ----------------------------------------------
 # A SystemEnv has each line of the report as text and, behind the lines, the records that findings are made from:
@@ -6687,10 +6690,10 @@ def named_by_class(host: Host) -> List[str]:
     return [find(r"\A(\w+)\.[\w.]+: ", error.text) for error in host.options.given_errors or ()]
 
 
-def was_in_lost_files(host: Host, error: Error, module: str, lost: Iterable[str]) -> bool:
-    """Whether an error comes from that package, and cannot be a plain bug of the user's."""
+def was_in_lost_files(host: Host, error: Error, module: str, lost: Set[str]) -> bool:
+    """Whether an error comes from that package, and is no plain bug. `lost` has the loser's own submodules."""
     if error.missing.dotted:
-        is_among_them = any(error.missing.last_word in re.split("[/.]", path) for path in lost)
+        is_among_them = not lost.isdisjoint(error.missing.dotted.split("."))
         is_asked_by_a_package = error.writer not in ("", USERS_CODE)
         return error.missing.top_module == module and (is_among_them or is_asked_by_a_package)
     is_its_own = module in (error.package, *error.modules[-1:]) or error.text.startswith(f"{module}.")
@@ -6712,7 +6715,7 @@ def shared_files(host: Host, module: str) -> List[Clue]:
             continue
         if harm_to_source(host, path, *code[winner][disputed[0]]):
             continue
-        lost = code[loser].keys() - code[winner].keys()
+        lost = set(re.split("[/.]", "/".join(code[loser]))).difference(re.split("[/.]", "/".join(code[winner])))
         caused = [one.key for one in all_failures(host) if was_in_lost_files(host, read_error(one), module, lost)]
         is_fuller = set(re.findall("gpu|contrib", loser)) > set(re.findall("gpu|contrib", winner))
         kept, rival = (loser, winner) if caused or is_fuller else (winner, loser)
@@ -11103,6 +11106,8 @@ def message_lines(link: Link) -> List[str]:
     if reason and "Weights only load failed" in link.line:  # between the two, torch tells how to turn its guard off
         return [link.line.partition("failed")[0] + "failed.", re.split(r" was not an allowed|\. Please", reason)[0]]
     cure = [line for line in rest[:12] if re.search(OWN_CURE, line)][:3]
+    if link.line.startswith("ImportError") and not cure:  # what is missing may stand further down
+        cure = [line for line in rest[:6] if re.search(r" is required|not installed|Missing optional", line)][:2]
     for count in range(min(len(rest), 8) + 1):
         text = " ".join([link.line, *rest[:count]])
         if meaning_of(text).is_telling and not (text.endswith((",", "from")) and rest[count:]):
@@ -16769,7 +16774,7 @@ HELP_ENDING = """exit status: 0 the report was printed; 1 --check or --strict fa
 examples:
   python collect_env.py                                 the report, to paste into an issue
   python collect_env.py --run python train.py           run your program, and say why it fails
-  python collect_env.py --online --run python train.py  also find the release that has a missing name"""
+  python collect_env.py --online --run python train.py  also ask the index, and try the fix first"""
 
 
 class UsageError(Exception):
@@ -16794,7 +16799,7 @@ def argument_parser() -> Parser:
     add = parser.add_argument_group("to find out why a program fails").add_argument
     add("--run", nargs=argparse.REMAINDER, help="run the rest of the line, and diagnose its end; -- does the same")
     add("--explain", metavar="FILE", help="diagnose the error in a saved log (- is stdin)")
-    add("--online", action="store_true", help="ask your installer's index which release would work")
+    add("--online", action="store_true", help="ask your installer's index which release would work, and try each fix")
     add("--test", action="store_true", help="run real work: it uses the GPU, and runs installed packages' code")
     add("--package", action="append", default=[], metavar="NAME", help="import and examine NAME too; repeatable")
 
@@ -16811,7 +16816,13 @@ def argument_parser() -> Parser:
     add("--check", action="store_true", help="exit 1 if there is a finding of severity error")
     add("--strict", action="store_true", help="exit 1 if there is any finding")
     add("--gpus", type=gpu_count, metavar="N", help="make it an error if torch cannot use N GPUs")
-    add("--ignore", action="append", default=[], metavar="ID", help="drop that finding or, with --diff, those labels")
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="drop that finding or, with --diff, those labels; repeatable",
+    )
 
     add = parser.add_argument_group("to read other people's reports").add_mutually_exclusive_group().add_argument
     add("--from", dest="source", metavar="FILE", help="read a saved or pasted report (- is stdin)")

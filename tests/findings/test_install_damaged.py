@@ -178,7 +178,7 @@ NO_WINDOWS = traceback("cv2.error: The function is not implemented. Rebuild the 
         (two_builds(*HEADLESS, requires=HEADLESS[:1]), {"explain": NO_WINDOWS}, "error", f"{FORCE} opencv-python==4.9"),
         (
             two_builds("opencv-python", "opencv-contrib-python", only_in_loser=["cv2/ximgproc/__init__.pyi"]),
-            {"explain": traceback("AttributeError: module 'cv2' has no attribute 'ximgproc'")},
+            {"explain": traceback("AttributeError: module 'cv2.ximgproc' has no attribute 'thinning'")},
             "error",
             f"python -m pip uninstall -y opencv-python && {FORCE} opencv-contrib-python==4.9",
         ),

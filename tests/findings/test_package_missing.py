@@ -185,6 +185,7 @@ def saying(words, source="", requires=()):
     [
         ("ImportError: T5 requires the SentencePiece library but it was not found", "", [], "sentencepiece"),
         ("ImportError: Missing optional dependency 'openpyxl'. Use pip to install it.", "", [], "openpyxl"),
+        ("ImportError: No usable engine.\nThese failed:\n - pyarrow is required for parquet", "", [], "pyarrow"),
         ("RuntimeError: These were not found. Run `pip install einops timm`", "", [], "einops timm"),
         ("ImportError: Please run pip install rare-thing to use it", "'pip install rare-thing'", [], "rare-thing"),
         ("ValueError: rare_thing is not installed", "", ['rare-thing>=2; extra == "a"'], '"rare-thing>=2"'),
