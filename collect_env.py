@@ -3928,7 +3928,7 @@ LOADERS_WORD = Phrase(r"undefined symbol|\.so\b|\.dll\b|\.dylib\b", "libx.so: in
 DLL_NAMED = Phrase(r"""["'](?P<path>[^"']{1,500}\.(?:dll|pyd))["']""", r'Error loading "C:\x\fbgemm.dll"')
 COMMAND_WORD = r"[\w./\\+-]{1,300}"
 NOT_STARTED = (  # by sh, bash, zsh, env, srun, Docker, uv, cmd.exe and PowerShell
-    rf"(?:^|: )(?:{COMMAND_WORD}: (?:command )?not found$|command not found: \S)|: bad interpreter"
+    rf": command not found(?:$|: \S)|(?:\d|sh): {COMMAND_WORD}: not found$|: bad interpreter"
     r"|(?:sh|line \d+|execve\(\)|env): \S{1,300}: (?:No such file or directory|Permission denied)$"
     r"|: cannot execute: required|' is not recognized as|executable file not found in|Failed to spawn: `"
 )
@@ -7099,25 +7099,28 @@ def stand_ins(host: Host, error: Error) -> List[Clue]:
 
 
 def raising_sources(host: Host, error: Error) -> str:
-    """The installed files among its last frames."""
-    paths = [path for path in error.files[-3:] if packages_in([path]) not in ((), (USERS_CODE,))]
-    return "\n".join(host.read(path, 4 * MIB) for path in unique(paths))
+    """The files among its last frames that are installed here. A log may name any path."""
+    paths = unique(host.real(path) for path in error.files[-3:] if owner_of(host, first(packages_in([path]))))
+    sites = {host.real(folder) for folder in host.path if folder.endswith("-packages")}
+    return "\n".join(host.read(path, 4 * MIB) for path in paths if sites.intersection(host.folders_up_from(path)))
 
 
-def words_for_packages(text: str) -> Tuple[List[str], List[str]]:
-    """Those on its first line for an installer; and those that its prose calls needed, which may be any word."""
-    line = re.search(
-        r"`[^`]{0,20}?(?:pip3?|conda) install ([^`]{1,200})`|(?:pip3?|conda) install ((?:-\w+ )*\S+)", text
-    )
-    arguments = re.sub(
-        r"(?<!\S)(?:-[cefir]|--\S*(?:url|links)) \S+|(?<!\S)-\S+", " ", first(line.groups()) if line else ""
-    )
-    on_the_line = re.findall(r"""(?<!\S)['"]?([A-Za-z](?:[\w.-]*\w)?(?:\[[\w,-]+\])?)(?![\w+:/-]|\.\w)""", arguments)
+def names_on_install_line(text: str) -> List[str]:
+    """Without backticks around the line, nothing tells where it ends, so only its first name counts."""
+    in_backticks = find(r"`[^`]{0,20}?(?:pip3?|conda) install ([^`]{1,200})`", text)
+    arguments = in_backticks or find(r"(?:pip3?|conda) install ((?:-\w+ )*\S+)", text)
+    without_options = re.sub(r"(?<!\S)(?:-[cefir]|--\S*(?:url|links)) \S+|(?<!\S)-\S+", " ", arguments)
+    name_and_extras = r"[A-Za-z](?:[\w.-]*\w)?(?:\[[\w,-]+\])?"
+    return re.findall(rf"""(?<!\S)['"]?({name_and_extras})(?![\w+:/-]|\.\w)""", without_options)
+
+
+def words_called_needed(text: str) -> List[str]:
+    """As in "requires the X library" or "X is not installed". They may be any words."""
+    word = r"([\w-]{2,60})"
     noun = r"(?: (?:package|library|module|distribution))?"
     before = rf"(?:[Ii]nstall|[Rr]equires|dependency|metadata was found for|to have)(?: the)?{noun}"
     after = rf"{noun}(?: is| was)? (?:not installed|not found|required|must be installed)"
-    in_prose = re.findall(rf"""{before} [`'"]?([\w-]{{2,60}})|(?<![\w.-])([\w-]{{2,60}})[`'"]?{after}""", text)
-    return on_the_line, unique(map(first, in_prose))
+    return unique(map(first, re.findall(rf"""{before} [`'"]?{word}|(?<![\w.-]){word}[`'"]?{after}""", text)))
 
 
 def packages_named_by(host: Host, error: Error) -> Dict[str, str]:
@@ -7132,39 +7135,29 @@ def packages_named_by(host: Host, error: Error) -> Dict[str, str]:
     if not error.says(NEED_STATED) or not (raiser or is_of_an_import):
         return {}
 
-    on_the_line, in_prose = words_for_packages(error.text)
     named = {}
-    for word in on_the_line:
+    for word in names_on_install_line(error.text):
         name, _, extras = word.rstrip("]").partition("[")
         dist = dist_of(host, package_key(name))
         of_extras = [one.name for one in requirements(host, metadata(host, dist), extras)] if extras and dist else []
         named[word] = first(one for one in of_extras if one not in distributions(host)) or name
-    declared_names = {one.name for one in all_requirements_of(host, raiser)}
-    imported = imports_in(raising_sources(host, error)).values() if is_of_an_import and in_prose else ()
-    for word in in_prose if not named else ():
-        is_known = word.lower() in MODULE_PACKAGES or package_key(word) in MODULE_PACKAGES.values()
-        is_meant = is_of_an_import or re.search(r"(?i)install", error.text)  # "requires datasets" may be of data
-        if (
-            is_meant
-            and word not in KNOWN_PROGRAMS
-            and (is_known or package_key(word) in declared_names or word in imported)
-        ):
-            named[word] = word
+    if not named and (is_of_an_import or re.search(r"(?i)install", error.text)):  # "requires datasets" may be of data
+        known = {*MODULE_PACKAGES, *MODULE_PACKAGES.values(), *(one.name for one in all_requirements_of(host, raiser))}
+        known.update(imports_in(raising_sources(host, error)).values() if is_of_an_import else ())
+        packages = set(map(package_key, known)) - KNOWN_PROGRAMS.keys()
+        named = {word: word for word in words_called_needed(error.text) if package_key(word) in packages}
     keys = {word: owner_of(host, name) or package_key(MODULE_PACKAGES.get(name, name)) for word, name in named.items()}
     return {word: key for word, key in keys.items() if key not in ("pip", "torch", "pytorch", raiser)}
 
 
 def is_vouched_for(host: Host, error: Error, key: str) -> bool:
     """Whether a name may go into a command. A log may be anyone's, so its own word is not enough."""
-    parties = unique(owner_of(host, module) for module in error.modules)
-    if key in MODULE_PACKAGES.values() or any(
-        one.name == key for it in parties for one in all_requirements_of(host, it)
-    ):
+    needs = [one for module in error.modules for one in all_requirements_of(host, owner_of(host, module))]
+    if key in MODULE_PACKAGES.values() or any(one.name == key for one in needs):
         return True
     spellings = re.escape(key).replace(r"\-", "[-_.]")
-    line = (
-        rf"""pip3? install (?:-U |--upgrade )?['"]?{spellings}(?![\w-]|\.\w|.{{0,200}}(?:index|find-links| -[if] ))"""
-    )
+    from_another_index = r".{0,200}(?:index|find-links| -[if] )"
+    line = rf"""pip3? install (?:-U |--upgrade )?['"]?{spellings}(?![\w-]|\.\w|{from_another_index})"""
     return bool(re.search(line, raising_sources(host, error), re.I))
 
 
@@ -7790,14 +7783,13 @@ def receivers_of(source: str, call: MissingName) -> List[str]:
         if not isinstance(node, ast.Call):
             continue
         name = getattr(node.func, "attr", "") or getattr(node.func, "id", "")
-        keywords = [one.arg for one in node.keywords]
-        if name != call.function and (name != call.kind or call.function != "__init__"):
-            continue
-        if any(isinstance(one, ast.Starred) for one in node.args) or (
-            call.lacking and {None, call.lacking} & {*keywords}
-        ):
-            continue
-        if not call.given or int(call.given) - len(node.args) in (0, 1):
+        is_to_it = name == call.function or (name == call.kind and call.function == "__init__")
+        is_spelt_out = not any(isinstance(one, ast.Starred) for one in node.args)
+        if call.given:
+            would_fail = int(call.given) - len(node.args) in (0, 1)  # one of them may be self
+        else:
+            would_fail = all(one.arg not in (None, call.lacking) for one in node.keywords)
+        if is_to_it and is_spelt_out and would_fail:
             root = first(one.id for one in ast.walk(node.func) if isinstance(one, ast.Name))
             is_on_a_member = root == "self" and not isinstance(getattr(node.func, "value", None), ast.Name)
             receivers.append("a member" if is_on_a_member else root)
@@ -7815,10 +7807,9 @@ def skew_of_arity(host: Host, error: Error) -> Optional[Skew]:
             return None
         if not receivers:  # a decorator's frame
             continue
-        is_its_own_choice = {"super", *imports_in(source)}.intersection(receivers) or (
-            call.kind and f"{call.kind}(" in source
-        )
-        owner = owner_of_definition(host, error, call) if is_its_own_choice else ""
+        is_imported = not {"super", *imports_in(source)}.isdisjoint(receivers)
+        is_made_there = call.kind and f"{call.kind}(" in source
+        owner = owner_of_definition(host, error, call) if is_imported or is_made_there else ""
         if owner in ("", asker) and "self" in receivers:
             owner = overrider(host, error, call)
         return Skew(call.dotted, asker, owner) if owner not in ("", asker) else None

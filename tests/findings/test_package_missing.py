@@ -2,7 +2,7 @@
 
 import pytest
 from checks import check_reading_back
-from described import examine, findings, findings_of, traceback
+from described import SITE, examine, findings, findings_of, traceback
 from machines import dist, files, torch
 from stacks import INSTALL, TORCH_PIN, from_git, no_module, package, project
 
@@ -218,3 +218,11 @@ def test_a_name_that_only_the_log_has_gets_no_command(source):
 )
 def test_other_words_of_a_package_name_nothing(words):
     assert saying(words) == {}
+
+
+@pytest.mark.parametrize("path", ["/proj/site-packages/speaker/a.py", "/proj/a.py"])
+def test_a_file_that_is_not_installed_vouches_for_no_name(path):
+    log = traceback("ImportError: Please run `pip install evil`", "speaker")
+    log = log.replace(f"{SITE}/speaker/__init__.py", path)
+    parts = [torch(), package("speaker", "1.0"), files({path: "'pip install evil'"})]
+    assert [found.command for found in findings(*parts, explain=log).values()] == [None]
