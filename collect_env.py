@@ -6414,10 +6414,10 @@ def unmet_in_all(host: Host) -> List[Unmet]:
 
 
 def unmet_in_traceback(host: Host, error: Error) -> List[Unmet]:
-    """The bounds that its packages declare on each other under an extra. To meet one extra's is enough."""
+    """The bounds that its packages declare, under an extra, on those that they reach. To meet one extra's is enough."""
     parties = unique(owner_of(host, module) for module in [*error.modules, error.missing.top_module])
     found = []
-    for owner, name in itertools.permutations(parties[-6:], 2):
+    for owner, name in itertools.combinations(parties[-6:], 2):
         bounds = [one for one in all_requirements_of(host, owner) if one.name == name and not one.is_condas]
         unmet = unmet_among(host, {owner: bounds})
         is_overridden = owner in project(host).restated or any(one.name == name for one in project(host).overrides)

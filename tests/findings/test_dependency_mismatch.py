@@ -195,6 +195,13 @@ def test_two_packages_that_disagree_at_a_call(parts, log, words):
     assert words in found.message
 
 
+def test_the_callees_extra_does_not_move_the_caller():
+    hub = package("huggingface-hub", "2.8", ['gradio>=5; extra == "gradio"'], module="huggingface_hub")
+    log = traceback("ImportError: cannot import name 'HfFolder' from 'huggingface_hub'", "gradio")
+    (found,) = findings(torch(), hub, package("gradio", "4.44"), explain=log).values()
+    assert found.command == f'{INSTALL} "huggingface-hub<1" {TORCH_PIN}'
+
+
 @pytest.mark.parametrize(
     ("parts", "log"),
     [
