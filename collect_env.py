@@ -1022,7 +1022,8 @@ def assemble(facts: Mapping[str, Any]) -> SystemEnv:
     values.update(pip_version="pip3")
     values.update(facts)
     missing = {field: str(values[field]) for field in SystemEnv._fields if isinstance(values.get(field), Missing)}
-    values.update({field: SystemEnv._field_defaults.get(field) for field in missing}, missing=missing)
+    values.update({field: () if SystemEnv._field_defaults.get(field) == () else None for field in missing})
+    values.update(missing=missing)
     return SystemEnv(**values)
 
 

@@ -151,6 +151,7 @@ ODDITIES = {
     [signature.example for finding, signature in SIGNATURES if finding and not signature.through],
     ids=lambda line: line[:50],
 )
+@pytest.mark.slow
 def test_no_oddity_takes_the_blame_for_a_known_error(line):
     def errors(*parts):
         env = examine(*SOUND, *parts, stages({"import": raised_in(OSError(line), "torch")}))

@@ -115,6 +115,7 @@ CLAUSES = st.one_of(
 ).map("".join)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=3000, deadline=None, database=None)
 @given(VERSIONS, st.lists(CLAUSES, min_size=1, max_size=2).map(",".join))
 def test_bounds_are_read_as_packaging_reads_them(version, spec):

@@ -10,12 +10,13 @@ from stacks import pip_build
 import collect_env
 
 PROGRAM = ["--run", "python", "-c", "import asker"]
+INSTALLERS = [pytest.param("pip", marks=pytest.mark.slow), "uv"]  # pip takes a second for each question
 TRAP = "open('ran', 'w')\n"
 
 
 @pytest.fixture
-def index():
-    it = Index()
+def index(compiled_script):
+    it = Index(compiled_script)
     for minor in range(8):
         source = TRAP + ("old = 1" if minor <= 2 else "") + ("new = 1" if minor >= 6 else "")
         it.publish("owner", f"1.{minor}", source, ["base<2"] if minor <= 2 else [])
@@ -67,8 +68,11 @@ def test_it_settles_whether_the_users_own_name_ever_existed(tmp_path, index, nam
     assert [one["id"] for one in json.loads(result.stdout)["findings"]] == ids
 
 
-@pytest.mark.parametrize("installer", ["pip", "uv"])
-@pytest.mark.parametrize("fault", ["refuses", "is slow", "has bad wheels", "is not the package's source"])
+@pytest.mark.parametrize("installer", INSTALLERS)
+@pytest.mark.parametrize(
+    "fault",
+    ["refuses", pytest.param("is slow", marks=pytest.mark.slow), "has bad wheels", "is not the package's source"],
+)
 def test_an_index_that_cannot_tell_gives_the_offline_answer_and_the_reason(tmp_path, index, installer, fault):
     it = skewed(tmp_path, index, installer)
     flags = []
@@ -101,14 +105,14 @@ print(c.get_env_info(online=True, explain="ImportError: cannot import name 'old'
     assert "limit" in it.run(it.python, "-c", code).stdout
 
 
-@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize("installer", INSTALLERS)
 def test_after_a_failed_build_it_names_the_nearest_release_with_a_wheel(tmp_path, index, installer):
     (tmp_path / "log").write_text(pip_build("owner", "0.9", "error: can't find Rust compiler"))
     result = Environment(tmp_path, index, installer).script("--json", "--online", "--explain", "log")
     assert finding_of(result)["command"].endswith(" owner==1.0")
 
 
-@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize("installer", INSTALLERS)
 @pytest.mark.parametrize(("name", "wanted"), [("new", "asker==0.3"), ("old", "asker==1.2")])
 def test_the_asker_moves_where_the_project_pins_the_owner(tmp_path, index, installer, name, wanted):
     for version in ("0.1", "0.3", "1.2", "1.3"):
@@ -128,6 +132,7 @@ def test_the_asker_moves_where_the_project_pins_the_owner(tmp_path, index, insta
     ("oldest_needs", "ending"),
     [("base>=2", '"base<2" user && python -m pip uninstall -y plugin'), ("base>=0.1,<0.2", '"base<2" plugin user')],
 )
+@pytest.mark.slow
 def test_what_only_the_owner_brought_goes_if_no_release_of_it_fits(tmp_path, index, oldest_needs, ending):
     index.publish("plugin", "0.1", "", [oldest_needs])
     index.publish("base", "0.1")
@@ -137,13 +142,14 @@ def test_what_only_the_owner_brought_goes_if_no_release_of_it_fits(tmp_path, ind
     assert finding_of(it.script("--json", "--online", *PROGRAM))["command"].endswith(f" owner==1.2 {ending}")
 
 
-@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize("installer", INSTALLERS)
 def test_a_command_that_does_not_resolve_gives_way_to_its_reason(tmp_path, index, installer):
     del index.files["base-1.0-py3-none-any.whl"]
     finding = finding_of(skewed(tmp_path, index, installer).script("--json", "--online", *PROGRAM))
     assert finding["command"] is None and "there is no command for that, since" in finding["fix"]
 
 
+@pytest.mark.slow
 def test_the_trial_heeds_pips_constraints(tmp_path, index):
     it = skewed(tmp_path, index, "pip")
     (tmp_path / "held").write_text("user>=2\n")
@@ -185,6 +191,7 @@ PIP_SETTINGS = "log = pip.log\nquiet = 2\nreport = report.json\ntarget = install
         ("pip", "empty", "", {"PIP_LOG": "pip.log", "PIP_QUIET": "1", "PIP_REQUIREMENT": "requirements.txt"}),
     ],
 )
+@pytest.mark.slow
 def test_no_setting_makes_it_write_or_name_more(tmp_path, index, installer, file, text, variables):
     it = skewed(tmp_path, index, installer)
     (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
@@ -204,6 +211,7 @@ def test_no_setting_makes_it_write_or_name_more(tmp_path, index, installer, file
         ("pip", ".config/pip/pip.conf", "[install]\nindex-url = {}"),
     ],
 )
+@pytest.mark.slow
 def test_the_index_and_its_credentials_may_stand_in_a_file(tmp_path, index, installer, file, text):
     it = skewed(tmp_path, index, installer)
     (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
@@ -229,6 +237,7 @@ CORP = "https://packages.corp.example/simple"
         ("requirements.txt", f"--extra-index-url {CORP}\nasker"),
     ],
 )
+@pytest.mark.slow
 def test_what_may_be_private_is_not_named(tmp_path, index, file, text):
     it = skewed(tmp_path, index, "pip")
     (tmp_path / file).write_text(text)

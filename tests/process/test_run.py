@@ -169,6 +169,7 @@ def test_a_death_is_told_in_plain_words_and_we_die_alike(box, name, words):
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGALRM", "SIGTSTP", "SIGRTMIN"])
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.slow
 def test_a_signal_reaches_the_program_once_and_we_wait(box, name, send):
     number = getattr(signal, name)
     with box.start(*box.program(WAITS), int(number), start_new_session=True) as process:
@@ -333,6 +334,7 @@ def test_a_command_that_lost_its_dashes_runs_only_under_a_launcher(box):
     assert box.run(*command).stdout == "ran\n"
 
 
+@pytest.mark.slow
 def test_sigterm_ends_us_while_nobody_reads_either_stream(box):
     code = "open('ready', 'w')\nwhile True: print('step ' * 20, flush=True)"
     with box.start(*box.program(code), stderr=subprocess.STDOUT) as process:

@@ -234,6 +234,7 @@ def test_it_reads_back(render, log):
 
 
 @pytest.mark.parametrize("report", [edited(), pretty_str(examine(HEALTHY)), json_report(examine(HEALTHY))])
+@pytest.mark.slow
 def test_an_error_beside_a_report(report):
     error = traceback("ImportError: libGL.so.1: cannot open shared object file", "cv2")
     for text in (f"{error}\n{report}\n", f"{report}\n\n{error}", report + "\nloss 0.1" * 300000 + f"\n{error}"):
@@ -391,6 +392,7 @@ def test_each_launchers_words_for_a_signal(line):
 
 @pytest.mark.parametrize("tag", ["[rank{}]: ", "{:3}: "])
 @pytest.mark.parametrize("is_interleaved", [False, True])
+@pytest.mark.slow
 def test_the_one_rank_of_512_that_did_not_just_lose_its_peer(tag, is_interleaved):
     echo = traceback("RuntimeError: Connection closed by peer", *["torch" * 8] * 60)
     texts = [traceback(NO_GL) if rank == 37 else echo for rank in range(512)]

@@ -95,7 +95,7 @@ def test_upstream():
     )
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [pytest.param(one, marks=[pytest.mark.slow] * ("limit" in one)) for one in FORMS])
 @pytest.mark.parametrize("text", [UPSTREAM, pretty_str(examine(MACHINES["old driver"]))], ids=["upstream", "ours"])
 def test_forms_that_people_save(text, form):
     assert pretty_str(parse_report(FORMS[form](text))).split() == pretty_str(parse_report(text)).split()

@@ -10,8 +10,6 @@ import threading
 import zipfile
 from pathlib import Path
 
-from sandbox import SCRIPT
-
 UV = Path(sys.executable).with_name("uv")
 
 
@@ -27,8 +25,9 @@ def files_of(name, version, source, requires=()):
 
 
 class Index(http.server.ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, script):
         super().__init__(("127.0.0.1", 0), Pages)
+        self.script = script  # the one that its environments run
         self.files = {}
         self.requests = []
         self.status = 200
@@ -72,7 +71,7 @@ class Environment:
     """A real virtual environment, with this Python's pip or with uv alone."""
 
     def __init__(self, folder, index, installer):
-        self.folder = folder
+        self.folder, self.index = folder, index
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
         self.python = folder / "venv/bin/python"
         (self.site,) = folder.glob("venv/lib/*/site-packages")
@@ -101,4 +100,4 @@ class Environment:
         return subprocess.run(command, env=self.variables, cwd=self.folder, capture_output=True, text=True, timeout=90)
 
     def script(self, *flags):
-        return self.run(self.python, SCRIPT, "--ignore", "torch-missing", *flags)
+        return self.run(self.python, self.index.script, "--ignore", "torch-missing", *flags)
