@@ -93,7 +93,7 @@ def test_fields_ids_and_flags(box):
     assert set(FLAGS.split()) <= set(re.findall(r"--[a-z-]+", box.report("--help")))
 
 
-@pytest.mark.parametrize("release", ["d978dca", "f7dd1b9", "73dbb72", "1.3.0", "d880966"])
+@pytest.mark.parametrize("release", ["d978dca", "f7dd1b9", "73dbb72", "1.3.0", "d880966", "1.4.0"])
 @pytest.mark.parametrize("suffix", ["txt", "md", "json"])
 def test_a_saved_report_opens_whole(release, suffix):
     env = c.parse_report((SAVED / f"{release}.{suffix}").read_text())
