@@ -5798,7 +5798,8 @@ def has_own_source(host: Host, dist: str) -> bool:
 # ---- Probes of the project's files: what the user's own project declares, whichever file says it
 # A Project is filled once, and only where something is amiss. Its files are read as text, and nothing in them is run.
 
-MOST_PROJECT_FILES, MOST_LINES = 100, 3000  # each file of up to a mebibyte
+MOST_PROJECT_FILES = 100  # each of up to a mebibyte
+MOST_LINES = 3000
 DECLARATION_FILE = (
     r"(?i)(?:[\w.-]*[_.-])?requirements?(?:[_.-][\w.-]*)?\.txt|(?:environment|conda)[\w.-]*\.ya?ml|env\.ya?ml"
 )
@@ -6207,8 +6208,10 @@ def probe_project(host: Host) -> Facts:
 
 # ---- Probes of the project's code: its own modules, and what it will surely import
 
-MOST_FOLDERS, MOST_ENTRIES = 3000, 200000
-MOST_FOLLOWED_FILES, MOST_FOLLOWED_BYTES = 300, 2 * MIB
+MOST_FOLDERS = 3000
+MOST_ENTRIES = 200000
+MOST_FOLLOWED_FILES = 300
+MOST_FOLLOWED_BYTES = 2 * MIB
 
 
 @shared
@@ -6433,7 +6436,8 @@ def failed_call(host: Host, error: Error) -> List[Clue]:
     if not caller or not callee or caller == callee or error.missing.dotted or error.says(PLAINLY_OWN):
         return []
     quoted_values = re.findall(r"""(?<!\w)['"`]([^'"`]{2,200})['"`]""", error.text)
-    has_users_value = any(value in users_source(host, error) for value in quoted_values[:20])
+    source = users_source(host, error) if quoted_values else ""
+    has_users_value = any(value in source for value in quoted_values[:20])
     if Remark.IMPORTING in error.remarks or not (has_users_value or callee in CARRIERS_OF_DATA):
         return [FailedCall(f"{caller} called {callee}, which raised", callee)]
     return []
@@ -11596,13 +11600,10 @@ def pips_vain_search(text: str) -> str:
         return f"{words} ... it has invalid metadata. Please use pip<24.1"
     if listed == "none":  # where one index has answered, trouble with another hides nothing
         refusal = find(r"\b(40[137] (?:Client )?Error(?:, Credentials not correct)?)", text)
-        words += (
-            f" ... {refusal}"
-            if refusal
-            else " ... Could not fetch URL"
-            if re.search(r"Retrying \(Retry|Could not fetch URL", text)
-            else ""
-        )
+        if refusal:
+            words += f" ... {refusal}"
+        elif re.search(r"Retrying \(Retry|Could not fetch URL", text):
+            words += " ... Could not fetch URL"
     return words
 
 
